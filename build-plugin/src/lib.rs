@@ -1,0 +1,1 @@
+//! Compiles Avior models from a Cargo build script.

@@ -1,0 +1,3 @@
+//! Runs models compiled by Avior on a microcontroller: CPU kernels and Ethos-U definitions.
+
+#![no_std]

@@ -1,0 +1,1 @@
+//! Decodes, verifies, executes and times Arm Ethos-U command streams.

@@ -1,0 +1,1 @@
+//! A language, language server and compiler for quantized neural networks on Arm Ethos-U.
