@@ -1,3 +1,5 @@
 //! Runs models compiled by Avior on a microcontroller: CPU kernels and Ethos-U definitions.
 
 #![no_std]
+
+pub mod npu;
