@@ -1,0 +1,18 @@
+//! What the program around the back end may lend it.
+
+use std::sync::Arc;
+
+/// A cache of compressed weights, and a way to stop long work. `&()` has neither.
+pub trait Host {
+    /// The bytes stored under `key`, a hash of everything that they depend on.
+    fn load(&self, _key: u128) -> Option<Arc<[u8]>> {
+        None
+    }
+
+    fn store(&self, _key: u128, _bytes: &Arc<[u8]>) {}
+
+    /// Called every few milliseconds, on the calling thread like the others. To cancel, unwind.
+    fn checkpoint(&self) {}
+}
+
+impl Host for () {}

@@ -1,0 +1,104 @@
+//! The seam between lowering and the back end: a whole model as NPU operations on buffers.
+//!
+//! Lowering says *what* is computed. It never picks a layout, a block, an address or a register
+//! value: [`generate`](super::generate) does, and returns a [`Binary`](super::binary::Binary).
+//!
+//! Lowering may think of every buffer as dense NHWC bytes, and of operations as running one
+//! after another, each to its end. The back end keeps that meaning while it stores buffers as
+//! bricks, cuts operations into stripes and slices, reorders them and reuses memory.
+
+mod operation;
+mod view;
+mod weights;
+
+pub use operation::{
+    Activation, ChannelScale, Convolution, Elementwise, Filter, Function, Kernel, Operand,
+    OperandScaling, Operation, Padding, Pooling, Rounding, Scale, Table, Upscale, Window,
+};
+pub use view::{Element, Shape, Tiles, View};
+pub use weights::Weights;
+
+use bytes::Bytes as Blob;
+
+/// A whole model. One arena is planned for all of its steps.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Program {
+    pub buffers: Vec<Buffer>,
+    /// Run in this order.
+    pub steps: Vec<Step>,
+    /// Filled by the caller before the first step. Dense, and reused after their last read.
+    pub inputs: Vec<BufferId>,
+    /// Read by the caller after the last step. Dense.
+    pub outputs: Vec<BufferId>,
+}
+
+impl Program {
+    pub fn add_buffer(&mut self, buffer: Buffer) -> BufferId {
+        self.buffers.push(buffer);
+        BufferId(self.buffers.len() - 1)
+    }
+
+    pub fn buffer(&self, id: BufferId) -> &Buffer {
+        &self.buffers[id.0]
+    }
+
+    /// Appends to the last NPU run, or starts a run if the last step is not one.
+    pub fn push(&mut self, operation: Operation) {
+        match self.steps.last_mut() {
+            Some(Step::Npu(run)) => run.push(operation),
+            _ => self.steps.push(Step::Npu(vec![operation])),
+        }
+    }
+}
+
+/// An index into [`Program::buffers`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct BufferId(pub usize);
+
+/// Memory for one tensor. Several operations may each write a part of it.
+///
+/// An arena buffer is alive from its first use to its last. It stays dense if it is a model input
+/// or output, is state, or is used by a CPU step or by more than one run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Buffer {
+    /// For reports and errors.
+    pub name: String,
+    /// Best the shape that most views have: only then can it be stored as bricks or as a few
+    /// rolling rows. Fold a batch into the height.
+    pub shape: Shape,
+    /// Bytes per element. CPU steps may use types that the NPU lacks.
+    pub element_bytes: u32,
+    pub storage: Storage,
+}
+
+impl Buffer {
+    /// The size when dense.
+    pub fn bytes(&self) -> u64 {
+        self.shape.elements().saturating_mul(self.element_bytes.into())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Storage {
+    Arena,
+    /// In the arena, and never shared: it keeps its value from one inference to the next.
+    State,
+    /// Dense read-only bytes. Copied to the binary's constants if the NPU reads them.
+    Constant(Blob),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// Becomes one command stream.
+    Npu(Vec<Operation>),
+    Cpu(CpuStep),
+}
+
+/// Work that the back end knows only by the buffers that it needs at once.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CpuStep {
+    /// The index of the source node in the graph.
+    pub node: usize,
+    pub reads: Vec<BufferId>,
+    pub writes: Vec<BufferId>,
+}

@@ -1,0 +1,249 @@
+//! One pass of the NPU over a feature map.
+//!
+//! Each operation subtracts the input zero points, computes, scales, adds the output zero point,
+//! clamps, applies its function and stores. A 32-bit output skips the zero point and the clamp.
+
+use std::sync::Arc;
+
+use super::{View, Weights};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Operation {
+    /// The index of the source node in the graph, which is charged with the operation's costs.
+    pub node: usize,
+    pub kernel: Kernel,
+    pub input: View,
+    /// May share a buffer with an input only if the two do not overlap, or if the operation is
+    /// elementwise and they are the same view.
+    pub output: View,
+    /// How the output scale rounds.
+    pub rounding: Rounding,
+    pub activation: Activation,
+}
+
+impl Operation {
+    /// With double rounding and no activation.
+    pub fn new(node: usize, kernel: Kernel, input: View, output: View) -> Self {
+        let (rounding, activation) = Default::default();
+        Self { node, kernel, input, output, rounding, activation }
+    }
+
+    /// The feature maps that it reads: `input`, then any second operand.
+    pub fn inputs(&self) -> impl Iterator<Item = &View> {
+        let second = match &self.kernel {
+            Kernel::Elementwise { second: Some(Operand::Map(view)), .. } => Some(view),
+            _ => None,
+        };
+        std::iter::once(&self.input).chain(second)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Kernel {
+    /// A dense layer is a 1x1 convolution.
+    Convolution(Convolution),
+    /// As many output as input channels.
+    Depthwise(Convolution),
+    /// A 1x1 average is the general copy, requantization and activation.
+    Pool {
+        mode: Pooling,
+        window: Window,
+        /// `None` switches scaling off, as max pooling and a padded average need: the hardware
+        /// then divides an average by its count of real taps.
+        scale: Option<Scale>,
+    },
+    /// `input` has the output's shape, but either operand of a binary mode may have 1 where the
+    /// output has more, so long as the other has the full shape.
+    Elementwise {
+        mode: Elementwise,
+        /// `None` for the unary modes.
+        second: Option<Operand>,
+        /// Computes `second ∘ input` instead of `input ∘ second`.
+        swap: bool,
+        /// With 32-bit input the hardware applies only the shift. Min, max, clz and the shifts
+        /// take [`Scale::ONE`].
+        scale: Scale,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Convolution {
+    /// Its size is that of the weights.
+    pub window: Window,
+    pub filter: Filter,
+    /// 40-bit accumulators instead of 32-bit ones. Sums over 16-bit input in pooling get them
+    /// without asking.
+    pub wide_accumulators: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Filter {
+    pub weights: Weights,
+    /// One per output channel: repeat a per-tensor scale.
+    pub channels: Arc<[ChannelScale]>,
+}
+
+/// Output channel = `scale(sum + bias)`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ChannelScale {
+    /// 40 bits, signed.
+    pub bias: i64,
+    pub scale: Scale,
+}
+
+/// Multiplies by `multiplier / 2^shift`. The shift is at most 63.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Scale {
+    pub multiplier: u32,
+    pub shift: u8,
+}
+
+impl Scale {
+    pub const ONE: Self = Self { multiplier: 1, shift: 0 };
+}
+
+/// How a kernel moves over the input. Pairs are `[height, width]`.
+///
+/// The output's shape decides how much is read. The input view may be larger than that, and the
+/// bottom and right padding too: the back end works out what is really used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Window {
+    /// Taps, not counting dilation.
+    pub size: [u32; 2],
+    /// 1 to 3.
+    pub stride: [u32; 2],
+    /// 1 or 2.
+    pub dilation: [u32; 2],
+    /// Around the upscaled input.
+    pub padding: Padding,
+    pub upscale: Upscale,
+}
+
+impl Window {
+    /// One tap, stride 1, no padding.
+    pub const POINT: Self = Self {
+        size: [1, 1],
+        stride: [1, 1],
+        dilation: [1, 1],
+        padding: Padding { top: 0, left: 0, bottom: 0, right: 0 },
+        upscale: Upscale::None,
+    };
+
+    /// The size including dilation.
+    pub fn extent(&self) -> [u32; 2] {
+        [0, 1].map(|axis| (self.size[axis] - 1) * self.dilation[axis] + 1)
+    }
+}
+
+/// Positions that add nothing to a sum and never win a maximum.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Padding {
+    pub top: u32,
+    pub left: u32,
+    pub bottom: u32,
+    pub right: u32,
+}
+
+/// Doubles the input's height and width before the kernel sees it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Upscale {
+    #[default]
+    None,
+    Nearest,
+    /// Data at even positions, nothing between.
+    Zeros,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Pooling {
+    Max,
+    /// With a scale, the scaled *sum* of the window.
+    Average,
+    /// Sums all input channels into one. Takes [`Window::POINT`].
+    ReduceSum,
+}
+
+/// A is the left operand and B the right one, after any swap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Elementwise {
+    Multiply,
+    Add(OperandScaling),
+    Subtract(OperandScaling),
+    Min,
+    Max,
+    /// Unary: scales negative values and passes the others.
+    LeakyRelu,
+    /// Unary.
+    Abs,
+    /// Unary, 32-bit.
+    CountLeadingZeros,
+    /// 32-bit; rounds by the operation's mode.
+    ShiftRight,
+    /// 32-bit.
+    ShiftLeft,
+}
+
+/// How addition and subtraction bring their operands to one scale.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum OperandScaling {
+    /// `A * a ± B * b`.
+    Factors { a: u16, b: u16 },
+    /// `A * scale ± (B << (L - 1))`, where L is 20 for 8-bit and 15 for 16-bit input. The
+    /// product rounds twice, as if A were shifted left by L and the scale's shift were L larger.
+    ScaleA(Scale),
+    /// As `ScaleA` with the roles exchanged.
+    ScaleB(Scale),
+}
+
+impl OperandScaling {
+    pub const NONE: Self = Self::Factors { a: 1, b: 1 };
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operand {
+    Map(View),
+    /// Of the first input's element type. The back end puts it in a register if it fits one, and
+    /// among the constants if not.
+    Scalar {
+        value: i32,
+        zero_point: i32,
+    },
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Rounding {
+    /// TFLite's two-step multiplication, when the shift exceeds 31.
+    #[default]
+    Double,
+    /// Once, halves upwards.
+    Natural,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Activation {
+    /// Least and greatest stored value, before the function. `None` is the type's whole range.
+    pub clamp: Option<(i32, i32)>,
+    pub function: Option<Function>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Function {
+    /// 16-bit only; the scaled value is in units of 1/12288.
+    Tanh,
+    /// As `Tanh`.
+    Sigmoid,
+    Table(Table),
+}
+
+/// Indexed by the clamped result, zero point included, minus the least value of its type.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Table {
+    /// For an 8-bit output.
+    Bytes(Arc<[u8; 256]>),
+    /// For a 32-bit output. The result is first treated as int8: it gets the output's zero point
+    /// and the clamp, and that is the index.
+    Words(Arc<[i32; 256]>),
+    /// For a 16-bit output: `slope << 16 | base`. Index `u` gives, from entry `u >> 7`,
+    /// `base + ((slope * (u & 127) + 64) >> 7)`.
+    Interpolated(Arc<[u32; 512]>),
+}

@@ -1,0 +1,159 @@
+//! Feature maps: how an operation sees a buffer.
+
+use super::BufferId;
+
+/// Height, width and channels; also a position in those three.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Shape {
+    pub h: u32,
+    pub w: u32,
+    pub c: u32,
+}
+
+impl Shape {
+    pub const fn new(h: u32, w: u32, c: u32) -> Self {
+        Self { h, w, c }
+    }
+
+    pub fn elements(self) -> u64 {
+        (u64::from(self.h) * u64::from(self.w)).saturating_mul(self.c.into())
+    }
+}
+
+/// The types that the NPU reads and writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Element {
+    U8,
+    I8,
+    U16,
+    I16,
+    I32,
+}
+
+impl Element {
+    pub const fn bytes(self) -> u32 {
+        match self {
+            Self::U8 | Self::I8 => 1,
+            Self::U16 | Self::I16 => 2,
+            Self::I32 => 4,
+        }
+    }
+
+    pub const fn is_signed(self) -> bool {
+        !matches!(self, Self::U8 | Self::U16)
+    }
+
+    /// The least and the greatest value.
+    pub const fn range(self) -> (i32, i32) {
+        match self {
+            Self::U8 => (0, 255),
+            Self::I8 => (-128, 127),
+            Self::U16 => (0, 65535),
+            Self::I16 => (-32768, 32767),
+            Self::I32 => (i32::MIN, i32::MAX),
+        }
+    }
+}
+
+/// A feature map within a buffer, which is thought of as dense bytes.
+///
+/// Element (y, x, c) is at byte `offset + y * row_stride + x * column_stride + c * element.bytes()`.
+/// Channels are always adjacent; strides may be anything, zero and negative too. The element may
+/// differ from the buffer's, to get at the bytes of wider numbers. No side may exceed 65,536.
+///
+/// Start from [`View::dense`] and narrow it. The back end recognises the views that are plain
+/// windows of the buffer's own shape, however they were made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct View {
+    pub buffer: BufferId,
+    pub shape: Shape,
+    pub element: Element,
+    /// Subtracted on reading, added on writing. The hardware ignores it on 32-bit output.
+    pub zero_point: i32,
+    pub offset: i64,
+    pub row_stride: i64,
+    pub column_stride: i64,
+    pub tiles: Option<Tiles>,
+}
+
+/// Splits a view in four parts that start at unrelated places, which can replicate an edge.
+///
+/// Left of `left_width`, rows before `left_height` are the top left tile and the others the
+/// bottom left; the right side likewise. Coordinates restart in each tile. The top left tile
+/// starts at [`View::offset`]. A tiled view takes none of the narrowing methods of [`View`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Tiles {
+    pub left_width: u32,
+    pub left_height: u32,
+    pub right_height: u32,
+    /// Byte offsets in the buffer of the top right, bottom left and bottom right tiles.
+    pub offsets: [i64; 3],
+}
+
+impl View {
+    /// The start of `buffer` as a dense `shape`. With another shape than the buffer's, a reshape.
+    pub fn dense(buffer: BufferId, shape: Shape, element: Element, zero_point: i32) -> Self {
+        let column_stride = i64::from(shape.c) * i64::from(element.bytes());
+        let row_stride = column_stride.saturating_mul(shape.w.into());
+        Self {
+            buffer,
+            shape,
+            element,
+            zero_point,
+            offset: 0,
+            row_stride,
+            column_stride,
+            tiles: None,
+        }
+    }
+
+    /// The byte offset in the buffer of the element at `position`, tiles aside.
+    pub fn offset_of(&self, position: Shape) -> i64 {
+        self.offset
+            + i64::from(position.h) * self.row_stride
+            + i64::from(position.w) * self.column_stride
+            + i64::from(position.c) * i64::from(self.element.bytes())
+    }
+
+    /// The part of size `shape` at `origin`: a slice to read, or a part of a concatenation to write.
+    pub fn window(self, origin: Shape, shape: Shape) -> Self {
+        Self { offset: self.offset_of(origin), shape, ..self }
+    }
+
+    /// Every `rows`-th row and `columns`-th column, from the first.
+    pub fn step_by(self, rows: u32, columns: u32) -> Self {
+        let Shape { h, w, c } = self.shape;
+        Self {
+            shape: Shape::new(h.div_ceil(rows), w.div_ceil(columns), c),
+            row_stride: self.row_stride * i64::from(rows),
+            column_stride: self.column_stride * i64::from(columns),
+            ..self
+        }
+    }
+
+    /// Rows as columns and columns as rows.
+    pub fn transposed(self) -> Self {
+        let Shape { h, w, c } = self.shape;
+        Self {
+            shape: Shape::new(w, h, c),
+            row_stride: self.column_stride,
+            column_stride: self.row_stride,
+            ..self
+        }
+    }
+
+    /// The rows in reverse order.
+    pub fn mirror_rows(self) -> Self {
+        let last_row = Shape::new(self.shape.h.saturating_sub(1), 0, 0);
+        Self { offset: self.offset_of(last_row), row_stride: -self.row_stride, ..self }
+    }
+
+    /// The columns in reverse order.
+    pub fn mirror_columns(self) -> Self {
+        self.transposed().mirror_rows().transposed()
+    }
+
+    pub fn with_zero_point(self, zero_point: i32) -> Self {
+        Self { zero_point, ..self }
+    }
+}

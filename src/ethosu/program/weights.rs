@@ -1,0 +1,54 @@
+//! Convolution weights, as a strided view of the model's own bytes.
+
+use super::Element;
+use bytes::Bytes as Blob;
+
+/// The weight for output channel `o`, tap (`y`, `x`) and input channel `i` is element
+/// `offset + [o, y, x, i] · strides` of `data`, minus `zero_point`. It must lie in -255..=255.
+///
+/// Flips, groups, phases and sub-kernels need no copy: see [`Weights::slice`] and
+/// [`Weights::flipped`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Weights {
+    /// `None` for a placeholder, whose encoded size is estimated.
+    pub data: Option<Blob>,
+    /// `I8`, `U8`, or little-endian `I16` for values that lowering has computed.
+    pub element: Element,
+    pub zero_point: i32,
+    /// Output channels, height, width, input channels (1 for a depthwise convolution).
+    pub shape: [u32; 4],
+    /// In elements.
+    pub strides: [i64; 4],
+    /// In elements.
+    pub offset: i64,
+}
+
+impl Weights {
+    /// Dense `[output, height, width, input]`, as TFLite stores convolutions and dense layers.
+    pub fn ohwi(data: Option<Blob>, element: Element, zero_point: i32, shape: [u32; 4]) -> Self {
+        let [_, h, w, i] = shape.map(i64::from);
+        Self { data, element, zero_point, shape, strides: [h * w * i, w * i, i, 1], offset: 0 }
+    }
+
+    /// Dense `[height, width, output]`, as TFLite stores depthwise convolutions. With a single
+    /// input channel these are also the weights of an ordinary convolution.
+    pub fn hwo(data: Option<Blob>, element: Element, zero_point: i32, shape: [u32; 3]) -> Self {
+        let [h, w, o] = shape;
+        let strides = [1, i64::from(w) * i64::from(o), o.into(), 0];
+        Self { data, element, zero_point, shape: [o, h, w, 1], strides, offset: 0 }
+    }
+
+    /// `count` positions of `axis`, from `start`, `step` apart.
+    pub fn slice(mut self, axis: usize, start: u32, count: u32, step: i32) -> Self {
+        self.offset += i64::from(start) * self.strides[axis];
+        self.strides[axis] *= i64::from(step);
+        self.shape[axis] = count;
+        self
+    }
+
+    /// The kernel turned by half a circle, as a transposed convolution needs it.
+    pub fn flipped(self) -> Self {
+        let [_, h, w, _] = self.shape;
+        self.slice(1, h.saturating_sub(1), h, -1).slice(2, w.saturating_sub(1), w, -1)
+    }
+}
