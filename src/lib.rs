@@ -1,3 +1,9 @@
 //! A language, language server and compiler for quantized neural networks on Arm Ethos-U.
 
+#![allow(dead_code, unused_imports)]
+
+mod diagnostics;
 mod ethosu;
+mod graph;
+mod ops;
+mod quant;

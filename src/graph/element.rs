@@ -1,0 +1,259 @@
+//! Element types: how a value is stored and which real number it stands for.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use xxhash_rust::xxh3::xxh3_128;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum DType {
+    Bool,
+    I8,
+    U8,
+    I16,
+    I32,
+    I64,
+    F16,
+    F32,
+}
+
+impl DType {
+    pub const ALL: [Self; 8] =
+        [Self::Bool, Self::I8, Self::U8, Self::I16, Self::I32, Self::I64, Self::F16, Self::F32];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Bool => "bool",
+            Self::I8 => "i8",
+            Self::U8 => "u8",
+            Self::I16 => "i16",
+            Self::I32 => "i32",
+            Self::I64 => "i64",
+            Self::F16 => "f16",
+            Self::F32 => "f32",
+        }
+    }
+
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|dtype| dtype.name() == name)
+    }
+
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::Bool | Self::I8 | Self::U8 => 1,
+            Self::I16 | Self::F16 => 2,
+            Self::I32 | Self::F32 => 4,
+            Self::I64 => 8,
+        }
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::F16 | Self::F32)
+    }
+
+    pub fn is_integer(self) -> bool {
+        !self.is_float() && self != Self::Bool
+    }
+
+    /// The values that can be stored; for a float, all of `i64`.
+    pub fn range(self) -> RangeInclusive<i64> {
+        match self {
+            Self::Bool => 0..=1,
+            Self::I8 => i8::MIN.into()..=i8::MAX.into(),
+            Self::U8 => 0..=u8::MAX.into(),
+            Self::I16 => i16::MIN.into()..=i16::MAX.into(),
+            Self::I32 => i32::MIN.into()..=i32::MAX.into(),
+            Self::I64 | Self::F16 | Self::F32 => i64::MIN..=i64::MAX,
+        }
+    }
+
+    /// The stored values in little-endian `bytes`; floats are cut to whole numbers.
+    pub fn integers(self, bytes: &[u8]) -> impl ExactSizeIterator<Item = i64> {
+        bytes.chunks_exact(self.bytes()).map(move |b| match self {
+            Self::Bool | Self::U8 => b[0].into(),
+            Self::I8 => (b[0] as i8).into(),
+            Self::I16 => i16::from_le_bytes([b[0], b[1]]).into(),
+            Self::I32 => i32::from_le_bytes([b[0], b[1], b[2], b[3]]).into(),
+            Self::I64 => i64::from_le_bytes(std::array::from_fn(|i| b[i])),
+            Self::F16 | Self::F32 => self.float(b) as i64,
+        })
+    }
+
+    /// The stored values in little-endian `bytes`, not dequantized.
+    pub fn floats(self, bytes: &[u8]) -> impl ExactSizeIterator<Item = f64> {
+        let pairs = bytes.chunks_exact(self.bytes()).zip(self.integers(bytes));
+        pairs.map(move |(b, whole)| if self.is_float() { self.float(b) } else { whole as f64 })
+    }
+
+    fn float(self, b: &[u8]) -> f64 {
+        match self {
+            Self::F16 => half::f16::from_le_bytes([b[0], b[1]]).to_f64(),
+            _ => f32::from_le_bytes([b[0], b[1], b[2], b[3]]).into(),
+        }
+    }
+
+    /// Appends `value`, which must be in [`Self::range`], as one element.
+    pub fn push_integer(self, value: i64, bytes: &mut Vec<u8>) {
+        if self.is_float() {
+            self.push_float(value as f64, bytes);
+        } else {
+            bytes.extend_from_slice(&value.to_le_bytes()[..self.bytes()]);
+        }
+    }
+
+    /// Appends `value` as one element; an integer type rounds and saturates it.
+    pub fn push_float(self, value: f64, bytes: &mut Vec<u8>) {
+        match self {
+            Self::F16 => bytes.extend(half::f16::from_f64(value).to_le_bytes()),
+            Self::F32 => bytes.extend((value as f32).to_le_bytes()),
+            _ => self.push_integer(self.saturate(value.round() as i64), bytes),
+        }
+    }
+
+    pub fn saturate(self, value: i64) -> i64 {
+        value.clamp(*self.range().start(), *self.range().end())
+    }
+}
+
+impl fmt::Display for DType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// `real = scale * (stored - zero_point)`, for a whole tensor or for each index along an axis.
+///
+/// Holds what the author wrote, sensible or not: the QNN checks judge it. Cheap to clone, compare
+/// and hash, since every keystroke does so for every layer.
+#[derive(Clone, Debug)]
+pub struct Quantization(Arc<Parameters>);
+
+#[derive(Debug)]
+struct Parameters {
+    scales: Vec<f32>,
+    zero_points: Vec<i64>,
+    axis: Option<usize>,
+    hash: u128,
+}
+
+impl Quantization {
+    pub fn per_tensor(scale: f32, zero_point: i64) -> Self {
+        Self::new(vec![scale], vec![zero_point], None)
+    }
+
+    /// A single scale or zero point stands for every channel; two single ones are per-tensor.
+    /// `None` if either list is empty or their lengths conflict.
+    pub fn per_axis(mut scales: Vec<f32>, mut zero_points: Vec<i64>, axis: usize) -> Option<Self> {
+        match (scales.len(), zero_points.len()) {
+            (0, _) | (_, 0) => return None,
+            (1, 1) => return Some(Self::per_tensor(scales[0], zero_points[0])),
+            (1, channels) => scales.resize(channels, scales[0]),
+            (channels, 1) => zero_points.resize(channels, zero_points[0]),
+            (a, b) if a != b => return None,
+            _ => {}
+        }
+        Some(Self::new(scales, zero_points, Some(axis)))
+    }
+
+    fn new(scales: Vec<f32>, zero_points: Vec<i64>, axis: Option<usize>) -> Self {
+        let mut bytes = Vec::with_capacity(8 + 12 * scales.len());
+        bytes.extend_from_slice(&axis.map_or(u64::MAX, |axis| axis as u64).to_le_bytes());
+        for (scale, zero_point) in scales.iter().zip(&zero_points) {
+            bytes.extend_from_slice(&scale.to_le_bytes());
+            bytes.extend_from_slice(&zero_point.to_le_bytes());
+        }
+        Self(Arc::new(Parameters { scales, zero_points, axis, hash: xxh3_128(&bytes) }))
+    }
+
+    /// Never empty, and as long as [`Self::zero_points`].
+    pub fn scales(&self) -> &[f32] {
+        &self.0.scales
+    }
+
+    pub fn zero_points(&self) -> &[i64] {
+        &self.0.zero_points
+    }
+
+    /// `None` when one scale covers the whole tensor.
+    pub fn axis(&self) -> Option<usize> {
+        self.0.axis
+    }
+
+    /// The scale of `channel`, widened for arithmetic. Per-tensor quantization ignores `channel`.
+    pub fn scale_at(&self, channel: usize) -> f64 {
+        self.scales()[channel.min(self.scales().len() - 1)].into()
+    }
+
+    pub fn zero_point_at(&self, channel: usize) -> i64 {
+        self.zero_points()[channel.min(self.zero_points().len() - 1)]
+    }
+}
+
+impl PartialEq for Quantization {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.hash == other.0.hash
+    }
+}
+
+impl Eq for Quantization {}
+
+impl Hash for Quantization {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.hash.hash(state);
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Element {
+    pub dtype: DType,
+    pub quantization: Option<Quantization>,
+}
+
+impl Element {
+    pub fn plain(dtype: DType) -> Self {
+        Self { dtype, quantization: None }
+    }
+
+    pub fn quantized(dtype: DType, scale: f32, zero_point: i64) -> Self {
+        Self { dtype, quantization: Some(Quantization::per_tensor(scale, zero_point)) }
+    }
+
+    pub fn is_quantized(&self) -> bool {
+        self.quantization.is_some()
+    }
+
+    pub fn is_per_axis(&self) -> bool {
+        self.quantization.as_ref().is_some_and(|q| q.axis().is_some())
+    }
+
+    /// The per-tensor scale, widened for arithmetic; 1 without quantization.
+    pub fn scale(&self) -> f64 {
+        self.scale_at(0)
+    }
+
+    /// The per-tensor zero point; 0 without quantization.
+    pub fn zero_point(&self) -> i64 {
+        self.zero_point_at(0)
+    }
+
+    pub fn scale_at(&self, channel: usize) -> f64 {
+        self.quantization.as_ref().map_or(1.0, |q| q.scale_at(channel))
+    }
+
+    pub fn zero_point_at(&self, channel: usize) -> i64 {
+        self.quantization.as_ref().map_or(0, |q| q.zero_point_at(channel))
+    }
+}
+
+impl fmt::Display for Element {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let dtype = self.dtype;
+        let Some(q) = &self.quantization else { return write!(f, "{dtype}") };
+        match q.axis() {
+            None => write!(f, "{dtype}({:?}, {})", q.scales()[0], q.zero_points()[0]),
+            Some(axis) => write!(f, "{dtype}({} scales, axis: {axis})", q.scales().len()),
+        }
+    }
+}

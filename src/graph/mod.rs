@@ -1,0 +1,131 @@
+//! The typed dataflow graph that the front end produces and every later stage consumes.
+//!
+//! It knows nothing of source text. A compiled model is a graph too: its NPU work sits in
+//! [`Op::EthosU`] nodes and its tensors carry arena offsets.
+
+mod blob;
+mod element;
+mod layer;
+mod tensor_type;
+
+pub use blob::Blob;
+pub use element::{DType, Element, Quantization};
+pub use layer::{Contents, Layer, Operand};
+pub use tensor_type::{Shape, TensorType};
+
+use crate::ops::Op;
+
+/// An index into [`Graph::tensors`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct TensorId(pub usize);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Tensor {
+    pub name: String,
+    pub ty: TensorType,
+    pub contents: Contents,
+    /// Where a compiled model keeps the tensor in its arena.
+    pub arena_offset: Option<usize>,
+}
+
+impl Tensor {
+    pub fn new(name: impl Into<String>, ty: TensorType, contents: Contents) -> Self {
+        Self { name: name.into(), ty, contents, arena_offset: None }
+    }
+
+    pub fn operand(&self) -> Operand {
+        Operand { ty: self.ty.clone(), contents: self.contents.clone() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Node {
+    pub name: String,
+    pub op: Op,
+    pub inputs: Vec<TensorId>,
+    pub outputs: Vec<TensorId>,
+}
+
+/// Where a node runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Placement {
+    Npu,
+    Cpu,
+    /// Nowhere: nothing needs its result.
+    None,
+}
+
+impl Placement {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Npu => "npu",
+            Self::Cpu => "cpu",
+            Self::None => "none",
+        }
+    }
+}
+
+/// The keys under which a TFLite signature offers the inputs and outputs, in the graph's order.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Signature {
+    pub name: String,
+    pub inputs: Vec<String>,
+    pub outputs: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Graph {
+    pub name: String,
+    pub tensors: Vec<Tensor>,
+    /// In an order in which they can run.
+    pub nodes: Vec<Node>,
+    pub inputs: Vec<TensorId>,
+    pub outputs: Vec<TensorId>,
+    pub signature: Option<Signature>,
+}
+
+impl Graph {
+    pub fn add_tensor(&mut self, tensor: Tensor) -> TensorId {
+        self.tensors.push(tensor);
+        TensorId(self.tensors.len() - 1)
+    }
+
+    /// `node` by itself: all that its checks, kernel and lowering may depend on.
+    pub fn layer(&self, node: &Node) -> Layer {
+        Layer {
+            op: node.op.clone(),
+            operands: node.inputs.iter().map(|&id| self[id].operand()).collect(),
+            results: node.outputs.iter().map(|&id| self[id].ty.clone()).collect(),
+        }
+    }
+
+    /// For each node, whether an output or a change of state depends on it.
+    pub fn live_nodes(&self) -> Vec<bool> {
+        let mut needed = vec![false; self.tensors.len()];
+        for output in &self.outputs {
+            needed[output.0] = true;
+        }
+        let mut live = vec![false; self.nodes.len()];
+        for (index, node) in self.nodes.iter().enumerate().rev() {
+            live[index] = node.outputs.is_empty() || node.outputs.iter().any(|id| needed[id.0]);
+            for input in &node.inputs {
+                needed[input.0] |= live[index];
+            }
+        }
+        live
+    }
+}
+
+impl std::ops::Index<TensorId> for Graph {
+    type Output = Tensor;
+
+    fn index(&self, id: TensorId) -> &Tensor {
+        &self.tensors[id.0]
+    }
+}
+
+impl std::ops::IndexMut<TensorId> for Graph {
+    fn index_mut(&mut self, id: TensorId) -> &mut Tensor {
+        &mut self.tensors[id.0]
+    }
+}

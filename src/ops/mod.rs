@@ -1,0 +1,103 @@
+//! The operators. Each family's file holds its signature, documentation, type relation and QNN
+//! checks; nothing here knows about source text, file formats or a particular NPU.
+
+mod activation;
+mod arithmetic;
+mod attributes;
+mod convolution;
+mod dense;
+mod foreign;
+mod pad;
+mod pool;
+pub mod qnn;
+mod quantize;
+pub mod relation;
+mod reshape;
+mod signature;
+mod softmax;
+mod window;
+
+pub use activation::{Activation, Bound};
+pub use arithmetic::{Arithmetic, ArithmeticKind};
+pub use attributes::{Attribute, Attributes, Real};
+pub use convolution::{Convolution, ConvolutionKind};
+pub use dense::Dense;
+pub use foreign::{EthosU, Foreign};
+pub use pad::Pad;
+pub use pool::{Pool, PoolKind};
+pub use quantize::{Dequantize, Quantize};
+pub use reshape::Reshape;
+pub use signature::{Arity, AttributeSpec, Kind, OperandSpec, Presence, Signature};
+pub use softmax::Softmax;
+pub use window::{Padding, Window};
+
+use crate::diagnostics::Problem;
+use crate::graph::{Layer, Operand, TensorType};
+
+/// The types of an operator's results, or the first reason why it has none.
+pub type Inferred = Result<Vec<TensorType>, Box<Problem>>;
+
+pub trait Operator {
+    fn signature(&self) -> &'static Signature;
+
+    /// The inverse of [`Signature::build`]. Values equal to their default may be included.
+    fn attributes(&self) -> Attributes;
+
+    /// The type relation. The number of `operands` already agrees with the signature.
+    fn infer(&self, operands: &[Operand]) -> Inferred;
+
+    /// The QNN checks of a well-typed layer. Each scale and zero point is sensible by itself.
+    fn check_quantization(&self, _layer: &Layer, _problems: &mut Vec<Problem>) {}
+
+    /// Multiply-accumulates in one inference.
+    fn macs(&self, _layer: &Layer) -> u64 {
+        0
+    }
+}
+
+macro_rules! operators {
+    ($($variant:ident => [$($signature:path),*],)*) => {
+        /// An operator with its attributes.
+        #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+        pub enum Op {
+            $($variant($variant),)*
+        }
+
+        impl std::ops::Deref for Op {
+            type Target = dyn Operator;
+
+            fn deref(&self) -> &Self::Target {
+                match self {
+                    $(Self::$variant(op) => op,)*
+                }
+            }
+        }
+
+        /// Every operator that can be written in the language.
+        pub static SIGNATURES: &[&Signature] = &[$($(&$signature,)*)*];
+    };
+}
+
+operators! {
+    Arithmetic => [arithmetic::ADD, arithmetic::SUBTRACT, arithmetic::MULTIPLY],
+    Convolution => [convolution::CONV2D, convolution::DEPTHWISE_CONV2D],
+    Dense => [dense::DENSE],
+    Dequantize => [quantize::DEQUANTIZE],
+    EthosU => [],
+    Foreign => [foreign::FOREIGN],
+    Pad => [pad::PAD],
+    Pool => [pool::MAX_POOL2D, pool::AVG_POOL2D],
+    Quantize => [quantize::QUANTIZE],
+    Reshape => [reshape::RESHAPE],
+    Softmax => [softmax::SOFTMAX],
+}
+
+impl Op {
+    pub fn name(&self) -> &'static str {
+        self.signature().name
+    }
+}
+
+pub fn signature_named(name: &str) -> Option<&'static Signature> {
+    SIGNATURES.iter().copied().find(|signature| signature.name == name)
+}
