@@ -1,0 +1,20 @@
+//! CPU kernels that equal TensorFlow Lite Micro's reference kernels bit for bit.
+//!
+//! A kernel is a function of slices and of plain parameters that can be written as a `const`;
+//! multipliers and tables are prepared on the host. Tensors are dense and row-major, feature maps
+//! NHWC. No kernel allocates, and one panics only if a slice is shorter than its parameters say.
+
+pub mod broadcast;
+pub mod convert;
+mod convolution;
+pub mod elementwise;
+pub mod fixed_point;
+pub mod integer;
+pub mod pad;
+pub mod pool;
+pub mod softmax;
+pub mod weighted;
+pub mod window;
+
+/// The most axes that a kernel takes. Shorter shapes are extended with leading ones.
+pub const MAX_RANK: usize = 6;
