@@ -1,1 +1,21 @@
-//! Decodes, verifies, executes and times Arm Ethos-U command streams.
+//! Decodes, verifies, executes and times Arm Ethos-U55 and U65 command streams.
+//!
+//! The crate sees only bytes: a driver payload and the memory behind its regions. Decode a
+//! [`Program`] once, then [`verify`] it, [`estimate`] its cycles or run it on an [`Executor`].
+//! A hardware mode that is not modelled here is reported as a [`Violation`], never passed.
+
+mod execute;
+mod memory;
+mod stream;
+mod timing;
+mod verify;
+mod violation;
+mod weights;
+
+pub use execute::Executor;
+pub use memory::Region;
+pub use stream::{Program, disassemble};
+pub use timing::{MemorySystem, OperationTiming, Port, Timing, Traffic, estimate};
+pub use verify::{Environment, verify};
+pub use violation::{Rule, Violation};
+pub use weights::{WeightError, decode_weights};

@@ -1,0 +1,130 @@
+//! Sets of addresses, held as sorted intervals.
+
+use std::ops::Range;
+
+type Run = Range<i64>;
+
+/// The runs are sorted, and neither overlap nor touch.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct ByteSet(Vec<Run>);
+
+impl From<Run> for ByteSet {
+    fn from(run: Run) -> Self {
+        Self::from_runs(vec![run])
+    }
+}
+
+impl ByteSet {
+    pub fn from_runs(mut runs: Vec<Run>) -> Self {
+        runs.retain(|run| !run.is_empty());
+        // The input is mostly a few sorted sequences, which a stable sort merges in linear time.
+        runs.sort_by_key(|run| run.start);
+        runs.dedup_by(|next, kept| {
+            let joins = next.start <= kept.end;
+            if joins {
+                kept.end = kept.end.max(next.end);
+            }
+            joins
+        });
+        Self(runs)
+    }
+
+    pub fn runs(&self) -> &[Run] {
+        &self.0
+    }
+
+    pub fn len(&self) -> i64 {
+        self.0.iter().map(|run| run.end - run.start).sum()
+    }
+
+    /// The indices of the runs that overlap or touch the hull of `other`.
+    fn near(&self, other: &Self) -> Range<usize> {
+        let (Some(first), Some(last)) = (other.0.first(), other.0.last()) else { return 0..0 };
+        self.0.partition_point(|run| run.end < first.start)
+            ..self.0.partition_point(|run| run.start <= last.end)
+    }
+
+    pub fn insert(&mut self, other: &Self) {
+        let near = self.near(other);
+        let merged = Self::from_runs([&self.0[near.clone()], &other.0].concat());
+        self.0.splice(near, merged.0);
+    }
+
+    pub fn remove(&mut self, other: &Self) {
+        let near = self.near(other);
+        let rest = difference(&self.0[near.clone()], &other.0);
+        self.0.splice(near, rest);
+    }
+
+    /// The lowest address that is in both sets.
+    pub fn first_shared(&self, other: &Self) -> Option<i64> {
+        let (mut ours, mut theirs) = (&self.0[self.near(other)], &other.0[other.near(self)]);
+        while let (Some(a), Some(b)) = (ours.first(), theirs.first()) {
+            if a.end <= b.start {
+                ours = &ours[1..];
+            } else if b.end <= a.start {
+                theirs = &theirs[1..];
+            } else {
+                return Some(a.start.max(b.start));
+            }
+        }
+        None
+    }
+
+    pub fn intersects(&self, other: &Self) -> bool {
+        self.first_shared(other).is_some()
+    }
+
+    /// The lowest run of addresses that are in this set but not in `other`.
+    pub fn first_outside(&self, other: &Self) -> Option<Run> {
+        difference(&self.0, &other.0[other.near(self)]).into_iter().next()
+    }
+}
+
+fn difference(runs: &[Run], mut holes: &[Run]) -> Vec<Run> {
+    let mut rest = Vec::new();
+    for run in runs {
+        let mut start = run.start;
+        while let Some(hole) = holes.first().filter(|hole| hole.start < run.end) {
+            if hole.start > start {
+                rest.push(start..hole.start);
+            }
+            start = start.max(hole.end);
+            if hole.end > run.end {
+                break;
+            }
+            holes = &holes[1..];
+        }
+        if start < run.end {
+            rest.push(start..run.end);
+        }
+    }
+    rest
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The set of the bits that are set in `mask`.
+    fn set(mask: u32) -> ByteSet {
+        ByteSet::from_runs(
+            (0..8).rev().filter(|bit| mask >> bit & 1 == 1).map(|bit| bit..bit + 1).collect(),
+        )
+    }
+
+    #[test]
+    fn every_operation_agrees_with_bit_masks() {
+        let lowest = |mask: u32| (mask != 0).then(|| i64::from(mask.trailing_zeros()));
+        for a in 0..256 {
+            for b in 0..256 {
+                let (mut union, mut rest) = (set(a), set(a));
+                union.insert(&set(b));
+                rest.remove(&set(b));
+                assert_eq!((union, rest), (set(a | b), set(a & !b)));
+                assert_eq!(set(a).first_shared(&set(b)), lowest(a & b));
+                assert_eq!(set(a).first_outside(&set(b)).map(|run| run.start), lowest(a & !b));
+            }
+        }
+    }
+}

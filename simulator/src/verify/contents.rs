@@ -1,0 +1,148 @@
+//! Tracks which bytes hold data, and which are copies of constants.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::ops::Range;
+
+use avior_rt::npu::Npu;
+
+use super::Environment;
+use super::byte_set::ByteSet;
+use super::footprint::{AddressSpace, Footprint};
+use crate::memory::{Region, Span};
+use crate::stream::{Dma, DmaTarget, Kernel};
+use crate::violation::{Checked, fault};
+use crate::weights::{WeightLayout, decode_scales};
+
+pub(super) struct Contents<'a> {
+    space: AddressSpace<'a>,
+    defined: ByteSet,
+    /// The RAM that DMA has filled from constants: disjoint pieces, each with its address.
+    copies: Vec<(i64, &'a [u8])>,
+    /// The weight streams decoded so far, if they are to be decoded. Stripes of a layer share one.
+    decoded: Option<HashSet<CoreWeights<'a>>>,
+}
+
+/// A layout, a core and that core's weight stream.
+type CoreWeights<'a> = (WeightLayout, usize, Cow<'a, [u8]>);
+
+fn byte_set(ranges: &[Range<usize>]) -> ByteSet {
+    ByteSet::from_runs(ranges.iter().map(|range| range.start as i64..range.end as i64).collect())
+}
+
+impl<'a> Contents<'a> {
+    pub fn new(environment: &Environment<'a>) -> Self {
+        Self {
+            space: AddressSpace(environment.regions),
+            defined: byte_set(environment.inputs),
+            copies: Vec::new(),
+            decoded: environment.decode_weights.then(HashSet::new),
+        }
+    }
+
+    pub fn check_reads(&self, footprint: &Footprint) -> Checked {
+        for (name, bytes) in &footprint.reads {
+            let Some(Range { start, end }) = bytes.first_outside(&self.defined) else { continue };
+            return Err(if start < 0 {
+                fault!(
+                    MissingTable,
+                    "{name} was never loaded, or a kernel has overwritten it since"
+                )
+            } else {
+                fault!(
+                    UninitialisedRead,
+                    "{name} covers RAM {start:#x}..{end:#x}, which holds no data"
+                )
+            });
+        }
+        Ok(())
+    }
+
+    pub fn check_outputs(&self, outputs: &[Range<usize>]) -> Checked {
+        byte_set(outputs).first_outside(&self.defined).map_or(Ok(()), |Range { start, end }| {
+            Err(fault!(
+                UnwrittenOutput,
+                "an output covers RAM {start:#x}..{end:#x}, which holds no data"
+            ))
+        })
+    }
+
+    pub fn write(&mut self, footprint: &Footprint) {
+        self.defined.insert(&footprint.writes);
+        self.defined.remove(&footprint.spoils);
+        for (address, bytes) in std::mem::take(&mut self.copies) {
+            let mut intact = ByteSet::from(address..address + bytes.len() as i64);
+            intact.remove(&footprint.writes);
+            // No stream is shorter than 16 bytes, so smaller leftovers are not worth tracking.
+            let pieces = intact.runs().iter().filter(|run| run.end - run.start >= 16);
+            self.copies.extend(pieces.map(|run| {
+                (run.start, &bytes[(run.start - address) as usize..(run.end - address) as usize])
+            }));
+        }
+    }
+
+    pub fn copy(&mut self, dma: &Dma, footprint: &Footprint) {
+        let pieces = self.constant_pieces(dma.source);
+        self.write(footprint);
+        if let (DmaTarget::Memory(_), Some(pieces), [target]) =
+            (dma.target, pieces, footprint.writes.runs())
+        {
+            let mut address = target.start;
+            for piece in pieces {
+                self.copies.push((address, piece));
+                address += piece.len() as i64;
+            }
+        }
+    }
+
+    /// The constant data that `span` holds, if that is all it holds.
+    fn constant_pieces(&self, span: Span) -> Option<Vec<&'a [u8]>> {
+        let start = match self.space.0[usize::from(span.region)] {
+            Region::Constant(bytes) => {
+                return Some(vec![&bytes[span.offset as usize..][..span.length as usize]]);
+            }
+            Region::Ram { start, .. } => start as i64,
+        };
+        let Range { start: mut next, end } = Span { offset: start + span.offset, ..span }.range();
+        let mut pieces = Vec::new();
+        while next < end {
+            let rest = self.copies.iter().find_map(|&(address, bytes)| {
+                bytes.get(usize::try_from(next - address).ok()?..).filter(|rest| !rest.is_empty())
+            })?;
+            let piece = &rest[..rest.len().min((end - next) as usize)];
+            next += piece.len() as i64;
+            pieces.push(piece);
+        }
+        Some(pieces)
+    }
+
+    fn stream(&self, span: Span, name: &str) -> Checked<Cow<'a, [u8]>> {
+        match self.constant_pieces(span).as_deref() {
+            Some(&[whole]) => Ok(Cow::Borrowed(whole)),
+            Some(pieces) => Ok(Cow::Owned(pieces.concat())),
+            None => Err(fault!(
+                WeightStream,
+                "the {name} stream is not an intact copy of constant data"
+            )),
+        }
+    }
+
+    pub fn check_streams(&mut self, npu: Npu, kernel: &Kernel) -> Checked {
+        let Some(traversal) = kernel.traversal() else { return Ok(()) };
+        let layout = WeightLayout::new(npu, kernel, traversal);
+        for (core, streams) in kernel.streams().iter().enumerate() {
+            decode_scales(&self.stream(streams.scales, "scale")?, layout.core_outputs(core))
+                .map(drop)?;
+            let weights = self.stream(streams.weights, "weight")?;
+            let is_new = self
+                .decoded
+                .as_mut()
+                .is_some_and(|seen| seen.insert((layout, core, weights.clone())));
+            // An empty stream costs nothing to decode, and is right only for an idle core.
+            if is_new || weights.is_empty() {
+                layout.unpack(core, &weights, |_, _, _, _| {})?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,177 @@
+//! The bytes that an operation reads and writes.
+//!
+//! Addresses are those of the RAM, with the SHRAM table area placed below zero. Constants never
+//! change, so they are left out.
+
+use std::ops::Range;
+
+use avior_rt::npu::Npu;
+
+use super::byte_set::ByteSet;
+use super::shram::destroys_tables;
+use crate::memory::{Region, Span, locate, locate_writable};
+use crate::stream::{Area, Dma, DmaTarget, FeatureMap, Kernel, TABLE_AREA_BYTES, table_offset};
+use crate::violation::Checked;
+
+/// The addresses of some bytes of the table area.
+pub(super) fn table_bytes(range: Range<usize>) -> ByteSet {
+    let address = |offset| offset as i64 - TABLE_AREA_BYTES as i64;
+    (address(range.start)..address(range.end)).into()
+}
+
+/// Names an address in a message.
+pub(super) fn describe(address: i64) -> String {
+    if address < 0 { "the lookup tables".to_owned() } else { format!("RAM address {address:#x}") }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct AddressSpace<'a>(pub &'a [Region<'a>]);
+
+impl AddressSpace<'_> {
+    /// Where a region starts, if it is in RAM.
+    pub fn start_of(self, region: u8) -> Option<i64> {
+        match self.0.get(usize::from(region)) {
+            Some(&Region::Ram { start, .. }) => Some(start as i64),
+            _ => None,
+        }
+    }
+
+    pub fn span(self, span: Span) -> ByteSet {
+        let place = |start| Span { offset: start + span.offset, ..span }.range().into();
+        self.start_of(span.region).map(place).unwrap_or_default()
+    }
+
+    /// The bytes of the elements in `area`.
+    pub fn elements(self, map: &FeatureMap, area: &Area) -> ByteSet {
+        let Some(start) = self.start_of(map.region) else { return ByteSet::default() };
+        let mut runs = Vec::new();
+        for tile in map.tiles(area) {
+            let rows = (tile.y.len(), map.stride_y);
+            let columns = (tile.x.len(), map.stride_x);
+            for (channels, bricks) in channel_runs(map, &area.c) {
+                let first = start + tile.origin + map.channel_offset(channels.start);
+                let run = first..first + channels.len() as i64 * i64::from(map.element.bytes);
+                repeat(run, [columns, (bricks, map.stride_brick), rows], &mut runs);
+            }
+        }
+        ByteSet::from_runs(runs)
+    }
+
+    /// The bytes that writing `area` may change: NHCWB16 is written in whole bricks.
+    pub fn written(self, map: &FeatureMap, area: &Area) -> ByteSet {
+        let end = if area.c.end == map.shape.depth { map.stored_depth() } else { area.c.end };
+        self.elements(map, &Area { c: area.c.start..end, ..area.clone() })
+    }
+}
+
+/// Splits channels into contiguous runs, each with the number of bricks over which it repeats.
+fn channel_runs(
+    map: &FeatureMap,
+    channels: &Range<u32>,
+) -> impl Iterator<Item = (Range<u32>, usize)> {
+    let Range { start, end } = *channels;
+    let head_end = if map.bricks { start.next_multiple_of(16).min(end) } else { end };
+    let whole = (end - head_end) / 16;
+    [
+        (start..head_end, 1),
+        (head_end..head_end + 16, whole as usize),
+        (head_end + 16 * whole..end, 1),
+    ]
+    .into_iter()
+    .filter(|(run, count)| !run.is_empty() && *count > 0)
+}
+
+/// Appends `run` repeated along three axes, each a count and a stride, merging what is contiguous.
+fn repeat(mut run: Range<i64>, mut axes: [(usize, i64); 3], runs: &mut Vec<Range<i64>>) {
+    axes.sort_unstable_by_key(|&(_, stride)| stride.abs());
+    for (count, stride) in &mut axes {
+        let reach = (*count as i64 - 1) * *stride;
+        run = run.start + reach.min(0)..run.end + reach.min(0);
+        *stride = stride.abs();
+        if *stride <= run.end - run.start {
+            run.end += reach.abs();
+            *count = 1;
+        }
+    }
+    let steps = |(count, stride): (usize, i64)| (0..count as i64).map(move |index| index * stride);
+    for outer in steps(axes[2]) {
+        for middle in steps(axes[1]) {
+            let shifts = steps(axes[0]).map(|inner| outer + middle + inner);
+            runs.extend(shifts.map(|shift| run.start + shift..run.end + shift));
+        }
+    }
+}
+
+/// What one operation touches.
+#[derive(Default)]
+pub(super) struct Footprint {
+    /// Each thing read, with its name.
+    pub reads: Vec<(&'static str, ByteSet)>,
+    /// Every byte that may change.
+    pub writes: ByteSet,
+    /// The bytes of `writes` that are left holding nothing of use.
+    pub spoils: ByteSet,
+}
+
+impl Footprint {
+    /// Fails if the kernel leaves its regions or writes a constant.
+    pub fn of_kernel(npu: Npu, space: AddressSpace, kernel: &Kernel) -> Checked<Self> {
+        let mut reads = Vec::new();
+        for (name, map) in kernel.inputs() {
+            locate(space.0, map.extent(), name)?;
+            reads.push((name, space.elements(map, &map.shape.area())));
+        }
+        for core in kernel.streams() {
+            for (name, span) in
+                [("the weight stream", core.weights), ("the scale stream", core.scales)]
+            {
+                locate(space.0, span, name)?;
+                reads.push((name, space.span(span)));
+            }
+        }
+        reads.extend(kernel.table().map(|bytes| ("the lookup table", table_bytes(bytes))));
+
+        let ofm = &kernel.ofm;
+        locate_writable(space.0, ofm.extent(), "OFM")?;
+        let mut writes = space.written(ofm, &ofm.shape.area());
+        let unused_lanes = Area { c: ofm.shape.depth..ofm.stored_depth(), ..ofm.shape.area() };
+        let mut spoils = space.elements(ofm, &unused_lanes);
+        if destroys_tables(npu, kernel) {
+            writes.insert(&table_bytes(0..TABLE_AREA_BYTES));
+            spoils.insert(&table_bytes(0..TABLE_AREA_BYTES));
+        }
+        Ok(Self { reads, writes, spoils })
+    }
+
+    /// Fails if the transfer leaves its regions or writes a constant.
+    pub fn of_dma(npu: Npu, space: AddressSpace, dma: &Dma) -> Checked<Self> {
+        locate(space.0, dma.source, "the DMA source")?;
+        let writes = match dma.target {
+            DmaTarget::Memory(span) => {
+                locate_writable(space.0, span, "the DMA target")?;
+                space.span(span)
+            }
+            DmaTarget::Shram(address) => {
+                let start = table_offset(npu, address, dma.source.length)?;
+                table_bytes(start..start + dma.source.length as usize)
+            }
+        };
+        Ok(Self {
+            reads: vec![("the DMA source", space.span(dma.source))],
+            writes,
+            ..Self::default()
+        })
+    }
+
+    /// An address that this operation reads and `other` writes.
+    pub fn reads_from(&self, other: &Self) -> Option<i64> {
+        self.reads.iter().find_map(|(_, bytes)| bytes.first_shared(&other.writes))
+    }
+
+    /// An address that both operations touch and at least one writes.
+    pub fn conflict(&self, other: &Self) -> Option<i64> {
+        self.reads_from(other)
+            .or_else(|| other.reads_from(self))
+            .or_else(|| self.writes.first_shared(&other.writes))
+    }
+}

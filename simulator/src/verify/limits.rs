@@ -1,0 +1,111 @@
+//! The hardware's limits on single operations, and alignment.
+
+use avior_rt::npu::{ElementwiseMode, Npu, PoolMode};
+
+use crate::stream::{Dma, DmaTarget, FeatureMap, Function, Kernel};
+use crate::violation::{Checked, require};
+
+pub(super) fn check_kernel(kernel: &Kernel) -> Checked {
+    check_window(kernel)?;
+    check_elements(kernel)
+}
+
+fn check_window(kernel: &Kernel) -> Checked {
+    let (window, name) = (&kernel.window, kernel.name());
+    let stride = window.y.stride.max(window.x.stride);
+    require!(stride <= 3, HardwareLimit, "{name} has stride {stride}; the most is 3");
+    let (max_height, max_width, max_area) = match kernel.function {
+        Function::Convolution(_) => (64, 4096, 4096),
+        Function::Pool(PoolMode::Average) if window.is_padded() => (8, 8, 64),
+        Function::Pool(PoolMode::ReduceSum) => (1, 1, 1),
+        _ => (256, 65536, 65536),
+    };
+    let (height, width) = (window.y.size, window.x.size);
+    require!(
+        height <= max_height && width <= max_width && height * width <= max_area,
+        HardwareLimit,
+        "this {name} has a {height}x{width} kernel; the limits are height {max_height}, width {max_width} and area {max_area}"
+    );
+    Ok(())
+}
+
+fn check_elements(kernel: &Kernel) -> Checked {
+    use ElementwiseMode::{Clz, Shl, Shr};
+    let (name, bytes) = (kernel.name(), kernel.ifm.element.bytes);
+    let is_readable = match &kernel.function {
+        Function::Elementwise(operation) => {
+            bytes == 4 || !matches!(operation.mode, Clz | Shl | Shr)
+        }
+        Function::Pool(PoolMode::ReduceSum) => {
+            let depth = kernel.ofm.shape.depth;
+            require!(depth == 1, HardwareLimit, "reduce-sum writes one channel, not {depth}");
+            true
+        }
+        _ => bytes < 4,
+    };
+    require!(is_readable, HardwareLimit, "{name} cannot read {}-bit elements", 8 * bytes);
+    for (input, map) in kernel.inputs() {
+        let bits = 8 * map.element.bytes;
+        require!(
+            map.element.bytes == bytes,
+            HardwareLimit,
+            "IFM has {} bits, but {input} has {bits}",
+            8 * bytes
+        );
+        let zero_point = i64::from(map.zero_point);
+        let allowed = if bytes == 1 { map.element.min()..=map.element.max() } else { 0..=0 };
+        require!(
+            allowed.contains(&zero_point),
+            HardwareLimit,
+            "the {bits}-bit {input} cannot have zero point {zero_point}"
+        );
+    }
+    Ok(())
+}
+
+fn check_multiple(value: i64, multiple: u32, owner: &str, what: &str) -> Checked {
+    require!(
+        value % i64::from(multiple) == 0,
+        Misaligned,
+        "{owner} has {what} {value}, which is not a multiple of {multiple}"
+    );
+    Ok(())
+}
+
+pub(super) fn check_kernel_alignment(kernel: &Kernel) -> Checked {
+    for (name, map) in kernel.inputs().chain([("OFM", &kernel.ofm)]) {
+        check_map_alignment(name, map)?;
+    }
+    for core in kernel.streams() {
+        for (name, span) in [("the weight stream", core.weights), ("the scale stream", core.scales)]
+        {
+            check_multiple(span.offset, 16, name, "address")?;
+            check_multiple(span.length, 16, name, "length")?;
+        }
+    }
+    Ok(())
+}
+
+fn check_map_alignment(name: &str, map: &FeatureMap) -> Checked {
+    let multiple = if map.bricks { 16 } else { map.element.bytes };
+    for base in map.bases {
+        check_multiple(base, multiple, name, "base")?;
+    }
+    for stride in [map.stride_y, map.stride_x, map.stride_brick] {
+        check_multiple(stride, multiple, name, "stride")?;
+    }
+    Ok(())
+}
+
+pub(super) fn check_dma_alignment(npu: Npu, dma: &Dma) -> Checked {
+    let target = match dma.target {
+        DmaTarget::Memory(_) if npu.is_u65() => return Ok(()),
+        DmaTarget::Memory(span) => span.offset,
+        DmaTarget::Shram(address) => address,
+    };
+    if !npu.is_u65() {
+        check_multiple(dma.source.offset, 16, "the DMA", "source")?;
+    }
+    check_multiple(target, 16, "the DMA", "target")?;
+    check_multiple(dma.source.length, 16, "the DMA", "length")
+}

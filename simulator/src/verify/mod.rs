@@ -1,0 +1,123 @@
+//! The static verifier: finds, without running a stream, what running it in order would hide.
+
+mod byte_set;
+mod contents;
+mod footprint;
+mod limits;
+mod overlap;
+mod shram;
+mod waits;
+
+use std::ops::Range;
+
+use avior_rt::npu::Npu;
+
+use crate::memory::Region;
+use crate::stream::{Action, Dma, Kernel, Program};
+use crate::violation::{Checked, Violation};
+use contents::Contents;
+use footprint::{AddressSpace, Footprint};
+use waits::InFlight;
+
+/// The memory in which a stream runs.
+#[derive(Clone, Copy, Debug)]
+pub struct Environment<'a> {
+    pub regions: &'a [Region<'a>],
+    /// The RAM that holds data when the stream starts.
+    pub inputs: &'a [Range<usize>],
+    /// The RAM that must hold data when the stream ends.
+    pub outputs: &'a [Range<usize>],
+    /// Also decompress every weight stream, which takes far longer than all other checks together.
+    pub decode_weights: bool,
+}
+
+/// Every violation in a program, in stream order; empty if it is safe to run.
+pub fn verify(program: &Program, environment: &Environment) -> Vec<Violation> {
+    // Without the operations that could not be decoded, all later findings would be noise.
+    if !program.faults.is_empty() {
+        return program.faults.clone();
+    }
+    let npu = program.npu();
+    let mut verifier = Verifier {
+        npu,
+        space: AddressSpace(environment.regions),
+        contents: Contents::new(environment),
+        in_flight: InFlight::new(npu),
+        previous: None,
+        is_tracking: true,
+        word: 0,
+        violations: Vec::new(),
+    };
+    for step in &program.steps {
+        verifier.word = step.word;
+        match &step.action {
+            Action::Kernel(kernel) => verifier.kernel(kernel),
+            Action::Dma(dma) => verifier.dma(dma),
+            Action::DmaWait(left) => verifier.in_flight.wait_for_dmas(*left),
+            Action::KernelWait(left) => verifier.in_flight.wait_for_kernels(*left),
+        }
+    }
+    if verifier.is_tracking {
+        verifier.word = program.words() - 1;
+        verifier.report(verifier.contents.check_outputs(environment.outputs));
+    }
+    verifier.violations
+}
+
+struct Verifier<'a> {
+    npu: Npu,
+    space: AddressSpace<'a>,
+    contents: Contents<'a>,
+    in_flight: InFlight,
+    previous: Option<&'a Kernel>,
+    /// False once an operation has left its regions, after which the RAM's contents are unknown.
+    is_tracking: bool,
+    word: usize,
+    violations: Vec<Violation>,
+}
+
+impl<'a> Verifier<'a> {
+    fn report<T>(&mut self, result: Checked<T>) -> Option<T> {
+        result.map_err(|fault| self.violations.push(fault.at(self.word))).ok()
+    }
+
+    /// Reports an operation that leaves its regions, and reads of bytes that hold nothing.
+    fn admit(&mut self, footprint: Checked<Footprint>) -> Option<Footprint> {
+        let footprint = self.report(footprint);
+        self.is_tracking &= footprint.is_some();
+        let footprint = footprint.filter(|_| self.is_tracking)?;
+        self.report(self.contents.check_reads(&footprint));
+        Some(footprint)
+    }
+
+    fn kernel(&mut self, kernel: &'a Kernel) {
+        self.report(limits::check_kernel(kernel));
+        self.report(limits::check_kernel_alignment(kernel));
+        self.report(shram::check_block(self.npu, kernel));
+        self.report(shram::check_layout(self.npu, kernel));
+        let Some(footprint) = self.admit(Footprint::of_kernel(self.npu, self.space, kernel)) else {
+            return;
+        };
+        let streams = self.contents.check_streams(self.npu, kernel);
+        self.report(streams);
+        self.report(overlap::check_own_input(self.space, kernel, &footprint));
+        if let Some(previous) = self.previous.filter(|_| self.in_flight.has_kernel()) {
+            self.report(overlap::check_block_dependency(self.npu, self.space, previous, kernel));
+        }
+        self.previous = Some(kernel);
+        self.contents.write(&footprint);
+        let waits = self.in_flight.start_kernel(self.word, footprint);
+        self.report(waits);
+    }
+
+    fn dma(&mut self, dma: &Dma) {
+        self.report(limits::check_dma_alignment(self.npu, dma));
+        let Some(footprint) = self.admit(Footprint::of_dma(self.npu, self.space, dma)) else {
+            return;
+        };
+        self.report(overlap::check_dma(&footprint));
+        self.contents.copy(dma, &footprint);
+        let waits = self.in_flight.start_dma(self.word, footprint);
+        self.report(waits);
+    }
+}

@@ -1,0 +1,119 @@
+//! Hazards between the blocks of one kernel, and between those of two kernels in a row.
+
+use avior_rt::npu::Npu;
+
+use super::byte_set::ByteSet;
+use super::footprint::{AddressSpace, Footprint, describe};
+use super::shram::destroys_tables;
+use crate::stream::{Area, FeatureMap, Kernel};
+use crate::violation::{Checked, fault, require};
+
+/// With BLOCKDEP n, job i of a kernel may run before the last n - i blocks of the one before it.
+pub(super) fn check_block_dependency(
+    npu: Npu,
+    space: AddressSpace,
+    previous: &Kernel,
+    kernel: &Kernel,
+) -> Checked {
+    let allowed = kernel.block_dependency as usize;
+    require!(
+        allowed == 0 || previous.table().is_none() || !destroys_tables(npu, kernel),
+        BlockDependency,
+        "BLOCKDEP is {allowed}, but must be 0: the kernel overwrites the table that the one before it reads"
+    );
+    for (from_end, block) in previous.blocks().rev().take(allowed).enumerate() {
+        let written = space.written(&previous.ofm, &block);
+        let mut streams = kernel.streams().iter().flat_map(|core| [core.weights, core.scales]);
+        require!(
+            !streams.any(|span| space.span(span).intersects(&written)),
+            BlockDependency,
+            "BLOCKDEP is {allowed}, but the kernel before this one writes its weights or scales"
+        );
+        for (name, input) in kernel.inputs() {
+            let mut jobs = kernel.jobs(input).take(allowed - from_end);
+            if let Some(job) =
+                jobs.position(|area| space.elements(input, &area).intersects(&written))
+            {
+                return Err(fault!(
+                    BlockDependency,
+                    "BLOCKDEP is {allowed}, but at most {} is safe: job {job} reads {name} that the \
+                     previous kernel writes {from_end} blocks before its last",
+                    job + from_end
+                ));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A block may overwrite input that it has read, but not input of a later block.
+pub(super) fn check_own_input(
+    space: AddressSpace,
+    kernel: &Kernel,
+    footprint: &Footprint,
+) -> Checked {
+    let ofm = &kernel.ofm;
+    let stored = i64::from(ofm.shape.height * ofm.shape.width)
+        * i64::from(ofm.stored_depth() * ofm.element.bytes);
+    require!(
+        footprint.writes.len() >= stored,
+        SelfOverwrite,
+        "the OFM's strides or tiles put two elements at one address"
+    );
+    for (name, bytes) in &footprint.reads {
+        let Some(address) = bytes.first_shared(&footprint.writes) else { continue };
+        match kernel.inputs().find(|(input, _)| input == name) {
+            Some((_, input)) if is_in_place(space, kernel, input) => {}
+            Some((_, input)) => check_block_order(space, kernel, name, input)?,
+            None => {
+                return Err(fault!(
+                    SelfOverwrite,
+                    "the OFM overwrites {name} at {}",
+                    describe(address)
+                ));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Whether each output element lies exactly over the one input element that it comes from.
+fn is_in_place(space: AddressSpace, kernel: &Kernel, input: &FeatureMap) -> bool {
+    let placement = |map: &FeatureMap| {
+        let strides = [map.stride_y, map.stride_x, map.stride_brick];
+        let tiles = (map.bases, map.width0, map.heights);
+        (space.start_of(map.region), map.shape, map.element.bytes, map.bricks, strides, tiles)
+    };
+    kernel.is_elementwise() && placement(input) == placement(&kernel.ofm)
+}
+
+fn check_block_order(
+    space: AddressSpace,
+    kernel: &Kernel,
+    name: &str,
+    input: &FeatureMap,
+) -> Checked {
+    let mut written = ByteSet::default();
+    let mut read: Option<(Area, ByteSet)> = None;
+    for (index, block) in kernel.blocks().enumerate() {
+        // The depth blocks of a convolution all read the same input.
+        let area = kernel.input_area(input, &block);
+        read.take_if(|(last, _)| *last != area);
+        let (_, bytes) = read.get_or_insert_with(|| (area.clone(), space.elements(input, &area)));
+        if let Some(address) = bytes.first_shared(&written) {
+            return Err(fault!(
+                SelfOverwrite,
+                "block {index} reads {name} at {}, which an earlier block has overwritten",
+                describe(address)
+            ));
+        }
+        written.insert(&space.written(&kernel.ofm, &block));
+    }
+    Ok(())
+}
+
+pub(super) fn check_dma(footprint: &Footprint) -> Checked {
+    footprint.reads_from(footprint).map_or(Ok(()), |address| {
+        Err(fault!(SelfOverwrite, "the DMA's source and target share {}", describe(address)))
+    })
+}

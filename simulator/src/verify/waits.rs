@@ -1,0 +1,70 @@
+//! DMA and kernels run at the same time; only a wait keeps one out of the other's way.
+
+use std::collections::VecDeque;
+
+use avior_rt::npu::Npu;
+
+use super::footprint::{Footprint, describe};
+use crate::violation::{Checked, fault};
+
+/// The operations that may be unfinished, oldest first, each with its position.
+pub(super) struct InFlight {
+    npu: Npu,
+    kernels: Queue,
+    dmas: Queue,
+}
+
+type Queue = VecDeque<(usize, Footprint)>;
+
+impl InFlight {
+    pub fn new(npu: Npu) -> Self {
+        Self { npu, kernels: Queue::new(), dmas: Queue::new() }
+    }
+
+    pub fn has_kernel(&self) -> bool {
+        !self.kernels.is_empty()
+    }
+
+    pub fn wait_for_dmas(&mut self, left: usize) {
+        self.dmas.drain(..self.dmas.len().saturating_sub(left));
+    }
+
+    pub fn wait_for_kernels(&mut self, left: usize) {
+        self.kernels.drain(..self.kernels.len().saturating_sub(left));
+    }
+
+    pub fn start_kernel(&mut self, word: usize, footprint: Footprint) -> Checked {
+        let clash = find_clash(&self.dmas, |dma| footprint.conflict(dma));
+        self.kernels.push_back((word, footprint));
+        self.wait_for_kernels(self.npu.max_outstanding_kernels());
+        clash.map_or(Ok(()), |(other, place)| {
+            Err(fault!(
+                MissingDmaWait,
+                "the kernel shares {place} with the unfinished DMA at word {other}"
+            ))
+        })
+    }
+
+    pub fn start_dma(&mut self, word: usize, footprint: Footprint) -> Checked {
+        self.wait_for_dmas(self.npu.max_outstanding_dmas() - 1);
+        let with_kernel = find_clash(&self.kernels, |kernel| footprint.conflict(kernel));
+        let with_dma = find_clash(&self.dmas, |dma| footprint.reads_from(dma));
+        self.dmas.push_back((word, footprint));
+        match (with_kernel, with_dma) {
+            (Some((other, place)), _) => Err(fault!(
+                MissingKernelWait,
+                "the DMA shares {place} with the unfinished kernel at word {other}"
+            )),
+            (_, Some((other, place))) => Err(fault!(
+                MissingDmaWait,
+                "the DMA reads {place}, which the unfinished DMA at word {other} writes"
+            )),
+            (None, None) => Ok(()),
+        }
+    }
+}
+
+/// The position of the newest operation that clashes, and the place where it does.
+fn find_clash(queue: &Queue, clash: impl Fn(&Footprint) -> Option<i64>) -> Option<(usize, String)> {
+    queue.iter().rev().find_map(|(word, other)| Some((*word, describe(clash(other)?))))
+}

@@ -1,0 +1,111 @@
+//! What can be wrong with a command stream.
+
+use std::fmt;
+
+/// A kind of fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Rule {
+    /// The stream is cut short, lacks its STOP, or holds an unknown command.
+    Malformed,
+    /// The stream uses a hardware mode whose behaviour is not known.
+    Unmodelled,
+    FieldOverflow,
+    UnsetRegister,
+    /// An operation exceeds a limit on kernels, strides, padding or element types.
+    HardwareLimit,
+    Misaligned,
+    OutOfRegion,
+    WriteToConstant,
+    UninitialisedRead,
+    UnwrittenOutput,
+    BlockConfig,
+    ShramLayout,
+    /// A lookup table was never loaded, or has been overwritten since.
+    MissingTable,
+    MissingDmaWait,
+    MissingKernelWait,
+    BlockDependency,
+    /// An operation overwrites input that it has yet to read, or its own output.
+    SelfOverwrite,
+    WeightStream,
+    /// While executing, a value left the range in which the hardware's result is known.
+    Overflow,
+}
+
+impl Rule {
+    /// The rule's name in reports.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Malformed => "malformed-stream",
+            Self::Unmodelled => "unmodelled",
+            Self::FieldOverflow => "field-overflow",
+            Self::UnsetRegister => "unset-register",
+            Self::HardwareLimit => "hardware-limit",
+            Self::Misaligned => "misaligned",
+            Self::OutOfRegion => "out-of-region",
+            Self::WriteToConstant => "write-to-constant",
+            Self::UninitialisedRead => "uninitialised-read",
+            Self::UnwrittenOutput => "unwritten-output",
+            Self::BlockConfig => "block-config",
+            Self::ShramLayout => "shram-layout",
+            Self::MissingTable => "missing-table",
+            Self::MissingDmaWait => "missing-dma-wait",
+            Self::MissingKernelWait => "missing-kernel-wait",
+            Self::BlockDependency => "block-dependency",
+            Self::SelfOverwrite => "self-overwrite",
+            Self::WeightStream => "weight-stream",
+            Self::Overflow => "overflow",
+        }
+    }
+}
+
+/// A fault, and the command at which it shows.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Violation {
+    pub rule: Rule,
+    /// The command's position, in words from the start of the command stream.
+    pub word: usize,
+    pub message: String,
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} at word {}: {}", self.rule.name(), self.word, self.message)
+    }
+}
+
+impl std::error::Error for Violation {}
+
+/// A violation that has not been given its position yet.
+#[derive(Debug)]
+pub(crate) struct Fault {
+    pub rule: Rule,
+    pub message: String,
+}
+
+impl Fault {
+    pub fn at(self, word: usize) -> Violation {
+        Violation { rule: self.rule, word, message: self.message }
+    }
+}
+
+pub(crate) type Checked<T = ()> = Result<T, Fault>;
+
+/// Makes a [`Fault`] from a rule and a format string.
+macro_rules! fault {
+    ($rule:ident, $($message:tt)+) => {
+        $crate::violation::Fault { rule: $crate::violation::Rule::$rule, message: format!($($message)+) }
+    };
+}
+
+/// Returns a [`Fault`] unless the condition holds.
+macro_rules! require {
+    ($condition:expr, $rule:ident, $($message:tt)+) => {
+        if !$condition {
+            return Err($crate::violation::fault!($rule, $($message)+));
+        }
+    };
+}
+
+pub(crate) use {fault, require};
