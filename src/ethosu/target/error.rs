@@ -1,0 +1,95 @@
+//! Why some options name no target.
+
+use std::fmt;
+
+use super::{MemoryKind, Target};
+
+/// The option at fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Setting {
+    Accelerator,
+    Config,
+    SystemConfig,
+    MemoryMode,
+    Optimise,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct TargetError {
+    pub setting: Setting,
+    pub message: String,
+    /// A way out.
+    pub help: Option<String>,
+}
+
+impl TargetError {
+    pub(super) fn unknown(setting: Setting, name: &str, known: &[&str]) -> Self {
+        let what = match setting {
+            Setting::Accelerator => "NPU",
+            Setting::Config => "section",
+            Setting::SystemConfig => "system configuration",
+            Setting::MemoryMode => "memory mode",
+            Setting::Optimise => "optimisation strategy",
+        };
+        let choices = format!("the choices are {}", known.join(", ").escape_debug());
+        let help = match near_miss(name, known) {
+            Some(near) => format!("did you mean `{}`? ({choices})", near.escape_debug()),
+            None => choices,
+        };
+        let message = format!("unknown {what} `{}`", name.escape_debug());
+        Self { setting, message, help: Some(help) }
+    }
+
+    pub(super) fn u85(name: &str) -> Self {
+        Self {
+            setting: Setting::Accelerator,
+            message: format!(
+                "`{}` is not supported: Ethos-U85 has a command set of its own",
+                name.escape_debug()
+            ),
+            help: Some("Avior compiles for Ethos-U55 and Ethos-U65".to_owned()),
+        }
+    }
+
+    pub(super) fn in_file(file: &str, problem: impl fmt::Display) -> Self {
+        Self { setting: Setting::Config, message: format!("{file}: {problem}"), help: None }
+    }
+
+    pub(super) fn misplaced(target: &Target, what: &str, found: MemoryKind, wanted: &str) -> Self {
+        Self {
+            setting: Setting::MemoryMode,
+            message: format!(
+                "memory mode `{}` puts the {what} in the {found:?} of system configuration `{}`, \
+                 but it must be in {wanted}",
+                target.memory_mode.escape_debug(),
+                target.system_config.escape_debug(),
+            ),
+            help: Some(
+                "use `Shared_Sram`, or a system configuration with Sram and Dram, such as \
+                 `Ethos_U65_High_End`"
+                    .to_owned(),
+            ),
+        }
+    }
+}
+
+/// The known name that `name` is the end of, or else the one that it most resembles.
+fn near_miss<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
+    let plain = |name: &str| name.to_lowercase().replace(['-', '_', ' '], "");
+    let name = plain(name);
+    let likeness = |known: &str| match plain(known) {
+        known if name.len() > 3 && known.ends_with(&name) => 1.0,
+        known => strsim::normalized_damerau_levenshtein(&name, &known),
+    };
+    let scored = known.iter().rev().map(|&known| (likeness(known), known));
+    scored.filter(|&(score, _)| score >= 0.6).max_by(|a, b| a.0.total_cmp(&b.0)).map(|best| best.1)
+}
+
+impl fmt::Display for TargetError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)?;
+        self.help.iter().try_for_each(|help| write!(f, "; {help}"))
+    }
+}
+
+impl std::error::Error for TargetError {}

@@ -1,0 +1,205 @@
+//! What a model is compiled for: an NPU, the memories around it, and what to optimise.
+//!
+//! Options have Vela's names, meanings and defaults. Nothing here reads a file.
+
+mod error;
+mod sections;
+#[cfg(test)]
+mod tests;
+
+use avior_rt::npu::Npu;
+pub use error::{Setting, TargetError};
+use sections::{Section, Sections};
+
+/// The user's choices, as typed. Names may be in any letter case.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct TargetOptions {
+    /// Default `ethos-u55-128`.
+    pub accelerator_config: Option<String>,
+    /// Their sections add to the standard ones, or replace those of the same name.
+    pub configs: Vec<ConfigFile>,
+    /// Default `Ethos_U55_High_End_Embedded`, or `Ethos_U65_Client_Server`.
+    pub system_config: Option<String>,
+    /// Default `Shared_Sram` on Ethos-U55, `Dedicated_Sram_384KB` on Ethos-U65.
+    pub memory_mode: Option<String>,
+    /// `Performance`, the default, or `Size`.
+    pub optimise: Option<String>,
+    /// In bytes. Overrides the memory mode's.
+    pub arena_cache_size: Option<u64>,
+}
+
+/// A `vela.ini` file.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ConfigFile {
+    /// For errors.
+    pub name: String,
+    pub text: String,
+}
+
+impl ConfigFile {
+    /// Vela's name for the file that ships with it. Its sections are built in, so a host that
+    /// finds no such file should just leave it out.
+    pub const STANDARD: &str = "Arm/vela.ini";
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Target {
+    pub npu: Npu,
+    pub system_config: String,
+    pub memory_mode: String,
+    pub optimise: Optimise,
+    pub clock_hz: u64,
+    /// The memory on each AXI port.
+    pub ports: [Memory; 2],
+    /// Indices into `ports`.
+    pub constants_port: usize,
+    pub arena_port: usize,
+    pub cache_port: usize,
+    /// The size of the dedicated SRAM if there is one, else the limit of the arena.
+    pub arena_cache_size: Option<u64>,
+    /// A further limit of the arena in any memory mode, such as a model's own budget.
+    pub arena_budget: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Optimise {
+    Performance,
+    Size,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum MemoryKind {
+    Sram,
+    Dram,
+    OnChipFlash,
+    OffChipFlash,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Memory {
+    pub kind: MemoryKind,
+    /// Its clock in millionths of the NPU's.
+    pub clock_scale_ppm: u32,
+    /// In bytes.
+    pub burst_length: u32,
+    /// In NPU cycles.
+    pub read_latency: u32,
+    pub write_latency: u32,
+    /// Bursts in flight, where the configuration says.
+    pub max_reads: Option<u32>,
+    pub max_writes: Option<u32>,
+}
+
+impl Memory {
+    pub fn clock_scale(&self) -> f64 {
+        f64::from(self.clock_scale_ppm) / 1e6
+    }
+}
+
+impl Target {
+    /// `npu` with every other option at its default.
+    pub fn standard(npu: Npu) -> Self {
+        let accelerator_config = Some(npu.name().to_owned());
+        let options = TargetOptions { accelerator_config, ..TargetOptions::default() };
+        options.resolve().expect("the standard configurations are valid")
+    }
+
+    /// Whether the NPU has an SRAM of its own, apart from the arena.
+    pub fn has_dedicated_sram(&self) -> bool {
+        self.cache_port != self.arena_port
+    }
+
+    /// The most bytes that the arena may take.
+    pub fn arena_limit(&self) -> Option<u64> {
+        let shared = self.arena_cache_size.filter(|_| !self.has_dedicated_sram());
+        shared.into_iter().chain(self.arena_budget).min()
+    }
+}
+
+impl Default for Target {
+    fn default() -> Self {
+        Self::standard(Npu::U55_128)
+    }
+}
+
+impl TargetOptions {
+    pub fn resolve(&self) -> Result<Target, TargetError> {
+        let npu = self.accelerator_config.as_deref().map_or(Ok(Npu::U55_128), parse_npu)?;
+        let (default_system, default_mode) = match npu.is_u65() {
+            true => ("Ethos_U65_Client_Server", "Dedicated_Sram_384KB"),
+            false => ("Ethos_U55_High_End_Embedded", "Shared_Sram"),
+        };
+        let sections = Sections::read(&self.configs)?;
+        let system = self.system_config.as_deref().unwrap_or(default_system);
+        let system = sections.find(Setting::SystemConfig, system)?;
+        let mode = self.memory_mode.as_deref().unwrap_or(default_mode);
+        let mode = sections.find(Setting::MemoryMode, mode)?;
+        let port = |key| Ok(mode.choice(key, &[("Axi0", 0), ("Axi1", 1)])?.unwrap_or(0));
+        let target = Target {
+            npu,
+            system_config: system.name().to_owned(),
+            memory_mode: mode.name().to_owned(),
+            optimise: self.optimise.as_deref().map_or(Ok(Optimise::Performance), parse_optimise)?,
+            clock_hz: system.real("core_clock", 1.0..=1e12)?.unwrap_or(1.0).round() as u64,
+            ports: [read_memory(&system, "axi0_port")?, read_memory(&system, "axi1_port")?],
+            constants_port: port("const_mem_area")?,
+            arena_port: port("arena_mem_area")?,
+            cache_port: port("cache_mem_area")?,
+            arena_cache_size: self.arena_cache_size.or(mode.count("arena_cache_size")?),
+            arena_budget: None,
+        };
+        check_memories(&target)?;
+        Ok(target)
+    }
+}
+
+/// The NPU called `name`, in any letter case.
+pub fn parse_npu(name: &str) -> Result<Npu, TargetError> {
+    let lower = name.trim().to_ascii_lowercase();
+    if lower.starts_with("ethos-u85") {
+        return Err(TargetError::u85(name));
+    }
+    Npu::from_name(&lower)
+        .ok_or_else(|| TargetError::unknown(Setting::Accelerator, name, &Npu::ALL.map(Npu::name)))
+}
+
+fn parse_optimise(name: &str) -> Result<Optimise, TargetError> {
+    match name.trim().to_ascii_lowercase().as_str() {
+        "performance" => Ok(Optimise::Performance),
+        "size" => Ok(Optimise::Size),
+        _ => Err(TargetError::unknown(Setting::Optimise, name, &["Performance", "Size"])),
+    }
+}
+
+fn read_memory(system: &Section<'_>, port: &str) -> Result<Memory, TargetError> {
+    let kinds = [
+        ("Sram", MemoryKind::Sram),
+        ("Dram", MemoryKind::Dram),
+        ("OnChipFlash", MemoryKind::OnChipFlash),
+        ("OffChipFlash", MemoryKind::OffChipFlash),
+    ];
+    let kind = system.choice(port, &kinds)?.unwrap_or(MemoryKind::Sram);
+    let count = |key: &str| system.count::<u32>(&format!("{kind:?}_{key}"));
+    let clock_scale = system.real(&format!("{kind:?}_clock_scale"), 1e-6..=1e3)?.unwrap_or(1.0);
+    Ok(Memory {
+        kind,
+        clock_scale_ppm: (clock_scale * 1e6).round() as u32,
+        burst_length: count("burst_length")?.unwrap_or(1).max(1),
+        read_latency: count("read_latency")?.unwrap_or(0),
+        write_latency: count("write_latency")?.unwrap_or(0),
+        max_reads: count("max_reads")?.filter(|&bursts| bursts > 0),
+        max_writes: count("max_writes")?.filter(|&bursts| bursts > 0),
+    })
+}
+
+fn check_memories(target: &Target) -> Result<(), TargetError> {
+    let arena = target.ports[target.arena_port].kind;
+    if !matches!(arena, MemoryKind::Sram | MemoryKind::Dram) {
+        return Err(TargetError::misplaced(target, "arena", arena, "Sram or Dram"));
+    }
+    let cache = target.ports[target.cache_port].kind;
+    if cache != MemoryKind::Sram {
+        return Err(TargetError::misplaced(target, "cache", cache, "Sram"));
+    }
+    Ok(())
+}
