@@ -4,6 +4,7 @@
 
 mod diagnostics;
 mod ethosu;
+mod formats;
 mod graph;
 mod ops;
 mod quant;

@@ -1,0 +1,23 @@
+//! TensorFlow Lite files, plain or compiled for an Ethos-U.
+//!
+//! Bytes become [`Operator`](operator::Operator)s in TFLite's own terms (`read`), which the files
+//! in `operators` map to the graph's. Writing goes the other way, through `export` and `write`.
+
+mod builtins;
+mod error;
+mod export;
+mod flatbuffer;
+mod identify;
+mod operator;
+mod operators;
+mod options;
+mod read;
+mod schema;
+mod tensors;
+#[cfg(test)]
+mod tests;
+mod write;
+
+pub use error::Error;
+pub use read::read;
+pub use write::write;

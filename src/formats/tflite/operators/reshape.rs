@@ -1,0 +1,17 @@
+//! RESHAPE.
+
+use super::{Export, Imported, Operator, Source};
+use crate::graph::Node;
+use crate::ops::{Op, Reshape};
+
+/// The result's own shape decides, as in TensorFlow Lite Micro, even if an operand computes one.
+pub fn import(source: &Source) -> Imported {
+    let shape = source.output()?.shape.iter().map(|&extent| extent as i64).collect();
+    source.on_first(Op::Reshape(Reshape { shape }))
+}
+
+pub fn export(node: &Node, out: &mut Export) {
+    let shape = out.ty(node.outputs[0]).shape.clone();
+    let inputs = [node.inputs[0], out.sizes(&shape)];
+    out.push(Operator::builtin("RESHAPE", 1, &inputs, &node.outputs));
+}

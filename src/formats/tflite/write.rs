@@ -1,0 +1,330 @@
+//! From a graph to the bytes of a file.
+
+use std::collections::HashMap;
+
+use flatbuffers::{
+    FlatBufferBuilder, Push, UnionWIPOffset, WIPOffset, field_index_to_field_offset,
+};
+
+use super::error::{Error, Result};
+use super::export::Export;
+use super::flatbuffer::{Scalar, Slot};
+use super::identify::IDENTIFIER;
+use super::operator::{Code, Operator};
+use super::operators;
+use super::options::{FieldKind, Options};
+use super::schema::{self, buffer, code, metadata, model, operator, quantization};
+use super::schema::{signature, subgraph, tensor, tensor_map};
+use crate::graph::{Blob, Contents, Graph, Quantization, Signature, Tensor, TensorId, TensorType};
+
+/// The NPU reads its command stream and weights in place, and needs them aligned.
+const BUFFER_ALIGNMENT: usize = 16;
+
+/// Writes a plain or compiled model. Unused tensors are left out and equal constants stored once.
+pub fn write(graph: &Graph) -> Result<Vec<u8>> {
+    let mut export = Export::new(graph);
+    for node in &graph.nodes {
+        operators::export(node, &mut export).map_err(|e| e.at(format_args!("{:?}", node.name)))?;
+    }
+    let mut writer = Writer::new(graph, &export)?;
+    let root = writer.model(graph, &export.operators)?;
+    // The builder aligns from the file's end, so the whole length must be a multiple too.
+    writer.align_after(8);
+    writer.builder.finish(root, Some(IDENTIFIER));
+    let (mut bytes, start) = writer.builder.collapse();
+    bytes.drain(..start);
+    Ok(bytes)
+}
+
+type Offset = WIPOffset<UnionWIPOffset>;
+
+/// A field of a table. Those with their default value are not passed at all.
+#[derive(Clone, Copy)]
+enum Value {
+    Byte(u8),
+    Int(i32),
+    Long(i64),
+    Offset(Offset),
+}
+
+struct Writer {
+    builder: FlatBufferBuilder<'static>,
+    /// Those that are written, in order.
+    tensors: Vec<Tensor>,
+    /// By [`TensorId`]: the index in `tensors`, or -1.
+    indices: Vec<i32>,
+    codes: Vec<Code>,
+    buffers: Vec<Offset>,
+    buffer_indices: HashMap<Blob, i32>,
+    /// By element width and content.
+    vectors: HashMap<(usize, Vec<u8>), Offset>,
+}
+
+impl Writer {
+    fn new(graph: &Graph, export: &Export) -> Result<Self> {
+        let operands = export
+            .operators
+            .iter()
+            .flat_map(|operator| operator.inputs.iter().flatten().chain(&operator.outputs));
+        let mut used: Vec<_> = operands.chain(&graph.inputs).chain(&graph.outputs).collect();
+        used.sort();
+        used.dedup();
+        let mut indices = vec![-1; export.tensors.len()];
+        (0..).zip(&used).for_each(|(index, id)| indices[id.0] = index);
+        let tensors: Vec<_> = used.iter().map(|id| export.tensors[id.0].clone()).collect();
+
+        let size = size_bound(&tensors, &export.operators);
+        if size > i32::MAX as usize / 2 {
+            return Err(Error::new(format!("it needs {size} bytes, and Avior writes up to 1 GiB")));
+        }
+        let mut writer = Self {
+            builder: FlatBufferBuilder::with_capacity(size),
+            tensors,
+            indices,
+            codes: Vec::new(),
+            buffers: Vec::new(),
+            buffer_indices: HashMap::new(),
+            vectors: HashMap::new(),
+        };
+        // Buffer 0 is empty by convention, and stands for "no data".
+        let empty = writer.table(&[]);
+        writer.buffers.push(empty);
+        Ok(writer)
+    }
+
+    fn model(&mut self, graph: &Graph, operators: &[Operator]) -> Result<Offset> {
+        let operators: Vec<_> = operators.iter().map(|operator| self.operator(operator)).collect();
+        let tensors = std::mem::take(&mut self.tensors);
+        let tables = tensors.iter().map(|t| self.tensor(t)).collect::<Result<Vec<_>>>()?;
+        let fields = [
+            (subgraph::TENSORS, self.list(&tables)),
+            (subgraph::INPUTS, self.tensor_list(&graph.inputs)),
+            (subgraph::OUTPUTS, self.tensor_list(&graph.outputs)),
+            (subgraph::OPERATORS, self.list(&operators)),
+            (subgraph::NAME, self.string(graph.name.as_bytes())),
+        ];
+        let main = self.table(&fields);
+        let codes = std::mem::take(&mut self.codes);
+        let codes = codes.iter().map(|code| self.code(code)).collect::<Result<Vec<_>>>()?;
+        let mut fields = vec![
+            (model::VERSION, Value::Int(schema::VERSION as i32)),
+            (model::CODES, self.list(&codes)),
+            (model::SUBGRAPHS, self.list(&[main])),
+        ];
+        if tensors.iter().any(|tensor| tensor.arena_offset.is_some()) {
+            let plan = self.arena_plan(&tensors)?;
+            fields.push((model::METADATA, self.list(&[plan])));
+        }
+        if let Some(signature) = &graph.signature {
+            let signature = self.signature(signature, graph);
+            fields.push((model::SIGNATURES, self.list(&[signature])));
+        }
+        let buffers = std::mem::take(&mut self.buffers);
+        fields.push((model::BUFFERS, self.list(&buffers)));
+        Ok(self.table(&fields))
+    }
+
+    fn code(&mut self, code: &Code) -> Result<Offset> {
+        let number = code.number().ok_or_else(|| {
+            Error::new(format!("TFLite has no builtin operator called {:?}", code.name))
+                .help("correct the name, or add `custom: true`")
+        })?;
+        let mut fields = vec![
+            (code::NARROW_BUILTIN, Value::Byte(number.clamp(0, 127) as u8)),
+            (code::BUILTIN, Value::Int(number)),
+        ];
+        fields.extend((code.version != 1).then_some((code::VERSION, Value::Int(code.version))));
+        fields.extend(code.custom.then(|| (code::CUSTOM, self.string(code.name.as_bytes()))));
+        Ok(self.table(&fields))
+    }
+
+    fn operator(&mut self, operator: &Operator) -> Offset {
+        let code = self.codes.iter().position(|code| *code == operator.code).unwrap_or_else(|| {
+            self.codes.push(operator.code.clone());
+            self.codes.len() - 1
+        });
+        let index = |id: &Option<TensorId>| id.map_or(-1, |id| self.indices[id.0]);
+        let inputs: Vec<_> = operator.inputs.iter().map(index).collect();
+        let mut fields = vec![
+            (operator::INPUTS, self.ints(inputs)),
+            (operator::OUTPUTS, self.tensor_list(&operator.outputs)),
+        ];
+        fields.extend((code != 0).then_some((operator::CODE, Value::Int(code as i32))));
+        if operator.options.tag != 0 {
+            fields.push((operator::OPTIONS_TAG, Value::Byte(operator.options.tag)));
+            fields.push((operator::OPTIONS, Value::Offset(self.options(&operator.options))));
+        }
+        if !operator.custom_options.is_empty() {
+            let options = self.vector(1, operator.custom_options.clone());
+            fields.push((operator::CUSTOM_OPTIONS, options));
+        }
+        if !operator.intermediates.is_empty() {
+            let first = self.tensors.len() as i32;
+            self.tensors.extend(operator.intermediates.iter().map(|element| {
+                Tensor::new("", TensorType::new(element.clone(), [0]), Contents::Runtime)
+            }));
+            fields.push((operator::INTERMEDIATES, self.ints(first..self.tensors.len() as i32)));
+        }
+        self.table(&fields)
+    }
+
+    fn options(&mut self, options: &Options) -> Offset {
+        let fields = options.fields.iter().map(|field| {
+            let value = match field.kind {
+                FieldKind::Scalar(1) => Value::Byte(field.bytes[0]),
+                FieldKind::Scalar(4) => Value::Int(i32::decode(&field.bytes)),
+                FieldKind::Scalar(_) => Value::Long(i64::decode(&field.bytes)),
+                FieldKind::Vector => self.vector(4, field.bytes.clone()),
+                FieldKind::Text => self.string(&field.bytes),
+            };
+            (field.slot, value)
+        });
+        let fields: Vec<_> = fields.collect();
+        self.table(&fields)
+    }
+
+    fn tensor(&mut self, tensor: &Tensor) -> Result<Offset> {
+        let Tensor { name, ty, contents, .. } = tensor;
+        let mut fields = vec![
+            (tensor::SHAPE, self.ints(ty.shape.iter().map(|&extent| extent as i32))),
+            (tensor::TYPE, Value::Byte(schema::type_code(ty.dtype()))),
+        ];
+        fields.extend((!name.is_empty()).then(|| (tensor::NAME, self.string(name.as_bytes()))));
+        if let Some(quantization) = &ty.element.quantization {
+            fields.push((tensor::QUANTIZATION, Value::Offset(self.quantization(quantization))));
+        }
+        match contents {
+            Contents::Runtime => {}
+            Contents::Constant(data) => fields.push((tensor::BUFFER, self.buffer(data))),
+            Contents::State => fields.push((tensor::IS_VARIABLE, Value::Byte(1))),
+            Contents::Placeholder => {
+                return Err(Error::new(format!("the weights {name:?} have a shape but no values"))
+                    .help("a sketch can be checked, but needs trained weights to be written"));
+            }
+        }
+        Ok(self.table(&fields))
+    }
+
+    fn quantization(&mut self, parameters: &Quantization) -> Offset {
+        let scales = parameters.scales().iter().flat_map(|scale| scale.to_le_bytes());
+        let zero_points = parameters.zero_points().iter().flat_map(|zero| zero.to_le_bytes());
+        let mut fields = vec![
+            (quantization::SCALES, self.vector(4, scales.collect())),
+            (quantization::ZERO_POINTS, self.vector(8, zero_points.collect())),
+        ];
+        let axis = parameters.axis().filter(|&axis| axis != 0);
+        fields.extend(axis.map(|axis| (quantization::AXIS, Value::Int(axis as i32))));
+        self.table(&fields)
+    }
+
+    fn arena_plan(&mut self, tensors: &[Tensor]) -> Result<Offset> {
+        let mut words = vec![0, 1, tensors.len() as i32];
+        for Tensor { name, arena_offset, .. } in tensors {
+            let too_far = |_| Error::new(format!("{name:?} lies more than 2 GiB into the arena"));
+            words.push(arena_offset.map_or(Ok(-1), i32::try_from).map_err(too_far)?);
+        }
+        let plan = Blob::new(words.into_iter().flat_map(i32::to_le_bytes).collect::<Vec<_>>());
+        let name = self.string(schema::ARENA_PLAN.as_bytes());
+        let fields = [(metadata::NAME, name), (metadata::BUFFER, self.buffer(&plan))];
+        Ok(self.table(&fields))
+    }
+
+    fn signature(&mut self, signature: &Signature, graph: &Graph) -> Offset {
+        let mut keys = |keys: &[String], ids: &[TensorId]| {
+            let entries = keys.iter().zip(ids).map(|(key, id)| {
+                let (key, index) = (self.string(key.as_bytes()), Value::Int(self.indices[id.0]));
+                self.table(&[(tensor_map::NAME, key), (tensor_map::TENSOR, index)])
+            });
+            let entries: Vec<_> = entries.collect();
+            self.list(&entries)
+        };
+        let fields = [
+            (signature::INPUTS, keys(&signature.inputs, &graph.inputs)),
+            (signature::OUTPUTS, keys(&signature.outputs, &graph.outputs)),
+            (signature::KEY, self.string(signature.name.as_bytes())),
+        ];
+        self.table(&fields)
+    }
+
+    /// The index of the buffer that holds `data`.
+    fn buffer(&mut self, data: &Blob) -> Value {
+        if !self.buffer_indices.contains_key(data) {
+            // A string is a vector of bytes with a terminator, and is copied in one piece.
+            self.align_after(data.len() + 1);
+            let vector = self.string(data);
+            let table = self.table(&[(buffer::DATA, vector)]);
+            self.buffer_indices.insert(data.clone(), self.buffers.len() as i32);
+            self.buffers.push(table);
+        }
+        Value::Int(self.buffer_indices[data])
+    }
+
+    /// Pads so that the next `length` bytes start on a buffer's alignment.
+    fn align_after(&mut self, length: usize) {
+        while !(self.builder.unfinished_data().len() + length).is_multiple_of(BUFFER_ALIGNMENT) {
+            self.builder.push(0u8);
+        }
+    }
+
+    fn tensor_list(&mut self, ids: &[TensorId]) -> Value {
+        let indices: Vec<_> = ids.iter().map(|id| self.indices[id.0]).collect();
+        self.ints(indices)
+    }
+
+    fn ints(&mut self, values: impl IntoIterator<Item = i32>) -> Value {
+        self.vector(4, values.into_iter().flat_map(i32::to_le_bytes).collect())
+    }
+
+    /// A vector of little-endian elements of `width`, shared with any equal one.
+    fn vector(&mut self, width: usize, bytes: Vec<u8>) -> Value {
+        fn create<T: Scalar + Push + 'static>(
+            builder: &mut FlatBufferBuilder,
+            bytes: &[u8],
+        ) -> Offset {
+            let elements = bytes.chunks_exact(size_of::<T>()).map(T::decode);
+            builder.create_vector(&elements.collect::<Vec<_>>()).as_union_value()
+        }
+        let builder = &mut self.builder;
+        Value::Offset(*self.vectors.entry((width, bytes)).or_insert_with_key(|(_, bytes)| {
+            match width {
+                1 => create::<u8>(builder, bytes),
+                4 => create::<u32>(builder, bytes),
+                _ => create::<u64>(builder, bytes),
+            }
+        }))
+    }
+
+    fn string(&mut self, bytes: &[u8]) -> Value {
+        Value::Offset(self.builder.create_byte_string(bytes).as_union_value())
+    }
+
+    fn list(&mut self, tables: &[Offset]) -> Value {
+        Value::Offset(self.builder.create_vector(tables).as_union_value())
+    }
+
+    fn table(&mut self, fields: &[(Slot, Value)]) -> Offset {
+        let start = self.builder.start_table();
+        for &(slot, value) in fields {
+            let slot = field_index_to_field_offset(slot);
+            match value {
+                Value::Byte(value) => self.builder.push_slot_always(slot, value),
+                Value::Int(value) => self.builder.push_slot_always(slot, value),
+                Value::Long(value) => self.builder.push_slot_always(slot, value),
+                Value::Offset(value) => self.builder.push_slot_always(slot, value),
+            }
+        }
+        self.builder.end_table(start).as_union_value()
+    }
+}
+
+/// Enough for nearly any file, so that the builder need not grow and copy.
+fn size_bound(tensors: &[Tensor], operators: &[Operator]) -> usize {
+    let data: std::collections::HashSet<_> =
+        tensors.iter().flat_map(|t| t.contents.data()).collect();
+    let described = tensors.iter().map(|tensor| {
+        let scales = tensor.ty.element.quantization.as_ref().map_or(0, |q| q.scales().len());
+        192 + tensor.name.len() + 12 * scales
+    });
+    let operators = operators.iter().map(|operator| 192 + operator.custom_options.len());
+    1024 + data.iter().map(|data| data.len()).chain(described).chain(operators).sum::<usize>()
+}
