@@ -16,6 +16,9 @@ pub use execute::Executor;
 pub use memory::Region;
 pub use stream::{Program, disassemble};
 pub use timing::{MemorySystem, OperationTiming, Port, Timing, Traffic, estimate};
-pub use verify::{Environment, verify};
+pub use verify::{Environment, Verdict, verify};
 pub use violation::{Rule, Violation};
 pub use weights::{WeightError, decode_weights};
+
+#[cfg(test)]
+mod tests;

@@ -5,7 +5,7 @@ use avior_rt::npu::PoolMode;
 use super::output::{Output, check_accumulators};
 use super::plane::Padded;
 use crate::stream::{Axis, Kernel};
-use crate::violation::{Checked, require};
+use crate::violation::Checked;
 
 pub(super) fn run(
     kernel: &Kernel,
@@ -21,7 +21,6 @@ pub(super) fn run(
     for pixel in 0..shape.height * shape.width {
         let taps = real_taps(window.y, pixel / shape.width, shape.height)
             * real_taps(window.x, pixel % shape.width, shape.width);
-        require!(taps > 0, Unmodelled, "a pooling window holds nothing but padding");
         totals.fill(padding.into());
         padded.for_each_tap(pixel as usize, |samples| accumulate(mode, samples, &mut totals));
         check_accumulators(kernel, &totals)?;

@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+use avior_rt::npu::Npu;
+
 use super::feature_map::{Area, FeatureMap, Shape};
-use super::operation::{Axis, Kernel, Traversal};
+use super::operation::{Axis, Kernel, Traversal, Upscale};
 
 impl Kernel {
     /// The number of blocks along each axis.
@@ -31,6 +33,27 @@ impl Kernel {
         let is_halved =
             self.ifm.element.bytes == 2 || self.traversal() == Some(Traversal::PartKernel);
         if is_halved { 16 } else { 32 }
+    }
+
+    /// The input that SHRAM holds for one job and one sub-kernel, which spans at most 8x8.
+    pub fn input_block(&self, npu: Npu) -> Shape {
+        let (window, micro) = (&self.window, npu.micro_block());
+        let along = |axis: Axis, outputs: u32, multiple: u32| {
+            let reach = Axis { size: axis.size.min(8), ..axis }.reach(outputs);
+            let reach = reach + u32::from(window.upscale == Upscale::Nearest);
+            reach.div_ceil(window.factor()).next_multiple_of(multiple)
+        };
+        let depth = if self.sums_depth() {
+            let multiple = if self.ifm.element.bytes == 2 { 4 } else { 8 };
+            self.ifm.shape.depth.min(self.slab_depth()).next_multiple_of(multiple)
+        } else {
+            self.block.depth
+        };
+        Shape {
+            height: along(window.y, self.block.height, micro.height),
+            width: along(window.x, self.block.width, micro.width),
+            depth,
+        }
     }
 
     /// The elements of `input`, which is the IFM or IFM2, that the output `block` is computed from.

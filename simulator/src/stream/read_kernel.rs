@@ -156,6 +156,12 @@ fn window(function: &Function, registers: &Registers) -> Checked<Window> {
             axis.size
         );
     }
+    let sees_input = |axis: Axis| axis.pad_before.max(axis.pad_after) < axis.size;
+    require!(
+        matches!(function, Function::Convolution(_)) || (sees_input(y) && sees_input(x)),
+        Unmodelled,
+        "a pooling window holds nothing but padding"
+    );
     Ok(Window { y, x, upscale })
 }
 

@@ -3,7 +3,7 @@
 use avior_rt::npu::Npu;
 
 use super::{MemorySystem, Port, compute};
-use crate::stream::{Axis, Dma, DmaTarget, FeatureMap, Kernel, Shape};
+use crate::stream::{Dma, DmaTarget, FeatureMap, Kernel, Shape};
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct PortLoad {
@@ -71,7 +71,8 @@ impl Cost {
         let blocks = grid.elements() as f64;
         let mut fetch_cycles: f64 = 0.0;
         for (_, input) in kernel.inputs() {
-            let (bytes, run) = (fetched_bytes(kernel, input), read_run(kernel, input));
+            let (bytes, run) =
+                (fetched_bytes(npu, kernel, input), contiguous_run(input, kernel.input_block(npu)));
             cost.read(memory, input.region, bytes, run);
             let port = memory.port_of(input.region).1;
             let slabs = if kernel.sums_depth() {
@@ -125,39 +126,30 @@ fn stored_bytes(map: &FeatureMap) -> f64 {
 }
 
 /// Each block fetches its own input, so the borders that blocks share are read more than once.
-fn fetched_bytes(kernel: &Kernel, input: &FeatureMap) -> f64 {
-    let (window, grid, ofm) = (&kernel.window, kernel.block_grid(), kernel.ofm.shape);
-    let along = |axis: Axis, outputs: u32, blocks: u32, size: u32| {
-        if size == 1 {
-            return f64::from(blocks);
-        }
-        // Every sub-kernel of up to 8 taps fetches the block again.
-        let passes = f64::from(axis.size.div_ceil(8));
-        let covered = passes * f64::from((outputs - blocks) * axis.stride)
-            + f64::from(blocks) * f64::from(axis.size);
-        (covered - f64::from(axis.pad_before + axis.pad_after)).max(1.0)
-            / f64::from(window.factor())
-    };
-    let rows = along(window.y, ofm.height, grid.height, input.shape.height);
-    let columns = along(window.x, ofm.width, grid.width, input.shape.width);
-    let repeats = if kernel.sums_depth() || input.shape.depth == 1 { grid.depth } else { 1 };
-    rows * columns * f64::from(repeats) * f64::from(input.stored_depth() * input.element.bytes)
-}
-
-/// The contiguous bytes in which a block of `input` is fetched.
-fn read_run(kernel: &Kernel, input: &FeatureMap) -> f64 {
-    let depth = if kernel.sums_depth() { kernel.slab_depth() } else { kernel.block.depth };
-    let width = kernel.window.x.reach(kernel.block.width);
-    contiguous_run(input, width, depth)
+fn fetched_bytes(npu: Npu, kernel: &Kernel, input: &FeatureMap) -> f64 {
+    let (window, grid, bytes) = (&kernel.window, kernel.block_grid(), input.element.bytes);
+    if kernel.is_elementwise() {
+        // A broadcast operand is fetched once for each output, unless it is a single value.
+        let shape = if input.shape.elements() == 1 { input.shape } else { kernel.ofm.shape };
+        return stored_bytes(&FeatureMap { shape, ..*input });
+    }
+    let buffer = kernel.input_block(npu);
+    let rows = f64::from(buffer.height.min(input.shape.height)) * f64::from(grid.height);
+    let columns = f64::from(buffer.width.min(input.shape.width)) * f64::from(grid.width);
+    let sub_kernels = f64::from(window.y.taps().div_ceil(8) * window.x.taps().div_ceil(8));
+    let repeats = if kernel.sums_depth() { grid.depth } else { 1 };
+    rows * columns * sub_kernels * f64::from(repeats) * f64::from(input.stored_depth() * bytes)
 }
 
 /// The output stage writes NHWC 16 channels at a time in each core.
 fn write_run(npu: Npu, kernel: &Kernel) -> f64 {
-    contiguous_run(&kernel.ofm, kernel.block.width, kernel.block.depth.min(16 * npu.cores()))
+    let block = Shape { depth: kernel.block.depth.min(16 * npu.cores()), ..kernel.block };
+    contiguous_run(&kernel.ofm, block)
 }
 
-fn contiguous_run(map: &FeatureMap, width: u32, depth: u32) -> f64 {
-    let pixel = if map.bricks { 16 } else { depth.min(map.shape.depth) } * map.element.bytes;
-    let pixels = if map.stride_x == i64::from(pixel) { width } else { 1 };
+/// The bytes of `block` that one transfer can move: a row if its pixels abut, else one pixel.
+fn contiguous_run(map: &FeatureMap, block: Shape) -> f64 {
+    let pixel = if map.bricks { 16 } else { block.depth } * map.element.bytes;
+    let pixels = if map.stride_x == i64::from(pixel) { block.width } else { 1 };
     f64::from(pixel) * f64::from(pixels)
 }

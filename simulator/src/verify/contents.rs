@@ -40,6 +40,11 @@ impl<'a> Contents<'a> {
         }
     }
 
+    pub fn defined_ram(&self) -> Vec<Range<usize>> {
+        let in_ram = self.defined.runs().iter().filter(|run| run.end > 0);
+        in_ram.map(|run| run.start.max(0) as usize..run.end as usize).collect()
+    }
+
     pub fn check_reads(&self, footprint: &Footprint) -> Checked {
         for (name, bytes) in &footprint.reads {
             let Some(Range { start, end }) = bytes.first_outside(&self.defined) else { continue };

@@ -31,11 +31,23 @@ pub struct Environment<'a> {
     pub decode_weights: bool,
 }
 
-/// Every violation in a program, in stream order; empty if it is safe to run.
-pub fn verify(program: &Program, environment: &Environment) -> Vec<Violation> {
+/// What the verifier found.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Verdict {
+    /// In stream order; empty if the program is safe to run.
+    pub violations: Vec<Violation>,
+    /// The RAM that holds data afterwards. A later stream of the same model may read it.
+    pub defined: Vec<Range<usize>>,
+}
+
+/// Checks a program against every [`Rule`](crate::Rule) that does not depend on its input values.
+pub fn verify(program: &Program, environment: &Environment) -> Verdict {
     // Without the operations that could not be decoded, all later findings would be noise.
     if !program.faults.is_empty() {
-        return program.faults.clone();
+        return Verdict {
+            violations: program.faults.clone(),
+            defined: environment.inputs.to_vec(),
+        };
     }
     let npu = program.npu();
     let mut verifier = Verifier {
@@ -61,7 +73,7 @@ pub fn verify(program: &Program, environment: &Environment) -> Vec<Violation> {
         verifier.word = program.words() - 1;
         verifier.report(verifier.contents.check_outputs(environment.outputs));
     }
-    verifier.violations
+    Verdict { violations: verifier.violations, defined: verifier.contents.defined_ram() }
 }
 
 struct Verifier<'a> {

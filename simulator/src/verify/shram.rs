@@ -2,7 +2,7 @@
 
 use avior_rt::npu::{BANK_BYTES, Npu};
 
-use crate::stream::{Axis, Elementwise, Function, Kernel, Operand, Upscale, table_bank};
+use crate::stream::{Elementwise, Function, Kernel, Operand, table_bank};
 use crate::violation::{Checked, require};
 
 /// The banks before this one belong to the output stage.
@@ -71,23 +71,9 @@ fn banks(bytes: u32, granule: u32) -> u32 {
 }
 
 fn input_banks(npu: Npu, kernel: &Kernel) -> u32 {
-    let (window, block, micro) = (&kernel.window, kernel.block, npu.micro_block());
-    let along = |axis: Axis, outputs: u32, multiple: u32| {
-        let reach = Axis { size: axis.size.min(8), ..axis }.reach(outputs);
-        let reach = reach + u32::from(window.upscale == Upscale::Nearest);
-        reach.div_ceil(window.factor()).next_multiple_of(multiple)
-    };
-    let pixels =
-        along(window.y, block.height, micro.height) * along(window.x, block.width, micro.width);
-    let element_bytes = kernel.ifm.element.bytes;
-    let depth = if kernel.sums_depth() {
-        let multiple = if element_bytes == 2 { 4 } else { 8 };
-        kernel.ifm.shape.depth.min(kernel.slab_depth()).next_multiple_of(multiple)
-    } else {
-        block.depth
-    };
+    let (block, element_bytes) = (kernel.input_block(npu), kernel.ifm.element.bytes);
     let granule = npu.granules().ifm * if element_bytes == 4 { 2 } else { 1 };
-    banks(pixels * (depth * element_bytes).next_multiple_of(8), granule)
+    banks(block.height * block.width * (block.depth * element_bytes).next_multiple_of(8), granule)
 }
 
 fn accumulator_banks(npu: Npu, kernel: &Kernel) -> u32 {

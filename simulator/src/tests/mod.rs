@@ -1,0 +1,9 @@
+//! Tests of the whole crate, on streams assembled here.
+
+mod assembler;
+mod damage;
+mod execution;
+mod hazards;
+mod operations;
+mod timing;
+mod weight_streams;
