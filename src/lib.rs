@@ -3,6 +3,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod diagnostics;
+mod engine;
 mod ethosu;
 mod formats;
 mod graph;

@@ -1,3 +1,5 @@
 //! File formats.
 
+#[cfg(feature = "cli")]
+pub mod npy;
 pub mod tflite;

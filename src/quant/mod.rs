@@ -1,5 +1,9 @@
 //! Turns real scales into the integer parameters that kernels and the NPU compute with.
 
 mod multiplier;
+pub mod scaling;
+pub mod softmax;
+mod table;
 
 pub use multiplier::Multiplier;
+pub use table::table16;

@@ -1,0 +1,3 @@
+//! Engines that execute a model on the host.
+
+pub mod reference;

@@ -1,0 +1,127 @@
+//! Runs a graph on the CPU kernels of `avior-rt`, which define what each operator computes.
+//!
+//! A tensor's value is its little-endian, row-major bytes.
+
+mod arithmetic;
+mod convert;
+mod error;
+mod kernel;
+mod pad;
+mod pool;
+mod softmax;
+#[cfg(test)]
+mod tests;
+mod values;
+mod weighted;
+
+pub use error::Error;
+pub use kernel::Kernel;
+
+use bytes::Bytes;
+
+use crate::graph::{Contents, Graph, Node, Tensor, TensorId};
+
+/// The outputs of one inference from a fresh state.
+pub fn run(graph: &Graph, inputs: &[impl AsRef<[u8]>]) -> Result<Vec<Vec<u8>>, Error> {
+    Engine::new(graph)?.run(inputs)
+}
+
+/// The results of one node, given the values of its inputs.
+pub fn run_node(graph: &Graph, node: &Node, inputs: &[&[u8]]) -> Result<Vec<Vec<u8>>, Error> {
+    Kernel::for_node(graph, node)?.execute(inputs).map_err(|error| error.at(node))
+}
+
+/// A graph whose kernels are prepared, with its state between inferences.
+pub struct Engine<'a> {
+    graph: &'a Graph,
+    /// The nodes that an output or the state depends on.
+    steps: Vec<(&'a Node, Kernel)>,
+    /// By tensor: the last step that uses it, if nothing needs it after that.
+    last_uses: Vec<Option<usize>>,
+    values: Vec<Option<Bytes>>,
+}
+
+impl<'a> Engine<'a> {
+    pub fn new(graph: &'a Graph) -> Result<Self, Error> {
+        let live = graph.nodes.iter().zip(graph.live_nodes()).filter(|(_, live)| *live);
+        let steps = live.map(|(node, _)| Ok((node, Kernel::for_node(graph, node)?)));
+        let steps: Vec<_> = steps.collect::<Result<_, Error>>()?;
+        let mut last_uses = vec![None; graph.tensors.len()];
+        for (step, (node, _)) in steps.iter().enumerate() {
+            for id in &node.inputs {
+                last_uses[id.0] = (graph[*id].contents == Contents::Runtime).then_some(step);
+            }
+        }
+        graph.outputs.iter().for_each(|id| last_uses[id.0] = None);
+        let values = graph.tensors.iter().map(initial_value).collect::<Result<_, _>>()?;
+        Ok(Self { graph, steps, last_uses, values })
+    }
+
+    /// The outputs of one inference.
+    pub fn run(&mut self, inputs: &[impl AsRef<[u8]>]) -> Result<Vec<Vec<u8>>, Error> {
+        self.infer(inputs, false)?;
+        self.graph.outputs.iter().map(|&id| Ok(self.value(id)?.to_vec())).collect()
+    }
+
+    /// Every tensor of one inference, by [`TensorId`]; `None` for one that nothing needs.
+    pub fn trace(&mut self, inputs: &[impl AsRef<[u8]>]) -> Result<&[Option<Bytes>], Error> {
+        self.infer(inputs, true)?;
+        Ok(&self.values)
+    }
+
+    fn infer(&mut self, inputs: &[impl AsRef<[u8]>], keep_hidden: bool) -> Result<(), Error> {
+        self.set_inputs(inputs)?;
+        for (step, (node, kernel)) in self.steps.iter().enumerate() {
+            let operands = node.inputs.iter().map(|&id| self.value(id));
+            let results = operands.collect::<Result<Vec<_>, _>>().and_then(|x| kernel.execute(&x));
+            for (id, value) in node.outputs.iter().zip(results.map_err(|error| error.at(node))?) {
+                self.values[id.0] = Some(value.into());
+            }
+            for id in &node.inputs {
+                if !keep_hidden && self.last_uses[id.0] == Some(step) {
+                    self.values[id.0] = None;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn set_inputs(&mut self, inputs: &[impl AsRef<[u8]>]) -> Result<(), Error> {
+        let (needed, given) = (self.graph.inputs.len(), inputs.len());
+        if needed != given {
+            return Err(Error::new(format!("the model takes {needed} inputs, not {given}")));
+        }
+        for (&id, bytes) in self.graph.inputs.iter().zip(inputs) {
+            let (Tensor { name, ty, .. }, bytes) = (&self.graph[id], bytes.as_ref());
+            if bytes.len() != ty.bytes() {
+                let (needed, given) = (ty.bytes(), bytes.len());
+                return Err(Error::new(format!(
+                    "input {name:?} takes {needed} bytes, not {given}"
+                )));
+            }
+            self.values[id.0] = Some(Bytes::copy_from_slice(bytes));
+        }
+        Ok(())
+    }
+
+    fn value(&self, id: TensorId) -> Result<&[u8], Error> {
+        let Tensor { name, contents, .. } = &self.graph[id];
+        self.values[id.0].as_deref().ok_or_else(|| match contents {
+            Contents::Placeholder => {
+                Error::new(format!("the weights {name:?} have a shape but no values to run with"))
+            }
+            _ => Error::new(format!("nothing computes {name:?}")),
+        })
+    }
+}
+
+fn initial_value(tensor: &Tensor) -> Result<Option<Bytes>, Error> {
+    Ok(match &tensor.contents {
+        Contents::Constant(data) => Some(data.bytes().clone()),
+        Contents::State => {
+            kernel::require_modest(&tensor.ty)?;
+            Some(values::zero_of(&tensor.ty.element).repeat(tensor.ty.shape.elements()).into())
+        }
+        Contents::Runtime | Contents::Placeholder => None,
+    })
+}

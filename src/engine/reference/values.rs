@@ -1,0 +1,83 @@
+//! What the families share: typed views of bytes, and parameters in the kernels' forms.
+
+use std::borrow::Cow;
+
+use avior_rt::kernels::MAX_RANK;
+use avior_rt::kernels::integer::{Clamp, OutputStage};
+use avior_rt::kernels::window::Window;
+use bytemuck::Pod;
+
+use super::Error;
+use crate::graph::{Element, Layer};
+use crate::ops::{self, Activation};
+
+const _: () = assert!(cfg!(target_endian = "little"), "tensors are viewed in place");
+
+/// `bytes` as elements; a copy only if they are misaligned.
+pub fn view<T: Pod>(bytes: &[u8]) -> Cow<'_, [T]> {
+    bytemuck::try_cast_slice(bytes)
+        .map_or_else(|_| bytemuck::pod_collect_to_vec(bytes).into(), Cow::Borrowed)
+}
+
+/// The bytes of the layer's result, once `kernel` has filled it in.
+pub fn produce<T: Pod>(layer: &Layer, kernel: impl FnOnce(&mut [T])) -> Vec<u8> {
+    let mut output = bytemuck::zeroed_vec(layer.output().shape.elements());
+    kernel(&mut output);
+    bytemuck::cast_slice(&output).to_vec()
+}
+
+/// Evaluates `$body` with `$type` standing for the integer type of `$dtype`; `None` for others.
+macro_rules! with_integer {
+    ($dtype:expr, $type:ident => $body:expr) => {
+        with_integer!($dtype, $type => $body, I8 i8, U8 u8, I16 i16, I32 i32)
+    };
+    ($dtype:expr, $type:ident => $body:expr, $($variant:ident $integer:ty),*) => {
+        match $dtype {
+            $($crate::graph::DType::$variant => {
+                type $type = $integer;
+                Some($body)
+            })*
+            _ => None,
+        }
+    };
+}
+pub(super) use with_integer;
+
+/// The stored form of a real zero.
+pub fn zero_of(element: &Element) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    element.dtype.push_integer(element.zero_point(), &mut bytes);
+    bytes
+}
+
+pub fn integer_clamp(activation: Activation, output: &Element) -> Clamp<i32> {
+    let [min, max] = activation.stored_range(output).map(|bound| bound as i32);
+    Clamp { min, max }
+}
+
+pub fn float_clamp(activation: Activation) -> Clamp<f32> {
+    // The reference kernels stop at the largest finite value.
+    let [min, max] = activation.float_range().map(|bound| bound.clamp(f32::MIN, f32::MAX));
+    Clamp { min, max }
+}
+
+pub fn output_stage(activation: Activation, output: &Element) -> OutputStage {
+    OutputStage { zero_point: output.zero_point() as i32, clamp: integer_clamp(activation, output) }
+}
+
+pub fn kernel_window(window: &ops::Window, layer: &Layer) -> Window {
+    let ops::Window { size, stride, dilation, .. } = *window;
+    let (input, output) = (layer.input().shape.nhwc(), layer.output().shape.nhwc());
+    let [top, left, ..] = window.sides();
+    Window { input, output, size, stride, dilation, padding: [top, left] }
+}
+
+/// `values`, one for each axis, after as many of `filler` as make up the kernels' rank.
+pub fn full_rank(values: &[usize], filler: usize) -> Result<[usize; MAX_RANK], Error> {
+    let mut full = [filler; MAX_RANK];
+    let first = MAX_RANK.checked_sub(values.len()).ok_or_else(|| {
+        Error::new(format!("its rank is {}, and the kernels' limit is {MAX_RANK}", values.len()))
+    })?;
+    full[first..].copy_from_slice(values);
+    Ok(full)
+}

@@ -1,0 +1,50 @@
+//! The multipliers of layers with weights, sums, products and requantization.
+
+use avior_rt::kernels::fixed_point::Rescale;
+
+use super::Multiplier;
+use crate::graph::{DType, Element};
+
+impl From<Multiplier> for Rescale {
+    fn from(Multiplier { fraction, exponent }: Multiplier) -> Self {
+        Self { multiplier: fraction, shift: exponent.min(31) }
+    }
+}
+
+/// From a sum of products to the output: one for each of the filter's scales.
+pub fn weighted(input: &Element, filter: &Element, output: &Element) -> Vec<Multiplier> {
+    let channels = filter.quantization.as_ref().map_or(1, |q| q.scales().len());
+    let real = |channel| input.scale() * filter.scale_at(channel) / output.scale();
+    (0..channels).map(|channel| Multiplier::from_real(real(channel))).collect()
+}
+
+pub fn product(left: &Element, right: &Element, output: &Element) -> Multiplier {
+    Multiplier::from_real(left.scale() * right.scale() / output.scale())
+}
+
+pub fn requantize(input: &Element, output: &Element) -> Multiplier {
+    Multiplier::from_real(input.scale() / output.scale())
+}
+
+/// A sum or difference: both operands are shifted left by `headroom` and brought to twice the
+/// larger of their scales, and the result is brought from there to the output's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SumScaling {
+    pub headroom: u32,
+    pub left: Multiplier,
+    pub right: Multiplier,
+    pub output: Multiplier,
+}
+
+impl SumScaling {
+    pub fn new(left: &Element, right: &Element, output: &Element) -> Self {
+        let headroom = if output.dtype == DType::I16 { 15 } else { 20 };
+        let shared = 2.0 * left.scale().max(right.scale());
+        Self {
+            headroom,
+            left: Multiplier::from_real(left.scale() / shared),
+            right: Multiplier::from_real(right.scale() / shared),
+            output: Multiplier::from_real(shared / (f64::from(1 << headroom) * output.scale())),
+        }
+    }
+}
