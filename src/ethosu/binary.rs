@@ -84,7 +84,7 @@ pub struct NodeCost {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Moment {
     pub node: usize,
-    /// Of `buffers`, and of weights staged in the arena.
+    /// Of `buffers`. Weights are staged in what these leave free.
     pub bytes: u64,
     pub buffers: Vec<BufferId>,
 }

@@ -23,6 +23,11 @@ pub struct Overflow {
     pub alive: Vec<(String, u64)>,
 }
 
+/// The size of a memory region, if a tensor of the container can have it.
+pub fn check_size(what: &'static str, bytes: u64) -> Result<u32, BackendError> {
+    i32::try_from(bytes).map(i32::cast_unsigned).map_err(|_| BackendError::TooLarge { what, bytes })
+}
+
 impl fmt::Display for BackendError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -1,9 +1,13 @@
 //! The back end's entry point.
 
-use super::binary::Binary;
-use super::error::BackendError;
+use super::binary::{Binary, Layout, Placement, Region};
+use super::constants::Constants;
+use super::error::{BackendError, check_size};
 use super::host::Host;
-use super::program::Program;
+use super::program::{BufferId, Program, Step};
+use super::schedule::Schedule;
+use super::schedule::model::Model;
+use super::schedule::passes::Passes;
 use super::target::Target;
 
 /// Schedules `program`, compresses its weights, plans its memory and emits its command streams.
@@ -11,9 +15,48 @@ use super::target::Target;
 /// The result depends on nothing but `program` and `target`. With a `host` that caches, a second
 /// call compresses only the weights that changed, which makes it cheap enough for an editor.
 pub fn generate(
-    _program: &Program,
-    _target: &Target,
-    _host: &dyn Host,
+    program: &Program,
+    target: &Target,
+    host: &dyn Host,
 ) -> Result<Binary, BackendError> {
-    Err(BackendError::Unsupported { node: 0, reason: "the emitter is not written yet".to_owned() })
+    let model = Model::new(program)?;
+    let schedule = Schedule::new(&model, target, host)?;
+    let constants = Constants::new(&schedule, host)?;
+    let passes = Passes::new(&schedule, &constants);
+    let (arena_bytes, fast_scratch_bytes) = match target.has_dedicated_sram() {
+        true => (schedule.memory.bytes(Region::Arena), passes.fast_bytes()),
+        false => (passes.fast_bytes(), 0),
+    };
+    let arena_bytes = check_size("the arena", arena_bytes)?;
+    let fast_scratch_bytes = check_size("the cache", fast_scratch_bytes)?;
+
+    let ids = (0..model.buffers.len()).map(BufferId);
+    let mut placements: Vec<_> = ids.map(|id| placement(&schedule, &constants, id)).collect();
+    let npu_steps =
+        (0..program.steps.len()).filter(|&step| matches!(program.steps[step], Step::Npu(_)));
+    let runs = passes.emit(npu_steps, &placements)?;
+    placements.truncate(program.buffers.len());
+    Ok(Binary {
+        runs,
+        arena_bytes,
+        fast_scratch_bytes,
+        placements,
+        nodes: passes.node_costs(),
+        timeline: schedule.memory.timeline(&model),
+        estimated: constants.estimated,
+        constants: constants.bytes,
+    })
+}
+
+/// Every region's size has been checked, so its offsets fit.
+fn placement(schedule: &Schedule<'_>, constants: &Constants, id: BufferId) -> Option<Placement> {
+    let (region, offset, bytes, layout) = match (schedule.memory.home(id), constants.buffers[id.0])
+    {
+        (Some(home), _) => {
+            (home.region, home.offset, home.need.bytes, schedule.memory.layouts.of(id))
+        }
+        (_, Some(extent)) => (extent.region, extent.start, extent.length, Layout::Nhwc),
+        _ => return None,
+    };
+    Some(Placement { region, offset: offset as u32, bytes: bytes as u32, layout })
 }

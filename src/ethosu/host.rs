@@ -9,7 +9,8 @@ pub trait Host {
         None
     }
 
-    fn store(&self, _key: u128, _bytes: &Arc<[u8]>) {}
+    /// A host that caches calls `bytes` and keeps the result.
+    fn store(&self, _key: u128, _bytes: &dyn Fn() -> Vec<u8>) {}
 
     /// Called every few milliseconds, on the calling thread like the others. To cancel, unwind.
     fn checkpoint(&self) {}

@@ -2,13 +2,18 @@
 //! [`generate`] makes a [`binary::Binary`].
 
 pub mod binary;
+mod codec;
+mod command;
 mod compile;
+mod constants;
 pub mod error;
 mod generate;
 pub mod host;
 pub mod legality;
 pub mod program;
+mod schedule;
 pub mod target;
+mod u55;
 
 pub use compile::{Commands, CompileError, Compiled, NodeFacts, Peak, compile};
 pub use generate::generate;

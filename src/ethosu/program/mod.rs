@@ -18,7 +18,7 @@ pub use operation::{
 pub use view::{Element, Shape, Tiles, View};
 pub use weights::Weights;
 
-use bytes::Bytes as Blob;
+use crate::graph::Blob;
 
 /// A whole model. One arena is planned for all of its steps.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

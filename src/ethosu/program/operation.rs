@@ -66,12 +66,34 @@ pub enum Kernel {
     },
 }
 
+impl Kernel {
+    pub fn window(&self) -> &Window {
+        match self {
+            Self::Convolution(convolution) | Self::Depthwise(convolution) => &convolution.window,
+            Self::Pool { window, .. } => window,
+            Self::Elementwise { .. } => &Window::POINT,
+        }
+    }
+
+    pub fn convolution(&self) -> Option<&Convolution> {
+        match self {
+            Self::Convolution(convolution) | Self::Depthwise(convolution) => Some(convolution),
+            _ => None,
+        }
+    }
+
+    /// Whether each output channel depends on all input channels, not only on its own.
+    pub fn mixes_channels(&self) -> bool {
+        matches!(self, Self::Convolution(_) | Self::Pool { mode: Pooling::ReduceSum, .. })
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Convolution {
     /// Its size is that of the weights.
     pub window: Window,
     pub filter: Filter,
-    /// 40-bit accumulators instead of 32-bit ones. Sums over 16-bit input in pooling get them
+    /// 40-bit accumulators instead of 32-bit ones. A reduce-sum of 16-bit input gets them
     /// without asking.
     pub wide_accumulators: bool,
 }

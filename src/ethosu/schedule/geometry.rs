@@ -1,0 +1,159 @@
+//! Which input a part of an output needs, and where a part of a view is in memory.
+
+use std::ops::Range;
+
+use crate::ethosu::binary::{Layout, Placement, Region};
+use crate::ethosu::command::{Area, BRICK, FeatureMap};
+use crate::ethosu::program::{Buffer, Operation, Padding, Shape, Upscale, View};
+
+/// The part of the first input that `output` depends on, and the padding that is used.
+/// `None` if it depends on padding alone, or starts between two upscaled positions.
+pub fn input_area(operation: &Operation, output: &Area) -> Option<(Area, Padding)> {
+    let (window, input) = (operation.kernel.window(), operation.input.shape);
+    let factor = if window.upscale == Upscale::None { 1 } else { 2 };
+    let along = |axis: usize, outputs: &Range<u32>, padding: u32, length: u32| {
+        let position =
+            |output: u32| i64::from(output) * i64::from(window.stride[axis]) - i64::from(padding);
+        let (first, end) =
+            (position(outputs.start), position(outputs.end - 1) + i64::from(window.extent()[axis]));
+        let (start, stop) = (first.max(0), end.min(i64::from(length * factor)));
+        (start < stop && start % i64::from(factor) == 0).then(|| {
+            let stored = start as u32 / factor..(stop as u32).div_ceil(factor);
+            (stored, (start - first) as u32, u32::try_from(end - stop).unwrap_or(u32::MAX))
+        })
+    };
+    let (rows, top, bottom) = along(0, &output.rows, window.padding.top, input.h)?;
+    let (columns, left, right) = along(1, &output.columns, window.padding.left, input.w)?;
+    let channels =
+        if operation.kernel.mixes_channels() { 0..input.c } else { output.channels.clone() };
+    Some((Area { rows, columns, channels }, Padding { top, left, bottom, right }))
+}
+
+/// The part of an elementwise operand of this shape that `output` depends on.
+pub fn broadcast_area(operand: Shape, output: &Area) -> Area {
+    let along =
+        |length: u32, outputs: &Range<u32>| if length == 1 { 0..1 } else { outputs.clone() };
+    Area {
+        rows: along(operand.h, &output.rows),
+        columns: along(operand.w, &output.columns),
+        channels: along(operand.c, &output.channels),
+    }
+}
+
+/// A view in the coordinates of its buffer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Anchor {
+    pub origin: Shape,
+    /// Rows of the buffer per row of the view.
+    pub row_step: i64,
+}
+
+impl Anchor {
+    /// `None` unless the view's columns and channels are a window of the buffer's.
+    pub fn of(view: &View, buffer: &Buffer) -> Option<Self> {
+        if view.tiles.is_some() || view.element.bytes() != buffer.element_bytes {
+            return None;
+        }
+        let element = i64::from(buffer.element_bytes);
+        let pixel = element * i64::from(buffer.shape.c);
+        let row = pixel.checked_mul(buffer.shape.w.into()).filter(|&row| row > 0)?;
+        let [h, w, c] =
+            [view.offset / row, view.offset % row / pixel, view.offset % pixel / element];
+        let origin = Shape::new(h as u32, w as u32, c as u32);
+        let row_stride = if view.shape.h == 1 { row } else { view.row_stride };
+        let is_window = (view.shape.w == 1 || view.column_stride == pixel)
+            && row_stride % row == 0
+            && origin.w + view.shape.w <= buffer.shape.w
+            && origin.c + view.shape.c <= buffer.shape.c;
+        is_window.then_some(Self { origin, row_step: row_stride / row })
+    }
+
+    /// A write may spoil the rest of its last brick.
+    pub fn allows_bricks(&self, view: &View, buffer: &Buffer, written: bool) -> bool {
+        let end = self.origin.c + view.shape.c;
+        self.origin.c.is_multiple_of(BRICK)
+            && (!written || end == buffer.shape.c || end.is_multiple_of(BRICK))
+    }
+
+    /// Whether `view` is all of `buffer`, in the buffer's own shape.
+    pub fn is_whole(view: &View, buffer: &Buffer) -> bool {
+        view.shape == buffer.shape
+            && Self::of(view, buffer) == Some(Self { origin: Shape::default(), row_step: 1 })
+    }
+}
+
+/// The bytes of one row of `buffer`.
+pub fn row_bytes(buffer: &Buffer, layout: Layout) -> u64 {
+    let Shape { w, c, .. } = buffer.shape;
+    let depth = if layout == Layout::Nhcwb16 { c.next_multiple_of(BRICK) } else { c };
+    u64::from(w) * u64::from(depth) * u64::from(buffer.element_bytes)
+}
+
+/// All of `view`, when its buffer is dense and starts at `base`.
+pub fn dense_map(view: &View, region: Region, base: i64) -> FeatureMap {
+    let Shape { h, w, .. } = view.shape;
+    let (left_width, left_height, right_height, [top_right, bottom_left, bottom_right]) =
+        match view.tiles {
+            Some(tiles) => (tiles.left_width, tiles.left_height, tiles.right_height, tiles.offsets),
+            None => (w, h, h, [0; 3]),
+        };
+    FeatureMap {
+        region,
+        layout: Layout::Nhwc,
+        shape: view.shape,
+        element: view.element,
+        zero_point: view.zero_point,
+        bases: [view.offset, top_right, bottom_left, bottom_right].map(|offset| base + offset),
+        left_width,
+        left_height,
+        right_height,
+        row_stride: view.row_stride,
+        column_stride: view.column_stride,
+        brick_stride: view.element.bytes().into(),
+    }
+}
+
+/// `area` of `view`, when its buffer is at `placement` and holds `rows` rows at a time.
+///
+/// The area of a tiled view must start at its first row and column.
+pub fn feature_map(
+    view: &View,
+    area: &Area,
+    buffer: &Buffer,
+    placement: &Placement,
+    rows: u32,
+) -> FeatureMap {
+    let origin = Shape::new(area.rows.start, area.columns.start, area.channels.start);
+    let mut part = view.window(origin, area.shape());
+    if let Some(tiles) = &mut part.tiles {
+        tiles.offsets = tiles.offsets.map(|offset| offset + part.offset - view.offset);
+    }
+    let mut map = dense_map(&part, placement.region, placement.offset.into());
+    if placement.layout == Layout::Nhwc && rows == buffer.shape.h {
+        return map;
+    }
+    let Anchor { origin, row_step } =
+        Anchor::of(&part, buffer).expect("only windows are bricks or roll");
+    let (element, row) =
+        (i64::from(buffer.element_bytes), row_bytes(buffer, placement.layout) as i64);
+    let depth_offset = match placement.layout {
+        Layout::Nhwc => {
+            map.column_stride = i64::from(buffer.shape.c) * element;
+            i64::from(origin.c) * element
+        }
+        Layout::Nhcwb16 => {
+            map.column_stride = i64::from(BRICK) * element;
+            map.brick_stride = i64::from(buffer.shape.w) * map.column_stride;
+            i64::from(origin.c / BRICK) * map.brick_stride
+        }
+    };
+    (map.layout, map.row_stride) = (placement.layout, row_step * row);
+    let first_row =
+        i64::from(placement.offset) + i64::from(origin.w) * map.column_stride + depth_offset;
+    map.bases = [first_row + i64::from(origin.h % rows) * row, 0, first_row, 0];
+    if rows < buffer.shape.h {
+        map.left_height = map.shape.h.min(rows - origin.h % rows);
+        map.right_height = map.left_height;
+    }
+    map
+}

@@ -1,0 +1,246 @@
+//! The layout, life and address of every feature map.
+
+use std::cmp::Reverse;
+
+use super::Group;
+use super::geometry::{Anchor, row_bytes};
+use super::model::{Model, Task};
+use super::space::{self, Need, Space};
+use crate::ethosu::binary::{Layout, Moment, Region};
+use crate::ethosu::command::BRICK;
+use crate::ethosu::error::Overflow;
+use crate::ethosu::program::{BufferId, Kernel, Storage, View};
+use crate::ethosu::target::Target;
+use crate::ethosu::u55::Access;
+
+const ALIGNMENT: u64 = avior_rt::npu::payload::ALIGNMENT as u64;
+
+/// The layout of each buffer.
+pub struct Layouts(Vec<Layout>);
+
+impl Layouts {
+    /// Bricks wherever the views allow them and they are quicker.
+    pub fn fastest(model: &Model<'_>) -> Self {
+        Self::with(model, |depth| depth >= BRICK)
+    }
+
+    /// Bricks only where they need no padding.
+    pub fn smallest(model: &Model<'_>) -> Self {
+        Self::with(model, |depth| depth.is_multiple_of(BRICK))
+    }
+
+    fn with(model: &Model<'_>, suits: impl Fn(u32) -> bool) -> Self {
+        let mut layouts = vec![Layout::Nhwc; model.buffers.len()];
+        for id in model.variables() {
+            let (usage, shape) = (&model.usages[id.0], model.buffer(id).shape);
+            // A single column, like a single brick's depth, is as contiguous dense as it can be.
+            if !usage.public && !usage.needs_dense && shape.w > 1 && suits(shape.c) {
+                layouts[id.0] = Layout::Nhcwb16;
+            }
+        }
+        Self(layouts)
+    }
+
+    pub fn of(&self, id: BufferId) -> Layout {
+        self.0[id.0]
+    }
+
+    /// The memory that `rows` rows of a buffer take.
+    pub fn bytes(&self, model: &Model<'_>, id: BufferId, rows: u32) -> u64 {
+        (row_bytes(model.buffer(id), self.of(id)) * u64::from(rows)).next_multiple_of(ALIGNMENT)
+    }
+
+    /// The input that task `time` can write its output over, element for element.
+    pub fn overwritable_input(&self, model: &Model<'_>, time: usize) -> Option<BufferId> {
+        let Task { operation: Some(operation), .. } = &model.tasks[time] else { return None };
+        let (output, Kernel::Elementwise { .. }) = (&operation.output, &operation.kernel) else {
+            return None;
+        };
+        let starts_here = model.usages[output.buffer.0].life?.0 == time
+            && model.buffer(output.buffer).storage == Storage::Arena;
+        let lines_up = |view: &View| {
+            Anchor::is_whole(view, model.buffer(view.buffer))
+                && (view.shape, view.element.bytes(), self.of(view.buffer))
+                    == (output.shape, output.element.bytes(), self.of(output.buffer))
+        };
+        let is_spent = |id: &BufferId| {
+            let usage = &model.usages[id.0];
+            *id != output.buffer
+                && model.buffer(*id).storage == Storage::Arena
+                && !usage.kept
+                && usage.life.is_some_and(|(_, last)| last == time)
+                && operation.inputs().filter(|view| view.buffer == *id).all(lines_up)
+        };
+        operation
+            .inputs()
+            .map(|view| view.buffer)
+            .find(is_spent)
+            .filter(|_| starts_here && lines_up(output))
+    }
+}
+
+/// Memory that one buffer has, or several in turn where outputs overwrite inputs.
+pub struct Home {
+    pub buffers: Vec<BufferId>,
+    pub need: Need,
+    pub region: Region,
+    pub offset: u64,
+}
+
+pub struct MemoryPlan {
+    pub homes: Vec<Home>,
+    /// By buffer: its index in `homes`.
+    home_of: Vec<Option<usize>>,
+    /// By buffer: how many rows are held at a time.
+    pub rows: Vec<u32>,
+    pub layouts: Layouts,
+}
+
+impl MemoryPlan {
+    /// Up to `cache_bytes` of what only the NPU sees go to its dedicated SRAM.
+    pub fn new(model: &Model<'_>, groups: &[Group], layouts: Layouts, cache_bytes: u64) -> Self {
+        let mut rows: Vec<_> = model.buffers.iter().map(|buffer| buffer.shape.h).collect();
+        groups.iter().flat_map(|group| &group.rings).for_each(|&(id, held)| rows[id.0] = held);
+        let mut plan = Self { homes: Vec::new(), home_of: vec![None; rows.len()], rows, layouts };
+        plan.find_homes(model, groups);
+        if cache_bytes > 0 {
+            plan.fill_cache(model, cache_bytes);
+        }
+        plan.pack(Region::Arena, model.duration());
+        plan
+    }
+
+    pub fn home(&self, id: BufferId) -> Option<&Home> {
+        Some(&self.homes[self.home_of[id.0]?])
+    }
+
+    pub fn access(&self, target: &Target, id: BufferId) -> Access {
+        let port = match self.home(id).map(|home| home.region) {
+            Some(Region::Arena) => target.arena_port,
+            Some(Region::FastScratch) => target.cache_port,
+            _ => target.constants_port,
+        };
+        Access { layout: self.layouts.of(id), port }
+    }
+
+    pub fn homes_in(&self, region: Region) -> impl Iterator<Item = &Home> {
+        self.homes.iter().filter(move |home| home.region == region)
+    }
+
+    pub fn bytes(&self, region: Region) -> u64 {
+        self.homes_in(region).map(|home| home.offset + home.need.bytes).max().unwrap_or(0)
+    }
+
+    /// What `region` holds during each task.
+    pub fn space(&self, region: Region, duration: usize) -> Space {
+        let mut space = Space::new(duration);
+        self.homes_in(region).for_each(|home| space.occupy(home.need, home.offset));
+        space
+    }
+
+    /// The arena during each task.
+    pub fn timeline(&self, model: &Model<'_>) -> Vec<Moment> {
+        let empty = |task: &Task| Moment { node: task.node, bytes: 0, buffers: Vec::new() };
+        let mut moments: Vec<_> = model.tasks.iter().map(empty).collect();
+        for home in self.homes_in(Region::Arena) {
+            let during =
+                moments.iter_mut().enumerate().take(home.need.last + 1).skip(home.need.first);
+            for (time, moment) in during {
+                let has_begun = |id: &&BufferId| {
+                    model.usages[id.0].life.is_some_and(|(first, _)| first <= time)
+                };
+                moment.bytes += home.need.bytes;
+                moment
+                    .buffers
+                    .push(*home.buffers.iter().rfind(has_begun).unwrap_or(&home.buffers[0]));
+            }
+        }
+        moments
+    }
+
+    /// Why this plan, the smallest, does not fit `limit`.
+    pub fn overflow(&self, model: &Model<'_>, limit: u64) -> Overflow {
+        let peak = self.timeline(model).into_iter().rev().max_by_key(|moment| moment.bytes);
+        let describe = |&id: &BufferId| {
+            (model.buffer(id).name.clone(), self.layouts.bytes(model, id, self.rows[id.0]))
+        };
+        let mut alive: Vec<_> = peak.iter().flat_map(|peak| &peak.buffers).map(describe).collect();
+        alive.sort_by_key(|&(_, bytes)| Reverse(bytes));
+        Overflow {
+            limit,
+            needed: self.bytes(Region::Arena),
+            node: peak.map_or(0, |peak| peak.node),
+            alive,
+        }
+    }
+
+    /// The tasks of a group take turns, so what one of them uses is alive for all.
+    fn find_homes(&mut self, model: &Model<'_>, groups: &[Group]) {
+        let group_at: Vec<_> =
+            groups.iter().flat_map(|group| group.tasks.clone().map(|_| &group.tasks)).collect();
+        let mut variables: Vec<_> =
+            model.variables().filter_map(|id| Some((model.usages[id.0].life?, id))).collect();
+        // What is there before the first task comes before what that task writes.
+        variables.sort_by_key(|&((first, _), id)| {
+            (first, model.usages[id.0].writers.first() == Some(&first))
+        });
+        for ((first, last), id) in variables {
+            let start = group_at.get(first).map_or(first, |tasks| tasks.start);
+            let end = group_at.get(last).map_or(last, |tasks| tasks.end - 1);
+            let alone = group_at
+                .get(first)
+                .is_some_and(|tasks| tasks.len() == 1 && model.tasks[first].writes == [id]);
+            let input = alone.then(|| self.layouts.overwritable_input(model, first)).flatten();
+            let index = input.and_then(|input| self.home_of[input.0]).unwrap_or_else(|| {
+                let need = Need {
+                    bytes: self.layouts.bytes(model, id, self.rows[id.0]),
+                    first: start,
+                    last: end,
+                };
+                self.homes.push(Home {
+                    buffers: Vec::new(),
+                    need,
+                    region: Region::Arena,
+                    offset: 0,
+                });
+                self.homes.len() - 1
+            });
+            self.homes[index].buffers.push(id);
+            self.homes[index].need.last = end;
+            self.home_of[id.0] = Some(index);
+        }
+    }
+
+    /// Where too much is alive, the smallest buffer that makes the difference stays in the arena.
+    fn fill_cache(&mut self, model: &Model<'_>, capacity: u64) {
+        let mut alive: Vec<usize> = Vec::new();
+        for index in 0..self.homes.len() {
+            let home = &mut self.homes[index];
+            if home.need.bytes > capacity || home.buffers.iter().any(|id| model.usages[id.0].public)
+            {
+                continue;
+            }
+            home.region = Region::FastScratch;
+            let now = home.need.first;
+            alive.retain(|&other| self.homes[other].need.last >= now);
+            alive.push(index);
+            let size = |index: &usize| self.homes[*index].need.bytes;
+            let excess = alive.iter().map(size).sum::<u64>().saturating_sub(capacity);
+            let enough = alive.iter().copied().filter(|other| excess > 0 && size(other) >= excess);
+            if let Some(victim) = enough.min_by_key(size) {
+                self.homes[victim].region = Region::Arena;
+                alive.retain(|&other| other != victim);
+            }
+        }
+        self.pack(Region::FastScratch, model.duration());
+        for home in self.homes.iter_mut().filter(|home| home.offset + home.need.bytes > capacity) {
+            home.region = Region::Arena;
+        }
+    }
+
+    fn pack(&mut self, region: Region, duration: usize) {
+        let needs: Vec<_> = self.homes_in(region).map(|home| home.need).collect();
+        let homes = self.homes.iter_mut().filter(|home| home.region == region);
+        homes.zip(space::pack(&needs, duration)).for_each(|(home, offset)| home.offset = offset);
+    }
+}

@@ -1,0 +1,165 @@
+//! A program as one list of checked tasks, with what is known about each buffer.
+
+use std::borrow::Cow;
+
+use super::geometry::Anchor;
+use super::validate::validate;
+use crate::ethosu::error::{BackendError, check_size};
+use crate::ethosu::program::{
+    Buffer, BufferId, Element, Kernel, Operand, Operation, Program, Shape, Step, Storage, View,
+};
+use crate::ethosu::u55;
+use crate::graph::Blob;
+
+pub struct Model<'a> {
+    /// The program's, then constants that scalars have become.
+    pub buffers: Vec<Cow<'a, Buffer>>,
+    pub usages: Vec<Usage>,
+    pub tasks: Vec<Task>,
+}
+
+/// An NPU operation or a CPU step.
+pub struct Task {
+    pub node: usize,
+    /// The index of its step in the program.
+    pub step: usize,
+    pub operation: Option<Operation>,
+    pub reads: Vec<BufferId>,
+    pub writes: Vec<BufferId>,
+}
+
+#[derive(Clone, Default)]
+pub struct Usage {
+    /// The first and last task during which it is alive.
+    pub life: Option<(usize, usize)>,
+    pub readers: Vec<usize>,
+    pub writers: Vec<usize>,
+    /// Seen from outside its run, so it must be whole, dense and in the arena.
+    pub public: bool,
+    /// Its value matters after the last task.
+    pub kept: bool,
+    /// Some view of it cannot be expressed in bricks.
+    pub needs_dense: bool,
+}
+
+impl<'a> Model<'a> {
+    pub fn new(program: &'a Program) -> Result<Self, BackendError> {
+        let buffers = program.buffers.iter().map(Cow::Borrowed).collect();
+        let mut model = Self { buffers, usages: Vec::new(), tasks: Vec::new() };
+        for (index, step) in program.steps.iter().enumerate() {
+            match step {
+                Step::Npu(run) => {
+                    run.iter().try_for_each(|operation| model.add(index, operation))?
+                }
+                Step::Cpu(cpu) => model.tasks.push(Task {
+                    node: cpu.node,
+                    step: index,
+                    operation: None,
+                    reads: cpu.reads.clone(),
+                    writes: cpu.writes.clone(),
+                }),
+            }
+        }
+        model.find_usages(program);
+        for id in model.variables() {
+            check_size("a tensor", model.buffer(id).bytes())?;
+        }
+        Ok(model)
+    }
+
+    pub fn buffer(&self, id: BufferId) -> &Buffer {
+        &self.buffers[id.0]
+    }
+
+    /// The buffers that need writable memory.
+    pub fn variables(&self) -> impl Iterator<Item = BufferId> {
+        (0..self.buffers.len()).map(BufferId).filter(|&id| {
+            self.usages[id.0].life.is_some()
+                && !matches!(self.buffer(id).storage, Storage::Constant(_))
+        })
+    }
+
+    /// The count of moments in the memory plan. Inputs need one even if nothing runs.
+    pub fn duration(&self) -> usize {
+        self.tasks.len().max(1)
+    }
+
+    fn add(&mut self, step: usize, operation: &Operation) -> Result<(), BackendError> {
+        let (node, mut operation) = (operation.node, operation.clone());
+        self.normalise_operands(&mut operation);
+        validate(&operation, &self.buffers)
+            .map_err(|reason| BackendError::Unsupported { node, reason })?;
+        let reads = operation.inputs().map(|view| view.buffer).collect();
+        let writes = vec![operation.output.buffer];
+        self.tasks.push(Task { node, step, operation: Some(operation), reads, writes });
+        Ok(())
+    }
+
+    /// Only the second operand can be broadcast, and only a narrow one can be in a register.
+    fn normalise_operands(&mut self, operation: &mut Operation) {
+        let Kernel::Elementwise { second: Some(second), swap, .. } = &mut operation.kernel else {
+            return;
+        };
+        match second {
+            Operand::Map(view) if operation.input.shape != operation.output.shape => {
+                std::mem::swap(view, &mut operation.input);
+                *swap = !*swap;
+            }
+            &mut Operand::Scalar { value, zero_point }
+                if !u55::scalar_fits_register(operation.input.element) =>
+            {
+                let (id, shape) = (BufferId(self.buffers.len()), Shape::new(1, 1, 1));
+                let storage = Storage::Constant(Blob::new(value.to_le_bytes().to_vec()));
+                self.buffers.push(Cow::Owned(Buffer {
+                    name: value.to_string(),
+                    shape,
+                    element_bytes: 4,
+                    storage,
+                }));
+                *second = Operand::Map(View::dense(id, shape, Element::I32, zero_point));
+            }
+            _ => {}
+        }
+    }
+
+    fn find_usages(&mut self, program: &Program) {
+        let mut usages = vec![Usage::default(); self.buffers.len()];
+        for (time, task) in self.tasks.iter().enumerate() {
+            task.reads.iter().for_each(|id| usages[id.0].readers.push(time));
+            task.writes.iter().for_each(|id| usages[id.0].writers.push(time));
+            for id in task.reads.iter().chain(&task.writes) {
+                let usage = &mut usages[id.0];
+                let (first, _) = usage.extend_to(time);
+                usage.public |= task.operation.is_none() || self.tasks[first].step != task.step;
+            }
+            let Some(operation) = &task.operation else { continue };
+            let views =
+                operation.inputs().map(|view| (view, false)).chain([(&operation.output, true)]);
+            for (view, written) in views {
+                let buffer = self.buffer(view.buffer);
+                let anchor = Anchor::of(view, buffer);
+                usages[view.buffer.0].needs_dense |=
+                    !anchor.is_some_and(|anchor| anchor.allows_bricks(view, buffer, written));
+            }
+        }
+        let states = (0..self.buffers.len())
+            .map(BufferId)
+            .filter(|&id| self.buffer(id).storage == Storage::State);
+        for id in program.inputs.iter().copied().chain(states.clone()) {
+            usages[id.0].extend_to(0);
+            usages[id.0].public = true;
+        }
+        for id in program.outputs.iter().copied().chain(states) {
+            usages[id.0].extend_to(self.duration() - 1);
+            (usages[id.0].public, usages[id.0].kept) = (true, true);
+        }
+        self.usages = usages;
+    }
+}
+
+impl Usage {
+    fn extend_to(&mut self, time: usize) -> (usize, usize) {
+        let (first, last) = self.life.unwrap_or((time, time));
+        *self.life.insert((first.min(time), last.max(time)))
+    }
+}

@@ -1,0 +1,240 @@
+//! From a schedule and compressed weights to command streams.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use super::Schedule;
+use super::geometry::{broadcast_area, feature_map, input_area};
+use super::space::{Need, Space};
+use super::staging::{self, Chunk, Staging, Timing};
+use crate::ethosu::binary::{NodeCost, Placement, Run};
+use crate::ethosu::command::{Area, Extent, Pass, Transfer};
+use crate::ethosu::constants::{Constants, Streams};
+use crate::ethosu::error::BackendError;
+use crate::ethosu::program::{Operation, View};
+use crate::ethosu::u55::{Block, Emitter, transfer_cycles};
+
+/// More memory is spent on weights only while it saves this share of the time.
+const WORTH_MEMORY: f64 = 0.005;
+
+/// One slice of one stripe, or a CPU step.
+struct Part {
+    task: usize,
+    rows: Range<u32>,
+    slice: usize,
+}
+
+/// Every pass in order, with its weights staged.
+pub struct Passes<'a> {
+    schedule: &'a Schedule<'a>,
+    constants: &'a Constants,
+    parts: Vec<Part>,
+    timings: Vec<Timing>,
+    chunks: Vec<Chunk>,
+    staging: Staging,
+}
+
+impl Schedule<'_> {
+    /// The operation of `task`, its block and the channels of its slices.
+    pub fn layer(&self, task: usize) -> Option<(&Operation, &Block, &[Range<u32>])> {
+        let (_, layer) = self.layers[task].as_ref()?;
+        Some((self.model.tasks[task].operation.as_ref()?, &layer.block, &layer.slices))
+    }
+}
+
+impl<'a> Passes<'a> {
+    pub fn new(schedule: &'a Schedule<'a>, constants: &'a Constants) -> Self {
+        let staging = Staging { stages: Vec::new(), cycles: Vec::new(), bytes: 0 };
+        let mut passes = Self {
+            schedule,
+            constants,
+            parts: Vec::new(),
+            timings: Vec::new(),
+            chunks: Vec::new(),
+            staging,
+        };
+        // By task: the parts of its group.
+        let mut parts_during = Vec::new();
+        for group in &schedule.groups {
+            let (start, mut chunks) = (passes.parts.len(), BTreeMap::new());
+            for (task, rows) in &group.stripes {
+                for slice in 0..schedule.layer(*task).map_or(1, |(_, _, slices)| slices.len()) {
+                    passes.push(Part { task: *task, rows: rows.clone(), slice }, &mut chunks);
+                }
+            }
+            parts_during.extend(group.tasks.clone().map(|_| (start, passes.parts.len() - 1)));
+        }
+        let mut space = Space::new(passes.parts.len().max(1));
+        for home in schedule.memory.homes_in(schedule.fast_region()) {
+            let during = |task: usize| parts_during.get(task).copied().unwrap_or_default();
+            let (first, last) = (during(home.need.first).0, during(home.need.last).1);
+            space.occupy(Need { first, last, ..home.need }, home.offset);
+        }
+        passes.staging = passes.stage(&space);
+        passes
+    }
+
+    /// The size of the region in which weights are staged.
+    pub fn fast_bytes(&self) -> u64 {
+        self.staging.bytes
+    }
+
+    pub fn node_costs(&self) -> BTreeMap<usize, NodeCost> {
+        let mut costs: BTreeMap<usize, NodeCost> = BTreeMap::new();
+        for (index, part) in self
+            .parts
+            .iter()
+            .enumerate()
+            .filter(|(_, part)| self.schedule.layer(part.task).is_some())
+        {
+            let cost = costs.entry(self.schedule.model.tasks[part.task].node).or_default();
+            cost.cycles += self.staging.cycles[index] as u64;
+            let chunk = self.timings[index].chunk.map(|chunk| &self.chunks[chunk]);
+            cost.weight_bytes +=
+                chunk.filter(|chunk| chunk.first == index).map_or(0, |chunk| chunk.bytes as u32);
+        }
+        costs
+    }
+
+    /// The runs of the program steps `steps`, which rise.
+    pub fn emit(
+        &self,
+        steps: impl Iterator<Item = usize>,
+        placements: &[Option<Placement>],
+    ) -> Result<Vec<Run>, BackendError> {
+        let stages = self.staging.stages.iter().zip(&self.chunks);
+        let mut stages =
+            stages.filter_map(|(stage, chunk)| Some((stage.as_ref()?, chunk))).peekable();
+        let mut runs = Vec::new();
+        for step in steps {
+            let mut emitter = Emitter::new(self.schedule.target.npu);
+            let start = self.timings.partition_point(|timing| timing.step < step);
+            for index in
+                (start..self.parts.len()).take_while(|&index| self.timings[index].step == step)
+            {
+                while let Some((_, chunk)) = stages.next_if(|(stage, _)| stage.before == index) {
+                    self.transfers(chunk.first)
+                        .iter()
+                        .try_for_each(|transfer| emitter.transfer(transfer))?;
+                }
+                emitter.pass(&self.pass(index, placements))?;
+            }
+            runs.push(emitter.finish()?);
+        }
+        Ok(runs)
+    }
+
+    fn streams(&self, part: &Part) -> Option<&'a Streams> {
+        self.constants.streams[part.task].get(part.slice)
+    }
+
+    /// `chunks` has those of the current group, by task and slice.
+    fn push(&mut self, part: Part, chunks: &mut BTreeMap<(usize, usize), usize>) {
+        let (schedule, index) = (self.schedule, self.parts.len());
+        let mut timing = Timing { step: schedule.model.tasks[part.task].step, ..Timing::default() };
+        let streams = self.streams(&part);
+        if let Some((placed, layer)) = &schedule.layers[part.task] {
+            let weight_bytes =
+                streams.into_iter().flatten().map(|[_, weights]| weights.length).sum();
+            let (rows, channels) = (part.rows.len() as u32, layer.slices[part.slice].len() as u32);
+            let [direct, staged] =
+                [false, true].map(|staged| placed.work(rows, channels, weight_bytes, staged));
+            timing.direct_cycles = direct.cycles(&layer.block);
+            timing.direct_reading = direct.weight_cycles(&layer.block);
+            timing.staged_cycles = staged.cycles(&layer.block);
+        }
+        if let Some(streams) = streams {
+            let chunk = *chunks.entry((part.task, part.slice)).or_insert_with(|| {
+                let bytes = streams.iter().flatten().map(|stream| stream.length).sum();
+                let transfer_cycles = transfer_cycles(schedule.target, bytes);
+                self.chunks.push(Chunk { bytes, first: index, last: index, transfer_cycles });
+                self.chunks.len() - 1
+            });
+            self.chunks[chunk].last = index;
+            timing.chunk = Some(chunk);
+        }
+        self.parts.push(part);
+        self.timings.push(timing);
+    }
+
+    /// With the lowest of a few ceilings that is about as quick as the highest.
+    fn stage(&self, space: &Space) -> Staging {
+        let under = |ceiling| staging::plan(&self.timings, &self.chunks, space.clone(), ceiling);
+        let (wanted, most) = self.schedule.ceilings;
+        let all_weights: u64 = self.chunks.iter().map(|chunk| chunk.bytes).sum();
+        let mut extra = (most - wanted).min(all_weights) / 16 * 16;
+        let mut best = under(wanted + extra);
+        let mut quickest = best.total_cycles();
+        while extra > 0 {
+            extra = extra / 2048 * 1024;
+            let lower = under(wanted + extra);
+            quickest = quickest.min(lower.total_cycles());
+            if lower.total_cycles() <= quickest * (1.0 + WORTH_MEMORY) {
+                best = lower;
+            }
+        }
+        best
+    }
+
+    /// Where pass `index` reads its streams: among the constants, or side by side where staged.
+    fn stream_places(&self, index: usize) -> Streams {
+        let mut streams = self.streams(&self.parts[index]).cloned().unwrap_or_default();
+        if let Some(stage) = self.timings[index].chunk.and_then(|chunk| self.staging.stages[chunk])
+        {
+            let mut start = stage.offset;
+            for stream in streams.as_flattened_mut() {
+                *stream = Extent { region: self.schedule.fast_region(), start, ..*stream };
+                start = stream.end();
+            }
+        }
+        streams
+    }
+
+    /// Usually one, but a stream that is shared with another layer lies apart from the rest.
+    fn transfers(&self, index: usize) -> Vec<Transfer> {
+        let part = &self.parts[index];
+        let node = self.schedule.model.tasks[part.task].node;
+        let sources = self.streams(part).into_iter().flatten().flatten();
+        let mut transfers: Vec<Transfer> = Vec::new();
+        for (&from, to) in sources.zip(self.stream_places(index).into_flattened()) {
+            match transfers.last_mut() {
+                Some(last) if last.from.end() == from.start || from.length == 0 => {
+                    last.from.length += from.length;
+                    last.to.length += from.length;
+                }
+                _ => transfers.push(Transfer { node, from, to }),
+            }
+        }
+        transfers
+    }
+
+    fn pass(&self, index: usize, placements: &[Option<Placement>]) -> Pass<'a> {
+        let (schedule, part) = (self.schedule, &self.parts[index]);
+        let (operation, &block, slices) =
+            schedule.layer(part.task).expect("a run has only operations");
+        let map = |view: &View, area: &Area| {
+            let (id, buffer) = (view.buffer.0, schedule.model.buffer(view.buffer));
+            let placement = placements[id].as_ref().expect("what the NPU uses has a place");
+            feature_map(view, area, buffer, placement, schedule.memory.rows[id])
+        };
+        let area = Area {
+            rows: part.rows.clone(),
+            channels: slices[part.slice].clone(),
+            ..Area::all(operation.output.shape)
+        };
+        let (read, padding) = input_area(operation, &area).expect("every stripe reads some input");
+        Pass {
+            operation,
+            input: map(&operation.input, &read),
+            second: operation
+                .inputs()
+                .nth(1)
+                .map(|view| map(view, &broadcast_area(view.shape, &area))),
+            output: map(&operation.output, &area),
+            padding,
+            block,
+            streams: self.stream_places(index),
+            table: self.constants.tables[part.task],
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! When weights are copied to fast memory, and where to.
+//!
+//! Feature maps are placed first. Weights then go in the gaps, each as early as the slow memory
+//! is idle and a gap is free, so that layers bound by arithmetic fetch for those bound by weights.
+
+use std::ops::Range;
+
+use super::space::{Need, Space};
+
+/// A slice of weights with its scales. Chunks are in the order of their first use.
+pub struct Chunk {
+    pub bytes: u64,
+    /// The passes that use it first and last.
+    pub first: usize,
+    pub last: usize,
+    pub transfer_cycles: f64,
+}
+
+/// A pass, or a CPU step.
+#[derive(Clone, Copy, Default)]
+pub struct Timing {
+    /// The program step: nothing is fetched for another one.
+    pub step: usize,
+    pub chunk: Option<usize>,
+    pub staged_cycles: f64,
+    pub direct_cycles: f64,
+    /// How long the slow memory is busy if the weights are read in place.
+    pub direct_reading: f64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Stage {
+    pub offset: u64,
+    /// The transfer is started just before this pass.
+    pub before: usize,
+}
+
+pub struct Staging {
+    /// By chunk. `None` is read in place.
+    pub stages: Vec<Option<Stage>>,
+    /// By pass, waiting included.
+    pub cycles: Vec<f64>,
+    /// The memory that is used, feature maps included.
+    pub bytes: u64,
+}
+
+impl Staging {
+    pub fn total_cycles(&self) -> f64 {
+        self.cycles.iter().sum()
+    }
+}
+
+struct Planner<'a> {
+    passes: &'a [Timing],
+    chunks: &'a [Chunk],
+    space: Space,
+    ceiling: u64,
+    /// For the chunks decided so far: where they go, and when they have arrived.
+    decided: Vec<Option<(Stage, f64)>>,
+    /// When the slow memory is next idle.
+    idle_from: f64,
+}
+
+/// `space` has the feature maps during each pass. Nothing is staged above `ceiling`.
+pub fn plan(passes: &[Timing], chunks: &[Chunk], space: Space, ceiling: u64) -> Staging {
+    let mut planner =
+        Planner { passes, chunks, space, ceiling, decided: Vec::new(), idle_from: 0.0 };
+    let mut cycles = Vec::with_capacity(passes.len());
+    let mut now: f64 = 0.0;
+    for (index, pass) in passes.iter().enumerate() {
+        if pass.chunk == Some(planner.decided.len()) {
+            planner.decide_late(index, now);
+        }
+        let (start, end) = match pass.chunk.and_then(|chunk| planner.decided[chunk]) {
+            Some((_, arrival)) => (now.max(arrival), now.max(arrival) + pass.staged_cycles),
+            None if pass.chunk.is_none() => (now, now + pass.direct_cycles),
+            None => {
+                planner.idle_from = planner.idle_from.max(now) + pass.direct_reading;
+                (now, planner.idle_from.max(now + pass.direct_cycles))
+            }
+        };
+        planner.fetch_ahead(index, start..end);
+        cycles.push(end - now);
+        now = end;
+    }
+    let stages = planner.decided.iter().map(|decided| decided.map(|(stage, _)| stage)).collect();
+    Staging { stages, cycles, bytes: planner.space.top() }
+}
+
+impl Planner<'_> {
+    /// The next chunk is needed now: wait for a copy, or read it in place.
+    fn decide_late(&mut self, pass: usize, now: f64) {
+        let number = self.decided.len();
+        let chunk = &self.chunks[number];
+        let users =
+            self.passes[chunk.first..=chunk.last].iter().filter(|user| user.chunk == Some(number));
+        let saving: f64 = users.map(|user| user.direct_cycles - user.staged_cycles).sum();
+        if saving <= chunk.transfer_cycles || !self.stage(pass, pass, now) {
+            self.decided.push(None);
+        }
+    }
+
+    /// Starts every transfer that can begin while `pass` runs.
+    fn fetch_ahead(&mut self, pass: usize, running: Range<f64>) {
+        while let Some(chunk) = self.chunks.get(self.decided.len())
+            && self.passes[chunk.first].step == self.passes[pass].step
+            && self.idle_from + least_lead(self.passes, chunk) < running.end
+            && self.stage(pass, pass + 1, running.start)
+        {}
+    }
+
+    /// Stages the next chunk in memory that is free from pass `free_from` on, if there is any.
+    fn stage(&mut self, free_from: usize, before: usize, earliest: f64) -> bool {
+        let chunk = &self.chunks[self.decided.len()];
+        let gaps = self.space.gaps(free_from, chunk.last, self.ceiling);
+        let mut gaps = gaps.iter().filter(|gap| gap.end - gap.start >= chunk.bytes);
+        // From the two ends in turn, so that any two chunks fit that have room together.
+        let offset = match self.decided.len() % 2 {
+            0 => gaps.next().map(|gap| gap.start),
+            _ => gaps.next_back().map(|gap| gap.end - chunk.bytes),
+        };
+        let Some(offset) = offset else { return false };
+        self.space.occupy(Need { bytes: chunk.bytes, first: free_from, last: chunk.last }, offset);
+        self.idle_from = self.idle_from.max(earliest) + chunk.transfer_cycles;
+        self.decided.push(Some((Stage { offset, before }, self.idle_from)));
+        true
+    }
+}
+
+/// Weights that are read once gain from a copy only what is copied ahead of time. A shorter lead
+/// than this is not worth the commands.
+fn least_lead(passes: &[Timing], chunk: &Chunk) -> f64 {
+    let user = &passes[chunk.first];
+    let saving = (user.direct_cycles - user.staged_cycles) * (chunk.last - chunk.first + 1) as f64;
+    (chunk.transfer_cycles - saving).clamp(0.0, chunk.transfer_cycles / 8.0)
+}

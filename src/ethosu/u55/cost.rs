@@ -1,0 +1,235 @@
+//! The scheduler's estimate of how long a pass takes, and the block that makes it least.
+//!
+//! The MAC array, the output stage and the two memory ports work at the same time, so the slowest
+//! decides. The rates are those that Arm publishes in Vela's performance model.
+
+use avior_rt::npu::Npu;
+
+use super::block::{self, Block, SUB_KERNEL, has_wide_accumulators, input_block};
+use super::{SCALE_BYTES, WeightOrder};
+use crate::ethosu::binary::Layout;
+use crate::ethosu::command::BRICK;
+use crate::ethosu::program::{Element, Elementwise, Kernel, Operation, Pooling, Shape};
+use crate::ethosu::target::Target;
+
+/// The share of the hidden work that still counts. It breaks ties in favour of less traffic.
+const IMPERFECT_OVERLAP: f64 = 1.0 / 32.0;
+
+/// Where a feature map is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Access {
+    pub layout: Layout,
+    pub port: usize,
+}
+
+/// A pass, before it has addresses.
+#[derive(Clone, Copy)]
+pub struct Work<'a> {
+    pub target: &'a Target,
+    pub operation: &'a Operation,
+    pub shape: Shape,
+    pub inputs: [Option<Access>; 2],
+    pub output: Access,
+    /// Compressed, for the channels of `shape`.
+    pub weight_bytes: u64,
+    pub weight_port: usize,
+}
+
+fn bytes_per_cycle(target: &Target, port: usize) -> f64 {
+    let bus_bytes = if target.npu.is_u65() { 16.0 } else { 8.0 };
+    bus_bytes * target.ports[port].clock_scale()
+}
+
+/// For copying `bytes` of constants to the cache.
+pub fn transfer_cycles(target: &Target, bytes: u64) -> f64 {
+    let rate = bytes_per_cycle(target, target.constants_port)
+        .min(bytes_per_cycle(target, target.cache_port));
+    bytes as f64 / rate + f64::from(target.ports[target.constants_port].read_latency)
+}
+
+impl Work<'_> {
+    /// The fastest block and its cycles, or `None` if not even the smallest fits SHRAM.
+    pub fn best_block(&self) -> Option<(Block, f64)> {
+        let npu = self.target.npu;
+        let part_kernel = block::prefers_part_kernel(npu, self.operation);
+        let steps = self.steps(part_kernel);
+        let blocks = block::candidates(npu, self.operation, self.shape, part_kernel);
+        let priced = blocks.into_iter().map(|block| (block, self.price(&block, steps)));
+        priced.min_by(|a, b| a.1.total_cmp(&b.1))
+    }
+
+    pub fn cycles(&self, block: &Block) -> f64 {
+        self.price(block, self.steps(block.part_kernel))
+    }
+
+    /// The cycles for which the pass keeps the port of its weights busy with them.
+    pub fn weight_cycles(&self, block: &Block) -> f64 {
+        let Some(_) = self.operation.kernel.convolution() else { return 0.0 };
+        let bytes = self.weight_bytes + u64::from(self.shape.c * SCALE_BYTES);
+        let readings = f64::from(self.shape.h.div_ceil(block.shape.h))
+            * f64::from(self.shape.w.div_ceil(block.shape.w));
+        bytes as f64 * readings / bytes_per_cycle(self.target, self.weight_port)
+    }
+
+    fn price(&self, block: &Block, steps: f64) -> f64 {
+        let size = block.shape;
+        let across =
+            f64::from(self.shape.h.div_ceil(size.h)) * f64::from(self.shape.w.div_ceil(size.w));
+        let blocks = across * f64::from(self.shape.c.div_ceil(size.c));
+        let mut ports = [0.0; 2];
+        let mut latency = 0;
+        for (view, access) in self.operation.inputs().zip(self.inputs.iter().flatten()) {
+            ports[access.port] += self.read_cycles(block, view.shape, *access);
+            latency = latency.max(self.target.ports[access.port].read_latency);
+        }
+        ports[self.output.port] += self.write_cycles(size);
+        ports[self.weight_port] += self.weight_cycles(block);
+        let array = self.array_cycles(size, steps);
+        let output = self.output_cycles(size, across);
+        let issue = blocks * f64::from(latency) / 4.0;
+        let parts = [array, output, ports[0], ports[1], issue];
+        let (slowest, all) = (parts.into_iter().fold(0.0, f64::max), parts.iter().sum::<f64>());
+        // The first block's input and the last block's output overlap with nothing.
+        let fill = (all - slowest) / blocks / 2.0 + f64::from(latency);
+        slowest + fill + (all - slowest) * IMPERFECT_OVERLAP
+    }
+
+    /// Turns of the array for one micro-block; each takes four cycles.
+    fn steps(&self, part_kernel: bool) -> f64 {
+        let (operation, npu) = (self.operation, self.target.npu);
+        let bytes = f64::from(operation.input.element.bytes());
+        let Some(convolution) = operation.kernel.convolution() else {
+            let [h, w] = operation.kernel.window().size;
+            return match operation.kernel {
+                Kernel::Pool { mode: Pooling::ReduceSum, .. } => {
+                    f64::from(operation.input.shape.c.div_ceil(block::slab_depth(operation, false)))
+                }
+                Kernel::Pool { .. } => f64::from((h * w).max(4)) * bytes,
+                _ => 0.0,
+            };
+        };
+        let order = WeightOrder::with(npu, operation, part_kernel, BRICK);
+        let per_step = if operation.kernel.mixes_channels() { 32.0 } else { 4.0 };
+        order.values_per_channel(&convolution.filter.weights) as f64 * bytes / per_step
+    }
+
+    fn array_cycles(&self, block: Shape, steps: f64) -> f64 {
+        let npu = self.target.npu;
+        let micro = npu.micro_block();
+        let one_row = self.shape.h == 1 && self.operation.kernel.window().size[0] == 1;
+        let (micro_h, micro_w) = match self.operation.kernel {
+            Kernel::Convolution(_) if one_row && self.shape.w.is_multiple_of(2) => {
+                (1, micro.height * micro.width)
+            }
+            _ => (micro.height, micro.width),
+        };
+        // Weights are decoded once per block, which takes as long as this many micro-blocks.
+        let decoding =
+            if matches!(self.operation.kernel, Kernel::Pool { .. }) { 1 } else { micro.depth };
+        let mut turns = 0.0;
+        for (h, rows) in pieces(self.shape.h, block.h) {
+            for (w, columns) in pieces(self.shape.w, block.w) {
+                turns += rows
+                    * columns
+                    * f64::from((h.div_ceil(micro_h) * w.div_ceil(micro_w)).max(decoding));
+            }
+        }
+        let depth_of =
+            |(c, count): (u32, f64)| count * f64::from(c.div_ceil(micro.depth * npu.cores()));
+        4.0 * steps * turns * pieces(self.shape.c, block.c).map(depth_of).sum::<f64>()
+    }
+
+    fn output_cycles(&self, block: Shape, blocks_across: f64) -> f64 {
+        let scaling =
+            self.shape.elements() as f64 * cycles_per_output(self.target.npu, self.operation);
+        if self.operation.kernel.convolution().is_none() {
+            return scaling;
+        }
+        let latency = f64::from(self.target.ports[self.weight_port].read_latency);
+        let scale_bytes = f64::from(self.shape.c.next_multiple_of(block.c) * SCALE_BYTES);
+        scaling.max(blocks_across * scale_bytes * latency / 256.0)
+    }
+
+    fn read_cycles(&self, block: &Block, input: Shape, access: Access) -> f64 {
+        let (operation, size) = (self.operation, block.shape);
+        let held = input_block(self.target.npu, operation, size, block.part_kernel);
+        let held = Shape::new(held.h.min(input.h), held.w.min(input.w), held.c.min(input.c));
+        let sub_kernels: u32 = operation
+            .kernel
+            .window()
+            .extent()
+            .iter()
+            .map(|side| side.div_ceil(SUB_KERNEL))
+            .product();
+        let pixels = f64::from(held.h * held.w * sub_kernels)
+            * f64::from(self.shape.h.div_ceil(size.h))
+            * f64::from(self.shape.w.div_ceil(size.w));
+        let (depth, times) = match operation.kernel.mixes_channels() {
+            true => (input.c, self.shape.c.div_ceil(size.c)),
+            false => (self.shape.c.min(input.c), 1),
+        };
+        let run = match access.layout {
+            Layout::Nhcwb16 => BRICK * held.w,
+            Layout::Nhwc if held.c == input.c => held.c * held.w,
+            Layout::Nhwc => held.c,
+        };
+        self.port_cycles(access, pixels * f64::from(times), depth, run, operation.input.element)
+    }
+
+    fn write_cycles(&self, block: Shape) -> f64 {
+        let (output, width) = (&self.operation.output, block.w.min(self.shape.w));
+        let run = match self.output.layout {
+            Layout::Nhcwb16 => BRICK * width,
+            Layout::Nhwc if output.shape.c <= BRICK => output.shape.c * width,
+            Layout::Nhwc => BRICK * self.target.npu.cores(),
+        };
+        let pixels = f64::from(self.shape.h) * f64::from(self.shape.w);
+        self.port_cycles(self.output, pixels, self.shape.c, run, output.element)
+    }
+
+    /// A `run` of adjacent elements that is shorter than a burst wastes the rest of the burst.
+    fn port_cycles(
+        &self,
+        access: Access,
+        pixels: f64,
+        depth: u32,
+        run: u32,
+        element: Element,
+    ) -> f64 {
+        let depth =
+            if access.layout == Layout::Nhcwb16 { depth.next_multiple_of(BRICK) } else { depth };
+        let burst = self.target.ports[access.port].burst_length;
+        let waste = f64::from(burst) / f64::from(burst.min(run * element.bytes()));
+        pixels * f64::from(depth * element.bytes()) * waste
+            / bytes_per_cycle(self.target, access.port)
+    }
+}
+
+/// The sizes into which blocks cut `length`, each with its count.
+fn pieces(length: u32, block: u32) -> impl Iterator<Item = (u32, f64)> {
+    [(block, f64::from(length / block)), (length % block, 1.0)]
+        .into_iter()
+        .filter(|piece| piece.0 > 0)
+}
+
+fn cycles_per_output(npu: Npu, operation: &Operation) -> f64 {
+    // For 32, 64, 128 and 256 MACs in a core.
+    let rates = match operation.kernel {
+        Kernel::Elementwise { second, .. } if operation.input.element == Element::I32 => {
+            match second {
+                None => [2.0, 1.0, 0.75, 0.625],
+                Some(_) => [3.0, 1.5, 1.25, 1.125],
+            }
+        }
+        Kernel::Elementwise { mode: Elementwise::Add(_) | Elementwise::Subtract(_), .. } => {
+            [6.0, 3.0, 1.5, 0.75]
+        }
+        Kernel::Elementwise { mode: Elementwise::Multiply, .. } => [3.0, 1.5, 0.75, 0.375],
+        Kernel::Pool { mode: Pooling::Max, .. } => [1.0, 0.5, 0.25, 0.125],
+        _ if has_wide_accumulators(operation) => [3.0, 1.5, 0.75, 0.375],
+        _ => [2.0, 1.0, 0.5, 0.25],
+    };
+    let rate: f64 = rates[(npu.macs() / npu.cores() / 32).ilog2() as usize];
+    let function_rate = if operation.activation.function.is_some() { 1.0 } else { 0.0 };
+    rate.max(function_rate) / f64::from(npu.cores())
+}

@@ -1,0 +1,167 @@
+//! How far a kernel may run into the one before it.
+//!
+//! If a kernel's job `i` reads what the previous kernel's `j`-th last block writes, both counted
+//! from 0, BLOCKDEP may be at most `i + j`. Bytes are compared, not coordinates, so reshapes,
+//! windows and rolling buffers need no rules of their own.
+
+use std::ops::Range;
+
+use avior_rt::npu::Npu;
+
+use crate::ethosu::binary::{Layout, Region};
+use crate::ethosu::command::{Area, BRICK, FeatureMap, Pass};
+use crate::ethosu::program::{Kernel, Shape, Upscale};
+use crate::ethosu::u55::block::{borrows_table_banks, slab_depth};
+
+const LARGEST: u32 = 3;
+
+/// The end of a kernel.
+pub struct Tail {
+    output: FeatureMap,
+    block: Shape,
+    has_table: bool,
+}
+
+impl Tail {
+    pub fn of(pass: &Pass<'_>) -> Self {
+        Self { output: pass.output, block: pass.block.shape, has_table: pass.table.is_some() }
+    }
+
+    pub fn blockdep(&self, npu: Npu, next: &Pass<'_>) -> u32 {
+        if borrows_table_banks(npu) && self.has_table && next.table.is_none() {
+            return 0;
+        }
+        let inputs = [Some(&next.input), next.second.as_ref()].into_iter().flatten();
+        inputs.map(|input| self.limit_for(next, input)).fold(LARGEST, u32::min)
+    }
+
+    fn limit_for(&self, next: &Pass<'_>, input: &FeatureMap) -> u32 {
+        let whole =
+            |map: &FeatureMap| Bytes::new(map.region, map.spans(&Area::all(map.shape)).collect());
+        if !whole(input).meets(&whole(&self.output)) {
+            return LARGEST;
+        }
+        let blocks = block_count(self.output.shape, self.block);
+        let jobs = block_count(next.output.shape, next.block.shape) * u64::from(slabs(next));
+        // With fewer jobs or blocks than that, a third kernel could come too close.
+        let mut limit = blocks.min(jobs).min(LARGEST.into());
+        let written: Vec<_> = (0..limit)
+            .map(|back| {
+                Bytes::of(
+                    &self.output,
+                    &block_area(self.output.shape, self.block, blocks - 1 - back),
+                )
+            })
+            .collect();
+        let mut job = 0;
+        while job < limit {
+            let read = Bytes::of(input, &job_area(next, input.shape, job));
+            if let Some(back) = written.iter().position(|written| written.meets(&read)) {
+                limit = limit.min(job + back as u64);
+            }
+            job += 1;
+        }
+        limit as u32
+    }
+}
+
+fn block_count(shape: Shape, block: Shape) -> u64 {
+    Shape::new(shape.h.div_ceil(block.h), shape.w.div_ceil(block.w), shape.c.div_ceil(block.c))
+        .elements()
+}
+
+/// Blocks run through depth first, then width, then height.
+fn block_area(shape: Shape, block: Shape, mut index: u64) -> Area {
+    let mut next = |length: u32, size: u32| {
+        let count = u64::from(length.div_ceil(size));
+        let start = (index % count) as u32 * size;
+        index /= count;
+        start..length.min(start + size)
+    };
+    let channels = next(shape.c, block.c);
+    let columns = next(shape.w, block.w);
+    Area { rows: next(shape.h, block.h), columns, channels }
+}
+
+/// A convolution has a job for each slab of input channels.
+fn slabs(pass: &Pass<'_>) -> u32 {
+    match pass.operation.kernel {
+        Kernel::Convolution(_) => {
+            pass.input.shape.c.div_ceil(slab_depth(pass.operation, pass.block.part_kernel))
+        }
+        _ => 1,
+    }
+}
+
+/// At least what `job` reads of an input of this shape.
+fn job_area(pass: &Pass<'_>, input: Shape, job: u64) -> Area {
+    let (kernel, slabs) = (&pass.operation.kernel, u64::from(slabs(pass)));
+    let block = block_area(pass.output.shape, pass.block.shape, job / slabs);
+    let window = kernel.window();
+    let factor = if window.upscale == Upscale::None { 1 } else { 2 };
+    // A broadcast axis has one position, which every job reads.
+    let within = |start: u32, end: u32, length: u32| start.min(length - 1)..end.clamp(1, length);
+    let reach = |axis: usize, outputs: Range<u32>, padding: u32, length: u32| {
+        let start = (outputs.start * window.stride[axis]).saturating_sub(padding);
+        // Not less the padding: Vela assumes that a job may fetch a whole input block.
+        let end = (outputs.end - 1) * window.stride[axis] + window.extent()[axis];
+        within(start / factor, end.div_ceil(factor), length)
+    };
+    let channels = match kernel {
+        Kernel::Convolution(_) => {
+            let depth = slab_depth(pass.operation, pass.block.part_kernel);
+            let start = (job % slabs) as u32 * depth;
+            within(start, start + depth, input.c)
+        }
+        _ if kernel.mixes_channels() => 0..input.c,
+        _ => within(block.channels.start, block.channels.end, input.c),
+    };
+    Area {
+        rows: reach(0, block.rows, pass.padding.top, input.h),
+        columns: reach(1, block.columns, pass.padding.left, input.w),
+        channels,
+    }
+}
+
+/// Runs of bytes, by rising start.
+struct Bytes(Region, Vec<Range<i64>>);
+
+impl Bytes {
+    fn new(region: Region, mut runs: Vec<Range<i64>>) -> Self {
+        runs.sort_unstable_by_key(|run| run.start);
+        Self(region, runs)
+    }
+
+    /// A run for each row and brick of `area`.
+    fn of(map: &FeatureMap, area: &Area) -> Self {
+        let step = if map.layout == Layout::Nhcwb16 { BRICK } else { area.channels.len() as u32 };
+        let mut runs = Vec::new();
+        for row in area.rows.clone() {
+            for channel in area.channels.clone().step_by(step as usize) {
+                let channels = channel..area.channels.end.min(channel + step);
+                runs.extend(map.spans(&Area {
+                    rows: row..row + 1,
+                    columns: area.columns.clone(),
+                    channels,
+                }));
+            }
+        }
+        Self::new(map.region, runs)
+    }
+
+    fn meets(&self, other: &Self) -> bool {
+        let (mut these, mut those) = (&self.1[..], &other.1[..]);
+        while let (true, [this, later @ ..], [that, others @ ..]) =
+            (self.0 == other.0, these, those)
+        {
+            if this.end <= that.start {
+                these = later;
+            } else if that.end <= this.start {
+                those = others;
+            } else {
+                return true;
+            }
+        }
+        false
+    }
+}

@@ -1,0 +1,252 @@
+//! The registers of one pass.
+
+use avior_rt::npu::field::{
+    accumulator, activation, broadcast, ifm_precision, kernel_stride, ofm_precision, rounding,
+    upscale,
+};
+use avior_rt::npu::{ElementwiseMode, FeatureMapRegisters, Npu, Opcode, PoolMode, Register};
+
+use super::stream::Stream;
+use crate::ethosu::binary::Layout;
+use crate::ethosu::command::{FeatureMap, Pass};
+use crate::ethosu::program::{
+    Element, Elementwise, Function, Kernel, Operand, OperandScaling, Pooling, Rounding, Scale,
+    Upscale,
+};
+use crate::ethosu::u55::block::has_wide_accumulators;
+
+/// Sets every register that `pass` depends on but BLOCKDEP, and returns the command that starts it.
+pub fn configure(
+    stream: &mut Stream,
+    npu: Npu,
+    pass: &Pass<'_>,
+    table_slot: Option<u16>,
+) -> (Opcode, u16) {
+    let mut operand_scaling = 0;
+    let (command, global_scale) = match pass.operation.kernel {
+        Kernel::Convolution(_) => ((Opcode::Conv, 0), false),
+        Kernel::Depthwise(_) => ((Opcode::Depthwise, 0), false),
+        Kernel::Pool { mode, scale, .. } => {
+            stream.set_scale(Register::OfmScale, scale.unwrap_or(Scale::ONE));
+            ((Opcode::Pool, pool_mode(mode).code()), true)
+        }
+        Kernel::Elementwise { mode, second, swap, scale } => {
+            stream.set_scale(Register::OfmScale, scale);
+            if let Elementwise::Add(scaling) | Elementwise::Subtract(scaling) = mode {
+                operand_scaling = set_operand_scales(stream, scaling);
+            }
+            if let Some(second) = second {
+                set_second_input(stream, pass, second, swap);
+            }
+            let (mode, scales) = elementwise_mode(mode);
+            ((Opcode::Elementwise, mode.code()), scales)
+        }
+    };
+    set_input(stream, pass, operand_scaling);
+    set_output(stream, pass, global_scale);
+    set_window(stream, pass);
+    set_streams(stream, npu, pass);
+    set_activation(stream, pass, table_slot);
+    set_block(stream, pass);
+    command
+}
+
+fn pool_mode(mode: Pooling) -> PoolMode {
+    match mode {
+        Pooling::Max => PoolMode::Max,
+        Pooling::Average => PoolMode::Average,
+        Pooling::ReduceSum => PoolMode::ReduceSum,
+    }
+}
+
+/// Also says whether the mode scales its result.
+fn elementwise_mode(mode: Elementwise) -> (ElementwiseMode, bool) {
+    match mode {
+        Elementwise::Multiply => (ElementwiseMode::Mul, true),
+        Elementwise::Add(_) => (ElementwiseMode::Add, true),
+        Elementwise::Subtract(_) => (ElementwiseMode::Sub, true),
+        Elementwise::LeakyRelu => (ElementwiseMode::LeakyRelu, true),
+        Elementwise::Abs => (ElementwiseMode::Abs, true),
+        Elementwise::Min => (ElementwiseMode::Min, false),
+        Elementwise::Max => (ElementwiseMode::Max, false),
+        Elementwise::CountLeadingZeros => (ElementwiseMode::Clz, false),
+        Elementwise::ShiftRight => (ElementwiseMode::Shr, false),
+        Elementwise::ShiftLeft => (ElementwiseMode::Shl, false),
+    }
+}
+
+/// Returns the operand scaling field of IFM_PRECISION.
+fn set_operand_scales(stream: &mut Stream, scaling: OperandScaling) -> u16 {
+    let (mode, scale) = match scaling {
+        OperandScaling::Factors { a, b } => {
+            stream.set_wide(Register::OpbScale, b);
+            (0, Scale { multiplier: a.into(), shift: 0 })
+        }
+        OperandScaling::ScaleA(scale) => (1, scale),
+        OperandScaling::ScaleB(scale) => (2, scale),
+    };
+    stream.set_scale(Register::OpaScale, scale);
+    stream.set_unused(Register::OpbScale);
+    mode
+}
+
+fn set_feature_map(stream: &mut Stream, registers: &FeatureMapRegisters, map: &FeatureMap) {
+    stream.set(registers.region, map.region as u16);
+    for ((register, base), (rows, columns)) in
+        registers.bases.into_iter().zip(map.bases).zip(map.tiles())
+    {
+        match rows.is_empty() || columns.is_empty() {
+            true => stream.set_unused(register),
+            false => stream.set_wide(register, base),
+        }
+    }
+    stream.set_size(registers.width0_m1, map.left_width);
+    stream.set_size(registers.height0_m1, map.left_height);
+    stream.set_size(registers.height1_m1, map.right_height);
+    stream.set_wide(registers.stride_y, map.row_stride);
+    stream.set_wide(registers.stride_x, map.column_stride);
+    stream.set_wide(registers.stride_c, map.brick_stride);
+}
+
+fn input_precision(element: Element, layout: Layout) -> u16 {
+    ifm_precision::SIGNED.put(element.is_signed().into())
+        | ifm_precision::LOG2_BYTES.put(element.bytes().ilog2() as u16)
+        | ifm_precision::LAYOUT.put((layout == Layout::Nhcwb16).into())
+}
+
+fn set_input(stream: &mut Stream, pass: &Pass<'_>, operand_scaling: u16) {
+    let input = &pass.input;
+    set_feature_map(stream, &FeatureMapRegisters::IFM, input);
+    stream.set_size(Register::IfmDepthM1, input.shape.c);
+    stream.set_value(Register::IfmZeroPoint, input.zero_point, input.element);
+    let precision = input_precision(input.element, input.layout)
+        | ifm_precision::OPERAND_SCALING.put(operand_scaling)
+        | ifm_precision::ROUNDING.put(rounding::DOUBLE);
+    stream.set(Register::IfmPrecision, precision);
+}
+
+fn set_second_input(stream: &mut Stream, pass: &Pass<'_>, operand: Operand, swap: bool) {
+    let mut flags = broadcast::SWAP_OPERANDS.put(swap.into());
+    if let Some(map) = &pass.second {
+        set_feature_map(stream, &FeatureMapRegisters::IFM2, map);
+        stream.set_value(Register::Ifm2ZeroPoint, map.zero_point, map.element);
+        stream.set(Register::Ifm2Precision, input_precision(map.element, map.layout));
+        let (own, full) = (map.shape, pass.output.shape);
+        flags |= broadcast::HEIGHT.put((own.h != full.h).into())
+            | broadcast::WIDTH.put((own.w != full.w).into())
+            | broadcast::DEPTH.put((own.c != full.c).into());
+    } else if let Operand::Scalar { value, zero_point } = operand {
+        let element = pass.input.element;
+        stream.set_value(Register::Ifm2Scalar, value, element);
+        stream.set_value(Register::Ifm2ZeroPoint, zero_point, element);
+        stream.set(Register::Ifm2Precision, input_precision(element, Layout::Nhwc));
+        flags |= broadcast::SCALAR.put(1);
+    }
+    stream.set(Register::Ifm2Broadcast, flags);
+    stream.set(Register::Ifm2IbStart, pass.block.second_input_start);
+}
+
+fn set_output(stream: &mut Stream, pass: &Pass<'_>, global_scale: bool) {
+    let output = &pass.output;
+    set_feature_map(stream, &FeatureMapRegisters::OFM, output);
+    stream.set_size(Register::OfmHeightM1, output.shape.h);
+    stream.set_size(Register::OfmWidthM1, output.shape.w);
+    stream.set_size(Register::OfmDepthM1, output.shape.c);
+    stream.set_value(Register::OfmZeroPoint, output.zero_point, output.element);
+    let rounding = match pass.operation.rounding {
+        Rounding::Double => rounding::DOUBLE,
+        Rounding::Natural => rounding::NATURAL,
+    };
+    let precision = ofm_precision::SIGNED.put(output.element.is_signed().into())
+        | ofm_precision::LOG2_BYTES.put(output.element.bytes().ilog2() as u16)
+        | ofm_precision::LAYOUT.put((output.layout == Layout::Nhcwb16).into())
+        | ofm_precision::GLOBAL_SCALE.put(global_scale.into())
+        | ofm_precision::ROUNDING.put(rounding);
+    stream.set(Register::OfmPrecision, precision);
+}
+
+fn set_window(stream: &mut Stream, pass: &Pass<'_>) {
+    let window = pass.operation.kernel.window();
+    let upscale = match window.upscale {
+        Upscale::None => upscale::NONE,
+        Upscale::Nearest => upscale::NEAREST,
+        Upscale::Zeros => upscale::ZEROS,
+    };
+    stream.set(Register::IfmUpscale, upscale);
+    if matches!(pass.operation.kernel, Kernel::Elementwise { .. }) {
+        return;
+    }
+    stream.set(Register::IfmPadTop, pass.padding.top);
+    stream.set(Register::IfmPadLeft, pass.padding.left);
+    stream.set(Register::IfmPadBottom, pass.padding.bottom);
+    stream.set(Register::IfmPadRight, pass.padding.right);
+    let [height, width] = window.extent();
+    stream.set_size(Register::KernelHeightM1, height);
+    stream.set_size(Register::KernelWidthM1, width);
+    let [stride_y, stride_x] = window.stride.map(|stride| (stride - 1) as u16);
+    let stride = kernel_stride::X_LOW.put(stride_x & 1)
+        | kernel_stride::X_HIGH.put(stride_x >> 1)
+        | kernel_stride::Y_LOW.put(stride_y & 1)
+        | kernel_stride::Y_HIGH.put(stride_y >> 1)
+        | kernel_stride::DILATE_Y.put((window.dilation[0] == 2).into())
+        | kernel_stride::DILATE_X.put((window.dilation[1] == 2).into())
+        | kernel_stride::PART_KERNEL.put(pass.block.part_kernel.into());
+    stream.set(Register::KernelStride, stride);
+}
+
+fn set_streams(stream: &mut Stream, npu: Npu, pass: &Pass<'_>) {
+    const BY_CORE: [[(Register, Register); 2]; 2] = [
+        [
+            (Register::ScaleBase, Register::ScaleLength),
+            (Register::WeightBase, Register::WeightLength),
+        ],
+        [
+            (Register::Scale1Base, Register::Scale1Length),
+            (Register::Weight1Base, Register::Weight1Length),
+        ],
+    ];
+    let Some([scales, weights]) = pass.streams.first() else { return };
+    stream.set(Register::ScaleRegion, scales.region as u16);
+    stream.set(Register::WeightRegion, weights.region as u16);
+    let registers = BY_CORE[..npu.cores() as usize].iter().flatten();
+    for (&(base, length), extent) in registers.zip(pass.streams.iter().flatten()) {
+        match extent.length {
+            0 => stream.set_unused(base),
+            _ => stream.set_wide(base, extent.start),
+        }
+        stream.set_wide(length, extent.length);
+    }
+}
+
+fn set_activation(stream: &mut Stream, pass: &Pass<'_>, table_slot: Option<u16>) {
+    let settings = &pass.operation.activation;
+    let function = match (table_slot, &settings.function) {
+        (Some(slot), _) => activation::TABLE + slot,
+        (_, Some(Function::Tanh)) => activation::TANH,
+        (_, Some(Function::Sigmoid)) => activation::SIGMOID,
+        _ => activation::NONE,
+    };
+    let (clip, clamped_as) = match (pass.output.element, table_slot) {
+        (Element::I32, Some(_)) => (activation::CLIP_INT8, Element::I8),
+        // The hardware ignores the clamp here.
+        (Element::I32, None) => (activation::CLIP_AS_OFM, Element::I16),
+        (element, _) => (activation::CLIP_AS_OFM, element),
+    };
+    stream
+        .set(Register::Activation, activation::FUNCTION.put(function) | activation::CLIP.put(clip));
+    let (least, greatest) = clamped_as.range();
+    let (min, max) = settings.clamp.unwrap_or((least, greatest));
+    stream.set_value(Register::ActivationMin, min.clamp(least, greatest), clamped_as);
+    stream.set_value(Register::ActivationMax, max.clamp(least, greatest), clamped_as);
+}
+
+fn set_block(stream: &mut Stream, pass: &Pass<'_>) {
+    let block = &pass.block;
+    stream.set_size(Register::OfmBlkHeightM1, block.shape.h);
+    stream.set_size(Register::OfmBlkWidthM1, block.shape.w);
+    stream.set_size(Register::OfmBlkDepthM1, block.shape.c);
+    stream.set(Register::IfmIbEnd, block.input_end);
+    stream.set(Register::AbStart, block.accumulators_start);
+    let wide = has_wide_accumulators(pass.operation);
+    stream.set(Register::AccFormat, if wide { accumulator::INT40 } else { accumulator::INT32 });
+}
