@@ -10,6 +10,8 @@ pub mod error;
 mod generate;
 pub mod host;
 pub mod legality;
+mod limits;
+mod lower;
 pub mod program;
 mod schedule;
 pub mod target;

@@ -1,21 +1,70 @@
 //! From a graph with placements to a graph of `ethos-u` and CPU operators.
 
 mod compiled;
+mod container;
+pub(super) mod partition;
 
 pub use compiled::{Commands, CompileError, Compiled, NodeFacts, Peak};
 
-use super::error::BackendError;
+use self::container::Container;
+use super::binary::Binary;
 use super::host::Host;
+use super::lower::{self, Lowered};
 use super::target::Target;
-use crate::graph::{Graph, Placement};
+use crate::graph::{Contents, Graph, Placement};
 
 /// `placements` has one entry for each node, and says `Npu` only where legality allows it.
 pub fn compile(
     graph: &Graph,
-    _placements: &[Placement],
-    _target: &Target,
-    _host: &dyn Host,
+    placements: &[Placement],
+    target: &Target,
+    host: &dyn Host,
 ) -> Result<Compiled, CompileError> {
-    let reason = "lowering is not written yet".to_owned();
-    Err(CompileError::new(graph, BackendError::Unsupported { node: 0, reason }))
+    let blame = |cause| CompileError::new(graph, cause);
+    let stages = partition::stages(graph, placements);
+    let shared = partition::shared_tensors(graph, &stages);
+    let lowered = lower::lower(graph, &stages, &shared, host).map_err(blame)?;
+    let binary = super::generate(&lowered.program, target, host).map_err(blame)?;
+
+    let nodes = stages.iter().flat_map(|stage| stage.nodes()).map(|&node| &graph.nodes[node]);
+    let mut used = nodes.flat_map(|node| &node.inputs).chain(&graph.outputs);
+    Ok(Compiled {
+        graph: Container::new(graph, &lowered, &binary).build(&stages, &shared, target),
+        arena_bytes: binary.arena_bytes,
+        fast_scratch_bytes: binary.fast_scratch_bytes,
+        estimated: used.any(|&id| graph[id].contents == Contents::Placeholder),
+        nodes: node_facts(graph, &lowered, &binary),
+        peak: peak(&lowered, &binary),
+    })
+}
+
+fn node_facts(graph: &Graph, lowered: &Lowered, binary: &Binary) -> Vec<NodeFacts> {
+    let layout = |&id| lowered.placement(id, binary).map(|placement| placement.layout);
+    let mut facts = vec![NodeFacts::default(); graph.nodes.len()];
+    for (facts, node) in facts.iter_mut().zip(&graph.nodes) {
+        facts.layouts = node.outputs.iter().map(layout).collect();
+    }
+    for (&node, cost) in &binary.nodes {
+        (facts[node].weight_bytes, facts[node].cycles) = (cost.weight_bytes, cost.cycles);
+    }
+    for moment in &binary.timeline {
+        let most = &mut facts[moment.node].live_bytes;
+        *most = moment.bytes.max(*most);
+    }
+    for (run, stream) in binary.runs.iter().enumerate() {
+        for span in &stream.spans {
+            facts[span.node].commands.push(Commands { run, words: span.words.clone() });
+        }
+    }
+    facts
+}
+
+fn peak(lowered: &Lowered, binary: &Binary) -> Option<Peak> {
+    let moment = binary.peak()?;
+    let placed = moment.buffers.iter().filter_map(|&id| {
+        Some((lowered.program.buffer(id).name.clone(), binary.placements[id.0]?.bytes.into()))
+    });
+    let mut tensors: Vec<(String, u64)> = placed.collect();
+    tensors.sort_by_key(|&(_, bytes)| std::cmp::Reverse(bytes));
+    Some(Peak { node: moment.node, bytes: moment.bytes, tensors })
 }

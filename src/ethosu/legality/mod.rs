@@ -1,11 +1,56 @@
 //! Which layers the NPU runs, and why not the others.
+//!
+//! A layer beyond the bounds of one operation is cut up by lowering wherever that is exact, so
+//! strides, dilation, padding, batches and ranks have no limits of their own here.
+
+mod elements;
+mod pieces;
+mod pool;
+mod shapes;
+#[cfg(test)]
+mod tests;
+mod weighted;
 
 use avior_rt::npu::Npu;
 
-use crate::diagnostics::Problem;
+use crate::diagnostics::{Place, Problem, rule};
 use crate::graph::Layer;
+use crate::ops::Op;
+
+rule!(FOREIGN_OPERATOR, "npu-foreign-operator", Warning);
 
 /// Every reason why `layer` cannot run on `npu`. If there is none, it is lowered exactly.
-pub fn check(_layer: &Layer, _npu: Npu) -> Vec<Problem> {
-    Vec::new()
+pub fn check(layer: &Layer, npu: Npu) -> Vec<Problem> {
+    let mut check = Check { layer, npu, problems: Vec::new() };
+    match &layer.op {
+        Op::Foreign(foreign) => return vec![foreign_operator(&foreign.name)],
+        Op::EthosU(_) => return vec![foreign_operator(layer.op.name())],
+        Op::Arithmetic(_) => check.centred(&[0, 1]),
+        Op::Convolution(convolution) => check.convolution(convolution),
+        Op::Dense(_) => check.dense(),
+        Op::Pool(pool) => check.pool(pool),
+        Op::Quantize(_) => check.centred(&[0]),
+        Op::Softmax(_) => check.depth(0),
+        Op::Dequantize(_) | Op::Pad(_) | Op::Reshape(_) => {}
+    }
+    check.element_types();
+    check.not_empty();
+    if check.problems.is_empty() {
+        check.piece_count();
+    }
+    check.problems
+}
+
+/// One layer under examination. Each method adds the problems that it finds.
+struct Check<'a> {
+    layer: &'a Layer,
+    npu: Npu,
+    problems: Vec<Problem>,
+}
+
+fn foreign_operator(name: &str) -> Problem {
+    let message = format!("`{}` runs on the CPU", name.escape_debug());
+    Problem::new(&FOREIGN_OPERATOR, Place::Operator, message)
+        .label("Avior does not know what this operator computes")
+        .help("register its kernel in the firmware, or express it with Avior's own operators")
 }

@@ -1,0 +1,115 @@
+//! Orders the nodes so that the NPU is started as few times as their dependencies allow.
+
+use std::collections::BTreeMap;
+
+use crate::graph::{Contents, Graph, Placement, TensorId};
+use crate::ops::Op;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// Nodes that share one command stream.
+    Npu(Vec<usize>),
+    Cpu(usize),
+}
+
+impl Stage {
+    pub fn nodes(&self) -> &[usize] {
+        match self {
+            Self::Npu(nodes) => nodes,
+            Self::Cpu(node) => std::slice::from_ref(node),
+        }
+    }
+}
+
+/// The CPU and the NPU take turns, and each node runs in the first turn that is open to it.
+pub fn stages(graph: &Graph, placements: &[Placement]) -> Vec<Stage> {
+    let mut ready = vec![0; graph.tensors.len()];
+    let mut last_effect = 0;
+    let mut turns: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+    for (index, (node, &placement)) in graph.nodes.iter().zip(placements).enumerate() {
+        if placement == Placement::None {
+            continue;
+        }
+        // State and unknown operators can depend on each other with no tensor between them.
+        let has_effect = matches!(node.op, Op::Foreign(_))
+            || node.inputs.iter().any(|&id| graph[id].contents == Contents::State);
+        let inputs = node.inputs.iter().map(|id| ready[id.0]);
+        let earliest = inputs.chain(has_effect.then_some(last_effect)).max().unwrap_or(0);
+        let turn = earliest + usize::from(is_npu_turn(earliest) != (placement == Placement::Npu));
+        for output in &node.outputs {
+            ready[output.0] = turn;
+        }
+        if has_effect {
+            last_effect = turn;
+        }
+        turns.entry(turn).or_default().push(index);
+    }
+    let stages = turns.into_iter().flat_map(|(turn, nodes)| match is_npu_turn(turn) {
+        true => vec![Stage::Npu(nodes)],
+        false => nodes.into_iter().map(Stage::Cpu).collect(),
+    });
+    stages.collect()
+}
+
+fn is_npu_turn(turn: usize) -> bool {
+    turn % 2 == 1
+}
+
+/// For each tensor, whether it is seen beyond the stage that computes it.
+pub fn shared_tensors(graph: &Graph, stages: &[Stage]) -> Vec<bool> {
+    let mut shared = vec![false; graph.tensors.len()];
+    let mut made_in = vec![None; graph.tensors.len()];
+    for (position, stage) in stages.iter().enumerate() {
+        for node in stage.nodes().iter().map(|&node| &graph.nodes[node]) {
+            for TensorId(input) in &node.inputs {
+                shared[*input] |= made_in[*input] != Some(position);
+            }
+            for TensorId(output) in &node.outputs {
+                made_in[*output] = Some(position);
+                shared[*output] |= matches!(stage, Stage::Cpu(_));
+            }
+        }
+    }
+    for TensorId(edge) in graph.inputs.iter().chain(&graph.outputs) {
+        shared[*edge] = true;
+    }
+    shared
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::graph::Placement::{Cpu, None as Dropped, Npu};
+    use crate::graph::{DType, Element, Node, Tensor, TensorType};
+    use crate::ops::Dequantize;
+
+    /// Node `i` reads the given tensors and writes tensor `i + 1`. Tensor 0 is the input.
+    fn staged(nodes: &[(Placement, &[usize])]) -> Vec<Stage> {
+        let ty = TensorType::new(Element::plain(DType::I8), [1]);
+        let tensors = vec![Tensor::new("", ty, Contents::Runtime); nodes.len() + 1];
+        let node = |(index, (_, inputs)): (usize, &(_, &[usize]))| Node {
+            name: String::new(),
+            op: Op::Dequantize(Dequantize),
+            inputs: inputs.iter().copied().map(TensorId).collect(),
+            outputs: vec![TensorId(index + 1)],
+        };
+        let placements: Vec<_> = nodes.iter().map(|&(placement, _)| placement).collect();
+        let nodes = nodes.iter().enumerate().map(node).collect();
+        stages(&Graph { tensors, nodes, ..Graph::default() }, &placements)
+    }
+
+    #[test]
+    fn parallel_branches_share_their_runs() {
+        let branches: [(_, &[usize]); 6] =
+            [(Npu, &[0]), (Cpu, &[1]), (Npu, &[2]), (Npu, &[0]), (Cpu, &[4]), (Npu, &[3, 5])];
+        let expected =
+            [Stage::Npu(vec![0, 3]), Stage::Cpu(1), Stage::Cpu(4), Stage::Npu(vec![2, 5])];
+        assert_eq!(staged(&branches), expected);
+    }
+
+    #[test]
+    fn cpu_work_on_an_input_comes_first_and_dropped_nodes_go() {
+        let nodes: [(_, &[usize]); 4] = [(Npu, &[0]), (Dropped, &[1]), (Cpu, &[0]), (Npu, &[1, 3])];
+        assert_eq!(staged(&nodes), [Stage::Cpu(2), Stage::Npu(vec![0, 3])]);
+    }
+}

@@ -1,0 +1,82 @@
+//! How many operations a layer may be cut into. Lowering itself counts them, so whatever passes
+//! here is known to lower.
+
+use super::Check;
+use crate::diagnostics::{Place, Problem, rule};
+use crate::ethosu::limits::{DILATION, PADDED_AVERAGE_SIDE, PADDING, PIECES, STRIDE};
+use crate::ethosu::lower;
+use crate::ops::{Op, PoolKind, Window};
+
+rule!(TOO_MANY_PIECES, "npu-too-many-pieces", Warning);
+
+/// An argument that makes lowering cut the layer up.
+struct Cause {
+    place: Place,
+    what: String,
+    /// What one operation can do.
+    bound: String,
+    replacement: Option<String>,
+}
+
+impl Check<'_> {
+    pub(super) fn piece_count(&mut self) {
+        if lower::fits(self.layer) {
+            return;
+        }
+        for Cause { place, what, bound, replacement } in self.causes() {
+            let message = format!("{what} would cut this layer into too many NPU operations");
+            let problem = Problem::new(&TOO_MANY_PIECES, place, message)
+                .label(format!("one operation of {} hardware takes {bound}", self.npu))
+                .help("stay within that bound, or make the tensors smaller")
+                .note(format!("Avior cuts a layer into at most {PIECES} pieces, to save flash"));
+            self.problems.push(Problem { replacement, ..problem });
+        }
+    }
+
+    fn causes(&self) -> Vec<Cause> {
+        let shape = &self.layer.input().shape;
+        let mut causes = match &self.layer.op {
+            Op::Convolution(convolution) => {
+                window_causes(&convolution.window(shape, &self.layer.operands[1].ty.shape), false)
+            }
+            Op::Pool(pool) => window_causes(&pool.window(shape), pool.kind == PoolKind::Average),
+            _ => Vec::new(),
+        };
+        if causes.is_empty() {
+            causes.push(Cause {
+                place: Place::Operand(0),
+                what: format!("the shape {shape}"),
+                bound: "rows, columns and channels of one batch and one group".to_owned(),
+                replacement: None,
+            });
+        }
+        causes
+    }
+}
+
+fn window_causes(window: &Window, is_average: bool) -> Vec<Cause> {
+    let steps = [("stride", window.stride, STRIDE), ("dilation", window.dilation, DILATION)];
+    let mut causes: Vec<_> = steps
+        .into_iter()
+        .filter(|(_, pair, most)| pair.iter().any(|step| step > most))
+        .map(|(name, pair, most)| Cause {
+            place: Place::Attribute(name),
+            what: format!("a {name} of {pair:?}"),
+            bound: format!("1 to {most}"),
+            replacement: Some(format!("{:?}", pair.map(|step| step.min(most)))),
+        })
+        .collect();
+
+    let sides = window.sides_reached();
+    let (most, bound) = if is_average && window.size.iter().any(|&n| n > PADDED_AVERAGE_SIDE) {
+        ([0; 4], format!("padding only for averages up to {0}x{0}", PADDED_AVERAGE_SIDE))
+    } else {
+        (PADDING, format!("up to {PADDING:?}"))
+    };
+    let nearest: [usize; 4] = std::array::from_fn(|side| sides[side].min(most[side]));
+    if nearest != sides {
+        let (place, what) = (Place::Attribute("padding"), format!("padding of {sides:?}"));
+        causes.push(Cause { place, what, bound, replacement: Some(format!("{nearest:?}")) });
+    }
+    causes
+}

@@ -1,0 +1,37 @@
+//! The sizes of pooling windows.
+
+use super::Check;
+use crate::diagnostics::{Place, Problem, rule};
+use crate::ethosu::limits::{KernelLimit, POOL_KERNEL};
+use crate::ethosu::lower::exact_average_taps;
+use crate::graph::DType;
+use crate::ops::{Pool, PoolKind};
+
+rule!(WINDOW_SIZE, "npu-window-size", Warning);
+
+impl Check<'_> {
+    pub(super) fn pool(&mut self, pool: &Pool) {
+        let [height, width] = pool.size;
+        let exact_taps = match (pool.kind, self.layer.input().dtype()) {
+            (PoolKind::Average, DType::I16) => exact_average_taps(i16::BITS),
+            _ => usize::MAX,
+        };
+        let limit = KernelLimit { area: POOL_KERNEL.area.min(exact_taps), ..POOL_KERNEL };
+        if limit.admits_either_way(pool.size) {
+            return;
+        }
+        let label = match limit.area < POOL_KERNEL.area {
+            true => format!("Avior averages at most {} `i16` values exactly", limit.area),
+            false => format!("{} hardware pools at most {} values", self.npu, limit.area),
+        };
+        let short = height.min(width).min(limit.height);
+        let long = height.max(width).min(limit.area / short);
+        let nearest = if height <= width { [short, long] } else { [long, short] };
+        let message = format!("a {height}x{width} window is too large for the NPU");
+        let problem = Problem::new(&WINDOW_SIZE, Place::Attribute("size"), message)
+            .label(label)
+            .help(format!("pool in two steps: first `[{height}, 1]`, then `[1, {width}]`"))
+            .replacement(format!("{nearest:?}"));
+        self.problems.push(problem);
+    }
+}

@@ -1,0 +1,127 @@
+//! Convolutions and dense layers: their weights, biases and sums.
+
+use super::Check;
+use crate::diagnostics::{Place, Problem, rule};
+use crate::ethosu::limits::{ACCUMULATOR_BITS, BIAS_BITS, WIDE_ACCUMULATOR_BITS};
+use crate::ethosu::lower::{Walk, needs_partial_sums};
+use crate::graph::{DType, Layer};
+use crate::ops::{Convolution, ConvolutionKind};
+
+rule!(RUNTIME_WEIGHTS, "npu-runtime-weights", Warning);
+rule!(BIAS_RANGE, "npu-bias-range", Warning);
+rule!(ACCUMULATOR, "npu-accumulator", Warning);
+
+impl Check<'_> {
+    pub(super) fn convolution(&mut self, convolution: &Convolution) {
+        let filter = &self.layer.operands[1].ty.shape;
+        let window = convolution.window(&self.layer.input().shape, filter);
+        let depth = if convolution.kind == ConvolutionKind::Full { filter[3] } else { 1 };
+        self.padded_size(&window);
+        self.weighted(convolution.channel_axis(), needs_partial_sums(Walk::of(&window), depth));
+    }
+
+    pub(super) fn dense(&mut self) {
+        let features = self.layer.operands[1].ty.shape.depth();
+        self.weighted(0, needs_partial_sums([Walk::POINT; 2], features));
+    }
+
+    fn weighted(&mut self, channel_axis: usize, in_parts: bool) {
+        self.constant_operands();
+        if self.layer.input().dtype().is_integer() {
+            self.centred(&[0]);
+            self.symmetric(Place::Attribute("out"), &self.layer.output().element);
+            self.bias();
+            self.sums(channel_axis, in_parts);
+        }
+    }
+
+    fn constant_operands(&mut self) {
+        for ((index, operand), name) in
+            self.layer.operands.iter().enumerate().skip(1).zip(["filter", "bias"])
+        {
+            if !operand.contents.is_constant() {
+                let message = format!("the {name} is computed at run time");
+                let problem = Problem::new(&RUNTIME_WEIGHTS, Place::Operand(index), message)
+                    .label(format!("{} hardware reads it from a stream made in advance", self.npu))
+                    .help(format!("make the {name} a constant"));
+                self.problems.push(problem);
+            }
+        }
+    }
+
+    fn bias(&mut self) {
+        let outside = biases(self.layer).enumerate().find(|&(_, bias)| !fits(bias, BIAS_BITS));
+        if let Some((channel, bias)) = outside {
+            let message = format!("the bias {bias} of channel {channel} is too large for the NPU");
+            let problem = Problem::new(&BIAS_RANGE, Place::Operand(2), message)
+                .label(format!("{} hardware {}", self.npu, holds(BIAS_BITS)))
+                .help("give this channel's weights a larger scale, which shrinks its stored bias");
+            self.problems.push(problem);
+        }
+    }
+
+    fn sums(&mut self, channel_axis: usize, in_parts: bool) {
+        let bits = match self.layer.input().dtype() {
+            _ if in_parts => i32::BITS,
+            DType::I16 => WIDE_ACCUMULATOR_BITS,
+            _ => ACCUMULATOR_BITS,
+        };
+        // Partial sums pass through memory with their bias; an accumulator never holds it.
+        let mut stored_biases = biases(self.layer).filter(|_| in_parts);
+        let extremes = extreme_sums(self.layer, channel_axis, if in_parts { 0 } else { bits });
+        let overflow = extremes.into_iter().enumerate().find_map(|(channel, sums)| {
+            let bias = stored_biases.next().unwrap_or(0);
+            let sums = sums.into_iter().map(|sum| sum.saturating_add(bias));
+            Some((channel, sums.into_iter().find(|&sum| !fits(sum, bits))?))
+        });
+        let Some((channel, sum)) = overflow else { return };
+        let label = match in_parts {
+            true => format!("Avior adds so large a kernel up in parts, and {}", holds(bits)),
+            false => format!("an accumulator of {} hardware {}", self.npu, holds(bits)),
+        };
+        let message = format!("the sum for output channel {channel} can reach {sum}");
+        let problem = Problem::new(&ACCUMULATOR, Place::Operand(1), message)
+            .label(label)
+            .help("use a smaller kernel or fewer input channels, or split the layer and add");
+        self.problems.push(problem);
+    }
+}
+
+fn fits(value: i64, bits: u32) -> bool {
+    (-(1 << (bits - 1))..1 << (bits - 1)).contains(&value)
+}
+
+fn holds(bits: u32) -> String {
+    format!("holds {bits} bits: -2^{0} to 2^{0} - 1", bits - 1)
+}
+
+/// Nothing if there is no bias, or if its values are not known.
+fn biases(layer: &Layer) -> impl Iterator<Item = i64> {
+    let known =
+        layer.operands.get(2).and_then(|bias| Some((bias.ty.dtype(), bias.contents.data()?)));
+    known.into_iter().flat_map(|(dtype, data)| dtype.integers(data))
+}
+
+/// The least and the greatest sum of each output channel over all inputs. Zeros if the weights
+/// are not known, or so few that any would fit `safe_bits`, which spares reading them.
+fn extreme_sums(layer: &Layer, channel_axis: usize, safe_bits: u32) -> Vec<[i64; 2]> {
+    const LARGEST_WEIGHT: i64 = 255;
+    let (input, filter) = (&layer.input().element, &layer.operands[1]);
+    let range = input.dtype.range();
+    let zero_point = input.dtype.saturate(input.zero_point());
+    let [low, high] = [range.start() - zero_point, range.end() - zero_point];
+    let channels = filter.ty.shape[channel_axis];
+    let taps = filter.ty.shape.elements() / channels.max(1);
+    let is_safe = safe_bits > 0 && fits(taps as i64 * LARGEST_WEIGHT * (high - low), safe_bits);
+    let mut sums = vec![[0; 2]; channels];
+    let (Some(data), false) = (filter.contents.data(), is_safe) else { return sums };
+
+    let weight_zero = filter.ty.dtype().saturate(filter.ty.element.zero_point());
+    for (index, stored) in filter.ty.dtype().integers(data).enumerate() {
+        let channel = if channel_axis == 0 { index / taps } else { index % channels };
+        let [a, b] = [low, high].map(|value| value * (stored - weight_zero));
+        sums[channel][0] += a.min(b);
+        sums[channel][1] += a.max(b);
+    }
+    sums
+}

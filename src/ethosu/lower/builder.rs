@@ -1,0 +1,278 @@
+//! The state of lowering: which memory holds each tensor, and the operations so far.
+
+use std::ops::Range;
+
+use super::Map;
+use crate::ethosu::program::{
+    self, Activation, Buffer, BufferId, CpuStep, Element, Kernel, Operation, Program, Rounding,
+    Step, Storage,
+};
+use crate::graph::{Blob, Contents, DType, Graph, Shape, TensorId};
+
+/// A tensor as lowering knows it.
+#[derive(Clone)]
+enum Value {
+    Stored(Map),
+    /// `inner` with zeros around its rows and columns, which `node` writes only if it must.
+    Bordered {
+        inner: Map,
+        sides: [usize; 4],
+        node: usize,
+    },
+}
+
+/// Lowers one node at a time. Operands and results are named by their position in that node.
+pub struct Builder<'a> {
+    graph: &'a Graph,
+    program: Program,
+    values: Vec<Option<Value>>,
+    /// The buffers that were made for tensors. A tensor that is a view of another has none.
+    own_buffers: Vec<Option<BufferId>>,
+    /// Tensors that something outside their own run reads, so that they must be dense buffers.
+    shared: Vec<bool>,
+    node: usize,
+    /// The first buffer that was made during this run.
+    run_start: usize,
+    /// How many more repetitions this node may make; `None` once it has asked for too many.
+    allowance: Option<usize>,
+    /// Whether only the number of operations matters, not the values of constants.
+    counting: bool,
+}
+
+/// The NPU's type for `dtype`, which legality has accepted.
+pub fn element(dtype: DType) -> Element {
+    match dtype {
+        DType::U8 | DType::Bool => Element::U8,
+        DType::I8 => Element::I8,
+        DType::I16 => Element::I16,
+        DType::I32 => Element::I32,
+        DType::I64 | DType::F16 | DType::F32 => unreachable!("legality refuses `{dtype}`"),
+    }
+}
+
+fn buffer_shape(shape: &[usize]) -> program::Shape {
+    let [n, h, w, c] = Shape::from(shape).nhwc();
+    let [h, w, c] = [n.saturating_mul(h), w, c].map(|e| u32::try_from(e).unwrap_or(u32::MAX));
+    program::Shape::new(h, w, c)
+}
+
+/// For the operator families.
+impl Builder<'_> {
+    /// Operand `index`, with adjacent channels but perhaps with gaps between rows or columns.
+    pub fn input(&mut self, index: usize) -> Map {
+        let id = self.graph.nodes[self.node].inputs[index];
+        match self.values[id.0].clone() {
+            Some(Value::Stored(map)) => map,
+            Some(Value::Bordered { inner, sides: [top, left, ..], node }) => {
+                let reader = std::mem::replace(&mut self.node, node);
+                let map = self.own_map(id);
+                self.pad(&inner, &[0, top, left, 0], inner.zero_point, &map);
+                self.node = reader;
+                map
+            }
+            None => self.own_map(id),
+        }
+    }
+
+    /// Operand `index` less a border of zeros that was never written, and that border as
+    /// `[top, left, bottom, right]`. For kernels that can pad by themselves.
+    pub fn bordered_input(&mut self, index: usize) -> (Map, [usize; 4]) {
+        match &self.values[self.graph.nodes[self.node].inputs[index].0] {
+            Some(Value::Bordered { inner, sides, .. }) => (inner.clone(), *sides),
+            _ => (self.input(index), [0; 4]),
+        }
+    }
+
+    /// Dense memory for result `index`, for the caller to fill.
+    pub fn output(&mut self, index: usize) -> Map {
+        self.own_map(self.graph.nodes[self.node].outputs[index])
+    }
+
+    /// Says that result `index` holds the stored values of `map` in row-major order. They are
+    /// copied only if addressing cannot do it.
+    pub fn define(&mut self, index: usize, map: &Map) {
+        let id = self.graph.nodes[self.node].outputs[index];
+        let ty = &self.graph[id].ty;
+        let usable = |alias: &Map| match self.shared[id.0] {
+            true => self.is_whole_result(alias),
+            false => alias.is_feature_map() && self.storage(alias) != &Storage::State,
+        };
+        if let Some(alias) = map.reshaped(&ty.shape).filter(usable) {
+            let alias = alias.with_zero_point(ty.element.zero_point() as i32);
+            self.values[id.0] = Some(Value::Stored(alias));
+        } else {
+            let output = self.own_map(id);
+            self.copy_reshaped(map, &output);
+        }
+    }
+
+    /// Says that result `index` is the NHWC map `inner` within `[top, left, bottom, right]` zeros.
+    pub fn define_bordered(&mut self, index: usize, inner: &Map, sides: [usize; 4]) {
+        let id = self.graph.nodes[self.node].outputs[index];
+        if self.shared[id.0] || self.storage(inner) == &Storage::State {
+            let output = self.own_map(id);
+            self.pad(inner, &[0, sides[0], sides[1], 0], inner.zero_point, &output);
+        } else {
+            let (inner, node) = (inner.clone(), self.node);
+            self.values[id.0] = Some(Value::Bordered { inner, sides, node });
+        }
+    }
+
+    /// Dense memory for a step within this node, with a zero point of 0.
+    pub fn temporary(&mut self, element: Element, shape: &[usize]) -> Map {
+        self.unnamed(element, shape, Storage::Arena)
+    }
+
+    /// Dense read-only `values`, with a zero point of 0.
+    pub fn constant(
+        &mut self,
+        element: Element,
+        shape: &[usize],
+        values: impl IntoIterator<Item = i32>,
+    ) -> Map {
+        let width = element.bytes() as usize;
+        let bytes =
+            values.into_iter().flat_map(|value| value.to_le_bytes().into_iter().take(width));
+        self.unnamed(element, shape, Storage::Constant(Blob::new(bytes.collect::<Vec<_>>())))
+    }
+
+    /// `0..count`, for a loop that emits operations. Every loop whose length the model chooses
+    /// goes through here: it comes back empty once the node is too long, which legality reports.
+    pub fn repeat(&mut self, count: usize) -> Range<usize> {
+        self.allowance = self.allowance.and_then(|left| left.checked_sub(count.saturating_sub(1)));
+        if self.allowance.is_some() { 0..count } else { 0..0 }
+    }
+
+    /// `(start, length)` of the parts of `0..total` that are at most `most` long.
+    pub fn chunks(
+        &mut self,
+        total: usize,
+        most: usize,
+    ) -> impl Iterator<Item = (usize, usize)> + use<> {
+        let starts = self.repeat(total.div_ceil(most)).map(move |index| index * most);
+        starts.map(move |start| (start, most.min(total - start)))
+    }
+
+    /// Appends one operation as it is: the last three axes of both maps must suit the hardware.
+    pub fn emit(
+        &mut self,
+        kernel: Kernel,
+        input: &Map,
+        output: &Map,
+        rounding: Rounding,
+        activation: &Activation,
+    ) {
+        let operation = Operation::new(self.node, kernel, input.view(), output.view());
+        self.push(Operation { rounding, activation: activation.clone(), ..operation });
+    }
+
+    /// Appends an operation on views that no [`Map`] describes, and charges it to this node.
+    pub fn push(&mut self, operation: Operation) {
+        self.program.push(Operation { node: self.node, ..operation });
+    }
+
+    fn unnamed(&mut self, element: Element, shape: &[usize], storage: Storage) -> Map {
+        let buffer = self.program.add_buffer(Buffer {
+            name: format!("{} (working memory)", self.graph.nodes[self.node].name),
+            shape: buffer_shape(shape),
+            element_bytes: element.bytes(),
+            storage,
+        });
+        Map::dense(buffer, shape, element, 0)
+    }
+
+    fn storage(&self, map: &Map) -> &Storage {
+        &self.program.buffer(map.buffer).storage
+    }
+
+    /// Whether `map` is all of a buffer that this run has written, and so can be handed out.
+    fn is_whole_result(&self, map: &Map) -> bool {
+        let buffer = self.program.buffer(map.buffer);
+        let is_whole = map.offset == 0 && buffer.shape.elements() == map.elements() as u64;
+        let is_result = map.buffer.0 >= self.run_start && buffer.storage == Storage::Arena;
+        is_result && is_whole && map.is_dense()
+    }
+
+    fn own_map(&mut self, id: TensorId) -> Map {
+        let ty = &self.graph[id].ty;
+        let buffer = self.own_buffer(id);
+        let map =
+            Map::dense(buffer, &ty.shape, element(ty.dtype()), ty.element.zero_point() as i32);
+        self.values[id.0] = Some(Value::Stored(map.clone()));
+        map
+    }
+}
+
+/// For the code that walks the graph.
+impl<'a> Builder<'a> {
+    pub(super) fn new(graph: &'a Graph, shared: Vec<bool>, counting: bool) -> Self {
+        Self {
+            graph,
+            program: Program::default(),
+            values: vec![None; graph.tensors.len()],
+            own_buffers: vec![None; graph.tensors.len()],
+            shared,
+            node: 0,
+            run_start: 0,
+            allowance: None,
+            counting,
+        }
+    }
+
+    pub(super) fn start_run(&mut self) {
+        self.run_start = self.program.buffers.len();
+    }
+
+    /// Lowers `node`. `false` if that needs more than `allowance` repetitions.
+    pub(super) fn npu_node(&mut self, node: usize, allowance: usize) -> bool {
+        (self.node, self.allowance) = (node, Some(allowance));
+        super::lower_layer(self, &self.graph.layer(&self.graph.nodes[node]));
+        self.allowance.is_some()
+    }
+
+    /// TensorFlow Lite Micro itself keeps the constants and the state of a CPU operator.
+    pub(super) fn cpu_node(&mut self, node: usize) {
+        let source = &self.graph.nodes[node];
+        let [reads, writes] = [&source.inputs, &source.outputs].map(|ids| self.buffers_of(ids));
+        self.program.steps.push(Step::Cpu(CpuStep { node, reads, writes }));
+    }
+
+    /// The buffers of those shared tensors that are computed at run time.
+    pub(super) fn buffers_of(&mut self, ids: &[TensorId]) -> Vec<BufferId> {
+        let graph = self.graph;
+        let computed = ids.iter().filter(|&&id| graph[id].contents == Contents::Runtime);
+        computed.map(|&id| self.buffer_of(id).unwrap_or_else(|| self.own_buffer(id))).collect()
+    }
+
+    /// The program, and for each tensor that is written out the buffer that holds it.
+    pub(super) fn finish(self) -> (Program, Vec<Option<BufferId>>) {
+        let buffers = (0..self.values.len()).map(|id| self.buffer_of(TensorId(id))).collect();
+        (self.program, buffers)
+    }
+
+    fn buffer_of(&self, id: TensorId) -> Option<BufferId> {
+        match &self.values[id.0] {
+            Some(Value::Stored(map)) => Some(map.buffer),
+            _ => self.own_buffers[id.0],
+        }
+    }
+
+    fn own_buffer(&mut self, id: TensorId) -> BufferId {
+        let tensor = &self.graph[id];
+        *self.own_buffers[id.0].get_or_insert_with(|| {
+            let storage = match &tensor.contents {
+                Contents::Runtime => Storage::Arena,
+                Contents::State => Storage::State,
+                Contents::Constant(data) => Storage::Constant(data.clone()),
+                Contents::Placeholder if self.counting => Storage::Constant(Blob::new(Vec::new())),
+                Contents::Placeholder => Storage::Constant(Blob::new(vec![0; tensor.ty.bytes()])),
+            };
+            self.program.add_buffer(Buffer {
+                name: tensor.name.clone(),
+                shape: buffer_shape(&tensor.ty.shape),
+                element_bytes: tensor.ty.dtype().bytes() as u32,
+                storage,
+            })
+        })
+    }
+}

@@ -1,0 +1,138 @@
+//! Turns layers into NPU operations that compute exactly what the reference kernels do.
+//!
+//! An operator family is one function from a [`Builder`] and a layer. It takes [`Map`]s of its
+//! operands from the builder, narrows them by addressing, and fills its results with:
+//!
+//! - [`Builder::define`], where a result is only a view of something;
+//! - [`Builder::copy`], [`Builder::fill`] and [`Builder::pad`], which move stored values;
+//! - [`Builder::write`] and [`Builder::compute`], for a [`Pointwise`] pass;
+//! - [`Builder::convolve`], [`Builder::pool`] and [`Builder::sum_depth`].
+//!
+//! These take any rank, extent, stride and padding, and cut the work to the hardware's limits.
+
+mod arithmetic;
+mod builder;
+mod convolution;
+mod convolve;
+mod map;
+mod movement;
+mod pad;
+mod pointwise;
+mod pool;
+mod quantize;
+mod scale;
+mod slide;
+mod softmax;
+mod tiling;
+
+pub use self::convolve::needs_partial_sums;
+pub use self::pool::exact_average_taps;
+pub use self::slide::Walk;
+
+use self::builder::{Builder, element};
+use self::convolve::Convolve;
+use self::map::{Axis, Map};
+use self::pointwise::{Input, Pointwise};
+use self::slide::{Outside, Slide};
+use super::binary::{Binary, Placement};
+use super::compile::partition::Stage;
+use super::error::BackendError;
+use super::host::Host;
+use super::limits::PIECES;
+use super::program::{BufferId, Program};
+use crate::graph::{Contents, Graph, Layer, Node, Tensor, TensorId};
+use crate::ops::{Activation, Op};
+
+fn lower_layer(builder: &mut Builder, layer: &Layer) {
+    match &layer.op {
+        Op::Arithmetic(arithmetic) => arithmetic::lower(builder, arithmetic, layer),
+        Op::Convolution(convolution) => convolution::lower(builder, convolution, layer),
+        Op::Dense(dense) => convolution::lower_dense(builder, dense, layer),
+        Op::Pad(pad) => pad::lower(builder, pad),
+        Op::Pool(pool) => pool::lower(builder, pool, layer),
+        Op::Quantize(_) => quantize::lower(builder, layer),
+        Op::Reshape(_) => {
+            let input = builder.input(0);
+            builder.define(0, &input);
+        }
+        Op::Softmax(softmax) => softmax::lower(builder, softmax, layer),
+        Op::Dequantize(_) | Op::EthosU(_) | Op::Foreign(_) => {
+            unreachable!("legality keeps `{}` on the CPU", layer.op.name())
+        }
+    }
+}
+
+/// The stored values that `activation` allows the layer's result; `None` for all.
+fn clamp(activation: Activation, layer: &Layer) -> Option<(i32, i32)> {
+    let out = &layer.output().element;
+    let [low, high] = activation.stored_range(out);
+    (out.dtype.range() != (low..=high)).then_some((low as i32, high as i32))
+}
+
+pub struct Lowered {
+    pub program: Program,
+    /// For each tensor of the graph that is written out, the buffer that holds it.
+    buffers: Vec<Option<BufferId>>,
+}
+
+impl Lowered {
+    pub fn placement(&self, tensor: TensorId, binary: &Binary) -> Option<Placement> {
+        binary.placements[self.buffers[tensor.0]?.0]
+    }
+}
+
+/// `shared` says which tensors are seen beyond the stage that computes them.
+pub fn lower(
+    graph: &Graph,
+    stages: &[Stage],
+    shared: &[bool],
+    host: &dyn Host,
+) -> Result<Lowered, BackendError> {
+    refuse_huge_placeholders(graph)?;
+    let mut builder = Builder::new(graph, shared.to_vec(), false);
+    let inputs = builder.buffers_of(&graph.inputs);
+    for stage in stages {
+        match stage {
+            Stage::Cpu(node) => builder.cpu_node(*node),
+            Stage::Npu(nodes) => {
+                builder.start_run();
+                for &node in nodes {
+                    host.checkpoint();
+                    // Legality has bounded each layer alone. A strided operand may add some pieces.
+                    if !builder.npu_node(node, PIECES * PIECES.isqrt()) {
+                        let reason = "it would take too many operations".to_owned();
+                        return Err(BackendError::Unsupported { node, reason });
+                    }
+                }
+            }
+        }
+    }
+    let outputs = builder.buffers_of(&graph.outputs);
+    let (program, buffers) = builder.finish();
+    Ok(Lowered { program: Program { inputs, outputs, ..program }, buffers })
+}
+
+/// A placeholder that the NPU reads as a feature map stands in as that many zeros.
+fn refuse_huge_placeholders(graph: &Graph) -> Result<(), BackendError> {
+    let placeholders = graph.tensors.iter().filter(|t| t.contents == Contents::Placeholder);
+    let bytes = placeholders.fold(0_u64, |sum, t| sum.saturating_add(t.ty.bytes() as u64));
+    match bytes > i32::MAX as u64 {
+        true => Err(BackendError::TooLarge { what: "the constants", bytes }),
+        false => Ok(()),
+    }
+}
+
+/// Whether `layer`, which is otherwise legal, is cut into at most [`PIECES`] pieces.
+pub fn fits(layer: &Layer) -> bool {
+    let mut graph = Graph::default();
+    let mut add = |ty: &_, contents: &Contents| {
+        graph.add_tensor(Tensor::new("", Clone::clone(ty), contents.clone()))
+    };
+    let inputs = layer.operands.iter().map(|operand| add(&operand.ty, &operand.contents)).collect();
+    let outputs = layer.results.iter().map(|ty| add(ty, &Contents::Runtime)).collect();
+    graph.nodes.push(Node { name: String::new(), op: layer.op.clone(), inputs, outputs });
+    let mut builder = Builder::new(&graph, vec![true; graph.tensors.len()], true);
+    builder.buffers_of(&graph.nodes[0].inputs);
+    builder.start_run();
+    builder.npu_node(0, PIECES)
+}

@@ -1,0 +1,86 @@
+//! Moving stored values without changing them.
+
+use super::{Builder, Map, Pointwise};
+
+/// The most elements that a fill keeps as a constant. It doubles them to cover the rest.
+const FILL_SEED: usize = 512;
+
+impl Builder<'_> {
+    /// Copies the stored values of `input`, which broadcasts to `output`'s shape.
+    pub fn copy(&mut self, input: &Map, output: &Map) {
+        let (input, output) = (input.broadcast_to(&output.shape()).raw(), output.raw());
+        let seed: Vec<_> = input
+            .axes
+            .iter()
+            .map(|axis| if axis.is_broadcast() { 1 } else { axis.extent })
+            .collect();
+        self.replicate(&input.block(&vec![0; seed.len()], &seed), &output);
+    }
+
+    /// Copies `input` to the dense `output` in row-major order, whatever their shapes.
+    pub fn copy_reshaped(&mut self, input: &Map, output: &Map) {
+        match input.reshaped(&output.shape()) {
+            Some(input) => self.copy(&input, output),
+            None => self.copy(input, &output.reshaped(&input.shape()).expect("it is dense")),
+        }
+    }
+
+    /// A dense copy of `map`.
+    pub fn packed(&mut self, map: &Map) -> Map {
+        let output = self.temporary(map.element, &map.shape());
+        self.copy(map, &output);
+        output.with_zero_point(map.zero_point)
+    }
+
+    /// `map` under another shape, copied only if its strides cannot say that.
+    pub fn reshape(&mut self, map: &Map, shape: &[usize]) -> Map {
+        let alias = map.reshaped(shape).filter(Map::is_feature_map);
+        alias.unwrap_or_else(|| self.packed(map).reshaped(shape).expect("it is dense"))
+    }
+
+    /// Stores `value` throughout `output`.
+    pub fn fill(&mut self, value: i32, output: &Map) {
+        if output.elements() == 0 {
+            return;
+        }
+        let mut shape = output.shape();
+        let mut room = FILL_SEED;
+        for extent in shape.iter_mut().rev() {
+            *extent = room.min(*extent);
+            room /= *extent;
+        }
+        let values = std::iter::repeat_n(value, shape.iter().product());
+        let seed = self.constant(output.element, &shape, values);
+        self.replicate(&seed, &output.raw());
+    }
+
+    /// Copies `input` to `origin` in `output`, and stores `value` all around it.
+    pub fn pad(&mut self, input: &Map, origin: &[usize], value: i32, output: &Map) {
+        let mut rest = output.clone();
+        for (axis, &before) in origin.iter().enumerate() {
+            let end = before + input.extent(axis);
+            self.fill(value, &rest.slice(axis, 0, before));
+            self.fill(value, &rest.slice(axis, end, rest.extent(axis) - end));
+            rest = rest.slice(axis, before, input.extent(axis));
+        }
+        self.copy(input, &rest);
+    }
+
+    /// Tiles `output` with `seed` by doubling what is written. A stride of zero would do it in one
+    /// operation, but no stream of Arm's shows that the hardware takes one.
+    fn replicate(&mut self, seed: &Map, output: &Map) {
+        let origin = vec![0; output.rank()];
+        let mut written = seed.shape();
+        self.write(&output.block(&origin, &written), Pointwise::identity(seed));
+        for axis in (0..output.rank()).rev() {
+            while written[axis] < output.extent(axis) {
+                let done = written[axis];
+                let count = done.min(output.extent(axis) - done);
+                written[axis] += count;
+                let part = output.block(&origin, &written);
+                let source = part.slice(axis, 0, count);
+                self.write(&part.slice(axis, done, count), Pointwise::identity(&source));
+            }
+        }
+    }
+}

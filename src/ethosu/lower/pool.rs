@@ -1,0 +1,106 @@
+//! Maximum and average pooling.
+
+use super::{Builder, Map, Outside, Slide, Walk, clamp};
+use crate::ethosu::limits::{EXTENT, POOL_KERNEL};
+use crate::ethosu::program::{Activation, Kernel, Padding, Pooling, Rounding, Scale, Window};
+use crate::graph::Layer;
+use crate::ops::{Pool, PoolKind};
+
+pub(super) fn lower(builder: &mut Builder, pool: &Pool, layer: &Layer) {
+    let mut walks = Walk::of(&pool.window(&layer.input().shape));
+    let clamp = clamp(pool.activation, layer);
+    let (inner, sides) = builder.bordered_input(0);
+    let output = builder.output(0);
+
+    // A border changes no maximum if the result is never below it and no window sees only it.
+    let lowest = clamp.unwrap_or(inner.element.range()).0;
+    let folds = pool.kind == PoolKind::Max
+        && inner.zero_point <= lowest
+        && [0, 1].into_iter().all(|axis| {
+            let walk = Walk { start: walks[axis].start - sides[axis] as i64, ..walks[axis] };
+            let overhang = walk.overhang(output.extent(axis + 1), inner.extent(axis + 1));
+            overhang.iter().all(|&reach| reach < walk.size)
+        });
+    let input = if folds {
+        walks.iter_mut().zip(sides).for_each(|(walk, side)| walk.start -= side as i64);
+        inner
+    } else {
+        builder.input(0)
+    };
+    builder.pool(pool.kind, walks, &input, &output, clamp);
+}
+
+impl Builder<'_> {
+    /// Pools the stored values of NHWC `input`. [`POOL_KERNEL`] must admit the window either way.
+    pub fn pool(
+        &mut self,
+        kind: PoolKind,
+        walks: [Walk; 2],
+        input: &Map,
+        output: &Map,
+        clamp: Option<(i32, i32)>,
+    ) {
+        let (mode, outside) = match kind {
+            PoolKind::Max => (Pooling::Max, Outside::Skipped),
+            PoolKind::Average => (Pooling::Average, Outside::Counted),
+        };
+        let slide = Slide { walks, outside, limit: POOL_KERNEL };
+        let activation = Activation { clamp, function: None };
+        for (start, count) in self.chunks(input.extent(3), EXTENT) {
+            let [input, output] = [input, output].map(|map| map.raw().slice(3, start, count));
+            self.slide(slide, &input, &output, &mut |builder, piece| {
+                let window = piece.window;
+                let divides = kind == PoolKind::Average && window.padding == Padding::default();
+                let scale = divides.then(|| reciprocal(window.size[0] * window.size[1]));
+                let kernel = Kernel::Pool { mode, window, scale };
+                builder.emit(kernel, &piece.input, &piece.output, Rounding::Natural, &activation);
+            });
+        }
+    }
+
+    /// Sums `[rows, depth]` into `[rows, 1]`, less the input's zero point. The depth is at most
+    /// [`EXTENT`].
+    pub fn sum_depth(&mut self, input: &Map, output: &Map) {
+        for (start, count) in self.chunks(input.extent(0), EXTENT) {
+            let [input, output] = [input, output].map(|map| map.slice(0, start, count));
+            let (mode, scale) = (Pooling::ReduceSum, Some(Scale::ONE));
+            let kernel = Kernel::Pool { mode, window: Window::POINT, scale };
+            self.emit(kernel, &input, &output, Rounding::Double, &Activation::default());
+        }
+    }
+}
+
+/// A little more than `1 / taps`, so that halves move away from zero.
+fn reciprocal(taps: u32) -> Scale {
+    let bits = taps.next_power_of_two().ilog2();
+    let multiplier = ((1_u64 << (31 + bits)) + (1 << bits)) / u64::from(taps);
+    Scale { multiplier: multiplier as u32, shift: 31 + bits as u8 }
+}
+
+/// The most taps for which [`reciprocal`] rounds every sum of `bits`-bit values correctly.
+///
+/// It errs by at most `2^(bits - 32)` steps, and a quotient that is no half stays
+/// `1 / (2 * taps)` away from one.
+pub const fn exact_average_taps(bits: u32) -> usize {
+    1 << (31 - bits)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_reciprocal_rounds_halves_away_from_zero() {
+        for taps in (1..=600).chain([32_767, exact_average_taps(16) as i64]) {
+            let Scale { multiplier, shift } = reciprocal(taps as u32);
+            for quotient in [-32_767, -1, 0, 1, 32_766] {
+                for sum in (-1..=1).map(|step| quotient * taps + taps / 2 + step) {
+                    let product = i128::from(sum) * i128::from(multiplier);
+                    let scaled = (product + (1 << (shift - 1))) >> shift;
+                    let expected = (sum + sum.signum() * (taps / 2)) / taps;
+                    assert_eq!(scaled, expected.into(), "{sum} / {taps}");
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Cuts maps of any rank and size into the three-axis pieces that one operation can walk.
+
+use super::map::Axis;
+use super::{Builder, Map};
+use crate::ethosu::limits::EXTENT;
+
+/// One axis of several maps of the same shape.
+type Joint = Vec<Axis>;
+
+/// Matching pieces of `maps`, which share a shape. The first is the output.
+pub(super) fn pieces(builder: &mut Builder, maps: &[Map]) -> Vec<Vec<Map>> {
+    let unit: Joint = vec![Axis { extent: 1, stride: 0 }; maps.len()];
+    let mut axes = vec![unit; 3];
+    axes.extend((0..maps[0].rank()).map(|axis| maps.iter().map(|map| map.axes[axis]).collect()));
+    let axes = as_stored(&axes).unwrap_or_else(|| rearranged(axes));
+
+    let with_axes = |(index, map): (usize, &Map)| Map {
+        axes: axes.iter().map(|joint| joint[index]).collect(),
+        ..map.clone()
+    };
+    let mut pieces: Vec<Vec<Map>> = vec![maps.iter().enumerate().map(with_axes).collect()];
+    for (axis, joint) in axes.iter().enumerate() {
+        let most = if axis + 3 < axes.len() { 1 } else { EXTENT };
+        for piece in std::mem::take(&mut pieces) {
+            for (start, count) in builder.chunks(joint[0].extent, most) {
+                pieces.push(piece.iter().map(|map| map.slice(axis, start, count)).collect());
+            }
+        }
+    }
+    pieces
+}
+
+/// Rows, columns and channels as buffers have them, which lets the back end store bricks.
+fn as_stored(axes: &[Joint]) -> Option<Vec<Joint>> {
+    let [leading @ .., columns, channels] = axes else { return None };
+    let rows = match &merged(leading)[..] {
+        [] => leading.last()?.clone(),
+        [rows] => rows.clone(),
+        _ => return None,
+    };
+    is_adjacent(channels).then(|| vec![rows, columns.clone(), channels.clone()])
+}
+
+/// The order that needs the fewest pieces: channels last, and the two longest axes before them.
+fn rearranged(mut axes: Vec<Joint>) -> Vec<Joint> {
+    let unit = axes[0].clone();
+    axes.sort_by_key(|joint| std::cmp::Reverse(joint[0].stride.abs()));
+    let mut axes = merged(&axes);
+    let channels = axes.pop_if(|joint| is_adjacent(joint)).unwrap_or(unit.clone());
+    axes.sort_by_key(|joint| joint[0].extent);
+    let mut axes = [vec![unit; 2], axes].concat();
+    let outer = axes.len() - 2;
+    axes[outer..].sort_by_key(|joint| (joint[0].extent > 1, -joint[0].stride.abs()));
+    axes.push(channels);
+    axes
+}
+
+/// Without axes of extent 1, and with neighbours joined where every map allows it.
+fn merged(axes: &[Joint]) -> Vec<Joint> {
+    let mut merged: Vec<Joint> = Vec::new();
+    for inner in axes.iter().filter(|joint| joint[0].extent > 1) {
+        match merged.last_mut() {
+            Some(outer)
+                if outer.iter().zip(inner).all(|(outer, &inner)| outer.continues(inner)) =>
+            {
+                for (outer, inner) in outer.iter_mut().zip(inner) {
+                    *outer = Axis { extent: outer.extent * inner.extent, ..*inner };
+                }
+            }
+            _ => merged.push(inner.clone()),
+        }
+    }
+    merged
+}
+
+fn is_adjacent(joint: &Joint) -> bool {
+    joint.iter().all(|axis| axis.extent == 1 || matches!(axis.stride, 0 | 1))
+}
