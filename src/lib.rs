@@ -7,5 +7,6 @@ mod engine;
 mod ethosu;
 mod formats;
 mod graph;
+mod inspect;
 mod ops;
 mod quant;

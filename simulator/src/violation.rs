@@ -19,6 +19,8 @@ pub enum Rule {
     WriteToConstant,
     UninitialisedRead,
     UnwrittenOutput,
+    /// The stream writes over data that is needed after it.
+    LiveOverwrite,
     BlockConfig,
     ShramLayout,
     /// A lookup table was never loaded, or has been overwritten since.
@@ -47,6 +49,7 @@ impl Rule {
             Self::WriteToConstant => "write-to-constant",
             Self::UninitialisedRead => "uninitialised-read",
             Self::UnwrittenOutput => "unwritten-output",
+            Self::LiveOverwrite => "live-overwrite",
             Self::BlockConfig => "block-config",
             Self::ShramLayout => "shram-layout",
             Self::MissingTable => "missing-table",

@@ -1,3 +1,5 @@
 //! Engines that execute a model on the host.
 
+pub mod arena;
+pub mod npu;
 pub mod reference;

@@ -53,6 +53,25 @@ impl Program {
         self.words
     }
 
+    /// Whether any operation reads or writes `region`.
+    pub fn uses_region(&self, region: u8) -> bool {
+        self.steps.iter().any(|step| match &step.action {
+            Action::Kernel(kernel) => {
+                let maps = kernel.inputs().map(|(_, map)| map.region).chain([kernel.ofm.region]);
+                let streams = kernel
+                    .streams()
+                    .iter()
+                    .flat_map(|core| [core.weights.region, core.scales.region]);
+                maps.chain(streams).any(|used| used == region)
+            }
+            Action::Dma(Dma { source, target }) => {
+                source.region == region
+                    || matches!(target, DmaTarget::Memory(span) if span.region == region)
+            }
+            Action::DmaWait(_) | Action::KernelWait(_) => false,
+        })
+    }
+
     fn read_commands(&mut self, stream: &[u8]) {
         let mut registers = Registers::new(self.npu);
         for (word, command) in commands(stream) {

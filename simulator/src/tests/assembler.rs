@@ -10,6 +10,8 @@ use crate::{Environment, Executor, Program, Region, Rule, Violation, verify};
 pub const RAM_BYTES: usize = 0x4000;
 /// RAM below this address holds data when a stream starts.
 pub const INPUT_BYTES: usize = 0x1000;
+/// No stream may write here.
+const PRESERVED: std::ops::Range<usize> = 0x3800..0x3801;
 pub const IFM: FeatureMapRegisters = FeatureMapRegisters::IFM;
 pub const IFM2: FeatureMapRegisters = FeatureMapRegisters::IFM2;
 pub const OFM: FeatureMapRegisters = FeatureMapRegisters::OFM;
@@ -193,8 +195,13 @@ pub fn payload_of(npu: Npu, words: &[u32]) -> Vec<u8> {
 /// The rules that a program breaks, if it owes `output_bytes` straight after its input.
 pub fn broken_rules(program: &Program, regions: &[Region], output_bytes: usize) -> Vec<Rule> {
     let (input, output) = (0..INPUT_BYTES, INPUT_BYTES..INPUT_BYTES + output_bytes);
-    let environment =
-        Environment { regions, inputs: &[input], outputs: &[output], decode_weights: true };
+    let environment = Environment {
+        regions,
+        inputs: &[input],
+        outputs: &[output],
+        preserved: &[PRESERVED],
+        decode_weights: true,
+    };
     verify(program, &environment).violations.iter().map(|violation| violation.rule).collect()
 }
 

@@ -183,6 +183,13 @@ fn outputs_that_are_not_written() {
 }
 
 #[test]
+fn writes_over_data_that_is_needed_later() {
+    let to = |base| pool(&[(R::OfmBase0, base)]);
+    assert_eq!([to(0x3600), to(0x3801)], [[]; 2]);
+    assert_eq!([to(0x3601), to(0x3800)], [[Rule::LiveOverwrite]; 2]);
+}
+
+#[test]
 fn illegal_blocks() {
     for change in [(R::OfmBlkWidthM1, 2), (R::OfmBlkDepthM1, 35), (R::OfmBlkDepthM1, 23)] {
         assert_eq!(pool(&[change]), [Rule::BlockConfig], "{change:?}");

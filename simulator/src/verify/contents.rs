@@ -17,6 +17,7 @@ use crate::weights::{WeightLayout, decode_scales};
 pub(super) struct Contents<'a> {
     space: AddressSpace<'a>,
     defined: ByteSet,
+    preserved: ByteSet,
     /// The RAM that DMA has filled from constants: disjoint pieces, each with its address.
     copies: Vec<(i64, &'a [u8])>,
     /// The weight streams decoded so far, if they are to be decoded. Stripes of a layer share one.
@@ -35,6 +36,7 @@ impl<'a> Contents<'a> {
         Self {
             space: AddressSpace(environment.regions),
             defined: byte_set(environment.inputs),
+            preserved: byte_set(environment.preserved),
             copies: Vec::new(),
             decoded: environment.decode_weights.then(HashSet::new),
         }
@@ -61,6 +63,15 @@ impl<'a> Contents<'a> {
             });
         }
         Ok(())
+    }
+
+    pub fn check_writes(&self, footprint: &Footprint) -> Checked {
+        footprint.writes.first_shared(&self.preserved).map_or(Ok(()), |address| {
+            Err(fault!(
+                LiveOverwrite,
+                "RAM address {address:#x} is written, but its data is needed later"
+            ))
+        })
     }
 
     pub fn check_outputs(&self, outputs: &[Range<usize>]) -> Checked {

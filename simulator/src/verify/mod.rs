@@ -27,6 +27,8 @@ pub struct Environment<'a> {
     pub inputs: &'a [Range<usize>],
     /// The RAM that must hold data when the stream ends.
     pub outputs: &'a [Range<usize>],
+    /// The RAM that the stream must leave as it is.
+    pub preserved: &'a [Range<usize>],
     /// Also decompress every weight stream, which takes far longer than all other checks together.
     pub decode_weights: bool,
 }
@@ -93,12 +95,13 @@ impl<'a> Verifier<'a> {
         result.map_err(|fault| self.violations.push(fault.at(self.word))).ok()
     }
 
-    /// Reports an operation that leaves its regions, and reads of bytes that hold nothing.
+    /// Reports an operation that leaves its regions, reads nothing or destroys what is needed.
     fn admit(&mut self, footprint: Checked<Footprint>) -> Option<Footprint> {
         let footprint = self.report(footprint);
         self.is_tracking &= footprint.is_some();
         let footprint = footprint.filter(|_| self.is_tracking)?;
         self.report(self.contents.check_reads(&footprint));
+        self.report(self.contents.check_writes(&footprint));
         Some(footprint)
     }
 

@@ -70,7 +70,10 @@ impl<'a> Engine<'a> {
     }
 
     fn infer(&mut self, inputs: &[impl AsRef<[u8]>], keep_hidden: bool) -> Result<(), Error> {
-        self.set_inputs(inputs)?;
+        check_inputs(self.graph, inputs)?;
+        for (id, bytes) in self.graph.inputs.iter().zip(inputs) {
+            self.values[id.0] = Some(Bytes::copy_from_slice(bytes.as_ref()));
+        }
         for (step, (node, kernel)) in self.steps.iter().enumerate() {
             let operands = node.inputs.iter().map(|&id| self.value(id));
             let results = operands.collect::<Result<Vec<_>, _>>().and_then(|x| kernel.execute(&x));
@@ -86,24 +89,6 @@ impl<'a> Engine<'a> {
         Ok(())
     }
 
-    fn set_inputs(&mut self, inputs: &[impl AsRef<[u8]>]) -> Result<(), Error> {
-        let (needed, given) = (self.graph.inputs.len(), inputs.len());
-        if needed != given {
-            return Err(Error::new(format!("the model takes {needed} inputs, not {given}")));
-        }
-        for (&id, bytes) in self.graph.inputs.iter().zip(inputs) {
-            let (Tensor { name, ty, .. }, bytes) = (&self.graph[id], bytes.as_ref());
-            if bytes.len() != ty.bytes() {
-                let (needed, given) = (ty.bytes(), bytes.len());
-                return Err(Error::new(format!(
-                    "input {name:?} takes {needed} bytes, not {given}"
-                )));
-            }
-            self.values[id.0] = Some(Bytes::copy_from_slice(bytes));
-        }
-        Ok(())
-    }
-
     fn value(&self, id: TensorId) -> Result<&[u8], Error> {
         let Tensor { name, contents, .. } = &self.graph[id];
         self.values[id.0].as_deref().ok_or_else(|| match contents {
@@ -115,7 +100,22 @@ impl<'a> Engine<'a> {
     }
 }
 
-fn initial_value(tensor: &Tensor) -> Result<Option<Bytes>, Error> {
+pub(super) fn check_inputs(graph: &Graph, inputs: &[impl AsRef<[u8]>]) -> Result<(), Error> {
+    let (needed, given) = (graph.inputs.len(), inputs.len());
+    if needed != given {
+        return Err(Error::new(format!("the model takes {needed} inputs, not {given}")));
+    }
+    for (&id, bytes) in graph.inputs.iter().zip(inputs) {
+        let Tensor { name, ty, .. } = &graph[id];
+        let (needed, given) = (ty.bytes(), bytes.as_ref().len());
+        if needed != given {
+            return Err(Error::new(format!("input {name:?} takes {needed} bytes, not {given}")));
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn initial_value(tensor: &Tensor) -> Result<Option<Bytes>, Error> {
     Ok(match &tensor.contents {
         Contents::Constant(data) => Some(data.bytes().clone()),
         Contents::State => {

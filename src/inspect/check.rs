@@ -1,0 +1,151 @@
+//! Verifies each command stream in the memory that the graph gives it, and the arena plan itself.
+
+use std::fmt;
+use std::ops::Range;
+
+use avior_rt::npu::Npu;
+use avior_rt::npu::payload::ALIGNMENT;
+use avior_sim::{Environment, Region, Rule};
+use serde::Serialize;
+
+use super::Depth;
+use crate::engine::arena::{MemoryPlan, NpuCall};
+use crate::graph::{Contents, Graph, Node, TensorId};
+use crate::ops::Op;
+
+/// A reason not to run a compiled model.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Violation {
+    pub rule: &'static str,
+    /// The index of the operator in the compiled model.
+    pub operator: usize,
+    /// The command's position in the operator's stream, if a command is at fault.
+    pub word: Option<usize>,
+    pub message: String,
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} in operator {}", self.rule, self.operator)?;
+        if let Some(word) = self.word {
+            write!(f, " at word {word}")?;
+        }
+        write!(f, ": {}", self.message)
+    }
+}
+
+pub(super) fn violations(
+    graph: &Graph,
+    calls: &[Option<NpuCall>],
+    plan: &MemoryPlan,
+    npu: Npu,
+    depth: Depth,
+) -> Vec<Violation> {
+    let last_uses = last_uses(graph);
+    let mut checker = Checker {
+        graph,
+        plan,
+        operator: 0,
+        live: graph.inputs.clone(),
+        left_over: Vec::new(),
+        found: Vec::new(),
+    };
+    for (index, (node, call)) in graph.nodes.iter().zip(calls).enumerate() {
+        checker.operator = index;
+        checker.live.retain(|id| last_uses[id.0] > index);
+        match call {
+            Some(call) => {
+                checker.check_setup(call, npu);
+                checker.check_stream(node, call, depth);
+            }
+            None => checker.check_cpu_node(node),
+        }
+        // State is updated in place, so it is no mistake to write over it.
+        checker
+            .live
+            .extend(node.outputs.iter().filter(|&&id| graph[id].contents != Contents::State));
+    }
+    checker.found
+}
+
+/// By tensor, the index of the last node that reads it; past every node for an output.
+fn last_uses(graph: &Graph) -> Vec<usize> {
+    let mut last_uses = vec![0; graph.tensors.len()];
+    let readers = graph.nodes.iter().map(|node| &node.inputs).chain([&graph.outputs]);
+    for (index, inputs) in readers.enumerate() {
+        inputs.iter().for_each(|id| last_uses[id.0] = index);
+    }
+    last_uses
+}
+
+struct Checker<'a> {
+    graph: &'a Graph,
+    plan: &'a MemoryPlan,
+    operator: usize,
+    /// The tensors made before the current operator and needed after it.
+    live: Vec<TensorId>,
+    /// The RAM that earlier streams wrote. Vela passes tensors on this way without declaring them.
+    left_over: Vec<Range<usize>>,
+    found: Vec<Violation>,
+}
+
+impl Checker<'_> {
+    fn report(&mut self, rule: &'static str, word: Option<usize>, message: String) {
+        self.found.push(Violation { rule, operator: self.operator, word, message });
+    }
+
+    fn places(&self, ids: &[TensorId]) -> Vec<Range<usize>> {
+        ids.iter().filter_map(|&id| self.plan.place_of(id)).collect()
+    }
+
+    /// What the driver checks before it starts a stream.
+    fn check_setup(&mut self, call: &NpuCall, npu: Npu) {
+        let actual = call.program.npu();
+        if actual != npu {
+            self.report("wrong-npu", None, format!("the stream is for {actual}, not {npu}"));
+        }
+        for (index, region) in self.plan.regions(call).into_iter().enumerate() {
+            if let Region::Ram { start, .. } = region
+                && !start.is_multiple_of(ALIGNMENT)
+            {
+                let message = format!(
+                    "region {index} starts at arena offset {start}, not a multiple of {ALIGNMENT}"
+                );
+                self.report(Rule::Misaligned.name(), None, message);
+            }
+        }
+    }
+
+    fn check_stream(&mut self, node: &Node, call: &NpuCall, depth: Depth) {
+        let environment = Environment {
+            regions: &self.plan.regions(call),
+            inputs: &[std::mem::take(&mut self.left_over), self.places(call.inputs)].concat(),
+            outputs: &self.places(&node.outputs),
+            preserved: &self.places(&self.live),
+            decode_weights: depth == Depth::Weights,
+        };
+        let verdict = avior_sim::verify(&call.program, &environment);
+        self.left_over = verdict.defined;
+        for violation in verdict.violations {
+            self.report(violation.rule.name(), Some(violation.word), violation.message);
+        }
+    }
+
+    /// A CPU kernel's result may share no byte with its operands or with a tensor needed later.
+    fn check_cpu_node(&mut self, node: &Node) {
+        for &output in &node.outputs {
+            let Some(place) = self.plan.place_of(output) else { continue };
+            let overlaps = |other: Range<usize>| {
+                let is_alias = other == place && matches!(node.op, Op::Reshape(_));
+                other.start.max(place.start) < other.end.min(place.end) && !is_alias
+            };
+            let mut others = self.live.iter().chain(&node.inputs).filter(|&&id| id != output);
+            if let Some(&other) = others.find(|&&id| self.plan.place_of(id).is_some_and(overlaps)) {
+                let (output, other) = (&self.graph[output].name, &self.graph[other].name);
+                let message =
+                    format!("{output:?} is planned over {other:?}, which is still needed");
+                self.report(Rule::LiveOverwrite.name(), None, message);
+            }
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! Verifies and measures a compiled graph, whichever compiler made it.
+
+mod check;
+mod report;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use avior_rt::npu::Npu;
+use avior_sim::{MemorySystem, Port, Timing};
+pub use check::Violation;
+
+use crate::engine::arena::{MemoryPlan, NpuCall, npu_calls};
+use crate::engine::reference::Error;
+use crate::ethosu::target::Target;
+use crate::graph::{Graph, Node};
+use crate::ops::Op;
+
+/// How far verification goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Depth {
+    /// Everything but decompressing the weights: cheap enough for every build.
+    Commands,
+    Weights,
+}
+
+/// What a compiled model needs, how long it takes, and what is wrong with it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Inspection {
+    pub target: Target,
+    /// What the planned tensors need. TensorFlow Lite Micro adds its own bookkeeping.
+    pub arena_bytes: usize,
+    /// The part of a dedicated SRAM that is used.
+    pub fast_scratch_bytes: usize,
+    /// The driver payloads.
+    pub command_bytes: usize,
+    /// Weights, scales and tables, and the constants of CPU operators.
+    pub constant_bytes: usize,
+    /// The kind of each operator that runs on the CPU, in order.
+    pub cpu_operators: Vec<String>,
+    /// One for each `ethos-u` node, in order.
+    pub runs: Vec<Timing>,
+    pub violations: Vec<Violation>,
+}
+
+/// `target` gives the NPU that the streams must be for, and the memories to time them with.
+pub fn inspect(graph: &Graph, target: &Target, depth: Depth) -> Result<Inspection, Error> {
+    let calls = npu_calls(graph)?;
+    let plan = MemoryPlan::new(graph, &calls)?;
+    let memory = memory_system(target);
+    let on_cpu = graph.nodes.iter().zip(&calls).filter(|(_, call)| call.is_none());
+    let command_bytes = distinct_bytes(calls.iter().flatten().map(|call| call.payload));
+    let operands = graph.nodes.iter().flat_map(|node| &node.inputs);
+    let all_constants = operands.filter_map(|&id| graph[id].contents.data()).map(|blob| &**blob);
+    Ok(Inspection {
+        target: target.clone(),
+        arena_bytes: plan.arena_bytes,
+        fast_scratch_bytes: plan.fast_scratch_bytes,
+        command_bytes,
+        constant_bytes: distinct_bytes(all_constants) - command_bytes,
+        cpu_operators: on_cpu.map(|(node, _)| kind(node)).collect(),
+        runs: calls
+            .iter()
+            .flatten()
+            .map(|call| avior_sim::estimate(&call.program, &memory))
+            .collect(),
+        violations: check::violations(graph, &calls, &plan, target.npu, depth),
+    })
+}
+
+/// The NPU that a graph's first command stream is for, if it has a readable one.
+pub fn compiled_for(graph: &Graph) -> Option<Npu> {
+    let node = graph.nodes.iter().find(|node| matches!(node.op, Op::EthosU(_)))?;
+    let payload = graph[*node.inputs.first()?].contents.data()?;
+    Some(avior_rt::npu::payload::parse(payload).ok()?.npu)
+}
+
+/// Every command stream of a graph, as text.
+pub fn disassemble(graph: &Graph) -> Result<String, Error> {
+    let listing = |(index, call): (usize, &Option<NpuCall>)| {
+        let commands = avior_sim::disassemble(call.as_ref()?.payload).ok()?;
+        Some(format!("operator {index}: ethos-u\n{commands}\n"))
+    };
+    Ok(npu_calls(graph)?.iter().enumerate().filter_map(listing).collect())
+}
+
+impl Inspection {
+    /// The NPU's cycles for one inference. CPU operators are not timed.
+    pub fn cycles(&self) -> u64 {
+        self.total(|run| run.cycles)
+    }
+
+    /// The cycles of the commands at `words` in the stream of the `run`th `ethos-u` node.
+    pub fn cycles_of(&self, run: usize, words: &Range<usize>) -> u64 {
+        let operations = &self.runs[run].operations;
+        let at = |word| operations.partition_point(|operation| operation.word < word);
+        operations[at(words.start)..at(words.end)].iter().map(|operation| operation.cycles).sum()
+    }
+
+    pub fn milliseconds(&self) -> f64 {
+        self.cycles() as f64 * 1e3 / self.target.clock_hz as f64
+    }
+
+    /// Commands and constants; not the few kilobytes of the file's own structure.
+    pub fn flash_bytes(&self) -> usize {
+        self.command_bytes + self.constant_bytes
+    }
+
+    fn total(&self, part: impl Fn(&Timing) -> u64) -> u64 {
+        self.runs.iter().map(part).fold(0, u64::saturating_add)
+    }
+}
+
+/// The total size of some buffers, where one that is shared counts once.
+fn distinct_bytes<'a>(buffers: impl Iterator<Item = &'a [u8]>) -> usize {
+    let distinct: HashSet<_> = buffers.map(|bytes| (bytes.as_ptr(), bytes.len())).collect();
+    distinct.into_iter().map(|(_, length)| length).sum()
+}
+
+fn kind(node: &Node) -> String {
+    match &node.op {
+        Op::Foreign(foreign) => foreign.name.clone(),
+        op => op.name().to_owned(),
+    }
+}
+
+fn memory_system(target: &Target) -> MemorySystem {
+    let bus_bytes = if target.npu.is_u65() { 16.0 } else { 8.0 };
+    let ports = target.ports.map(|memory| Port {
+        bytes_per_cycle: bus_bytes * memory.clock_scale(),
+        read_latency: memory.read_latency,
+        write_latency: memory.write_latency,
+        burst_bytes: memory.burst_length,
+    });
+    let mut region_ports = [target.arena_port; 8];
+    region_ports[0] = target.constants_port;
+    region_ports[2] = target.cache_port;
+    MemorySystem { ports, region_ports }
+}

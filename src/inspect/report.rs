@@ -1,0 +1,141 @@
+//! An inspection as text for people and as JSON for scripts.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde_json::{Value, json};
+
+use super::Inspection;
+use crate::diagnostics::counted;
+
+/// One mistake often shows at every later command; JSON has them all.
+const MOST_VIOLATIONS_SHOWN: usize = 20;
+
+impl Inspection {
+    pub fn to_json(&self) -> Value {
+        let ports = [0, 1].map(|port| {
+            let (read, written) = self.traffic(port);
+            json!({ "memory": self.memory_name(port), "read_bytes": read, "written_bytes": written })
+        });
+        json!({
+            "accelerator_config": self.target.npu.name(),
+            "system_config": self.target.system_config,
+            "memory_mode": self.target.memory_mode,
+            "cycles": self.cycles(),
+            "macs": self.total(|run| run.macs),
+            "mac_floor_cycles": self.total(|run| run.mac_floor),
+            "ports": ports,
+            "arena_bytes": self.arena_bytes,
+            "fast_scratch_bytes": self.fast_scratch_bytes,
+            "flash_bytes": self.flash_bytes(),
+            "command_bytes": self.command_bytes,
+            "npu_operators": self.runs.len(),
+            "cpu_operators": self.cpu_operators.len(),
+            "violations": self.violations,
+        })
+    }
+
+    /// The bytes read and written through a port.
+    fn traffic(&self, port: usize) -> (u64, u64) {
+        (
+            self.total(|run| run.traffic[port].read_bytes),
+            self.total(|run| run.traffic[port].written_bytes),
+        )
+    }
+
+    fn memory_name(&self, port: usize) -> String {
+        format!("{:?}", self.target.ports[port].kind)
+    }
+
+    fn write_operators(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "operators  {} ethos-u, {} on the CPU",
+            self.runs.len(),
+            self.cpu_operators.len()
+        )?;
+        let mut counts = BTreeMap::new();
+        for kind in &self.cpu_operators {
+            *counts.entry(kind).or_insert(0) += 1;
+        }
+        for (index, (kind, count)) in counts.into_iter().enumerate() {
+            write!(f, "{} {count} {}", if index == 0 { ":" } else { "," }, kind.escape_debug())?;
+        }
+        writeln!(f)
+    }
+
+    fn write_memory(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "arena      {}", bytes(self.arena_bytes as u64))?;
+        if self.fast_scratch_bytes > 0 {
+            writeln!(f, "NPU cache  {}", bytes(self.fast_scratch_bytes as u64))?;
+        }
+        let [flash, commands, constants] =
+            [self.flash_bytes(), self.command_bytes, self.constant_bytes]
+                .map(|size| bytes(size as u64));
+        writeln!(f, "flash      {flash}: {commands} of commands, {constants} of constants")
+    }
+
+    fn write_time(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (cycles, megahertz) = (grouped(self.cycles()), self.target.clock_hz as f64 / 1e6);
+        writeln!(
+            f,
+            "NPU time   {cycles} cycles (estimated), {:.3} ms at {megahertz} MHz",
+            self.milliseconds()
+        )?;
+        let (floor, macs) = (self.total(|run| run.mac_floor), self.total(|run| run.macs));
+        writeln!(f, "MAC floor  {} cycles for {} MACs", grouped(floor), grouped(macs))?;
+        for port in 0..2 {
+            let (read, written) = self.traffic(port);
+            writeln!(
+                f,
+                "AXI{port}       {} read, {} written ({})",
+                bytes(read),
+                bytes(written),
+                self.memory_name(port)
+            )?;
+        }
+        Ok(())
+    }
+
+    fn write_violations(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.violations.is_empty() {
+            return writeln!(f, "verifier   no violations");
+        }
+        writeln!(f, "verifier   {}", counted(self.violations.len(), "violation"))?;
+        for violation in self.violations.iter().take(MOST_VIOLATIONS_SHOWN) {
+            writeln!(f, "  {violation}")?;
+        }
+        match self.violations.len().saturating_sub(MOST_VIOLATIONS_SHOWN) {
+            0 => Ok(()),
+            more => writeln!(f, "  and {more} more"),
+        }
+    }
+}
+
+impl fmt::Display for Inspection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let target = &self.target;
+        let (system, mode) =
+            (target.system_config.escape_debug(), target.memory_mode.escape_debug());
+        writeln!(f, "target     {}, timed for {system} with {mode}", target.npu)?;
+        self.write_operators(f)?;
+        self.write_memory(f)?;
+        self.write_time(f)?;
+        self.write_violations(f)
+    }
+}
+
+fn bytes(count: u64) -> String {
+    match count {
+        0..1024 => format!("{count} B"),
+        _ => format!("{:.1} KiB", count as f64 / 1024.0),
+    }
+}
+
+/// 1234567 as "1,234,567".
+fn grouped(number: u64) -> String {
+    match number {
+        0..1000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
+}
