@@ -56,13 +56,19 @@ impl<'a> Placed<'a> {
     }
 
     /// The best block and its cycles, before the weights are compressed.
-    pub fn forecast(&self, channels: u32, staged: bool) -> Result<(Block, f64), BackendError> {
+    fn forecast(&self, channels: u32, staged: bool) -> Result<(Block, f64), BackendError> {
         let work =
             self.work(self.0.shape.h, channels, self.filter_bytes() * u64::from(channels), staged);
         work.best_block().ok_or_else(|| BackendError::Unsupported {
             node: self.0.operation.node,
             reason: "no block of it fits the NPU's internal memory".to_owned(),
         })
+    }
+
+    /// Of all its stripes, before the weights are compressed.
+    pub fn total_cycles(&self, staged: bool) -> Result<f64, BackendError> {
+        let stripes = f64::from(self.0.operation.output.shape.h) / f64::from(self.0.shape.h);
+        Ok(stripes * self.forecast(self.0.shape.c, staged)?.1)
     }
 
     /// An upper estimate of all weights and scales.

@@ -16,6 +16,7 @@ use crate::ethosu::u55::Access;
 const ALIGNMENT: u64 = avior_rt::npu::payload::ALIGNMENT as u64;
 
 /// The layout of each buffer.
+#[derive(Clone, PartialEq)]
 pub struct Layouts(Vec<Layout>);
 
 impl Layouts {

@@ -3,7 +3,10 @@
 //! Feature maps come first ([`Schedule::new`]). What they leave free decides how weights are
 //! sliced; once those are compressed, [`passes`] stages them and hands the commands to the emitter.
 
+mod cascade;
+mod fit;
 mod geometry;
+mod grouping;
 mod layer;
 mod memory;
 pub mod model;
@@ -14,8 +17,9 @@ mod validate;
 
 use std::ops::Range;
 
+use fit::Fit;
 use layer::{Layer, Placed};
-use memory::{Layouts, MemoryPlan};
+use memory::MemoryPlan;
 use model::Model;
 use space::Need;
 
@@ -24,9 +28,6 @@ use super::error::BackendError;
 use super::host::Host;
 use super::program::BufferId;
 use super::target::{Optimise, Target};
-
-/// The share of a dedicated SRAM that feature maps leave to weights.
-const CACHE_SHARE_FOR_WEIGHTS: u64 = 8;
 
 /// Consecutive tasks that take turns, a few rows at a time. Most groups are one whole task.
 pub struct Group {
@@ -67,7 +68,7 @@ impl<'a> Schedule<'a> {
         target: &'a Target,
         host: &dyn Host,
     ) -> Result<Self, BackendError> {
-        let (groups, memory) = plan_feature_maps(model, target)?;
+        let Fit { groups, memory } = Fit::new(model, target, host)?;
         let mut schedule =
             Self { model, target, groups, memory, layers: Vec::new(), ceilings: (0, 0) };
         schedule.plan_layers(host)?;
@@ -121,26 +122,4 @@ impl<'a> Schedule<'a> {
         };
         most.min(i32::MAX as u64) / 16 * 16
     }
-}
-
-fn plan_feature_maps(
-    model: &Model<'_>,
-    target: &Target,
-) -> Result<(Vec<Group>, MemoryPlan), BackendError> {
-    let cache = target.arena_cache_size.unwrap_or(i32::MAX as u64);
-    let cache =
-        if target.has_dedicated_sram() { cache - cache / CACHE_SHARE_FOR_WEIGHTS } else { 0 };
-    let limit = target.arena_limit().unwrap_or(u64::MAX);
-    let groups: Vec<_> = (0..model.tasks.len()).map(|task| Group::whole(model, task)).collect();
-    if target.optimise == Optimise::Performance {
-        let fastest = MemoryPlan::new(model, &groups, Layouts::fastest(model), cache);
-        if fastest.bytes(Region::Arena) <= limit {
-            return Ok((groups, fastest));
-        }
-    }
-    let smallest = MemoryPlan::new(model, &groups, Layouts::smallest(model), cache);
-    if smallest.bytes(Region::Arena) > limit {
-        return Err(BackendError::DoesNotFit(smallest.overflow(model, limit)));
-    }
-    Ok((groups, smallest))
 }

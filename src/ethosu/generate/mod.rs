@@ -1,5 +1,8 @@
 //! The back end's entry point.
 
+#[cfg(test)]
+mod tests;
+
 use super::binary::{Binary, Layout, Placement, Region};
 use super::constants::Constants;
 use super::error::{BackendError, check_size};
