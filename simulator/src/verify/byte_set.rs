@@ -46,13 +46,13 @@ impl ByteSet {
 
     pub fn insert(&mut self, other: &Self) {
         let near = self.near(other);
-        let merged = Self::from_runs([&self.0[near.clone()], &other.0].concat());
-        self.0.splice(near, merged.0);
+        let merged = union(&self.0[near.clone()], &other.0);
+        self.0.splice(near, merged);
     }
 
     pub fn remove(&mut self, other: &Self) {
         let near = self.near(other);
-        let rest = difference(&self.0[near.clone()], &other.0);
+        let rest = difference(&self.0[near.clone()], &other.0[other.near(self)]);
         self.0.splice(near, rest);
     }
 
@@ -75,9 +75,28 @@ impl ByteSet {
         self.first_shared(other).is_some()
     }
 
+    pub fn touches(&self, range: Run) -> bool {
+        let next = self.0.partition_point(|run| run.end <= range.start);
+        self.0.get(next).is_some_and(|run| run.start < range.end)
+    }
+
     /// The lowest run of addresses that are in this set but not in `other`.
     pub fn first_outside(&self, other: &Self) -> Option<Run> {
         difference(&self.0, &other.0[other.near(self)]).into_iter().next()
+    }
+}
+
+fn union<'a>(mut a: &'a [Run], mut b: &'a [Run]) -> Vec<Run> {
+    let mut merged: Vec<Run> = Vec::with_capacity(a.len() + b.len());
+    loop {
+        let is_a_next = b.first().is_none_or(|b| a.first().is_some_and(|a| a.start <= b.start));
+        let Some(run) = if is_a_next { &mut a } else { &mut b }.split_off_first() else {
+            return merged;
+        };
+        match merged.last_mut() {
+            Some(last) if run.start <= last.end => last.end = last.end.max(run.end),
+            _ => merged.push(run.clone()),
+        }
     }
 }
 
@@ -122,6 +141,7 @@ mod tests {
                 union.insert(&set(b));
                 rest.remove(&set(b));
                 assert_eq!((union, rest), (set(a | b), set(a & !b)));
+                assert_eq!(set(b).runs().iter().any(|run| set(a).touches(run.clone())), a & b != 0);
                 assert_eq!(set(a).first_shared(&set(b)), lowest(a & b));
                 assert_eq!(set(a).first_outside(&set(b)).map(|run| run.start), lowest(a & !b));
             }

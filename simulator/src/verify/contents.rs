@@ -86,8 +86,11 @@ impl<'a> Contents<'a> {
     pub fn write(&mut self, footprint: &Footprint) {
         self.defined.insert(&footprint.writes);
         self.defined.remove(&footprint.spoils);
-        for (address, bytes) in std::mem::take(&mut self.copies) {
-            let mut intact = ByteSet::from(address..address + bytes.len() as i64);
+        let place = |address, bytes: &[u8]| address..address + bytes.len() as i64;
+        let hit =
+            self.copies.extract_if(.., |copy| footprint.writes.touches(place(copy.0, copy.1)));
+        for (address, bytes) in Vec::from_iter(hit) {
+            let mut intact = ByteSet::from(place(address, bytes));
             intact.remove(&footprint.writes);
             // No stream is shorter than 16 bytes, so smaller leftovers are not worth tracking.
             let pieces = intact.runs().iter().filter(|run| run.end - run.start >= 16);

@@ -36,6 +36,11 @@ impl AddressSpace<'_> {
         }
     }
 
+    /// Whether the extents of two feature maps overlap, which is quick to find out.
+    pub fn may_overlap(self, a: &FeatureMap, b: &FeatureMap) -> bool {
+        self.span(a.extent()).intersects(&self.span(b.extent()))
+    }
+
     pub fn span(self, span: Span) -> ByteSet {
         let place = |start| Span { offset: start + span.offset, ..span }.range().into();
         self.start_of(span.region).map(place).unwrap_or_default()

@@ -29,7 +29,9 @@ pub(super) fn check_block_dependency(
             BlockDependency,
             "BLOCKDEP is {allowed}, but the kernel before this one writes its weights or scales"
         );
-        for (name, input) in kernel.inputs() {
+        for (name, input) in
+            kernel.inputs().filter(|(_, input)| space.may_overlap(input, &previous.ofm))
+        {
             let mut jobs = kernel.jobs(input).take(allowed - from_end);
             if let Some(job) =
                 jobs.position(|area| space.elements(input, &area).intersects(&written))
