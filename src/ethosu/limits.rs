@@ -46,5 +46,9 @@ pub const WIDE_ACCUMULATOR_BITS: u32 = 40;
 /// The right shift of a scale, in a field of 6 bits.
 pub const SHIFT: u8 = 63;
 
+/// Avior's own: the output channels of a layer with weights. Each costs 10 bytes of flash, and
+/// memory while compiling even if the weights are placeholders.
+pub const CHANNELS: usize = 1 << 20;
+
 /// Avior's own: how many pieces one layer may be cut into. Each costs some tens of bytes of flash.
 pub const PIECES: usize = 4096;

@@ -5,7 +5,7 @@ use crate::diagnostics::{Place, Problem, alternatives, rule};
 use crate::graph::{DType, Element};
 use crate::ops::Op;
 
-rule!(pub ELEMENT_TYPE, "npu-element-type", Warning);
+rule!(ELEMENT_TYPE, "npu-element-type", Warning);
 rule!(ZERO_POINT, "npu-zero-point", Warning);
 
 const FEATURE_TYPES: [DType; 4] = [DType::I8, DType::U8, DType::I16, DType::I32];

@@ -2,11 +2,11 @@
 
 use super::Check;
 use crate::diagnostics::{Place, Problem, rule};
-use crate::ethosu::limits::EXTENT;
+use crate::ethosu::limits::{CHANNELS, EXTENT};
 use crate::graph::Shape;
 use crate::ops::Window;
 
-rule!(pub EXTENT_RULE, "npu-extent", Warning);
+rule!(EXTENT_RULE, "npu-extent", Warning);
 
 impl Check<'_> {
     pub(super) fn not_empty(&mut self) {
@@ -33,6 +33,19 @@ impl Check<'_> {
                 .help("make the last axis shorter");
             self.problems.push(problem);
         }
+    }
+
+    /// For a layer with weights. Returns whether it passes.
+    pub(super) fn output_channels(&mut self) -> bool {
+        let channels = self.layer.output().shape.depth();
+        if channels > CHANNELS {
+            let message = format!("a layer with {channels} output channels runs on the CPU");
+            let problem = Problem::new(&EXTENT_RULE, Place::Operand(1), message)
+                .label(format!("Avior compiles at most {CHANNELS}"))
+                .help("split the layer along its output channels");
+            self.problems.push(problem);
+        }
+        channels <= CHANNELS
     }
 
     /// Padding beyond the hardware's is written out, and the result must be a tensor.

@@ -31,7 +31,9 @@ impl Check<'_> {
             self.centred(&[0]);
             self.symmetric(Place::Attribute("out"), &self.layer.output().element);
             self.bias();
-            self.sums(channel_axis, in_parts);
+            if self.output_channels() {
+                self.sums(channel_axis, in_parts);
+            }
         }
     }
 
