@@ -3,7 +3,8 @@
 use avior_rt::kernels::fixed_point::Rescale;
 
 use super::Multiplier;
-use crate::graph::{DType, Element};
+use crate::graph::{DType, Element, Layer};
+use crate::ops::Op;
 
 impl From<Multiplier> for Rescale {
     fn from(Multiplier { fraction, exponent }: Multiplier) -> Self {
@@ -16,6 +17,16 @@ pub fn weighted(input: &Element, filter: &Element, output: &Element) -> Vec<Mult
     let channels = filter.quantization.as_ref().map_or(1, |q| q.scales().len());
     let real = |channel| input.scale() * filter.scale_at(channel) / output.scale();
     (0..channels).map(|channel| Multiplier::from_real(real(channel))).collect()
+}
+
+/// The multiplier of a `u8` dense layer, which LiteRT's kernel rounds once, ties away from zero.
+/// It errs upwards by a hair, so that arithmetic whose ties go up never meets one.
+pub fn rounded_once(layer: &Layer) -> Option<Multiplier> {
+    let [input, filter] = [0, 1].map(|index| &layer.operands[index].ty.element);
+    let real = input.scale() * filter.scale() / layer.output().element.scale();
+    let applies = matches!(layer.op, Op::Dense(_)) && input.dtype == DType::U8;
+    (applies && !filter.is_per_axis())
+        .then(|| Multiplier::from_real(real + real / f64::from(1 << 30)))
 }
 
 pub fn product(left: &Element, right: &Element, output: &Element) -> Multiplier {

@@ -5,6 +5,7 @@ import pytest
 
 import layers
 from harness import oracle, shared, tflite
+from harness.builder import Builder
 
 # The operators that the reference engine has kernels for.
 KERNELS = {
@@ -67,3 +68,15 @@ def test_the_last_bits_of_multipliers(avior, kind, dtype):
         else:
             model = layers.arithmetic(random, dtype, kind, [100_000])
         check_engine(avior, model)
+
+
+@pytest.mark.parametrize("engine", ["reference", "npu"])
+@pytest.mark.parametrize("dtype", ["int8", "uint8"])
+def test_ties_in_a_dense_layer(avior, dtype, engine):
+    """TFLM rounds an int8 sum twice; LiteRT rounds a uint8 one once, away from zero."""
+    model, middle = Builder(), 128 if dtype == "uint8" else 0
+    x, y = model.input([256, 1], dtype, 0.5, middle), model.tensor([256, 3], dtype, 4.0, middle)
+    weights = model.constant((np.array([[1], [-3], [5]]) + middle).astype(dtype), 1.0, middle)
+    model.operator("FULLY_CONNECTED", [x, weights, -1], [y], "FullyConnected")
+    data, inputs = model.finish([y]), [np.arange(256).astype(dtype).reshape(1, 256, 1)]
+    oracle.assert_identical(avior.run(data, inputs, engine=engine), oracle.expected(data, inputs))

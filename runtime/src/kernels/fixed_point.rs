@@ -17,6 +17,13 @@ impl Rescale {
         rounding_shift(multiply_q31(raised, self.multiplier), (-self.shift).max(0) as u32)
     }
 
+    /// Rounds once, ties up.
+    #[inline]
+    pub fn apply_once(self, value: i32) -> i32 {
+        let shift = (31 - self.shift).max(1);
+        ((i64::from(value) * i64::from(self.multiplier) + (1 << (shift - 1))) >> shift) as i32
+    }
+
     /// For 48-bit sums: keeps 16 bits of the multiplier and rounds once, ties up.
     #[inline]
     pub fn apply_wide(self, value: i64) -> i32 {

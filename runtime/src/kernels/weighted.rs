@@ -59,6 +59,8 @@ pub struct Quantized<'a, T, B> {
     pub bias: &'a [B],
     /// One for each output channel, or one for all.
     pub rescales: &'a [Rescale],
+    /// Whether a 32-bit sum is rounded once, not twice. A 64-bit one always is.
+    pub rounds_once: bool,
     pub output: OutputStage,
     pub element: PhantomData<T>,
 }
@@ -126,7 +128,7 @@ macro_rules! layers {
 
 // `$centred` is the narrowest type that holds a value less its zero point: narrow vectorises best.
 macro_rules! quantized {
-    ($element:ty, $weight:ty, $centred:ty, $sum:ty, $rescale:ident) => {
+    ($element:ty, $weight:ty, $centred:ty, $sum:ty, $usual:ident, $once:ident) => {
         impl Arithmetic for Quantized<'_, $element, $sum> {
             type Element = $element;
             type Weight = $weight;
@@ -143,7 +145,9 @@ macro_rules! quantized {
             fn finish(&self, sum: $sum, channel: usize) -> $element {
                 let sum = sum.wrapping_add(self.bias.get(channel).copied().unwrap_or(0));
                 let rescale = self.rescales[if self.rescales.len() == 1 { 0 } else { channel }];
-                self.output.apply(rescale.$rescale(sum))
+                let scaled =
+                    if self.rounds_once { rescale.$once(sum) } else { rescale.$usual(sum) };
+                self.output.apply(scaled)
             }
         }
         layers!(Quantized<'_, $element, $sum>, $element, $weight);
@@ -151,7 +155,7 @@ macro_rules! quantized {
 }
 
 layers!(Float<'_>, f32, f32);
-quantized!(i8, i8, i16, i32, apply);
-quantized!(u8, u8, i16, i32, apply);
-quantized!(i16, i8, i32, i32, apply);
-quantized!(i16, i8, i32, i64, apply_wide);
+quantized!(i8, i8, i16, i32, apply, apply_once);
+quantized!(u8, u8, i16, i32, apply, apply_once);
+quantized!(i16, i8, i32, i32, apply, apply_once);
+quantized!(i16, i8, i32, i64, apply_wide, apply_wide);

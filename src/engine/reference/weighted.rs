@@ -39,6 +39,7 @@ pub struct Scaling {
     pub input_zero_point: i32,
     pub weight_zero_point: i32,
     pub rescales: Vec<Rescale>,
+    pub rounds_once: bool,
     pub output: OutputStage,
 }
 
@@ -70,23 +71,28 @@ fn numbers(activation: Activation, channel_axis: usize, layer: &Layer) -> Result
             "its weights, `{filter}`, are not scaled by output channel"
         )));
     }
+    let once = scaling::rounded_once(layer);
+    let multipliers =
+        once.map_or_else(|| scaling::weighted(input, filter, output), |one| vec![one]);
     Ok(Numbers::Quantized(Scaling {
         input_zero_point: input.zero_point() as i32,
         // The reference kernels take signed weights to be symmetric.
         weight_zero_point: if filter.dtype == DType::U8 { filter.zero_point() as i32 } else { 0 },
-        rescales: scaling::weighted(input, filter, output).into_iter().map(Into::into).collect(),
+        rescales: multipliers.into_iter().map(Into::into).collect(),
+        rounds_once: once.is_some(),
         output: output_stage(activation, output),
     }))
 }
 
 impl Scaling {
     fn with_bias<'a, T, B>(&'a self, bias: &'a [B]) -> Quantized<'a, T, B> {
-        let Self { input_zero_point, weight_zero_point, ref rescales, output } = *self;
+        let Self { input_zero_point, weight_zero_point, ref rescales, rounds_once, output } = *self;
         Quantized {
             input_zero_point,
             weight_zero_point,
             bias,
             rescales,
+            rounds_once,
             output,
             element: PhantomData,
         }

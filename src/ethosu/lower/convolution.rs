@@ -59,13 +59,16 @@ fn rescaled(layer: &Layer, weights: Weights, activation: Activation) -> Convolve
     let biases = known.into_iter().flatten().chain(std::iter::repeat(0));
     let is_wide = layer.input().dtype() == DType::I16;
     let has_64_bit_sums = is_wide && bias.is_none_or(|bias| bias.ty.dtype() == DType::I64);
+    let once = scaling::rounded_once(layer);
     let (to_scale, rounding): (fn(_) -> _, _) = match has_64_bit_sums {
         true => (scale::reduced, Rounding::Natural),
+        false if once.is_some() => (scale::exact, Rounding::Natural),
         false => (scale::exact, Rounding::Double),
     };
     let channel = |(multiplier, bias)| ChannelScale { bias, scale: to_scale(multiplier) };
     let [input, filter] = [0, 1].map(|index| &layer.operands[index].ty.element);
-    let multipliers = scaling::weighted(input, filter, &layer.output().element).into_iter().cycle();
+    let usual = || scaling::weighted(input, filter, &layer.output().element);
+    let multipliers = once.map_or_else(usual, |one| vec![one]).into_iter().cycle();
     Convolve {
         channels: multipliers.zip(biases).take(weights.shape[0] as usize).map(channel).collect(),
         wide_accumulators: is_wide,

@@ -48,8 +48,13 @@ fn run(program: &Program, binary: &Binary, input: &[u8]) -> Result<Vec<u8>, Stri
     let [inputs, outputs] =
         [program.inputs[0], program.outputs[0]].map(|id| [bytes_of(program, binary, id)]);
     let stream = avior_sim::Program::decode(&binary.runs[0].payload).unwrap();
-    let environment =
-        Environment { regions: &regions, inputs: &inputs, outputs: &outputs, decode_weights: true };
+    let environment = Environment {
+        regions: &regions,
+        inputs: &inputs,
+        outputs: &outputs,
+        preserved: &[],
+        decode_weights: true,
+    };
     if let Some(violation) = avior_sim::verify(&stream, &environment).violations.first() {
         return Err(format!("{violation:?}"));
     }
