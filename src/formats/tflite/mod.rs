@@ -3,6 +3,7 @@
 //! Bytes become [`Operator`](operator::Operator)s in TFLite's own terms (`read`), which the files
 //! in `operators` map to the graph's. Writing goes the other way, through `export` and `write`.
 
+mod builder;
 mod builtins;
 mod error;
 mod export;

@@ -2,13 +2,10 @@
 
 use std::collections::HashMap;
 
-use flatbuffers::{
-    FlatBufferBuilder, Push, UnionWIPOffset, WIPOffset, field_index_to_field_offset,
-};
-
+use super::builder::{Builder, Offset, Value};
 use super::error::{Error, Result};
 use super::export::Export;
-use super::flatbuffer::{Scalar, Slot};
+use super::flatbuffer::Scalar;
 use super::identify::IDENTIFIER;
 use super::operator::{Code, Operator};
 use super::operators;
@@ -16,9 +13,6 @@ use super::options::{FieldKind, Options};
 use super::schema::{self, buffer, code, metadata, model, operator, quantization};
 use super::schema::{signature, subgraph, tensor, tensor_map};
 use crate::graph::{Blob, Contents, Graph, Quantization, Signature, Tensor, TensorId, TensorType};
-
-/// The NPU reads its command stream and weights in place, and needs them aligned.
-const BUFFER_ALIGNMENT: usize = 16;
 
 /// Writes a plain or compiled model. Unused tensors are left out and equal constants stored once.
 pub fn write(graph: &Graph) -> Result<Vec<u8>> {
@@ -28,27 +22,11 @@ pub fn write(graph: &Graph) -> Result<Vec<u8>> {
     }
     let mut writer = Writer::new(graph, &export)?;
     let root = writer.model(graph, &export.operators)?;
-    // The builder aligns from the file's end, so the whole length must be a multiple too.
-    writer.align_after(8);
-    writer.builder.finish(root, Some(IDENTIFIER));
-    let (mut bytes, start) = writer.builder.collapse();
-    bytes.drain(..start);
-    Ok(bytes)
-}
-
-type Offset = WIPOffset<UnionWIPOffset>;
-
-/// A field of a table. Those with their default value are not passed at all.
-#[derive(Clone, Copy)]
-enum Value {
-    Byte(u8),
-    Int(i32),
-    Long(i64),
-    Offset(Offset),
+    Ok(writer.file.finish(root, IDENTIFIER))
 }
 
 struct Writer {
-    builder: FlatBufferBuilder<'static>,
+    file: Builder,
     /// Those that are written, in order.
     tensors: Vec<Tensor>,
     /// By [`TensorId`]: the index in `tensors`, or -1.
@@ -56,8 +34,6 @@ struct Writer {
     codes: Vec<Code>,
     buffers: Vec<Offset>,
     buffer_indices: HashMap<Blob, i32>,
-    /// By element width and content.
-    vectors: HashMap<(usize, Vec<u8>), Offset>,
 }
 
 impl Writer {
@@ -78,16 +54,15 @@ impl Writer {
             return Err(Error::new(format!("it needs {size} bytes, and Avior writes up to 1 GiB")));
         }
         let mut writer = Self {
-            builder: FlatBufferBuilder::with_capacity(size),
+            file: Builder::with_capacity(size),
             tensors,
             indices,
             codes: Vec::new(),
             buffers: Vec::new(),
             buffer_indices: HashMap::new(),
-            vectors: HashMap::new(),
         };
         // Buffer 0 is empty by convention, and stands for "no data".
-        let empty = writer.table(&[]);
+        let empty = writer.file.table(&[]);
         writer.buffers.push(empty);
         Ok(writer)
     }
@@ -97,31 +72,31 @@ impl Writer {
         let tensors = std::mem::take(&mut self.tensors);
         let tables = tensors.iter().map(|t| self.tensor(t)).collect::<Result<Vec<_>>>()?;
         let fields = [
-            (subgraph::TENSORS, self.list(&tables)),
+            (subgraph::TENSORS, self.file.list(&tables)),
             (subgraph::INPUTS, self.tensor_list(&graph.inputs)),
             (subgraph::OUTPUTS, self.tensor_list(&graph.outputs)),
-            (subgraph::OPERATORS, self.list(&operators)),
-            (subgraph::NAME, self.string(graph.name.as_bytes())),
+            (subgraph::OPERATORS, self.file.list(&operators)),
+            (subgraph::NAME, self.file.string(graph.name.as_bytes())),
         ];
-        let main = self.table(&fields);
+        let main = self.file.table(&fields);
         let codes = std::mem::take(&mut self.codes);
         let codes = codes.iter().map(|code| self.code(code)).collect::<Result<Vec<_>>>()?;
         let mut fields = vec![
             (model::VERSION, Value::Int(schema::VERSION as i32)),
-            (model::CODES, self.list(&codes)),
-            (model::SUBGRAPHS, self.list(&[main])),
+            (model::CODES, self.file.list(&codes)),
+            (model::SUBGRAPHS, self.file.list(&[main])),
         ];
         if tensors.iter().any(|tensor| tensor.arena_offset.is_some()) {
             let plan = self.arena_plan(&tensors)?;
-            fields.push((model::METADATA, self.list(&[plan])));
+            fields.push((model::METADATA, self.file.list(&[plan])));
         }
         if let Some(signature) = &graph.signature {
             let signature = self.signature(signature, graph);
-            fields.push((model::SIGNATURES, self.list(&[signature])));
+            fields.push((model::SIGNATURES, self.file.list(&[signature])));
         }
         let buffers = std::mem::take(&mut self.buffers);
-        fields.push((model::BUFFERS, self.list(&buffers)));
-        Ok(self.table(&fields))
+        fields.push((model::BUFFERS, self.file.list(&buffers)));
+        Ok(self.file.table(&fields))
     }
 
     fn code(&mut self, code: &Code) -> Result<Offset> {
@@ -134,8 +109,8 @@ impl Writer {
             (code::BUILTIN, Value::Int(number)),
         ];
         fields.extend((code.version != 1).then_some((code::VERSION, Value::Int(code.version))));
-        fields.extend(code.custom.then(|| (code::CUSTOM, self.string(code.name.as_bytes()))));
-        Ok(self.table(&fields))
+        fields.extend(code.custom.then(|| (code::CUSTOM, self.file.string(code.name.as_bytes()))));
+        Ok(self.file.table(&fields))
     }
 
     fn operator(&mut self, operator: &Operator) -> Offset {
@@ -146,7 +121,7 @@ impl Writer {
         let index = |id: &Option<TensorId>| id.map_or(-1, |id| self.indices[id.0]);
         let inputs: Vec<_> = operator.inputs.iter().map(index).collect();
         let mut fields = vec![
-            (operator::INPUTS, self.ints(inputs)),
+            (operator::INPUTS, self.file.ints(inputs)),
             (operator::OUTPUTS, self.tensor_list(&operator.outputs)),
         ];
         fields.extend((code != 0).then_some((operator::CODE, Value::Int(code as i32))));
@@ -155,7 +130,7 @@ impl Writer {
             fields.push((operator::OPTIONS, Value::Offset(self.options(&operator.options))));
         }
         if !operator.custom_options.is_empty() {
-            let options = self.vector(1, operator.custom_options.clone());
+            let options = self.file.vector(1, operator.custom_options.clone());
             fields.push((operator::CUSTOM_OPTIONS, options));
         }
         if !operator.intermediates.is_empty() {
@@ -163,9 +138,10 @@ impl Writer {
             self.tensors.extend(operator.intermediates.iter().map(|element| {
                 Tensor::new("", TensorType::new(element.clone(), [0]), Contents::Runtime)
             }));
-            fields.push((operator::INTERMEDIATES, self.ints(first..self.tensors.len() as i32)));
+            fields
+                .push((operator::INTERMEDIATES, self.file.ints(first..self.tensors.len() as i32)));
         }
-        self.table(&fields)
+        self.file.table(&fields)
     }
 
     fn options(&mut self, options: &Options) -> Offset {
@@ -174,22 +150,23 @@ impl Writer {
                 FieldKind::Scalar(1) => Value::Byte(field.bytes[0]),
                 FieldKind::Scalar(4) => Value::Int(i32::decode(&field.bytes)),
                 FieldKind::Scalar(_) => Value::Long(i64::decode(&field.bytes)),
-                FieldKind::Vector => self.vector(4, field.bytes.clone()),
-                FieldKind::Text => self.string(&field.bytes),
+                FieldKind::Vector => self.file.vector(4, field.bytes.clone()),
+                FieldKind::Text => self.file.string(&field.bytes),
             };
             (field.slot, value)
         });
         let fields: Vec<_> = fields.collect();
-        self.table(&fields)
+        self.file.table(&fields)
     }
 
     fn tensor(&mut self, tensor: &Tensor) -> Result<Offset> {
         let Tensor { name, ty, contents, .. } = tensor;
         let mut fields = vec![
-            (tensor::SHAPE, self.ints(ty.shape.iter().map(|&extent| extent as i32))),
+            (tensor::SHAPE, self.file.ints(ty.shape.iter().map(|&extent| extent as i32))),
             (tensor::TYPE, Value::Byte(schema::type_code(ty.dtype()))),
         ];
-        fields.extend((!name.is_empty()).then(|| (tensor::NAME, self.string(name.as_bytes()))));
+        fields
+            .extend((!name.is_empty()).then(|| (tensor::NAME, self.file.string(name.as_bytes()))));
         if let Some(quantization) = &ty.element.quantization {
             fields.push((tensor::QUANTIZATION, Value::Offset(self.quantization(quantization))));
         }
@@ -202,19 +179,19 @@ impl Writer {
                     .help("a sketch can be checked, but needs trained weights to be written"));
             }
         }
-        Ok(self.table(&fields))
+        Ok(self.file.table(&fields))
     }
 
     fn quantization(&mut self, parameters: &Quantization) -> Offset {
         let scales = parameters.scales().iter().flat_map(|scale| scale.to_le_bytes());
         let zero_points = parameters.zero_points().iter().flat_map(|zero| zero.to_le_bytes());
         let mut fields = vec![
-            (quantization::SCALES, self.vector(4, scales.collect())),
-            (quantization::ZERO_POINTS, self.vector(8, zero_points.collect())),
+            (quantization::SCALES, self.file.vector(4, scales.collect())),
+            (quantization::ZERO_POINTS, self.file.vector(8, zero_points.collect())),
         ];
         let axis = parameters.axis().filter(|&axis| axis != 0);
         fields.extend(axis.map(|axis| (quantization::AXIS, Value::Int(axis as i32))));
-        self.table(&fields)
+        self.file.table(&fields)
     }
 
     fn arena_plan(&mut self, tensors: &[Tensor]) -> Result<Offset> {
@@ -224,96 +201,43 @@ impl Writer {
             words.push(arena_offset.map_or(Ok(-1), i32::try_from).map_err(too_far)?);
         }
         let plan = Blob::new(words.into_iter().flat_map(i32::to_le_bytes).collect::<Vec<_>>());
-        let name = self.string(schema::ARENA_PLAN.as_bytes());
+        let name = self.file.string(schema::ARENA_PLAN.as_bytes());
         let fields = [(metadata::NAME, name), (metadata::BUFFER, self.buffer(&plan))];
-        Ok(self.table(&fields))
+        Ok(self.file.table(&fields))
     }
 
     fn signature(&mut self, signature: &Signature, graph: &Graph) -> Offset {
         let mut keys = |keys: &[String], ids: &[TensorId]| {
             let entries = keys.iter().zip(ids).map(|(key, id)| {
-                let (key, index) = (self.string(key.as_bytes()), Value::Int(self.indices[id.0]));
-                self.table(&[(tensor_map::NAME, key), (tensor_map::TENSOR, index)])
+                let (key, index) =
+                    (self.file.string(key.as_bytes()), Value::Int(self.indices[id.0]));
+                self.file.table(&[(tensor_map::NAME, key), (tensor_map::TENSOR, index)])
             });
             let entries: Vec<_> = entries.collect();
-            self.list(&entries)
+            self.file.list(&entries)
         };
         let fields = [
             (signature::INPUTS, keys(&signature.inputs, &graph.inputs)),
             (signature::OUTPUTS, keys(&signature.outputs, &graph.outputs)),
-            (signature::KEY, self.string(signature.name.as_bytes())),
+            (signature::KEY, self.file.string(signature.name.as_bytes())),
         ];
-        self.table(&fields)
+        self.file.table(&fields)
     }
 
     /// The index of the buffer that holds `data`.
     fn buffer(&mut self, data: &Blob) -> Value {
         if !self.buffer_indices.contains_key(data) {
-            // A string is a vector of bytes with a terminator, and is copied in one piece.
-            self.align_after(data.len() + 1);
-            let vector = self.string(data);
-            let table = self.table(&[(buffer::DATA, vector)]);
+            let vector = self.file.aligned_bytes(data);
+            let table = self.file.table(&[(buffer::DATA, vector)]);
             self.buffer_indices.insert(data.clone(), self.buffers.len() as i32);
             self.buffers.push(table);
         }
         Value::Int(self.buffer_indices[data])
     }
 
-    /// Pads so that the next `length` bytes start on a buffer's alignment.
-    fn align_after(&mut self, length: usize) {
-        while !(self.builder.unfinished_data().len() + length).is_multiple_of(BUFFER_ALIGNMENT) {
-            self.builder.push(0u8);
-        }
-    }
-
     fn tensor_list(&mut self, ids: &[TensorId]) -> Value {
         let indices: Vec<_> = ids.iter().map(|id| self.indices[id.0]).collect();
-        self.ints(indices)
-    }
-
-    fn ints(&mut self, values: impl IntoIterator<Item = i32>) -> Value {
-        self.vector(4, values.into_iter().flat_map(i32::to_le_bytes).collect())
-    }
-
-    /// A vector of little-endian elements of `width`, shared with any equal one.
-    fn vector(&mut self, width: usize, bytes: Vec<u8>) -> Value {
-        fn create<T: Scalar + Push + 'static>(
-            builder: &mut FlatBufferBuilder,
-            bytes: &[u8],
-        ) -> Offset {
-            let elements = bytes.chunks_exact(size_of::<T>()).map(T::decode);
-            builder.create_vector(&elements.collect::<Vec<_>>()).as_union_value()
-        }
-        let builder = &mut self.builder;
-        Value::Offset(*self.vectors.entry((width, bytes)).or_insert_with_key(|(_, bytes)| {
-            match width {
-                1 => create::<u8>(builder, bytes),
-                4 => create::<u32>(builder, bytes),
-                _ => create::<u64>(builder, bytes),
-            }
-        }))
-    }
-
-    fn string(&mut self, bytes: &[u8]) -> Value {
-        Value::Offset(self.builder.create_byte_string(bytes).as_union_value())
-    }
-
-    fn list(&mut self, tables: &[Offset]) -> Value {
-        Value::Offset(self.builder.create_vector(tables).as_union_value())
-    }
-
-    fn table(&mut self, fields: &[(Slot, Value)]) -> Offset {
-        let start = self.builder.start_table();
-        for &(slot, value) in fields {
-            let slot = field_index_to_field_offset(slot);
-            match value {
-                Value::Byte(value) => self.builder.push_slot_always(slot, value),
-                Value::Int(value) => self.builder.push_slot_always(slot, value),
-                Value::Long(value) => self.builder.push_slot_always(slot, value),
-                Value::Offset(value) => self.builder.push_slot_always(slot, value),
-            }
-        }
-        self.builder.end_table(start).as_union_value()
+        self.file.ints(indices)
     }
 }
 
