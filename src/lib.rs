@@ -10,3 +10,4 @@ mod graph;
 mod inspect;
 mod ops;
 mod quant;
+mod syntax;

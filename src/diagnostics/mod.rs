@@ -8,3 +8,5 @@ pub use problem::{Place, Problem};
 pub(crate) use rule::rule;
 pub use rule::{Rule, Severity};
 pub use wording::{alternatives, counted, near_miss};
+
+rule!(pub LIMIT_EXCEEDED, "limit-exceeded", Error);

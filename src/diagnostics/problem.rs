@@ -1,8 +1,10 @@
-//! A finding about one layer. It names the argument at fault but holds no source position, so
-//! it stays valid when the text around it moves.
+//! One breach of a rule. Its place grows more concrete on the way to the user: an argument of a
+//! layer, then a node of the syntax tree, and only at the end a span of text. So a memoised
+//! problem stays valid when the text around it moves.
 
-use super::Rule;
+use super::{Rule, Severity};
 
+/// A part of one layer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Place {
     /// The operator's name.
@@ -14,9 +16,10 @@ pub enum Place {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Problem {
+pub struct Problem<P = Place> {
     pub rule: &'static Rule,
-    pub place: Place,
+    pub severity: Severity,
+    pub place: P,
     /// The fact, with the author's value.
     pub message: String,
     /// Shown under the argument: the limit, and whose it is.
@@ -26,12 +29,47 @@ pub struct Problem {
     pub notes: Vec<String>,
     /// Source text that would be accepted at `place`, for a quick fix.
     pub replacement: Option<String>,
+    /// Other places that explain it, such as the calls that led there.
+    pub related: Vec<(P, String)>,
 }
 
-impl Problem {
-    pub fn new(rule: &'static Rule, place: Place, message: impl Into<String>) -> Self {
-        let message = message.into();
-        Self { rule, place, message, label: None, help: None, notes: Vec::new(), replacement: None }
+impl<P> Problem<P> {
+    pub fn new(rule: &'static Rule, place: P, message: impl Into<String>) -> Self {
+        Self {
+            rule,
+            severity: rule.severity,
+            place,
+            message: message.into(),
+            label: None,
+            help: None,
+            notes: Vec::new(),
+            replacement: None,
+            related: Vec::new(),
+        }
+    }
+
+    pub fn map_place<Q>(self, locate: impl Fn(P) -> Q) -> Problem<Q> {
+        let Self { rule, severity, place, message, label, help, notes, replacement, related } = self;
+        let related = related.into_iter().map(|(place, text)| (locate(place), text)).collect();
+        let place = locate(place);
+        Problem { rule, severity, place, message, label, help, notes, replacement, related }
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+
+    pub fn related(mut self, place: P, text: impl Into<String>) -> Self {
+        self.related.push((place, text.into()));
+        self
+    }
+
+    /// Offers the candidate that `written` most resembles, as the help and as the replacement.
+    pub fn suggest<'a>(self, written: &str, candidates: impl IntoIterator<Item = &'a str>) -> Self {
+        match super::near_miss(written, candidates) {
+            Some(meant) => self.help(format!("did you mean `{meant}`?")).replacement(meant),
+            None => self,
+        }
     }
 
     pub fn label(mut self, label: impl Into<String>) -> Self {

@@ -12,7 +12,8 @@ use crate::graph::{DType, Element, Layer, Operand, TensorType};
 pub static SOFTMAX: Signature = Signature {
     name: "softmax",
     doc: "Turns scores along the last axis into probabilities.\n\n\
-          A quantized result covers 0 to 1: `i8(1/256, -128)`, `u8(1/256, 0)` or `i16(1/32768, 0)`.",
+          A quantized result covers 0 to 1: `i8(1.0 / 256, -128)`, `u8(1.0 / 256, 0)` or \
+          `i16(1.0 / 32768, 0)`.",
     stem: "probabilities",
     operands: &[OperandSpec::one("input", "The scores.")],
     attributes: &[
