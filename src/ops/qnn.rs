@@ -4,9 +4,9 @@ use super::{Activation, Bound};
 use crate::diagnostics::{Place, Problem, counted, rule};
 use crate::graph::{DType, Element, Layer, Shape};
 
-rule!(INVALID_SCALE, "invalid-scale", Error);
+rule!(pub INVALID_SCALE, "invalid-scale", Error);
 rule!(ZERO_POINT_RANGE, "zero-point-range", Error);
-rule!(PER_CHANNEL, "per-channel", Error);
+rule!(pub PER_CHANNEL, "per-channel", Error);
 rule!(BIAS_SCALE, "bias-scale", Error);
 rule!(MULTIPLIER_RANGE, "multiplier-range", Error);
 rule!(pub QUANTIZATION_MISMATCH, "quantization-mismatch", Error);

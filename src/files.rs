@@ -1,0 +1,145 @@
+//! Reading and writing users' files: bounded, in the encodings that editors save, and atomic.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+
+const MAX_TEXT_BYTES: u64 = 16 << 20;
+const MAX_BINARY_BYTES: u64 = 2 << 30;
+
+/// A file's bytes. Errors give the cause; the caller names the file.
+pub fn read(path: &Path) -> Result<Bytes, String> {
+    read_at_most(path, MAX_BINARY_BYTES).map(Bytes::from)
+}
+
+/// A text file in UTF-8 or UTF-16, without its byte order mark.
+pub fn read_text(path: &Path) -> Result<String, String> {
+    decode(read_at_most(path, MAX_TEXT_BYTES)?)
+}
+
+fn read_at_most(path: &Path, limit: u64) -> Result<Vec<u8>, String> {
+    let metadata = fs::metadata(path).map_err(cause)?;
+    if !metadata.is_file() {
+        let what = if metadata.is_dir() { "a folder" } else { "a device or a pipe" };
+        return Err(format!("it is {what}, not a file"));
+    }
+    if metadata.len() > limit {
+        return Err(format!("it has {} bytes, and the limit is {} MiB", metadata.len(), limit >> 20));
+    }
+    let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
+    File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes)).map_err(cause)?;
+    Ok(bytes)
+}
+
+fn cause(error: io::Error) -> String {
+    match error.kind() {
+        io::ErrorKind::NotFound => "there is no such file".to_owned(),
+        _ => error.to_string(),
+    }
+}
+
+fn decode(bytes: Vec<u8>) -> Result<String, String> {
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        let (pairs, rest) = bytes.as_chunks();
+        let text: Result<String, _> = char::decode_utf16(pairs.iter().copied().map(unit)).collect();
+        text.ok().filter(|_| rest.is_empty()).ok_or_else(|| "it is damaged UTF-16".to_owned())
+    };
+    let text = match &bytes[..] {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?,
+        [1.., 0, 1.., 0, ..] => utf16(&bytes, u16::from_le_bytes)?,
+        [0, 1.., 0, 1.., ..] => utf16(&bytes, u16::from_be_bytes)?,
+        _ if bytes.contains(&0) => return Err("it holds binary data, not text".to_owned()),
+        _ => String::from_utf8(bytes).map_err(|error| {
+            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+            let line = valid.iter().filter(|&&byte| byte == b'\n').count() + 1;
+            format!("line {line} is not UTF-8; save the file in that encoding")
+        })?,
+    };
+    Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))
+}
+
+/// The file that `written`, a path inside the file `from`, means. Both slashes separate folders.
+pub fn beside(from: &Path, written: &str) -> PathBuf {
+    from.parent().unwrap_or(Path::new("")).join(written.replace('\\', "/"))
+}
+
+/// One spelling for all the paths of a file, whether or not it exists yet.
+pub fn identity(path: &Path) -> PathBuf {
+    let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let folder = absolute.parent().and_then(|folder| folder.canonicalize().ok());
+    match (folder, absolute.file_name()) {
+        (Some(folder), Some(name)) => folder.join(name),
+        _ => absolute,
+    }
+}
+
+/// Replaces all of the files or, if one cannot be written, none: a full disk or a kill leaves
+/// the old ones. Errors name the file.
+pub fn write_all(files: &[(&Path, &[u8])]) -> Result<(), String> {
+    let failed = |path: &Path, error| format!("cannot write `{}`: {error}", path.display());
+    let mut staged = Vec::new();
+    for &(path, bytes) in files {
+        staged.push((path, stage(path, bytes).map_err(|error| failed(path, error))?));
+    }
+    for (path, staged) in staged {
+        if let Some((file, destination)) = staged {
+            file.persist(destination).map_err(|error| failed(path, error.error))?;
+        }
+    }
+    Ok(())
+}
+
+pub fn write(path: &Path, bytes: &[u8]) -> Result<(), String> {
+    write_all(&[(path, bytes)])
+}
+
+/// A complete temporary file, and the path to move it to. `None` if `path` was a device, such as
+/// `/dev/null`, which must be written to and never replaced.
+fn stage(path: &Path, bytes: &[u8]) -> io::Result<Option<(tempfile::NamedTempFile, PathBuf)>> {
+    let old = fs::metadata(path).ok();
+    if old.as_ref().is_some_and(|old| !old.is_file()) {
+        return fs::write(path, bytes).map(|()| None);
+    }
+    let destination = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    let folder = destination.parent().unwrap_or(Path::new("."));
+    fs::create_dir_all(folder)?;
+    // Opened as any new file would be; the crate's default is readable by its owner alone.
+    let mut file = tempfile::Builder::new().prefix(".avior-").make_in(folder, |p| File::create_new(p))?;
+    file.as_file_mut().write_all(bytes)?;
+    if let Some(old) = old {
+        file.as_file().set_permissions(old.permissions())?;
+    }
+    Ok(Some((file, destination)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn decodes_what_editors_save() {
+        let text = "model größe";
+        let units = || format!("\u{feff}{text}").encode_utf16().collect::<Vec<_>>().into_iter();
+        let saved: [Vec<u8>; 4] = [
+            format!("\u{feff}{text}").into(),
+            units().flat_map(u16::to_le_bytes).collect(),
+            units().flat_map(u16::to_be_bytes).collect(),
+            units().skip(1).flat_map(u16::to_le_bytes).collect(),
+        ];
+        assert!(saved.into_iter().all(|bytes| decode(bytes).as_deref() == Ok(text)));
+        assert!(decode(b"a\ngr\xf6\xdfe".to_vec()).unwrap_err().starts_with("line 2 is not UTF-8"));
+    }
+
+    #[test]
+    fn a_failed_write_leaves_every_old_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let old = folder.path().join("old");
+        fs::write(&old, "kept").unwrap();
+        assert!(write_all(&[(&old, b"new"), (&old.join("below"), b"new")]).is_err());
+        assert_eq!(fs::read(&old).unwrap(), b"kept");
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+    }
+}

@@ -1,0 +1,205 @@
+//! Runs a model's compile-time code (`fn` calls, loops, arithmetic), which leaves its typed graph.
+//!
+//! This walk is cheap and is repeated when the model or a `fn` that it calls changes. The work on
+//! each layer is not: it goes through the queries of [`super::layer`].
+
+mod annotation;
+mod arithmetic;
+mod attribute;
+mod control;
+mod expression;
+mod operator;
+mod origin;
+mod types;
+mod value;
+mod weights;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+pub use annotation::{ANNOTATION, Budget, Limit, Policy};
+pub use origin::{Caller, Origin};
+use value::{Value, WRONG_KIND};
+
+use super::resolve::{Resolution, resolve};
+use super::{Finding, ItemId, Site};
+use crate::db::{Db, SourceFile, WeightsFile};
+use crate::diagnostics::Problem;
+use crate::graph::{Contents, Graph, Layer, Tensor, TensorId};
+use crate::syntax::tree::{Function, Item, Node, NodeId, Parameter};
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Expansion {
+    /// Lacks the layers that have no type. Whole only if the file has no errors.
+    pub graph: Graph,
+    /// For each node of the graph.
+    pub origins: Vec<Origin>,
+    /// For each node: its layer, if that passed the QNN checks.
+    pub layers: Vec<Option<Arc<Layer>>>,
+    /// Where each input, constant and state tensor is written.
+    pub sources: HashMap<TensorId, Site>,
+    /// The names of the inputs and outputs in the text, which `#[interface]` does not change.
+    pub input_names: Vec<String>,
+    pub output_names: Vec<String>,
+    pub budget: Budget,
+    /// Whether every value was computed. If not, an error says why.
+    pub complete: bool,
+    pub findings: Vec<Finding>,
+}
+
+#[salsa::tracked]
+pub fn expand(db: &dyn Db, file: SourceFile, index: usize) -> Expansion {
+    let Some(function) = super::source::item(db, file, index).and_then(Item::function) else {
+        return Expansion::default();
+    };
+    let mut expander = Expander {
+        db,
+        frame: Frame::new(db, ItemId { file, index }),
+        context: Context::default(),
+        out: Expansion { complete: true, ..Expansion::default() },
+        constants: HashMap::new(),
+        loaded: HashMap::new(),
+        reported: HashSet::new(),
+        depth: 0,
+        steps: 0,
+        exhausted: false,
+    };
+    expander.model(function);
+    expander.out
+}
+
+struct Expander<'db> {
+    db: &'db dyn Db,
+    frame: Frame<'db>,
+    context: Context,
+    out: Expansion,
+    /// `None` while the `const` is being evaluated.
+    constants: HashMap<ItemId, Option<Value>>,
+    /// The tensors taken from weights files so far.
+    loaded: HashMap<(WeightsFile, String), TensorId>,
+    /// A mistake in a `fn` is one mistake, however often it is called.
+    reported: HashSet<(Site, String)>,
+    depth: usize,
+    steps: usize,
+    /// A limit was hit; everything from then on is skipped.
+    exhausted: bool,
+}
+
+/// The item being evaluated.
+struct Frame<'db> {
+    id: ItemId,
+    item: &'db Item,
+    names: &'db Resolution,
+    locals: HashMap<NodeId, Value>,
+}
+
+impl<'db> Frame<'db> {
+    fn new(db: &'db dyn Db, id: ItemId) -> Self {
+        Self { id, item: id.syntax(db), names: resolve(db, id.file, id.index), locals: HashMap::new() }
+    }
+}
+
+/// What the enclosing `let`s, loops and calls hand down to a layer.
+#[derive(Clone, Default)]
+struct Context {
+    /// The start of its name, such as `body.2.`.
+    prefix: String,
+    /// The value of the innermost `let`. A `fn` called there adds nothing to the prefix.
+    named: Option<Site>,
+    caller: Option<Arc<Caller>>,
+    policy: Policy,
+}
+
+impl Expander<'_> {
+    fn model(&mut self, function: &Function) {
+        let item = self.frame.item;
+        self.out.graph.name = item.text(function.name).to_owned();
+        self.out.complete = function.parameters.is_some();
+        self.apply_policy(&item.annotations, true);
+        for parameter in function.parameters.iter().flatten() {
+            let input = self.input(parameter);
+            self.frame.locals.insert(parameter.name, input);
+        }
+        let result = self.evaluate(function.body);
+        let site = match item[function.body] {
+            Node::Block { result: Some(result), .. } => result,
+            _ => function.name,
+        };
+        let results = match &result {
+            Value::List(list) if !list.items.is_empty() => &list.items[..],
+            single => std::slice::from_ref(single),
+        };
+        for result in results {
+            let output = self.tensor(result, site);
+            self.out.graph.outputs.extend(output);
+        }
+        self.make_names_unique();
+        let graph = &self.out.graph;
+        let names = |ids: &[TensorId]| ids.iter().map(|&id| graph[id].name.clone()).collect();
+        (self.out.input_names, self.out.output_names) = (names(&graph.inputs), names(&graph.outputs));
+        self.apply_model_annotations(&item.annotations);
+    }
+
+    fn input(&mut self, parameter: &Parameter) -> Value {
+        let name = self.frame.item.text(parameter.name);
+        let Some(written) = parameter.ty else {
+            let problem = Problem::new(&WRONG_KIND, parameter.name, format!("`{name}` has no type"));
+            return self.fail(problem.help(format!("write `{name}: i8(0.5, 0)[1, 8, 8, 3]`, say")));
+        };
+        let value = self.evaluate(written);
+        let Some(ty) = self.tensor_type(&value, written) else { return Value::Poison };
+        let id = self.add_source(Tensor::new(name, ty, Contents::Runtime), parameter.name);
+        self.out.graph.inputs.push(id);
+        Value::Tensor(id)
+    }
+
+    /// Adds a tensor that no layer computes.
+    fn add_source(&mut self, tensor: Tensor, node: NodeId) -> TensorId {
+        let id = self.out.graph.add_tensor(tensor);
+        self.out.sources.insert(id, self.frame.id.at(node));
+        id
+    }
+
+    /// Numbers the tensors that share a name, and names each layer after its first result.
+    fn make_names_unique(&mut self) {
+        let graph = &mut self.out.graph;
+        let mut uses: HashMap<String, usize> = HashMap::with_capacity(graph.tensors.len());
+        for tensor in &mut graph.tensors {
+            while let Some(count) = uses.get_mut(&tensor.name) {
+                *count += 1;
+                tensor.name = format!("{}_{count}", tensor.name);
+            }
+            uses.insert(tensor.name.clone(), 1);
+        }
+        for node in &mut graph.nodes {
+            if let Some(first) = node.outputs.first() {
+                node.name.clone_from(&graph.tensors[first.0].name);
+            }
+        }
+    }
+
+    fn report(&mut self, problem: Problem<NodeId>) {
+        let finding = problem.map_place(|node| self.frame.id.at(node));
+        self.report_finding(Caller::explain(&self.context.caller, finding));
+    }
+
+    fn report_finding(&mut self, finding: Finding) {
+        /// A loop can turn one mistake into endless different messages.
+        const MAX_FINDINGS: usize = 500;
+        let is_new = self.reported.insert((finding.place, finding.message.clone()));
+        if is_new && self.out.findings.len() < MAX_FINDINGS {
+            self.out.findings.push(finding);
+        }
+    }
+
+    fn fail(&mut self, problem: Problem<NodeId>) -> Value {
+        self.report(problem);
+        self.poison()
+    }
+
+    /// The value of something whose error has been reported.
+    fn poison(&mut self) -> Value {
+        self.out.complete = false;
+        Value::Poison
+    }
+}

@@ -1,0 +1,112 @@
+//! Turns a call of an operator into a node of the graph.
+
+use super::value::Value;
+use super::{Expander, Origin};
+use crate::diagnostics::Problem;
+use crate::graph::{Contents, Node, Tensor, TensorId};
+use crate::ops::{Arity, Attribute, Attributes, Op, Signature};
+use crate::sema::arguments::Call;
+use crate::sema::layer::{LayerKey, qnn_checks, type_relation};
+use crate::syntax::tree::NodeId;
+
+const MAX_LAYERS: usize = 50_000;
+
+impl Expander<'_> {
+    pub(super) fn apply(
+        &mut self,
+        id: NodeId,
+        signature: &'static Signature,
+        call: &Call<'_>,
+    ) -> Option<Value> {
+        let mut origin = Origin {
+            call: self.frame.id.at(id),
+            callee: call.callee,
+            operands: Vec::new(),
+            attributes: Vec::new(),
+            caller: self.context.caller.clone(),
+            policy: self.context.policy,
+        };
+        // Both run before either gives up, so that every argument is checked.
+        let inputs = self.operands(signature, call, &mut origin);
+        let attributes = self.attributes(signature, call, &mut origin);
+        if self.out.graph.nodes.len() == MAX_LAYERS {
+            self.exhaust(call.callee, format!("the model has more than {MAX_LAYERS} layers"));
+            return None;
+        }
+        let outputs = self.add_node((signature.build)(&attributes?), inputs?, origin)?;
+        Some(match outputs[..] {
+            [only] => Value::Tensor(only),
+            _ => self.list(outputs.into_iter().map(Value::Tensor).collect(), id),
+        })
+    }
+
+    fn operands(
+        &mut self,
+        signature: &Signature,
+        call: &Call<'_>,
+        origin: &mut Origin,
+    ) -> Option<Vec<TensorId>> {
+        let mut inputs = Vec::new();
+        for (index, argument) in call.arguments.iter().take_while(|a| a.name.is_none()).enumerate() {
+            let value = self.evaluate(argument.value);
+            let takes_many = signature.operand(index).is_some_and(|s| s.arity == Arity::Many);
+            let values = match &value {
+                Value::List(list) if takes_many => &list.items[..],
+                single => std::slice::from_ref(single),
+            };
+            self.spend(values.len(), argument.value)?;
+            inputs.extend(values.iter().map(|value| self.tensor(value, argument.value)));
+            origin.operands.resize(inputs.len(), argument.value);
+        }
+        inputs.into_iter().collect()
+    }
+
+    fn attributes(
+        &mut self,
+        signature: &Signature,
+        call: &Call<'_>,
+        origin: &mut Origin,
+    ) -> Option<Attributes> {
+        let (mut attributes, mut valid) = (Attributes::default(), true);
+        for spec in signature.attributes {
+            let is_named = |name: NodeId| call.item.text(name) == spec.name;
+            let attribute = match call.arguments.iter().find(|a| a.name.is_some_and(is_named)) {
+                Some(argument) => {
+                    origin.attributes.push((spec.name, argument.value));
+                    let attribute = self.attribute(spec, argument.value);
+                    valid &= attribute.is_some();
+                    attribute
+                }
+                None => Attribute::default_of(spec),
+            };
+            if let Some(attribute) = attribute {
+                attributes = attributes.with(spec.name, attribute);
+            }
+        }
+        valid.then_some(attributes)
+    }
+
+    fn add_node(&mut self, op: Op, inputs: Vec<TensorId>, origin: Origin) -> Option<Vec<TensorId>> {
+        let db = self.db;
+        let operands = inputs.iter().map(|&id| self.out.graph[id].operand()).collect();
+        let layer = match type_relation(db, op.clone(), operands) {
+            Ok(layer) => layer,
+            Err(problem) => {
+                self.report_finding(origin.locate(Problem::clone(problem)));
+                return None;
+            }
+        };
+        let problems = qnn_checks(db, LayerKey::new(db, layer.clone()));
+        for problem in problems.unwrap_or_default() {
+            self.report_finding(origin.locate(problem.clone()));
+        }
+        let is_sound = problems.is_some_and(|problems| !problems.iter().any(Problem::is_error));
+        let name = format!("{}{}", self.context.prefix, op.name());
+        let tensors = layer.results.iter().map(|ty| Tensor::new(&name, ty.clone(), Contents::Runtime));
+        let outputs: Vec<_> = tensors.map(|tensor| self.out.graph.add_tensor(tensor)).collect();
+        self.out.graph.nodes.push(Node { name, op, inputs, outputs: outputs.clone() });
+        self.out.layers.push(is_sound.then(|| layer.clone()));
+        self.out.origins.push(origin);
+        Some(outputs)
+    }
+}

@@ -1,0 +1,143 @@
+//! The names that are visible throughout a file: its own items and those of the files it uses.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::source::{Heading, Role, outline};
+use super::{Finding, ItemId};
+use crate::db::{Db, SourceFile, WeightsFile};
+use crate::diagnostics::{Problem, rule};
+use crate::files;
+use crate::graph::DType;
+use crate::syntax::tree::{ItemKind, Node};
+
+rule!(pub DUPLICATE_NAME, "duplicate-name", Error);
+rule!(pub UNREADABLE_FILE, "unreadable-file", Error);
+rule!(pub CYCLE, "cycle", Error);
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Scope {
+    pub items: BTreeMap<String, (ItemId, Role)>,
+    /// Names that an item with a syntax error may have meant to define.
+    lost_names: Vec<String>,
+    /// A used file is unreadable, so any name might have come from it.
+    incomplete: bool,
+    pub findings: Vec<Finding>,
+}
+
+impl Scope {
+    /// Whether an error that is already reported may be why `name` is unknown.
+    pub fn may_have_lost(&self, name: &str) -> bool {
+        self.incomplete || self.lost_names.iter().any(|lost| lost == name)
+    }
+
+    fn define(&mut self, db: &dyn Db, heading: &Heading, through: &Heading) {
+        let (name, site) = (&heading.name, through.id.at(through.node));
+        match self.items.get(name) {
+            None => drop(self.items.insert(name.clone(), (heading.id, heading.role.clone()))),
+            Some((first, _)) if *first == heading.id => {}
+            Some((first, _)) => {
+                let node = outline(db, first.file).headings[first.index].node;
+                let finding = Problem::new(&DUPLICATE_NAME, site, format!("`{name}` is defined twice"))
+                    .related(first.at(node), "first defined here")
+                    .help("rename one of them");
+                self.findings.push(finding);
+            }
+        }
+    }
+}
+
+/// The error for binding `name`, if it is reserved.
+pub fn reserved<P>(name: &str, place: P) -> Option<Problem<P>> {
+    DType::from_name(name).map(|dtype| {
+        Problem::new(&DUPLICATE_NAME, place, format!("`{dtype}` is the name of an element type"))
+            .label("these names are reserved")
+            .help("choose another name")
+    })
+}
+
+#[salsa::tracked]
+pub fn scope(db: &dyn Db, file: SourceFile) -> Scope {
+    let own = outline(db, file);
+    let mut scope = Scope { lost_names: own.lost_names.clone(), ..Scope::default() };
+    for heading in &own.headings {
+        match heading.role {
+            Role::Target => {}
+            Role::Use => import(db, heading, &mut scope),
+            _ => {
+                scope.findings.extend(reserved(&heading.name, heading.id.at(heading.node)));
+                scope.define(db, heading, heading);
+            }
+        }
+    }
+    scope
+}
+
+fn import(db: &dyn Db, line: &Heading, scope: &mut Scope) {
+    let Some(used) = used_file(db, line) else { return scope.incomplete = true };
+    let site = line.id.at(line.node);
+    if let Some(cause) = unreadable(db, used) {
+        let message = format!("cannot read `{}`: {cause}", used.path(db).display());
+        let finding = Problem::new(&UNREADABLE_FILE, site, message);
+        scope.findings.push(finding.help("the path counts from this file's folder"));
+        return scope.incomplete = true;
+    }
+    let back = reachable_files(db, used);
+    // Of the files in a cycle, only one reports it.
+    let in_cycle = |file: &&SourceFile| reachable_files(db, **file).contains(&line.id.file);
+    let first = || back.iter().filter(in_cycle).min_by_key(|file| file.path(db).file_name());
+    if back.contains(&line.id.file) && first() == Some(&line.id.file) {
+        let finding = Problem::new(&CYCLE, site, format!("`{}` uses this file in turn", line.name));
+        scope.findings.push(finding.help("move what both need into a third file"));
+    }
+    let theirs = outline(db, used);
+    scope.lost_names.extend_from_slice(&theirs.lost_names);
+    for heading in &theirs.headings {
+        if matches!(heading.role, Role::Weights | Role::Const | Role::Fn(_)) {
+            scope.define(db, heading, line);
+        }
+    }
+}
+
+/// A query, so that an edit inside `file` does not disturb the files that use it.
+#[salsa::tracked(returns(as_deref))]
+fn unreadable(db: &dyn Db, file: SourceFile) -> Option<String> {
+    file.contents(db).as_ref().err().cloned()
+}
+
+/// The file that a `use` line names, unless its path has a syntax error.
+pub fn used_file(db: &dyn Db, line: &Heading) -> Option<SourceFile> {
+    let path = files::beside(line.id.file.path(db), &line.name);
+    matches!(line.id.syntax(db)[line.node], Node::Text(_)).then(|| db.source(&path))
+}
+
+/// `file`, then all that it uses, directly or not.
+#[salsa::tracked(returns(deref))]
+pub fn reachable_files(db: &dyn Db, file: SourceFile) -> Vec<SourceFile> {
+    let (mut found, mut seen) = (vec![file], HashSet::from([file]));
+    let mut next = 0;
+    while let Some(&file) = found.get(next) {
+        let used = outline(db, file).with_role(Role::Use).filter_map(|line| used_file(db, line));
+        found.extend(used.filter(|&used| seen.insert(used)));
+        next += 1;
+    }
+    found
+}
+
+/// The file that a `weights` item names.
+#[salsa::tracked(returns(copy))]
+pub fn weights_file(db: &dyn Db, file: SourceFile, index: usize) -> Option<WeightsFile> {
+    let item = super::source::item(db, file, index)?;
+    let ItemKind::Weights { path, .. } = item.kind else { return None };
+    let Node::Text(path) = &item[path] else { return None };
+    Some(db.weights(&files::beside(file.path(db), path)))
+}
+
+/// The error of a `weights` item whose file cannot be read.
+pub fn unreadable_weights(db: &dyn Db, id: ItemId) -> Option<Finding> {
+    let file = weights_file(db, id.file, id.index)?;
+    let cause = file.contents(db).as_ref().err()?;
+    let ItemKind::Weights { path, .. } = id.syntax(db).kind else { return None };
+    let message = format!("cannot read `{}`: {cause}", file.path(db).display());
+    let help = "the path counts from this file's folder; `avior import --update` writes it again";
+    Some(Problem::new(&UNREADABLE_FILE, id.at(path), message).help(help))
+}
