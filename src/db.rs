@@ -117,7 +117,7 @@ impl Database {
         let file = self.known().sources.entry(key.clone()).or_insert_with(create).0;
         self.known().sources.insert(key, (file, Backing::Memory));
         if file.contents(self).as_ref() != Ok(&text) {
-            file.set_contents(self).to(Ok(text));
+            _ = file.set_contents(self).to(Ok(text));
         }
         file
     }
@@ -128,14 +128,14 @@ impl Database {
         let create = || (WeightsFile::new(self, path.to_owned(), empty), Backing::Memory);
         let file = self.known().weights.entry(key.clone()).or_insert_with(create).0;
         self.known().weights.insert(key, (file, Backing::Memory));
-        file.set_contents(self).to(Ok(weights));
+        _ = file.set_contents(self).to(Ok(weights));
     }
 
     /// Lets `path` follow the disk again.
     pub fn release(&mut self, path: &Path) {
         let file = self.source(path);
         self.known().sources.insert(files::identity(path), (file, Backing::on_disk(path)));
-        file.set_contents(self).to(files::read_text(path));
+        _ = file.set_contents(self).to(files::read_text(path));
     }
 
     /// Reads again the files that changed on disk, and says whether there were any.
@@ -143,10 +143,10 @@ impl Database {
         let sources = take_stale(&mut self.known().sources);
         let weights = take_stale(&mut self.known().weights);
         for (path, file) in &sources {
-            file.set_contents(self).to(files::read_text(path));
+            _ = file.set_contents(self).to(files::read_text(path));
         }
         for (path, file) in &weights {
-            file.set_contents(self).to(read_weights(path));
+            _ = file.set_contents(self).to(read_weights(path));
         }
         !sources.is_empty() || !weights.is_empty()
     }

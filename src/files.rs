@@ -49,8 +49,8 @@ fn decode(bytes: Vec<u8>) -> Result<String, String> {
     let text = match &bytes[..] {
         [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
         [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?,
-        [1.., 0, 1.., 0, ..] => utf16(&bytes, u16::from_le_bytes)?,
-        [0, 1.., 0, 1.., ..] => utf16(&bytes, u16::from_be_bytes)?,
+        [1..=127, 0, 1..=127, 0, ..] => utf16(&bytes, u16::from_le_bytes)?,
+        [0, 1..=127, 0, 1..=127, ..] => utf16(&bytes, u16::from_be_bytes)?,
         _ if bytes.contains(&0) => return Err("it holds binary data, not text".to_owned()),
         _ => String::from_utf8(bytes).map_err(|error| {
             let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];

@@ -11,3 +11,6 @@ mod inspect;
 mod ops;
 mod quant;
 mod syntax;
+mod db;
+mod files;
+mod sema;

@@ -3,3 +3,4 @@
 #[cfg(feature = "cli")]
 pub mod npy;
 pub mod tflite;
+pub mod weights;

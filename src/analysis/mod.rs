@@ -1,0 +1,118 @@
+//! Everything that is known about a file for a target: its diagnostics, where each layer runs, and
+//! the binary. The editor, the command line and `build.rs` all ask here, so they cannot disagree.
+
+pub mod build;
+pub mod placement;
+pub mod render;
+pub mod target;
+#[cfg(test)]
+pub mod tests;
+
+use std::path::Path;
+
+use crate::db::{Database, Db, SourceFile};
+use crate::diagnostics::Problem;
+use crate::graph::Graph;
+use crate::import;
+use crate::sema::expand::{Expansion, expand};
+use crate::sema::resolve::resolve;
+use crate::sema::scope::{reachable_files, scope, unreadable_weights};
+use crate::sema::source::{Role, outline, parse};
+use crate::sema::{Finding, ItemId, Location};
+pub use target::Settings;
+
+pub type Diagnostic = Problem<Location>;
+
+/// A file, and the settings that it is compiled with.
+#[salsa::input(debug)]
+pub struct Unit {
+    #[returns(copy)]
+    pub file: SourceFile,
+    pub settings: Settings,
+}
+
+impl Unit {
+    /// Opens a `.avior` file, or imports a model of another format in memory.
+    pub fn open(db: &mut Database, path: &Path, settings: Settings) -> Result<Self, String> {
+        if import::is_foreign(path) {
+            return Self::import(db, &import::read_graph(path)?, path, settings);
+        }
+        let file = db.source(path);
+        match file.contents(db) {
+            Ok(_) => Ok(Self::new(db, file, settings)),
+            Err(cause) => Err(format!("cannot read `{}`: {cause}", path.display())),
+        }
+    }
+
+    /// Imports `graph`, which was read from `path`. Its text and weights both take that path.
+    pub fn import(
+        db: &mut Database,
+        graph: &Graph,
+        path: &Path,
+        settings: Settings,
+    ) -> Result<Self, String> {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let imported = import::import(graph, path, &name)?;
+        db.set_weights(&crate::files::beside(path, &name), imported.weights);
+        let file = db.set_source(path, imported.text);
+        Ok(Self::new(db, file, settings))
+    }
+
+    pub fn models(self, db: &dyn Db) -> Vec<Model> {
+        let headings = outline(db, self.file(db)).with_role(Role::Model);
+        headings.map(|heading| Model { unit: self, id: heading.id }).collect()
+    }
+
+    /// All that can be said without scheduling, in the order of the text. Models other than
+    /// `models` are checked only for their syntax.
+    pub fn diagnostics(self, db: &dyn Db, models: &[Model]) -> Vec<Diagnostic> {
+        let files = reachable_files(db, self.file(db));
+        let mut diagnostics = Vec::new();
+        let mut findings: Vec<Finding> = Vec::new();
+        for &file in files {
+            let errors = parse(db, file).errors.iter().cloned();
+            diagnostics.extend(errors.map(|error| error.map_place(|span| Location { file, span })));
+            findings.extend_from_slice(&scope(db, file).findings);
+            for heading in &outline(db, file).headings {
+                let id = heading.id;
+                if heading.role != Role::Model || models.iter().any(|model| model.id == id) {
+                    let problems = resolve(db, file, id.index).problems.iter().cloned();
+                    findings.extend(problems.map(|problem| problem.map_place(|node| id.at(node))));
+                    findings.extend(unreadable_weights(db, id));
+                }
+            }
+        }
+        diagnostics.extend(target::diagnostics(db, self));
+        for model in models {
+            findings.extend_from_slice(&model.expansion(db).findings);
+            findings.extend_from_slice(&model.placement(db).findings);
+        }
+        diagnostics.extend(findings.into_iter().map(|finding| locate(db, finding)));
+        let position = |at: &Location| (files.iter().position(|&f| f == at.file), at.span.start);
+        diagnostics.sort_by_cached_key(|found| (position(&found.place), found.message.clone()));
+        // Two models can reach the same mistake in a `fn` or a `const`.
+        diagnostics.dedup_by(|a, b| a.place == b.place && a.message == b.message);
+        diagnostics
+    }
+}
+
+pub fn locate(db: &dyn Db, finding: Finding) -> Diagnostic {
+    finding.map_place(|site| site.locate(db))
+}
+
+/// One `model` of a unit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Model {
+    pub unit: Unit,
+    pub id: ItemId,
+}
+
+impl Model {
+    pub fn expansion(self, db: &dyn Db) -> &Expansion {
+        expand(db, self.id.file, self.id.index)
+    }
+
+    pub fn placement(self, db: &dyn Db) -> &placement::Placed {
+        placement::place(db, self.id.file, self.id.index, target::target(db, self.unit).npu)
+    }
+}

@@ -1,0 +1,84 @@
+//! Decides what a unit is compiled for: a flag, else the project, else a `target` line.
+
+use std::path::PathBuf;
+
+use super::{Diagnostic, Unit, locate};
+use crate::db::Db;
+use crate::diagnostics::{Problem, rule};
+use crate::ethosu::target::{Target, TargetError, TargetOptions, parse_npu};
+use crate::sema::scope::reachable_files;
+use crate::sema::source::{Role, outline};
+use crate::sema::{Finding, Location};
+use crate::syntax::quote;
+use crate::syntax::tree::Node;
+
+rule!(TARGET, "target", Error);
+
+/// What the flags and the project ask for.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Settings {
+    pub options: TargetOptions,
+    /// The project file that names the NPU, if no flag overrides it.
+    pub npu_from: Option<PathBuf>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+struct Choice {
+    /// The default for the NPU if the settings are at fault, so that checking can go on.
+    target: Target,
+    findings: Vec<Finding>,
+    error: Option<TargetError>,
+}
+
+pub fn target(db: &dyn Db, unit: Unit) -> &Target {
+    &choose(db, unit).target
+}
+
+pub(super) fn diagnostics(db: &dyn Db, unit: Unit) -> Vec<Diagnostic> {
+    let Choice { findings, error, .. } = choose(db, unit);
+    let whole_file = Location { file: unit.file(db), span: 0..0 };
+    let located = findings.iter().map(|finding| locate(db, finding.clone()));
+    located.chain(error.clone().map(|error| problem(error, whole_file))).collect()
+}
+
+fn problem<P>(error: TargetError, place: P) -> Problem<P> {
+    Problem { help: error.help, ..Problem::new(&TARGET, place, error.message) }
+}
+
+#[salsa::tracked]
+fn choose(db: &dyn Db, unit: Unit) -> Choice {
+    let settings = unit.settings(db);
+    let mut options = settings.options.clone();
+    // A flag overrides a `target` line in silence; the project, or an earlier line, does not.
+    let mut authority = settings.npu_from.as_ref().map(|path| format!("`{}`", path.display()));
+    let mut findings = Vec::new();
+    let files = reachable_files(db, unit.file(db)).iter();
+    for line in files.flat_map(|&file| outline(db, file).with_role(Role::Target)) {
+        let site = line.id.at(line.node);
+        let chosen = options.accelerator_config.as_deref().and_then(|name| parse_npu(name).ok());
+        match (parse_npu(&line.name), chosen, &authority) {
+            _ if line.id.syntax(db)[line.node] == Node::Error => {}
+            (Err(error), ..) => findings.push(problem(error, site)),
+            (Ok(npu), Some(chosen), Some(authority)) if npu != chosen => {
+                let message = format!("this file asks for {}", npu.name());
+                let conflict = Problem::new(&TARGET, site, message)
+                    .label(format!("{authority} says {}", chosen.name()))
+                    .help("remove this line: it is for a file that stands alone");
+                findings.push(conflict.replacement(quote(chosen.name())));
+            }
+            (Ok(npu), ..) if options.accelerator_config.is_none() => {
+                options.accelerator_config = Some(npu.name().to_owned());
+                authority = Some("an earlier `target` line".to_owned());
+            }
+            _ => {}
+        }
+    }
+    match options.resolve() {
+        Ok(target) => Choice { target, findings, error: None },
+        Err(error) => {
+            let npu = options.accelerator_config.and_then(|name| parse_npu(&name).ok());
+            let target = npu.map(Target::standard).unwrap_or_default();
+            Choice { target, findings, error: Some(error) }
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! Turns a graph from another format into text that a person can edit, and a weights file.
+
+mod names;
+mod printer;
+#[cfg(feature = "cli")]
+pub mod update;
+
+use std::path::Path;
+
+use crate::files;
+use crate::formats::tflite;
+use crate::formats::weights::Weights;
+use crate::graph::Graph;
+use crate::ops::Op;
+
+pub struct Imported {
+    pub text: String,
+    pub weights: Weights,
+}
+
+/// Whether `path` holds a model in another format, and not Avior's own text.
+pub fn is_foreign(path: &Path) -> bool {
+    !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("avior"))
+}
+
+/// The graph in a file of another format, compiled or not. The error names the file.
+pub fn read_graph(path: &Path) -> Result<Graph, String> {
+    files::read(path)
+        .and_then(|bytes| tflite::read(bytes).map_err(|error| error.to_string()))
+        .map_err(|cause| format!("cannot read `{}`: {cause}", path.display()))
+}
+
+/// Imports `graph`, read from `path`, as a model named after that file. The text refers to its
+/// weights as `weights_path`.
+pub fn import(graph: &Graph, path: &Path, weights_path: &str) -> Result<Imported, String> {
+    if let Some(npu) = compiled_for(graph) {
+        return Err(format!(
+            "`{}` is already compiled, for {npu}; pass the model that it was made from, or use \
+             `avior inspect` or `avior run`",
+            path.display()
+        ));
+    }
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    Ok(printer::print(graph, &names::identifier(&stem, "main"), weights_path))
+}
+
+/// The NPU that a compiled graph was built for; `None` for a plain graph.
+pub fn compiled_for(graph: &Graph) -> Option<&'static str> {
+    let node = graph.nodes.iter().find(|node| matches!(node.op, Op::EthosU(_)))?;
+    let payload = node.inputs.first().and_then(|&payload| graph[payload].contents.data());
+    let npu = payload.and_then(|payload| avior_sim::Program::parse(payload).ok()).map(|p| p.npu());
+    Some(npu.map_or("an Ethos-U", |npu| npu.name()))
+}

@@ -1,0 +1,135 @@
+//! Short names for an imported model's tensors.
+//!
+//! A converter's name is a path of scopes and TensorFlow operations, often several joined by `;`.
+//! The scopes that the model's author chose are kept. A layer without any is numbered by its kind.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::graph::{Contents, Graph, TensorId};
+use crate::sema::builtins::{Builtin, word_named};
+use crate::syntax::lexer::is_name;
+
+const MAX_LENGTH: usize = 28;
+
+/// What frameworks call a layer or a scope that its author left unnamed, less any number.
+const AUTOMATIC: &str = "activation add args average_pooling batch_normalization batchnorm bias \
+    concat concatenate conv conv2d convolution dense depthwise_conv2d dropout flatten functional \
+    global_average_pooling identity input inputs lambda leaky_re_lu max_pooling model mul multiply \
+    output pad partitioned_call re_lu relu reshape sequential softmax split strided_slice sub \
+    tf_op_layer tfl transpose truediv unknown zero_padding";
+
+/// The weights file's name in the text.
+pub const WEIGHTS: &str = "w";
+
+/// A name for each tensor that is not a constant.
+pub fn tensor_names(graph: &Graph) -> HashMap<TensorId, String> {
+    let mut wanted: Vec<(TensorId, String)> = Vec::new();
+    for (position, &id) in graph.inputs.iter().enumerate() {
+        let key = graph.signature.as_ref().and_then(|signature| signature.inputs.get(position));
+        let name = key.unwrap_or(&graph[id].name);
+        let chosen = chosen_name(name.strip_prefix("serving_default_").unwrap_or(name));
+        wanted.push((id, chosen.unwrap_or_else(|| "input".to_owned())));
+    }
+    let states = (0..graph.tensors.len()).map(TensorId);
+    let states = states.filter(|&id| graph[id].contents == Contents::State);
+    wanted.extend(states.map(|id| (id, "memory".to_owned())));
+    for node in &graph.nodes {
+        let stem = node.op.signature().stem;
+        let name = |id| chosen_name(&graph[id].name).unwrap_or_else(|| stem.to_owned());
+        wanted.extend(node.outputs.iter().map(|&id| (id, name(id))));
+    }
+    number_repeats(wanted)
+}
+
+fn number_repeats(wanted: Vec<(TensorId, String)>) -> HashMap<TensorId, String> {
+    let mut totals: HashMap<&str, usize> = HashMap::new();
+    wanted.iter().for_each(|(_, name)| *totals.entry(name).or_default() += 1);
+    let mut counts: HashMap<&str, usize> = HashMap::new();
+    let mut taken = HashSet::new();
+    let mut names = HashMap::new();
+    for (id, stem) in &wanted {
+        let mut name = stem.clone();
+        let mut is_free = totals[stem.as_str()] == 1 && is_available(stem);
+        while !is_free || !taken.insert(name.clone()) {
+            let count = counts.entry(stem).or_default();
+            *count += 1;
+            let gap = if stem.ends_with(|c: char| c.is_ascii_digit()) { "_" } else { "" };
+            name = format!("{stem}{gap}{count}");
+            is_free = is_available(&name);
+        }
+        names.entry(*id).or_insert(name);
+    }
+    names
+}
+
+fn is_available(name: &str) -> bool {
+    is_name(name) && name != WEIGHTS && Builtin::named(name).is_none() && word_named(name).is_none()
+}
+
+/// The part of a converter's name that a person chose, if there is one and it is short.
+fn chosen_name(name: &str) -> Option<String> {
+    let path = name.split([';', ':']).next()?;
+    let mut scopes: Vec<_> = path.split('/').collect();
+    if scopes.len() > 2 || scopes.len() == 2 && !is_operation(scopes[1]) {
+        scopes.remove(0);
+    }
+    let last = scopes.len() - 1;
+    let is_chosen = |&(index, scope): &(usize, &str)| {
+        !(is_automatic(scope) || index == last && is_operation(scope))
+    };
+    let scopes: Vec<_> = scopes.into_iter().enumerate().filter(is_chosen).map(|s| s.1).collect();
+    let name = identifier(&scopes.join("_"), "");
+    (1..=MAX_LENGTH).contains(&name.chars().count()).then_some(name)
+}
+
+/// TensorFlow's own operations are in camel case.
+fn is_operation(scope: &str) -> bool {
+    scope.starts_with(|c: char| c.is_ascii_uppercase())
+}
+
+fn is_automatic(scope: &str) -> bool {
+    let scope = scope.to_lowercase();
+    let scope = scope.strip_suffix("_int8").unwrap_or(&scope);
+    let stem = scope.trim_end_matches(|c: char| c.is_ascii_digit() || c == '_');
+    let stem = stem.strip_suffix("2d").or(stem.strip_suffix("1d")).unwrap_or(stem);
+    let is_listed = |word| word == stem || word == format!("{stem}2d");
+    stem.is_empty() || scope.contains('.') || AUTOMATIC.split(' ').any(is_listed)
+}
+
+/// `text` in snake case; `fallback` if that is no name.
+pub fn identifier(text: &str, fallback: &str) -> String {
+    let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    let name = words.collect::<Vec<_>>().join("_").to_lowercase();
+    if is_name(&name) && Builtin::named(&name).is_none() { name } else { fallback.to_owned() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keeps_only_what_an_author_chose() {
+        let cases = [
+            ("Net/expanded_conv_3/project/Relu6;Net/other/Conv2D", Some("expanded_conv_3_project")),
+            ("model/stem/BiasAdd", Some("stem")),
+            ("functional_1/activation_2/Relu;functional_1/conv2d_2/Conv2D", None),
+            ("model/average_pooling2d/AvgPool", None),
+            ("StatefulPartitionedCall:0", None),
+            ("input_1_int8", None),
+            ("mfcc", Some("mfcc")),
+            ("a\"; let\n", Some("a")),
+            ("", None),
+        ];
+        for (name, expected) in cases {
+            assert_eq!(chosen_name(name).as_deref(), expected, "{name}");
+        }
+    }
+
+    #[test]
+    fn numbers_avoid_reserved_and_taken_names() {
+        let wanted = ["conv", "conv2", "conv", "w", "relu", "conv"].map(str::to_owned);
+        let names = number_repeats((0..).map(TensorId).zip(wanted).collect());
+        let names: Vec<_> = (0..6).map(|id| names[&TensorId(id)].as_str()).collect();
+        assert_eq!(names, ["conv1", "conv2", "conv3", "w1", "relu1", "conv4"]);
+    }
+}
