@@ -113,7 +113,8 @@ impl Database {
     /// Makes `text` the contents of `path`, whatever is on disk, until [`Self::release`].
     pub fn set_source(&mut self, path: &Path, text: String) -> SourceFile {
         let key = files::identity(path);
-        let create = || (SourceFile::new(self, path.to_owned(), Ok(String::new())), Backing::Memory);
+        let create =
+            || (SourceFile::new(self, path.to_owned(), Ok(String::new())), Backing::Memory);
         let file = self.known().sources.entry(key.clone()).or_insert_with(create).0;
         self.known().sources.insert(key, (file, Backing::Memory));
         if file.contents(self).as_ref() != Ok(&text) {

@@ -26,7 +26,11 @@ fn read_at_most(path: &Path, limit: u64) -> Result<Vec<u8>, String> {
         return Err(format!("it is {what}, not a file"));
     }
     if metadata.len() > limit {
-        return Err(format!("it has {} bytes, and the limit is {} MiB", metadata.len(), limit >> 20));
+        return Err(format!(
+            "it has {} bytes, and the limit is {} MiB",
+            metadata.len(),
+            limit >> 20
+        ));
     }
     let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
     File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes)).map_err(cause)?;
@@ -107,7 +111,8 @@ fn stage(path: &Path, bytes: &[u8]) -> io::Result<Option<(tempfile::NamedTempFil
     let folder = destination.parent().unwrap_or(Path::new("."));
     fs::create_dir_all(folder)?;
     // Opened as any new file would be; the crate's default is readable by its owner alone.
-    let mut file = tempfile::Builder::new().prefix(".avior-").make_in(folder, |p| File::create_new(p))?;
+    let mut file =
+        tempfile::Builder::new().prefix(".avior-").make_in(folder, |p| File::create_new(p))?;
     file.as_file_mut().write_all(bytes)?;
     if let Some(old) = old {
         file.as_file().set_permissions(old.permissions())?;

@@ -2,15 +2,22 @@
 
 #![allow(dead_code, unused_imports)]
 
+mod analysis;
+#[cfg(feature = "cli")]
+mod cli;
+mod db;
 mod diagnostics;
 mod engine;
 mod ethosu;
+mod files;
 mod formats;
 mod graph;
+mod import;
 mod inspect;
 mod ops;
 mod quant;
-mod syntax;
-mod db;
-mod files;
 mod sema;
+mod syntax;
+
+#[cfg(feature = "cli")]
+pub use cli::run_command_line;

@@ -31,7 +31,8 @@ pub fn legality(_db: &dyn Db, layer: Arc<Layer>, npu: Npu) -> Vec<Problem> {
 pub fn place(db: &dyn Db, file: SourceFile, index: usize, npu: Npu) -> Placed {
     let model = expand(db, file, index);
     // While a model has errors, a layer may only seem unused.
-    let live = if model.complete { model.graph.live_nodes() } else { vec![true; model.layers.len()] };
+    let live =
+        if model.complete { model.graph.live_nodes() } else { vec![true; model.layers.len()] };
     let mut findings = unused_layers(model, &live);
     let nodes = model.layers.iter().zip(&model.origins).zip(live);
     let placements = nodes.map(|((layer, origin), is_live)| match layer {

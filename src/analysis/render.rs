@@ -45,14 +45,15 @@ pub fn render(db: &dyn Db, diagnostic: &Diagnostic, coloured: bool) -> String {
     let marks: Vec<_> = std::iter::once(primary).chain(related).collect();
     for marks in marks.chunk_by(|a, b| a.0.file == b.0.file) {
         let file = marks[0].0.file;
-        let annotations = marks.iter().map(|(at, kind, label)| {
-            kind.span(at.span.clone()).label(label.map(printable))
-        });
+        let annotations = marks
+            .iter()
+            .map(|(at, kind, label)| kind.span(at.span.clone()).label(label.map(printable)));
         let path = printable(&file.path(db).display().to_string());
         group = group.element(Snippet::source(file.text(db)).path(path).annotations(annotations));
     }
-    let imported = import::is_foreign(diagnostic.place.file.path(db))
-        .then_some("this is the model as text; `avior import` writes it to a file that you can edit");
+    let imported = import::is_foreign(diagnostic.place.file.path(db)).then_some(
+        "this is the model as text; `avior import` writes it to a file that you can edit",
+    );
     let notes = diagnostic.notes.iter().map(String::as_str).chain(imported);
     let group = group
         .elements(diagnostic.help.iter().map(|help| Level::HELP.message(printable(help))))

@@ -49,7 +49,8 @@ impl<P> Problem<P> {
     }
 
     pub fn map_place<Q>(self, locate: impl Fn(P) -> Q) -> Problem<Q> {
-        let Self { rule, severity, place, message, label, help, notes, replacement, related } = self;
+        let Self { rule, severity, place, message, label, help, notes, replacement, related } =
+            self;
         let related = related.into_iter().map(|(place, text)| (locate(place), text)).collect();
         let place = locate(place);
         Problem { rule, severity, place, message, label, help, notes, replacement, related }

@@ -3,3 +3,4 @@
 pub mod arena;
 pub mod npu;
 pub mod reference;
+pub mod verify;

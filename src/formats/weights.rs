@@ -132,7 +132,8 @@ impl Weights {
     /// The parts that can follow `prefix` in a path, in order and without repeats.
     pub fn children(&self, prefix: &str) -> Vec<&str> {
         let prefix = if prefix.is_empty() { String::new() } else { format!("{prefix}.") };
-        let rests = self.entries.range(prefix.clone()..).map_while(|(k, _)| k.strip_prefix(&prefix));
+        let rests =
+            self.entries.range(prefix.clone()..).map_while(|(k, _)| k.strip_prefix(&prefix));
         let mut parts: Vec<_> = rests.filter_map(|rest| rest.split('.').next()).collect();
         parts.sort_unstable();
         parts.dedup();

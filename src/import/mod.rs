@@ -33,7 +33,8 @@ pub fn read_graph(path: &Path) -> Result<Graph, String> {
 /// Imports `graph`, read from `path`, as a model named after that file. The text refers to its
 /// weights as `weights_path`.
 pub fn import(graph: &Graph, path: &Path, weights_path: &str) -> Result<Imported, String> {
-    if let Some(npu) = compiled_for(graph) {
+    if is_compiled(graph) {
+        let npu = crate::inspect::compiled_for(graph).map_or("an Ethos-U", |npu| npu.name());
         return Err(format!(
             "`{}` is already compiled, for {npu}; pass the model that it was made from, or use \
              `avior inspect` or `avior run`",
@@ -44,10 +45,6 @@ pub fn import(graph: &Graph, path: &Path, weights_path: &str) -> Result<Imported
     Ok(printer::print(graph, &names::identifier(&stem, "main"), weights_path))
 }
 
-/// The NPU that a compiled graph was built for; `None` for a plain graph.
-pub fn compiled_for(graph: &Graph) -> Option<&'static str> {
-    let node = graph.nodes.iter().find(|node| matches!(node.op, Op::EthosU(_)))?;
-    let payload = node.inputs.first().and_then(|&payload| graph[payload].contents.data());
-    let npu = payload.and_then(|payload| avior_sim::Program::parse(payload).ok()).map(|p| p.npu());
-    Some(npu.map_or("an Ethos-U", |npu| npu.name()))
+pub fn is_compiled(graph: &Graph) -> bool {
+    graph.nodes.iter().any(|node| matches!(node.op, Op::EthosU(_)))
 }

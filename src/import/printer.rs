@@ -77,7 +77,11 @@ impl Printer<'_> {
                 Attribute::Element(element) => self.element(element, &key, origin(name)),
                 Attribute::Types(types) => {
                     let types = types.iter().enumerate().map(|(at, ty)| {
-                        self.tensor_type(ty, &format!("{key}.{at}"), origin(&format!("{name} {at}")))
+                        self.tensor_type(
+                            ty,
+                            &format!("{key}.{at}"),
+                            origin(&format!("{name} {at}")),
+                        )
                     });
                     format!("[{}]", types.collect::<Vec<_>>().join(", "))
                 }
@@ -93,11 +97,12 @@ impl Printer<'_> {
     /// The call of `node`, with the types of its operands and nothing that training changes.
     fn structure(&self, node: &Node) -> String {
         let operands = node.inputs.iter().map(|&id| structure_of(&self.graph[id].ty));
-        let attributes = written_attributes(node).into_iter().filter_map(|(name, value)| match value {
-            Attribute::Element(element) => Some(format!("{name}: {}", element.dtype)),
-            Attribute::Types(_) => None,
-            other => Some(format!("{name}: {other}")),
-        });
+        let attributes =
+            written_attributes(node).into_iter().filter_map(|(name, value)| match value {
+                Attribute::Element(element) => Some(format!("{name}: {}", element.dtype)),
+                Attribute::Types(_) => None,
+                other => Some(format!("{name}: {other}")),
+            });
         format!("{}({})", node.op.name(), operands.chain(attributes).collect::<Vec<_>>().join(", "))
     }
 

@@ -19,8 +19,10 @@ pub fn update(old: &Weights, new: &Weights) -> Result<Weights, Vec<String>> {
             Some((new_key, now)) if now.structure == *structure => {
                 updated.entries.insert(key.clone(), new.entries[new_key].clone());
             }
-            Some((_, now)) => differences
-                .push(format!("`{key}` ({place}) was in {structure}, which is now {}", now.structure)),
+            Some((_, now)) => differences.push(format!(
+                "`{key}` ({place}) was in {structure}, which is now {}",
+                now.structure
+            )),
             None => differences.push(format!("`{key}` ({place}) of {structure} is gone")),
         }
     }

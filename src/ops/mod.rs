@@ -7,6 +7,7 @@ mod attributes;
 mod convolution;
 mod dense;
 mod foreign;
+pub mod manual;
 mod pad;
 mod pool;
 pub mod qnn;

@@ -50,7 +50,9 @@ impl Call<'_> {
         }
         let mut given = vec![None; attributes.len()];
         self.fill(&attributes, &mut given)?;
-        if let Some(spec) = signature.operands.get(positional.len()).filter(|s| s.arity == Arity::One) {
+        if let Some(spec) =
+            signature.operands.get(positional.len()).filter(|s| s.arity == Arity::One)
+        {
             return Err(self.missing(spec.name).label(spec.doc).help(self.usage(&operands)).into());
         }
         let mut absent = signature.attributes.iter().zip(&given).filter(|(_, at)| at.is_none());
@@ -87,7 +89,8 @@ impl Call<'_> {
                 return Err(self.unknown(label, names).into());
             };
             if let Some(first) = slots[index].replace(value) {
-                let problem = Problem::new(&ARGUMENTS, label, format!("`{written}` is given twice"));
+                let problem =
+                    Problem::new(&ARGUMENTS, label, format!("`{written}` is given twice"));
                 return Err(problem.related(first, "first given here").help("remove one").into());
             }
         }

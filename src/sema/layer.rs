@@ -45,7 +45,8 @@ pub fn qnn_checks<'db>(db: &'db dyn Db, key: LayerKey<'db>) -> Option<Vec<Proble
     let operands = || layer.operands.iter().map(|operand| &operand.ty);
     let mut elements = operands().chain(&layer.results).map(|ty| &ty.element);
     if elements.any(|element| qnn::check_element(Place::Operator, element).is_some())
-        || operands().any(|ty| qnn::check_channels(Place::Operator, &ty.element, &ty.shape).is_some())
+        || operands()
+            .any(|ty| qnn::check_channels(Place::Operator, &ty.element, &ty.shape).is_some())
     {
         return None;
     }
@@ -64,6 +65,7 @@ pub fn check_size<P>(place: P, ty: &TensorType) -> Option<Problem<P>> {
     } else {
         return None;
     };
-    let problem = Problem::new(&LIMIT_EXCEEDED, place, format!("a tensor of shape {shape} is too large"));
+    let problem =
+        Problem::new(&LIMIT_EXCEEDED, place, format!("a tensor of shape {shape} is too large"));
     Some(problem.label(label).help("use a smaller shape"))
 }

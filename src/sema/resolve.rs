@@ -154,7 +154,8 @@ impl Resolver<'_> {
         let mut problem = Problem::new(&UNKNOWN_NAME, id, format!("unknown name `{name}`"))
             .help("define it with `let` above this line, or with `const`");
         if !words.is_empty() {
-            problem = problem.label(format!("expected {}", crate::diagnostics::alternatives(words)));
+            problem =
+                problem.label(format!("expected {}", crate::diagnostics::alternatives(words)));
         }
         let locals = self.locals.iter().filter(|(_, ids)| !ids.is_empty()).map(|(name, _)| *name);
         let items = self.scope.items.iter().filter(|(_, (_, role))| *role != Role::Model);
@@ -190,7 +191,8 @@ impl Resolver<'_> {
             self.unknown_callee(callee);
             // Without a signature, nothing says whether a name given to an attribute is a word.
             let item = self.item;
-            let is_word = |a: &&Argument| a.name.is_some() && matches!(item[a.value], Node::Name(_));
+            let is_word =
+                |a: &&Argument| a.name.is_some() && matches!(item[a.value], Node::Name(_));
             return arguments.iter().filter(|a| !is_word(a)).for_each(|a| self.expression(a.value));
         };
         self.record(callee, binding);
@@ -204,7 +206,9 @@ impl Resolver<'_> {
                 _ => None,
             };
             match (spec, &self.item[argument.value]) {
-                (Some(spec), Node::Name(_)) => self.value_name(argument.value, &words_of(spec.kind)),
+                (Some(spec), Node::Name(_)) => {
+                    self.value_name(argument.value, &words_of(spec.kind))
+                }
                 _ => self.expression(argument.value),
             }
         }
@@ -212,14 +216,16 @@ impl Resolver<'_> {
 
     fn unknown_callee(&mut self, callee: NodeId) {
         let name = self.item.text(callee);
-        let mut problem = Problem::new(&UNKNOWN_OPERATOR, callee, format!("unknown operator `{name}`"))
-            .label("neither an operator nor a `fn` of this file")
-            .help("`avior explain operators` lists the operators");
+        let mut problem =
+            Problem::new(&UNKNOWN_OPERATOR, callee, format!("unknown operator `{name}`"))
+                .label("neither an operator nor a `fn` of this file")
+                .help("`avior explain operators` lists the operators");
         if self.found.problems.len() < MAX_SUGGESTIONS {
             let fns = self.scope.items.iter().filter(|(_, (_, role))| matches!(role, Role::Fn(_)));
             let known = SIGNATURES.iter().map(|signature| signature.name);
             let known = known.chain(Builtin::all().map(Builtin::name));
-            problem = problem.suggest(name, fns.map(|(name, _)| name.as_str()).chain(known.map(|n| &n[..])));
+            problem = problem
+                .suggest(name, fns.map(|(name, _)| name.as_str()).chain(known.map(|n| &n[..])));
         }
         self.report_unknown(name, problem);
     }

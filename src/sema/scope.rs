@@ -37,9 +37,10 @@ impl Scope {
             Some((first, _)) if *first == heading.id => {}
             Some((first, _)) => {
                 let node = outline(db, first.file).headings[first.index].node;
-                let finding = Problem::new(&DUPLICATE_NAME, site, format!("`{name}` is defined twice"))
-                    .related(first.at(node), "first defined here")
-                    .help("rename one of them");
+                let finding =
+                    Problem::new(&DUPLICATE_NAME, site, format!("`{name}` is defined twice"))
+                        .related(first.at(node), "first defined here")
+                        .help("rename one of them");
                 self.findings.push(finding);
             }
         }

@@ -66,7 +66,8 @@ impl<'text> Builder<'text> {
     }
 
     pub fn block(&mut self, mut statements: Vec<Statement>, mut result: Option<NodeId>) -> Node {
-        if let (None, Some(&Statement::Discarded { value, semicolon })) = (result, statements.last())
+        if let (None, Some(&Statement::Discarded { value, semicolon })) =
+            (result, statements.last())
         {
             let message = "this `;` throws the result away";
             let span = semicolon..(semicolon + 1).min(self.text.len());

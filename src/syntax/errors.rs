@@ -36,17 +36,24 @@ pub fn describe(text: &str, lexemes: &[Lexeme], error: ParseError) -> Problem<Sp
         spelling.is_empty() || closes && !goes_on && !same_line(text, previous, &found)
     });
     if let Some(previous) = cut_short {
-        return Problem::new(&SYNTAX, previous.span.end..previous.span.end, format!("expected {expected}"));
+        return Problem::new(
+            &SYNTAX,
+            previous.span.end..previous.span.end,
+            format!("expected {expected}"),
+        );
     }
     let shown: String = spelling.chars().take(40).collect();
-    let problem = Problem::new(&SYNTAX, found.span, format!("expected {expected}, found `{shown}`"));
+    let problem =
+        Problem::new(&SYNTAX, found.span, format!("expected {expected}, found `{shown}`"));
     match found.token {
         Token::Position => problem.help(format!("write a fraction as `0{shown}`")),
         Token::Invalid if ["'", "“", "”", "„", "‘"].contains(&spelling) => {
             problem.help("text goes between plain double quotes")
         }
         Token::Hash | Token::Slash => problem.help("a comment starts with `//`"),
-        Token::Assign if expected.contains("`,`") => problem.help("name an argument as `name: value`"),
+        Token::Assign if expected.contains("`,`") => {
+            problem.help("name an argument as `name: value`")
+        }
         _ => problem,
     }
 }

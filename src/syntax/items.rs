@@ -126,7 +126,9 @@ impl Cutter {
         } else if self.braces > 0 {
             let starts_tuple = on_new_line && next.token == Token::OpenParen && last != Token::Name;
             let ends_let = self.open_lets.last() == Some(&self.braces)
-                && (starts_result || after_value && starts_tuple || next.token == Token::CloseBrace);
+                && (starts_result
+                    || after_value && starts_tuple
+                    || next.token == Token::CloseBrace);
             if ends_let || starts_let && !matches!(last, Token::Semicolon | Token::OpenBrace) {
                 self.item.supply(Token::Semicolon, ";");
                 self.track(Token::Semicolon);

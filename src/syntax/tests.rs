@@ -34,7 +34,8 @@ fn parses_every_item() {
 #[test]
 fn items_are_equal_however_the_file_is_saved() {
     let items = |text: &str| parse(text).items.into_iter().map(|i| i.item).collect::<Vec<_>>();
-    let saved = format!("\u{feff}// 模型\n{}", SOURCE.replace("    ", "\t\u{a0}")).replace('\n', "\r\n");
+    let saved =
+        format!("\u{feff}// 模型\n{}", SOURCE.replace("    ", "\t\u{a0}")).replace('\n', "\r\n");
     assert_eq!(items(saved.trim_end()), items(SOURCE));
 }
 

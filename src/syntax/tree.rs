@@ -132,19 +132,45 @@ pub enum Node {
     Float(u32),
     Text(String),
     Name(String),
-    Quantity { number: NodeId, unit: NodeId },
+    Quantity {
+        number: NodeId,
+        unit: NodeId,
+    },
     List(Vec<NodeId>),
     Tuple(Vec<NodeId>),
-    Field { base: NodeId, name: NodeId },
-    Index { base: NodeId, indices: Vec<NodeId> },
-    Call { callee: NodeId, arguments: Vec<Argument> },
+    Field {
+        base: NodeId,
+        name: NodeId,
+    },
+    Index {
+        base: NodeId,
+        indices: Vec<NodeId>,
+    },
+    Call {
+        callee: NodeId,
+        arguments: Vec<Argument>,
+    },
     Negate(NodeId),
     Not(NodeId),
-    Binary { left: NodeId, operator: BinaryOperator, right: NodeId },
-    Range { start: NodeId, end: NodeId },
-    If { condition: NodeId, then: NodeId, otherwise: NodeId },
+    Binary {
+        left: NodeId,
+        operator: BinaryOperator,
+        right: NodeId,
+    },
+    Range {
+        start: NodeId,
+        end: NodeId,
+    },
+    If {
+        condition: NodeId,
+        then: NodeId,
+        otherwise: NodeId,
+    },
     For(For),
-    Block { lets: Vec<Let>, result: Option<NodeId> },
+    Block {
+        lets: Vec<Let>,
+        result: Option<NodeId>,
+    },
 }
 
 impl Node {

@@ -59,16 +59,26 @@ impl Expander<'_> {
                 if !MODEL_ONLY.contains(&name) {
                     let known = || POLICIES.iter().map(|known| known.0).chain(MODEL_ONLY);
                     let unknown = problem(format!("unknown annotation `{name}`"));
-                    self.report(unknown.label(format!("expected {}", alternatives(known()))).suggest(name, known()));
+                    self.report(
+                        unknown
+                            .label(format!("expected {}", alternatives(known())))
+                            .suggest(name, known()),
+                    );
                 } else if !on_model {
-                    self.report(problem(format!("`{name}` applies to a whole model")).help("move it above `model`"));
+                    self.report(
+                        problem(format!("`{name}` applies to a whole model"))
+                            .help("move it above `model`"),
+                    );
                 }
                 continue;
             };
             let is_word = |a: &Argument| a.name.is_none() && Some(item.text(a.value)) == word;
             if arguments.len() != usize::from(word.is_some()) || !arguments.iter().all(is_word) {
                 let spelling = word.map_or(name.to_owned(), |word| format!("{name}({word})"));
-                self.report(problem(format!("`{name}` has the wrong arguments")).help(format!("write `#[{spelling}]`")));
+                self.report(
+                    problem(format!("`{name}` has the wrong arguments"))
+                        .help(format!("write `#[{spelling}]`")),
+                );
             } else if let Some(first) = earlier.replace(*node) {
                 let twice = problem("two annotations say where this runs".to_owned());
                 self.report(twice.related(first, "the first").help("keep one"));
@@ -109,7 +119,9 @@ impl Expander<'_> {
         self.out.budget = Budget {
             sram: sram.and_then(|node| self.limit(node, BYTE_UNITS)).or(earlier.sram),
             flash: flash.and_then(|node| self.limit(node, BYTE_UNITS)).or(earlier.flash),
-            latency: latency.and_then(|node| self.limit(node, NANOSECOND_UNITS)).or(earlier.latency),
+            latency: latency
+                .and_then(|node| self.limit(node, NANOSECOND_UNITS))
+                .or(earlier.latency),
         };
         Some(())
     }
@@ -119,14 +131,22 @@ impl Expander<'_> {
         let site = self.frame.id.at(node);
         let Node::Quantity { number, unit } = self.frame.item[node] else {
             return match self.evaluate(node) {
-                Value::Integer(bytes @ 0..) if units == BYTE_UNITS => Some(Limit { amount: bytes as u64, site }),
-                other => self.mismatch(&format!("a number and {}", alternatives(names())), &other, node),
+                Value::Integer(bytes @ 0..) if units == BYTE_UNITS => {
+                    Some(Limit { amount: bytes as u64, site })
+                }
+                other => {
+                    self.mismatch(&format!("a number and {}", alternatives(names())), &other, node)
+                }
             };
         };
         let written = self.frame.item.text(unit);
         let Some((_, factor)) = units.iter().find(|known| known.0 == written) else {
             let problem = Problem::new(&ANNOTATION, unit, format!("unknown unit `{written}`"));
-            self.report(problem.label(format!("expected {}", alternatives(names()))).suggest(written, names()));
+            self.report(
+                problem
+                    .label(format!("expected {}", alternatives(names())))
+                    .suggest(written, names()),
+            );
             return None;
         };
         let value = self.evaluate(number);
@@ -134,9 +154,10 @@ impl Expander<'_> {
     }
 
     fn interface(&mut self, annotation: &Annotation) -> Option<()> {
-        let [inputs, outputs, signature, input_keys, output_keys] =
-            self.named(annotation, ["inputs", "outputs", "signature", "input_keys", "output_keys"])?;
-        let (input_ids, output_ids) = (self.out.graph.inputs.clone(), self.out.graph.outputs.clone());
+        let [inputs, outputs, signature, input_keys, output_keys] = self
+            .named(annotation, ["inputs", "outputs", "signature", "input_keys", "output_keys"])?;
+        let (input_ids, output_ids) =
+            (self.out.graph.inputs.clone(), self.out.graph.outputs.clone());
         for (node, ids) in [(inputs, &input_ids), (outputs, &output_ids)] {
             for (name, &id) in self.names_for(node, ids)?.into_iter().zip(ids) {
                 self.out.graph[id].name = name;
@@ -160,7 +181,8 @@ impl Expander<'_> {
         let value = self.evaluate(node);
         let names = self.each(&value, node, Self::text)?;
         if names.len() != tensors.len() && self.out.complete {
-            let (found, expected) = (counted(names.len(), "name"), counted(tensors.len(), "tensor"));
+            let (found, expected) =
+                (counted(names.len(), "name"), counted(tensors.len(), "tensor"));
             let problem = Problem::new(&ANNOTATION, node, format!("{found} for {expected}"));
             self.report(problem.help("give one name for each, in order"));
         }

@@ -25,8 +25,12 @@ impl Expander<'_> {
         right: NodeId,
     ) -> Option<Value> {
         match operator {
-            Operator::And => return Some(Value::Bool(self.condition(left)? && self.condition(right)?)),
-            Operator::Or => return Some(Value::Bool(self.condition(left)? || self.condition(right)?)),
+            Operator::And => {
+                return Some(Value::Bool(self.condition(left)? && self.condition(right)?));
+            }
+            Operator::Or => {
+                return Some(Value::Bool(self.condition(left)? || self.condition(right)?));
+            }
             _ => {}
         }
         let (a, b) = (self.evaluate(left), self.evaluate(right));
@@ -34,8 +38,9 @@ impl Expander<'_> {
         match (&a, operator, &b) {
             (Value::Poison, ..) | (.., Value::Poison) => None,
             (Value::Tensor(_), ..) | (.., Value::Tensor(_)) => {
-                let problem = Problem::new(&ARITHMETIC, id, "arithmetic signs do not apply to tensors")
-                    .label("a quantized result needs a scale of its own");
+                let problem =
+                    Problem::new(&ARITHMETIC, id, "arithmetic signs do not apply to tensors")
+                        .label("a quantized result needs a scale of its own");
                 Some(self.fail(problem.help("use `add`, `subtract` or `multiply`, with `out:`")))
             }
             (Value::Integer(a), _, Value::Integer(b)) => Some(self.whole(id, *a, operator, *b)),

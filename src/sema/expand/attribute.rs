@@ -18,9 +18,11 @@ impl Expander<'_> {
         Some(match (spec.kind, value, word) {
             (Kind::Bool, ..) => Attribute::Bool(self.boolean(value, node)?),
             (Kind::Int { min }, ..) => Attribute::Int(self.bounded(spec, min, value, node)?),
-            (Kind::Ints { min }, ..) => Attribute::Ints(
-                self.each(value, node, |this, item, node| this.bounded(spec, min, item, node))?,
-            ),
+            (Kind::Ints { min }, ..) => {
+                Attribute::Ints(
+                    self.each(value, node, |this, item, node| this.bounded(spec, min, item, node))?,
+                )
+            }
             (Kind::Pair, Value::List(_), _) => {
                 Attribute::Pair(self.sizes(spec, 1, ["height", "width"], value, node)?)
             }
@@ -33,7 +35,9 @@ impl Expander<'_> {
                 let sides = self.sizes(spec, 0, ["top", "left", "bottom", "right"], value, node)?;
                 Attribute::Padding(Padding::Explicit(sides))
             }
-            (Kind::Activation, _, Some(word)) => Attribute::Activation(Activation::from_word(word)?),
+            (Kind::Activation, _, Some(word)) => {
+                Attribute::Activation(Activation::from_word(word)?)
+            }
             (Kind::Activation, Value::Activation(clip), _) => Attribute::Activation(*clip),
             (Kind::Element, Value::Element(element), _) => Attribute::Element(element.clone()),
             (Kind::Element, ..) => {
@@ -69,13 +73,20 @@ impl Expander<'_> {
         }
     }
 
-    fn bounded(&mut self, spec: &AttributeSpec, min: i32, value: &Value, node: NodeId) -> Option<i64> {
+    fn bounded(
+        &mut self,
+        spec: &AttributeSpec,
+        min: i32,
+        value: &Value,
+        node: NodeId,
+    ) -> Option<i64> {
         let found = self.integer(value, node)?;
         if (min.into()..=i32::MAX.into()).contains(&found) {
             return Some(found);
         }
-        let problem = Problem::new(&ATTRIBUTE_VALUE, node, format!("`{}` cannot be {found}", spec.name))
-            .label(format!("the operator takes {min} to {}", i32::MAX));
+        let problem =
+            Problem::new(&ATTRIBUTE_VALUE, node, format!("`{}` cannot be {found}", spec.name))
+                .label(format!("the operator takes {min} to {}", i32::MAX));
         self.fail(problem.help(spec.doc));
         None
     }
@@ -93,7 +104,8 @@ impl Expander<'_> {
         })?;
         sizes[..].try_into().ok().or_else(|| {
             let message = format!("`{}` has {}", spec.name, counted(sizes.len(), "number"));
-            let problem = Problem::new(&ATTRIBUTE_VALUE, node, message).label(format!("expected {COUNT}"));
+            let problem =
+                Problem::new(&ATTRIBUTE_VALUE, node, message).label(format!("expected {COUNT}"));
             self.fail(problem.help(format!("write `[{}]`", parts.join(", "))));
             None
         })

@@ -96,7 +96,12 @@ impl<'db> Expander<'db> {
         Some(value)
     }
 
-    pub(super) fn call(&mut self, id: NodeId, callee: NodeId, arguments: &[Argument]) -> Option<Value> {
+    pub(super) fn call(
+        &mut self,
+        id: NodeId,
+        callee: NodeId,
+        arguments: &[Argument],
+    ) -> Option<Value> {
         let call = Call { item: self.frame.item, callee, arguments };
         let names = self.frame.names;
         match names.binding(callee).filter(|_| !names.rejected.contains(&callee)) {
@@ -117,12 +122,15 @@ impl<'db> Expander<'db> {
         let function = item.function()?;
         let parameters = function.parameters.as_ref()?;
         let names: Vec<_> = parameters.iter().map(|parameter| item.text(parameter.name)).collect();
-        let arguments: Vec<_> = call.arrange(&names, names.len()).ok()?.into_iter().flatten().collect();
+        let arguments: Vec<_> =
+            call.arrange(&names, names.len()).ok()?.into_iter().flatten().collect();
         for (parameter, &argument) in parameters.iter().zip(&arguments) {
             frame.locals.insert(parameter.name, self.evaluate(argument));
         }
         let name = item.text(function.name);
-        if self.frame.id == target || Caller::chain(&self.context.caller).any(|c| c.call.item == target) {
+        if self.frame.id == target
+            || Caller::chain(&self.context.caller).any(|c| c.call.item == target)
+        {
             let problem = Problem::new(&CYCLE, call.callee, format!("`{name}` calls itself"))
                 .label("a `fn` is expanded at each call, so this would never end");
             return Some(self.fail(problem.help("repeat layers with `for`")));
@@ -151,7 +159,11 @@ impl<'db> Expander<'db> {
         let (expected, id) = (self.tensor_type(&expected, written)?, self.tensor(&argument, name)?);
         let found = &self.out.graph[id].ty;
         if *found != expected {
-            let problem = Problem::new(&SHAPE_MISMATCH, written, format!("expected `{expected}`, found `{found}`"));
+            let problem = Problem::new(
+                &SHAPE_MISMATCH,
+                written,
+                format!("expected `{expected}`, found `{found}`"),
+            );
             self.report(problem.help("pass a tensor of this type, or leave the type away"));
         }
         Some(())

@@ -17,7 +17,10 @@ const MAX_STEPS: usize = 2_000_000;
 impl Expander<'_> {
     pub(super) fn evaluate(&mut self, id: NodeId) -> Value {
         if self.depth >= MAX_DEPTH {
-            self.exhaust(id, format!("calls and expressions are nested more than {MAX_DEPTH} deep"));
+            self.exhaust(
+                id,
+                format!("calls and expressions are nested more than {MAX_DEPTH} deep"),
+            );
         }
         self.depth += 1;
         let value = self.spend(1, id).and_then(|()| self.evaluate_node(id));
@@ -37,7 +40,9 @@ impl Expander<'_> {
     pub(super) fn exhaust(&mut self, node: NodeId, message: String) {
         if !std::mem::replace(&mut self.exhausted, true) {
             let problem = Problem::new(&LIMIT_EXCEEDED, node, message).label("Avior stopped here");
-            self.fail(problem.help("check the bounds of loops, and `fn`s that call others many times"));
+            self.fail(
+                problem.help("check the bounds of loops, and `fn`s that call others many times"),
+            );
         }
     }
 
@@ -84,7 +89,9 @@ impl Expander<'_> {
         match self.frame.names.binding(id)? {
             Binding::Local(name) => self.frame.locals.get(&name).cloned(),
             Binding::Item(item) => self.item_value(item, id),
-            Binding::Builtin(Builtin::Element(dtype)) => Some(Value::Element(Element::plain(dtype))),
+            Binding::Builtin(Builtin::Element(dtype)) => {
+                Some(Value::Element(Element::plain(dtype)))
+            }
             Binding::Word(word) => Some(Value::Word(word)),
             Binding::Builtin(_) | Binding::Operator(_) => None,
         }
@@ -132,11 +139,15 @@ impl Expander<'_> {
                 let id = self.tensor(&value, base)?;
                 self.out.graph[id].ty.clone()
             }
-            _ => return self.mismatch("a tensor, a type or a path in a weights file", &value, base),
+            _ => {
+                return self.mismatch("a tensor, a type or a path in a weights file", &value, base);
+            }
         };
         Some(match field {
             "element" => Value::Element(ty.element),
-            "shape" => self.list(ty.shape.iter().map(|&e| Value::Integer(e as i64)).collect(), name),
+            "shape" => {
+                self.list(ty.shape.iter().map(|&e| Value::Integer(e as i64)).collect(), name)
+            }
             _ => self.fail(
                 Problem::new(&WRONG_KIND, name, format!("a tensor has no field `{field}`"))
                     .label("it has `shape` and `element`")
@@ -153,7 +164,8 @@ impl Expander<'_> {
                 let (at, length) = (self.whole_number(index)?, list.items.len());
                 let position = usize::try_from(if at < 0 { at + length as i64 } else { at }).ok();
                 Some(position.and_then(|at| list.items.get(at).cloned()).unwrap_or_else(|| {
-                    let message = format!("a list of {} has no item {at}", counted(length, "value"));
+                    let message =
+                        format!("a list of {} has no item {at}", counted(length, "value"));
                     let problem = Problem::new(&WRONG_KIND, index, message);
                     self.fail(problem.help("count from 0, or from -1 backwards"))
                 }))

@@ -95,7 +95,12 @@ struct Frame<'db> {
 
 impl<'db> Frame<'db> {
     fn new(db: &'db dyn Db, id: ItemId) -> Self {
-        Self { id, item: id.syntax(db), names: resolve(db, id.file, id.index), locals: HashMap::new() }
+        Self {
+            id,
+            item: id.syntax(db),
+            names: resolve(db, id.file, id.index),
+            locals: HashMap::new(),
+        }
     }
 }
 
@@ -136,14 +141,16 @@ impl Expander<'_> {
         self.make_names_unique();
         let graph = &self.out.graph;
         let names = |ids: &[TensorId]| ids.iter().map(|&id| graph[id].name.clone()).collect();
-        (self.out.input_names, self.out.output_names) = (names(&graph.inputs), names(&graph.outputs));
+        (self.out.input_names, self.out.output_names) =
+            (names(&graph.inputs), names(&graph.outputs));
         self.apply_model_annotations(&item.annotations);
     }
 
     fn input(&mut self, parameter: &Parameter) -> Value {
         let name = self.frame.item.text(parameter.name);
         let Some(written) = parameter.ty else {
-            let problem = Problem::new(&WRONG_KIND, parameter.name, format!("`{name}` has no type"));
+            let problem =
+                Problem::new(&WRONG_KIND, parameter.name, format!("`{name}` has no type"));
             return self.fail(problem.help(format!("write `{name}: i8(0.5, 0)[1, 8, 8, 3]`, say")));
         };
         let value = self.evaluate(written);

@@ -47,7 +47,8 @@ impl Expander<'_> {
         origin: &mut Origin,
     ) -> Option<Vec<TensorId>> {
         let mut inputs = Vec::new();
-        for (index, argument) in call.arguments.iter().take_while(|a| a.name.is_none()).enumerate() {
+        for (index, argument) in call.arguments.iter().take_while(|a| a.name.is_none()).enumerate()
+        {
             let value = self.evaluate(argument.value);
             let takes_many = signature.operand(index).is_some_and(|s| s.arity == Arity::Many);
             let values = match &value {
@@ -102,7 +103,8 @@ impl Expander<'_> {
         }
         let is_sound = problems.is_some_and(|problems| !problems.iter().any(Problem::is_error));
         let name = format!("{}{}", self.context.prefix, op.name());
-        let tensors = layer.results.iter().map(|ty| Tensor::new(&name, ty.clone(), Contents::Runtime));
+        let tensors =
+            layer.results.iter().map(|ty| Tensor::new(&name, ty.clone(), Contents::Runtime));
         let outputs: Vec<_> = tensors.map(|tensor| self.out.graph.add_tensor(tensor)).collect();
         self.out.graph.nodes.push(Node { name, op, inputs, outputs: outputs.clone() });
         self.out.layers.push(is_sound.then(|| layer.clone()));

@@ -14,14 +14,22 @@ use crate::syntax::tree::NodeId;
 type Given = (Value, NodeId);
 
 impl Expander<'_> {
-    pub(super) fn builtin(&mut self, id: NodeId, builtin: Builtin, call: &Call<'_>) -> Option<Value> {
+    pub(super) fn builtin(
+        &mut self,
+        id: NodeId,
+        builtin: Builtin,
+        call: &Call<'_>,
+    ) -> Option<Value> {
         let (parameters, required) = builtin.parameters();
         let slots = call.arrange(parameters, required).ok()?.into_iter();
-        let given: Vec<_> = slots.map(|slot| slot.map(|node| (self.evaluate(node), node))).collect();
+        let given: Vec<_> =
+            slots.map(|slot| slot.map(|node| (self.evaluate(node), node))).collect();
         let (first, second) = (given[0].as_ref()?, given.get(1).and_then(Option::as_ref));
         let contents = match builtin {
             Builtin::Element(dtype) => {
-                return self.element(id, dtype, first, second, given[2].as_ref()).map(Value::Element);
+                return self
+                    .element(id, dtype, first, second, given[2].as_ref())
+                    .map(Value::Element);
             }
             Builtin::Clip => {
                 let (low, high) = (self.bound(first), self.bound(second?));
@@ -68,7 +76,10 @@ impl Expander<'_> {
             (_, Some(zero_point), _) => self.quantization(id, scale, zero_point, axis)?,
             (_, None, _) => {
                 let problem = Problem::new(&ARGUMENTS, id, format!("`{dtype}` needs `zero_point`"));
-                self.report(problem.help(format!("write `{dtype}(scale, zero_point)` or `{dtype}(w.name)`")));
+                self.report(
+                    problem
+                        .help(format!("write `{dtype}(scale, zero_point)` or `{dtype}(w.name)`")),
+                );
                 return None;
             }
         };
@@ -92,7 +103,8 @@ impl Expander<'_> {
         zero_point: &Given,
         axis: Option<&Given>,
     ) -> Option<Quantization> {
-        let scales = self.one_or_each(scale, |this, v, node| this.number(v, node).map(|s| s as f32));
+        let scales =
+            self.one_or_each(scale, |this, v, node| this.number(v, node).map(|s| s as f32));
         let (scales, zeros) = (scales?, self.one_or_each(zero_point, Self::integer)?);
         let counts = (counted(scales.len(), "scale"), counted(zeros.len(), "zero point"));
         let axis = match axis {
@@ -106,7 +118,8 @@ impl Expander<'_> {
             }
         };
         Quantization::per_axis(scales, zeros, axis).or_else(|| {
-            let problem = Problem::new(&qnn::PER_CHANNEL, id, format!("{} but {}", counts.0, counts.1));
+            let problem =
+                Problem::new(&qnn::PER_CHANNEL, id, format!("{} but {}", counts.0, counts.1));
             self.report(problem.help("give one zero point for all channels, or one for each"));
             None
         })
@@ -124,7 +137,12 @@ impl Expander<'_> {
     }
 
     /// `element[extents]`, where a list among the extents stands for its items.
-    pub(super) fn shaped(&mut self, id: NodeId, element: &Element, extents: &[NodeId]) -> Option<Value> {
+    pub(super) fn shaped(
+        &mut self,
+        id: NodeId,
+        element: &Element,
+        extents: &[NodeId],
+    ) -> Option<Value> {
         let extent = |this: &mut Self, value: &Value, node| match value {
             Value::Integer(extent @ 0..) => Some(*extent as usize),
             _ => this.mismatch_with("an extent", value, node, |problem| {
@@ -157,14 +175,21 @@ impl Expander<'_> {
             bytes = bytes.repeat(expected);
         } else if found != expected {
             let message = format!("{} for the shape {}", counted(found, "value"), ty.shape);
-            let problem = Problem::new(&SHAPE_MISMATCH, *node, message).label(format!("expected {expected}"));
+            let problem =
+                Problem::new(&SHAPE_MISMATCH, *node, message).label(format!("expected {expected}"));
             self.report(problem.help("give every value, or one without brackets for all"));
             return None;
         }
         Some(Blob::new(bytes))
     }
 
-    fn store(&mut self, dtype: DType, value: &Value, node: NodeId, bytes: &mut Vec<u8>) -> Option<()> {
+    fn store(
+        &mut self,
+        dtype: DType,
+        value: &Value,
+        node: NodeId,
+        bytes: &mut Vec<u8>,
+    ) -> Option<()> {
         match value {
             Value::List(_) => {
                 self.each(value, node, |this, item, node| this.store(dtype, item, node, bytes))?;
@@ -172,8 +197,13 @@ impl Expander<'_> {
             _ if dtype == DType::Bool => bytes.push(self.boolean(value, node)?.into()),
             _ if dtype.is_float() => dtype.push_float(self.number(value, node)?, bytes),
             Value::Integer(stored) if !dtype.range().contains(stored) => {
-                let problem = Problem::new(&WRONG_KIND, node, format!("`{dtype}` cannot store {stored}"))
-                    .label(format!("it stores {} to {}", dtype.range().start(), dtype.range().end()));
+                let problem =
+                    Problem::new(&WRONG_KIND, node, format!("`{dtype}` cannot store {stored}"))
+                        .label(format!(
+                            "it stores {} to {}",
+                            dtype.range().start(),
+                            dtype.range().end()
+                        ));
                 self.report(problem.help("these are stored values, before scale and zero point"));
                 return None;
             }

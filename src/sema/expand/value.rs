@@ -55,8 +55,13 @@ impl Expander<'_> {
             }
         }
         if depth > List::MAX_DEPTH || leaves > List::MAX_LEAVES {
-            let label = format!("the limits are {} levels and {} values", List::MAX_DEPTH, List::MAX_LEAVES);
-            let problem = Problem::new(&LIMIT_EXCEEDED, node, "this list is too large").label(label);
+            let label = format!(
+                "the limits are {} levels and {} values",
+                List::MAX_DEPTH,
+                List::MAX_LEAVES
+            );
+            let problem =
+                Problem::new(&LIMIT_EXCEEDED, node, "this list is too large").label(label);
             return self.fail(problem.help("keep large data in a weights file"));
         }
         Value::List(Rc::new(List { items, depth, leaves }))

@@ -27,7 +27,13 @@ impl<'db> Expander<'db> {
         matches!(entry, Some(Entry::Tensor(..)))
     }
 
-    pub(super) fn descend(&mut self, file: WeightsFile, key: &str, part: &str, node: NodeId) -> Option<Value> {
+    pub(super) fn descend(
+        &mut self,
+        file: WeightsFile,
+        key: &str,
+        part: &str,
+        node: NodeId,
+    ) -> Option<Value> {
         let weights = self.weights(file)?;
         let longer = if key.is_empty() { part.to_owned() } else { format!("{key}.{part}") };
         if weights.reaches(&longer) {
@@ -35,17 +41,23 @@ impl<'db> Expander<'db> {
         }
         let name = file.path(self.db).file_name().unwrap_or_default().display();
         let children = weights.children(key);
-        let mut problem = Problem::new(&MISSING_WEIGHT, node, format!("`{name}` has no `{longer}`"))
-            .label(what_follows(&children))
-            .help("correct the path, or write `placeholder(type)` until the weights exist")
-            .suggest(part, children);
+        let mut problem =
+            Problem::new(&MISSING_WEIGHT, node, format!("`{name}` has no `{longer}`"))
+                .label(what_follows(&children))
+                .help("correct the path, or write `placeholder(type)` until the weights exist")
+                .suggest(part, children);
         // The part may have been computed, or may need quotes.
         let is_spelt = matches!(&self.frame.item[node], Node::Name(spelling) if spelling == part);
         problem.replacement = problem.replacement.filter(|meant| is_spelt && is_name(meant));
         Some(self.fail(problem))
     }
 
-    pub(super) fn load_tensor(&mut self, file: WeightsFile, key: &str, node: NodeId) -> Option<TensorId> {
+    pub(super) fn load_tensor(
+        &mut self,
+        file: WeightsFile,
+        key: &str,
+        node: NodeId,
+    ) -> Option<TensorId> {
         if let Some(&id) = self.loaded.get(&(file, key.to_owned())) {
             return Some(id);
         }
@@ -62,14 +74,22 @@ impl<'db> Expander<'db> {
         let problem = qnn::check_element(Place::Operator, &ty.element)
             .or_else(|| qnn::check_channels(Place::Operator, &ty.element, &ty.shape));
         if let Some(problem) = problem {
-            self.report(problem.map_place(|_| node).note(format!("in `{key}` of the weights file")));
+            self.report(
+                problem.map_place(|_| node).note(format!("in `{key}` of the weights file")),
+            );
         }
-        let id = self.add_source(Tensor::new(key, ty.clone(), Contents::Constant(data.clone())), node);
+        let id =
+            self.add_source(Tensor::new(key, ty.clone(), Contents::Constant(data.clone())), node);
         self.loaded.insert((file, key.to_owned()), id);
         Some(id)
     }
 
-    pub(super) fn load_quantization(&mut self, file: WeightsFile, key: &str, node: NodeId) -> Option<Quantization> {
+    pub(super) fn load_quantization(
+        &mut self,
+        file: WeightsFile,
+        key: &str,
+        node: NodeId,
+    ) -> Option<Quantization> {
         let quantization = match self.entry(file, key, "a scale and a zero point", node)? {
             Entry::Quantization(quantization) => Some(quantization),
             Entry::Tensor(ty, _) => ty.element.quantization.as_ref(),
@@ -77,13 +97,21 @@ impl<'db> Expander<'db> {
         };
         quantization.cloned().or_else(|| {
             let problem = Problem::new(&MISSING_WEIGHT, node, format!("`{key}` is not quantized"));
-            self.fail(problem.help(format!("store `{key}.scale` and `{key}.zero_point` beside it")));
+            self.fail(
+                problem.help(format!("store `{key}.scale` and `{key}.zero_point` beside it")),
+            );
             None
         })
     }
 
     /// The usable entry at `key`, where `wanted` is expected.
-    fn entry(&mut self, file: WeightsFile, key: &str, wanted: &str, node: NodeId) -> Option<&'db Entry> {
+    fn entry(
+        &mut self,
+        file: WeightsFile,
+        key: &str,
+        wanted: &str,
+        node: NodeId,
+    ) -> Option<&'db Entry> {
         let weights = self.weights(file)?;
         let problem = match weights.entries.get(key) {
             Some(Entry::Unusable(cause)) => {
@@ -91,9 +119,13 @@ impl<'db> Expander<'db> {
                     .help("write the weights file again with that corrected")
             }
             Some(entry) => return Some(entry),
-            None => Problem::new(&MISSING_WEIGHT, node, format!("expected {wanted}, found a group of weights"))
-                .label(what_follows(&weights.children(key)))
-                .help("continue the path"),
+            None => Problem::new(
+                &MISSING_WEIGHT,
+                node,
+                format!("expected {wanted}, found a group of weights"),
+            )
+            .label(what_follows(&weights.children(key)))
+            .help("continue the path"),
         };
         self.fail(problem);
         None

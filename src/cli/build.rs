@@ -1,0 +1,81 @@
+use std::path::PathBuf;
+
+use super::open::ModelArguments;
+use super::{Failure, Outcome, output};
+use crate::engine::verify;
+use crate::files;
+use crate::formats::tflite;
+
+/// Compile a model into a verified NPU binary
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  avior build kws.tflite --target ethos-u55-128 -o kws_npu.tflite"
+)]
+pub struct Build {
+    /// The file to write [default: NAME_avior.tflite in the output folder]
+    #[arg(short, long, value_name = "FILE", conflicts_with = "output_dir")]
+    output: Option<PathBuf>,
+    /// The output folder
+    #[arg(long, value_name = "FOLDER", default_value = "output")]
+    output_dir: PathBuf,
+    #[arg(long, value_enum, default_value_t, ignore_case = true, value_name = "FORMAT")]
+    output_format: OutputFormat,
+    /// Also execute the binary on the simulator, and compare it with the reference kernels
+    #[arg(long, conflicts_with = "allow_placeholders")]
+    verify: bool,
+    /// Build a sketch, to measure it. The binary computes nothing meaningful
+    #[arg(long)]
+    allow_placeholders: bool,
+    #[command(flatten)]
+    model: ModelArguments,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum OutputFormat {
+    /// The container that TensorFlow Lite Micro runs
+    #[default]
+    Tflite,
+}
+
+impl Build {
+    pub fn run(self) -> Outcome {
+        let path = self.output_path()?;
+        let opened = self.model.open()?;
+        let (db, model) = (&opened.db, opened.checked(|_| true)?);
+        opened.show_findings(model.placeholders(db).filter(|_| !self.allow_placeholders))?;
+        let build = opened.build(model)?;
+        let source = self.model.path.display();
+        if self.verify {
+            let difference = verify::compare(&model.live_graph(db), &build.compiled.graph)
+                .map_err(|error| format!("cannot execute `{source}` to verify it: {error}"))?;
+            let cause = difference.map(|difference| format!("on the NPU, {difference}"));
+            opened.show_findings(cause.map(|cause| *model.internal(db, cause)))?;
+        }
+        let bytes = match self.output_format {
+            OutputFormat::Tflite => tflite::write(&build.compiled.graph),
+        };
+        files::write(
+            &path,
+            &bytes.map_err(|error| format!("cannot compile `{source}`: {error}"))?,
+        )?;
+        output::result(&format!(
+            "{}\nWrote {}",
+            build.inspection.to_string().trim_end(),
+            path.display()
+        ));
+        Ok(())
+    }
+
+    fn output_path(&self) -> Outcome<PathBuf> {
+        let stem = self.model.path.file_stem().unwrap_or_default().to_string_lossy();
+        let path = self.output.clone();
+        let path = path.unwrap_or_else(|| self.output_dir.join(format!("{stem}_avior.tflite")));
+        if files::identity(&path) == files::identity(&self.model.path) {
+            return Err(Failure::Usage(format!(
+                "the output would replace the model `{}`",
+                path.display()
+            )));
+        }
+        Ok(path)
+    }
+}

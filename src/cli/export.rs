@@ -1,0 +1,33 @@
+use std::path::PathBuf;
+
+use super::open::ModelArguments;
+use super::{Failure, Outcome};
+use crate::analysis::Diagnostic;
+use crate::files;
+use crate::formats::tflite;
+use crate::import;
+
+/// Write a model's uncompiled graph in another format
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  avior export kws.avior -o plain.tflite")]
+pub struct Export {
+    /// The .tflite file to write
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    #[command(flatten)]
+    model: ModelArguments,
+}
+
+impl Export {
+    pub fn run(self) -> Outcome {
+        if !import::is_foreign(&self.output) {
+            return Err(Failure::Usage("`export` writes no text; use `avior import`".to_owned()));
+        }
+        let opened = self.model.open()?;
+        let model = opened.checked(Diagnostic::is_error)?;
+        opened.show_findings(model.placeholders(&opened.db))?;
+        let bytes = tflite::write(&model.live_graph(&opened.db))
+            .map_err(|error| format!("cannot export `{}`: {error}", self.model.path.display()))?;
+        Ok(files::write(&self.output, &bytes)?)
+    }
+}

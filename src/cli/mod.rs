@@ -1,0 +1,79 @@
+//! The `avior` program: one file for each command.
+
+mod build;
+mod check;
+mod explain;
+mod export;
+mod import;
+mod open;
+mod output;
+mod run;
+mod target_flags;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand, ValueEnum};
+
+/// Checks quantized neural networks and compiles them for Arm Ethos-U.
+#[derive(Parser)]
+#[command(name = "avior", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Import(import::Import),
+    Check(check::Check),
+    Build(build::Build),
+    Run(run::Run),
+    Export(export::Export),
+    Explain(explain::Explain),
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+/// Why a command did not succeed.
+enum Failure {
+    /// The input is at fault.
+    Input(String),
+    /// The input is at fault, and the user has been told how.
+    Reported,
+    /// The command was used wrongly.
+    Usage(String),
+}
+
+impl From<String> for Failure {
+    fn from(message: String) -> Self {
+        Self::Input(message)
+    }
+}
+
+type Outcome<T = ()> = Result<T, Failure>;
+
+/// The whole of the `avior` program.
+#[doc(hidden)]
+pub fn run_command_line() -> ExitCode {
+    let outcome = match Arguments::parse().command {
+        Command::Import(command) => command.run(),
+        Command::Check(command) => command.run(),
+        Command::Build(command) => command.run(),
+        Command::Run(command) => command.run(),
+        Command::Export(command) => command.run(),
+        Command::Explain(command) => command.run(),
+    };
+    let (status, message) = match outcome {
+        Ok(()) => (0, None),
+        Err(Failure::Reported) => (1, None),
+        Err(Failure::Input(message)) => (1, Some(message)),
+        Err(Failure::Usage(message)) => (2, Some(message)),
+    };
+    message.inspect(|message| output::error(message));
+    ExitCode::from(status)
+}

@@ -1,0 +1,138 @@
+mod samples;
+
+use std::path::PathBuf;
+
+use super::open::ModelArguments;
+use super::{Failure, Outcome, output};
+use crate::analysis::Diagnostic;
+use crate::analysis::render::printable;
+use crate::diagnostics::counted;
+use crate::engine::{npu, reference};
+use crate::formats::npy;
+use crate::graph::{Graph, TensorId};
+use crate::inspect::{Depth, compiled_for, inspect};
+use crate::{files, import};
+use samples::Samples;
+
+/// Execute a model, or a file compiled by Avior or Vela
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  avior run kws.avior --input mfcc.npy --output scores.npy")]
+pub struct Run {
+    /// A .npy file for each input, in order. One more leading axis makes it a stack of samples
+    #[arg(short, long, value_name = "FILE", num_args = 1..)]
+    input: Vec<PathBuf>,
+    /// A .npy file to write for each output, in order [default: print them]
+    #[arg(short, long, value_name = "FILE", num_args = 1..)]
+    output: Vec<PathBuf>,
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    engine: Engine,
+    #[command(flatten)]
+    model: ModelArguments,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum Engine {
+    /// The command stream, on the simulator
+    #[default]
+    Npu,
+    /// The uncompiled graph, on the CPU kernels
+    Reference,
+}
+
+type Inference<'a> = Box<dyn FnMut(&[&[u8]]) -> Result<Vec<Vec<u8>>, reference::Error> + 'a>;
+
+impl Run {
+    pub fn run(self) -> Outcome {
+        let graph = self.executable()?;
+        self.require_files("--input", &self.input, &graph, &graph.inputs)?;
+        if !self.output.is_empty() {
+            self.require_files("--output", &self.output, &graph, &graph.outputs)?;
+        }
+        let samples = Samples::read(&self.input, &graph)?;
+        let results = self
+            .infer(&graph, &samples)
+            .map_err(|error| format!("cannot run `{}`: {error}", self.model.path.display()))?;
+        let outputs = graph.outputs.iter().map(|&id| &graph[id]).zip(results);
+        if self.output.is_empty() {
+            outputs.for_each(|(tensor, bytes)| output::result(&samples.preview(tensor, &bytes)));
+            return Ok(());
+        }
+        let arrays = outputs.map(|(t, data)| npy::write(t.ty.dtype(), &samples.shape_of(t), &data));
+        let arrays: Vec<_> = arrays.collect();
+        let files =
+            self.output.iter().zip(&arrays).map(|(path, bytes)| (path.as_path(), &bytes[..]));
+        Ok(files::write_all(&files.collect::<Vec<_>>())?)
+    }
+
+    /// The graph for the chosen engine: compiled for the NPU, plain for the reference.
+    fn executable(&self) -> Outcome<Graph> {
+        let path = &self.model.path;
+        let opened = match import::is_foreign(path).then(|| import::read_graph(path)).transpose()? {
+            Some(graph) if import::is_compiled(&graph) => return self.verified(graph),
+            Some(graph) => self.model.import(&graph)?,
+            None => self.model.open()?,
+        };
+        let model =
+            opened.checked(|found| self.engine == Engine::Npu || Diagnostic::is_error(found))?;
+        opened.show_findings(model.placeholders(&opened.db))?;
+        Ok(match self.engine {
+            Engine::Npu => opened.build(model)?.compiled.graph,
+            Engine::Reference => model.live_graph(&opened.db),
+        })
+    }
+
+    /// The simulator runs one command after another, and would hide a race that a board shows.
+    fn verified(&self, graph: Graph) -> Outcome<Graph> {
+        let path = self.model.path.display();
+        if self.engine == Engine::Reference {
+            return Err(format!("`{path}` is compiled, so only `--engine npu` can run it").into());
+        }
+        let target =
+            compiled_for(&graph).map(crate::ethosu::target::Target::standard).unwrap_or_default();
+        let inspection = inspect(&graph, &target, Depth::Commands)
+            .map_err(|error| format!("cannot run `{path}`: {error}"))?;
+        if let Some(first) = inspection.violations.first() {
+            output::note(&format!(
+                "a board may compute something else: {first}\n`avior inspect` lists every violation"
+            ));
+        }
+        Ok(graph)
+    }
+
+    fn require_files(
+        &self,
+        flag: &str,
+        files: &[PathBuf],
+        graph: &Graph,
+        ids: &[TensorId],
+    ) -> Outcome {
+        if files.len() == ids.len() {
+            return Ok(());
+        }
+        let tensors =
+            ids.iter().map(|&id| format!("\n`{}`: {}", printable(&graph[id].name), graph[id].ty));
+        Err(Failure::Usage(format!(
+            "`{}` needs {} for `{flag}`, and got {}{}",
+            self.model.path.display(),
+            counted(ids.len(), "file"),
+            files.len(),
+            tensors.collect::<String>()
+        )))
+    }
+
+    /// Each output's values for all samples, one after another. State carries over between them.
+    fn infer(&self, graph: &Graph, samples: &Samples) -> Result<Vec<Vec<u8>>, reference::Error> {
+        let mut inference: Inference<'_> = match self.engine {
+            Engine::Npu => {
+                npu::Engine::new(graph).map(|mut e| Box::new(move |x: &[&[u8]]| e.run(x)) as _)?
+            }
+            Engine::Reference => reference::Engine::new(graph)
+                .map(|mut e| Box::new(move |x: &[&[u8]]| e.run(x)) as _)?,
+        };
+        let mut results = vec![Vec::new(); graph.outputs.len()];
+        for sample in samples.iter() {
+            results.iter_mut().zip(inference(&sample)?).for_each(|(all, one)| all.extend(one));
+        }
+        Ok(results)
+    }
+}

@@ -1,0 +1,68 @@
+//! The flags that describe the hardware. They have Vela's names and meanings.
+
+use std::path::{Path, PathBuf};
+
+use super::{Failure, Outcome};
+use crate::analysis::Settings;
+use crate::ethosu::target::{ConfigFile, Setting, TargetError, TargetOptions};
+use crate::files;
+
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "Target")]
+pub struct TargetFlags {
+    /// The NPU: ethos-u55-32, -64, -128 (the default) or -256; ethos-u65-256 or -512
+    #[arg(long, visible_alias = "target", value_name = "NPU")]
+    accelerator_config: Option<String>,
+    /// A vela.ini file with further system configurations and memory modes
+    #[arg(long, value_name = "FILE")]
+    config: Vec<PathBuf>,
+    /// The clock and the memories, such as Ethos_U55_High_End_Embedded
+    #[arg(long, value_name = "NAME")]
+    system_config: Option<String>,
+    /// What lies in which memory: Sram_Only, Shared_Sram, Dedicated_Sram, or one from --config
+    #[arg(long, value_name = "NAME")]
+    memory_mode: Option<String>,
+    /// Performance (the default), or Size for the smallest arena
+    #[arg(long, alias = "optimize", value_name = "GOAL")]
+    optimise: Option<String>,
+    /// The most SRAM to use. A model that cannot fit is an error
+    #[arg(long, value_name = "BYTES")]
+    arena_cache_size: Option<u64>,
+}
+
+impl TargetFlags {
+    pub fn options(&self) -> Outcome<TargetOptions> {
+        let is_built_in =
+            |path: &&PathBuf| *path == Path::new(ConfigFile::STANDARD) && !path.exists();
+        let configs = self.config.iter().filter(|path| !is_built_in(path)).map(|path| {
+            let name = path.display().to_string();
+            let text =
+                files::read_text(path).map_err(|cause| format!("cannot read `{name}`: {cause}"))?;
+            Ok(ConfigFile { name, text })
+        });
+        Ok(TargetOptions {
+            accelerator_config: self.accelerator_config.clone(),
+            configs: configs.collect::<Outcome<_>>()?,
+            system_config: self.system_config.clone(),
+            memory_mode: self.memory_mode.clone(),
+            optimise: self.optimise.clone(),
+            arena_cache_size: self.arena_cache_size,
+        })
+    }
+
+    pub fn settings(&self) -> Outcome<Settings> {
+        let options = self.options()?;
+        options.resolve()?;
+        Ok(Settings { options, npu_from: None })
+    }
+}
+
+impl From<TargetError> for Failure {
+    fn from(error: TargetError) -> Self {
+        let message = [Some(error.message), error.help].into_iter().flatten().collect::<Vec<_>>();
+        match error.setting {
+            Setting::Config => Self::Input(message.join("\n")),
+            _ => Self::Usage(message.join("\n")),
+        }
+    }
+}
