@@ -13,13 +13,13 @@ use crate::sema::Location;
 const WIDTH: usize = 200;
 
 #[salsa::tracked(no_eq)]
-pub fn line_index(db: &dyn Db, file: SourceFile) -> LineIndex {
+pub fn lines(db: &dyn Db, file: SourceFile) -> LineIndex {
     LineIndex::new(file.text(db))
 }
 
 /// The line and the column in characters, both counted from 1.
 pub fn line_and_column(db: &dyn Db, at: &Location) -> (u32, u32) {
-    let index = line_index(db, at.file);
+    let index = lines(db, at.file);
     let bytes = index.line_col(TextSize::new(at.span.start as u32));
     let column = index.to_wide(WideEncoding::Utf32, bytes).map_or(bytes.col, |wide| wide.col);
     (bytes.line + 1, column + 1)

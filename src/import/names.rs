@@ -9,7 +9,8 @@ use crate::graph::{Contents, Graph, TensorId};
 use crate::sema::builtins::{Builtin, word_named};
 use crate::syntax::lexer::is_name;
 
-const MAX_LENGTH: usize = 28;
+const MAX_LENGTH: usize = 24;
+const MAX_SCOPE_LENGTH: usize = 12;
 
 /// What frameworks call a layer or a scope that its author left unnamed, less any number.
 const AUTOMATIC: &str = "activation add args average_pooling batch_normalization batchnorm bias \
@@ -73,6 +74,13 @@ fn chosen_name(name: &str) -> Option<String> {
     if scopes.len() > 2 || scopes.len() == 2 && !is_operation(scopes[1]) {
         scopes.remove(0);
     }
+    // A long scope around several layers would be repeated five times on each of their lines.
+    let block;
+    if scopes[0].len() > MAX_SCOPE_LENGTH && scopes.get(1).is_some_and(|s| !is_operation(s)) {
+        let stem = scopes[0].trim_end_matches(|c: char| c.is_ascii_digit());
+        block = format!("block{}", &scopes[0][stem.len()..]);
+        scopes[0] = &block;
+    }
     let last = scopes.len() - 1;
     let is_chosen = |&(index, scope): &(usize, &str)| {
         !(is_automatic(scope) || index == last && is_operation(scope))
@@ -110,7 +118,7 @@ mod tests {
     #[test]
     fn keeps_only_what_an_author_chose() {
         let cases = [
-            ("Net/expanded_conv_3/project/Relu6;Net/other/Conv2D", Some("expanded_conv_3_project")),
+            ("Net/expanded_conv_3/project/Relu6;Net/other/Conv2D", Some("block3_project")),
             ("model/stem/BiasAdd", Some("stem")),
             ("functional_1/activation_2/Relu;functional_1/conv2d_2/Conv2D", None),
             ("model/average_pooling2d/AvgPool", None),
