@@ -108,7 +108,7 @@ def arithmetic(random: Random, dtype: str, table: str, shape: Sequence[int] = ()
     if not shape:
         full = sizes(random, int(random.integers(1, 7)), 5)
         shapes = [[size if random.random() < 0.7 else 1 for size in full] for _ in shapes]
-        shapes[1] = shapes[1][random.integers(len(full)) :]
+        shapes[1] = shapes[1][int(random.integers(len(full))) :]
     inputs = [model.input(each, dtype, *quantization(random, dtype)) for each in shapes]
     output = model.tensor(np.broadcast_shapes(*shapes), dtype, *quantization(random, dtype, 8))
     activation = 0 if dtype == "int32" or shape else int(random.integers(4))
