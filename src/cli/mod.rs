@@ -5,6 +5,7 @@ mod check;
 mod explain;
 mod export;
 mod import;
+mod inspect;
 mod open;
 mod output;
 mod run;
@@ -28,6 +29,7 @@ enum Command {
     Check(check::Check),
     Build(build::Build),
     Run(run::Run),
+    Inspect(inspect::Inspect),
     Export(export::Export),
     Explain(explain::Explain),
 }
@@ -65,6 +67,7 @@ pub fn run_command_line() -> ExitCode {
         Command::Check(command) => command.run(),
         Command::Build(command) => command.run(),
         Command::Run(command) => command.run(),
+        Command::Inspect(command) => command.run(),
         Command::Export(command) => command.run(),
         Command::Explain(command) => command.run(),
     };

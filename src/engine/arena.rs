@@ -59,7 +59,7 @@ pub fn npu_calls(graph: &Graph) -> Result<Vec<Option<NpuCall<'_>>>, Error> {
 }
 
 /// Whether a graph came out of an Ethos-U compiler, even one that could offload nothing.
-pub fn is_compiled(graph: &Graph) -> bool {
+pub fn is_planned(graph: &Graph) -> bool {
     graph.nodes.iter().any(|node| matches!(node.op, Op::EthosU(_)))
         || graph.tensors.iter().any(|tensor| tensor.arena_offset.is_some())
 }
