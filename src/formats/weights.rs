@@ -14,13 +14,15 @@ const VERSION: u32 = 1;
 const METADATA_KEY: &str = "avior";
 const QUANTIZATION_PARTS: [&str; 3] = ["scale", "zero_point", "axis"];
 
-const DTYPES: [(DType, Dtype); 8] = [
+const DTYPES: [(DType, Dtype); 10] = [
     (DType::Bool, Dtype::BOOL),
     (DType::I8, Dtype::I8),
     (DType::U8, Dtype::U8),
     (DType::I16, Dtype::I16),
     (DType::I32, Dtype::I32),
     (DType::I64, Dtype::I64),
+    (DType::U32, Dtype::U32),
+    (DType::U64, Dtype::U64),
     (DType::F16, Dtype::F16),
     (DType::F32, Dtype::F32),
 ];

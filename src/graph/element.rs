@@ -15,13 +15,26 @@ pub enum DType {
     I16,
     I32,
     I64,
+    /// Only foreign operators compute with this and `U64`; the signal library does.
+    U32,
+    U64,
     F16,
     F32,
 }
 
 impl DType {
-    pub const ALL: [Self; 8] =
-        [Self::Bool, Self::I8, Self::U8, Self::I16, Self::I32, Self::I64, Self::F16, Self::F32];
+    pub const ALL: [Self; 10] = [
+        Self::Bool,
+        Self::I8,
+        Self::U8,
+        Self::I16,
+        Self::I32,
+        Self::I64,
+        Self::U32,
+        Self::U64,
+        Self::F16,
+        Self::F32,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -31,6 +44,8 @@ impl DType {
             Self::I16 => "i16",
             Self::I32 => "i32",
             Self::I64 => "i64",
+            Self::U32 => "u32",
+            Self::U64 => "u64",
             Self::F16 => "f16",
             Self::F32 => "f32",
         }
@@ -44,8 +59,8 @@ impl DType {
         match self {
             Self::Bool | Self::I8 | Self::U8 => 1,
             Self::I16 | Self::F16 => 2,
-            Self::I32 | Self::F32 => 4,
-            Self::I64 => 8,
+            Self::I32 | Self::U32 | Self::F32 => 4,
+            Self::I64 | Self::U64 => 8,
         }
     }
 
@@ -57,7 +72,7 @@ impl DType {
         !self.is_float() && self != Self::Bool
     }
 
-    /// The values that can be stored; for a float, all of `i64`.
+    /// The values that can be stored and that fit an `i64`; for a float, all of `i64`.
     pub fn range(self) -> RangeInclusive<i64> {
         match self {
             Self::Bool => 0..=1,
@@ -65,6 +80,8 @@ impl DType {
             Self::U8 => 0..=u8::MAX.into(),
             Self::I16 => i16::MIN.into()..=i16::MAX.into(),
             Self::I32 => i32::MIN.into()..=i32::MAX.into(),
+            Self::U32 => 0..=u32::MAX.into(),
+            Self::U64 => 0..=i64::MAX,
             Self::I64 | Self::F16 | Self::F32 => i64::MIN..=i64::MAX,
         }
     }
@@ -76,7 +93,8 @@ impl DType {
             Self::I8 => (b[0] as i8).into(),
             Self::I16 => i16::from_le_bytes([b[0], b[1]]).into(),
             Self::I32 => i32::from_le_bytes([b[0], b[1], b[2], b[3]]).into(),
-            Self::I64 => i64::from_le_bytes(std::array::from_fn(|i| b[i])),
+            Self::U32 => u32::from_le_bytes([b[0], b[1], b[2], b[3]]).into(),
+            Self::I64 | Self::U64 => i64::from_le_bytes(std::array::from_fn(|i| b[i])),
             Self::F16 | Self::F32 => self.float(b) as i64,
         })
     }

@@ -89,3 +89,12 @@ def test_weights_stored_after_the_flatbuffer(avior):
             buffer.offset, buffer.size = start + len(tail), len(buffer.data)
             tail, buffer.data = tail + buffer.data.tobytes(), None
     check_same_results(path, avior.export(tflite.pack(model).ljust(start, b"\0") + tail))
+
+
+def test_custom_operators_survive_text_and_a_build(avior):
+    """Only the output is compared: SignalEnergy leaves the bins outside its band unwritten."""
+    path = shared.SHARED / "models" / "awkward" / "audio_preprocessor_int8.tflite"
+    text = avior.to_text(path)
+    check_same_results(path, avior.export(text))
+    signal = {name for name in tflite.operator_names(path) if name.startswith("Signal")}
+    assert signal and signal <= set(tflite.operator_names(avior.build(text)))

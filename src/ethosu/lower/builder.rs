@@ -46,7 +46,9 @@ pub fn element(dtype: DType) -> Element {
         DType::I8 => Element::I8,
         DType::I16 => Element::I16,
         DType::I32 => Element::I32,
-        DType::I64 | DType::F16 | DType::F32 => unreachable!("legality refuses `{dtype}`"),
+        DType::I64 | DType::U32 | DType::U64 | DType::F16 | DType::F32 => {
+            unreachable!("legality refuses `{dtype}`")
+        }
     }
 }
 
