@@ -28,13 +28,13 @@ fn decodes_palette() {
 
 #[test]
 fn decodes_zero_runs() {
-    let weight = |i: usize| if i % 23 % 9 == 0 { (i % 5) as i16 - 2 } else { 0 };
+    let weight = |i: usize| if (i % 23).is_multiple_of(9) { (i % 5) as i16 - 2 } else { 0 };
     assert_eq!(decode_weights(ZERO_RUNS, 256), Ok((0..256).map(weight).collect()));
 }
 
 #[test]
 fn decodes_direct() {
-    let weight = |i: usize| (i * i % 61) as i16 * if i % 16 == 0 { 5 } else { 1 } - 45;
+    let weight = |i: usize| (i * i % 61) as i16 * if i.is_multiple_of(16) { 5 } else { 1 } - 45;
     assert_eq!(decode_weights(DIRECT, 80), Ok((0..80).map(weight).collect()));
 }
 
