@@ -21,7 +21,6 @@ use fit::Fit;
 use layer::{Layer, Placed};
 use memory::MemoryPlan;
 use model::Model;
-use space::Need;
 
 use super::binary::Region;
 use super::error::BackendError;
@@ -97,8 +96,7 @@ impl<'a> Schedule<'a> {
             for group in &self.groups {
                 let own = placed[group.tasks.clone()].iter().flatten();
                 let bytes = own.map(Placed::wanted_room).sum::<Result<u64, _>>()?;
-                let need = Need { bytes, first: group.tasks.start, last: group.tasks.start };
-                wanted = wanted.max(space.lowest_fit(need) + bytes);
+                wanted = wanted.max(space.occupied(group.tasks.start) + bytes);
             }
             let most = self.most_fast_memory(space.top(), wanted);
             self.ceilings = (wanted.min(most), most);

@@ -32,6 +32,10 @@ impl Space {
         self.top
     }
 
+    pub fn occupied(&self, moment: usize) -> u64 {
+        self.alive[moment].iter().map(|bytes| bytes.end - bytes.start).sum()
+    }
+
     pub fn occupy(&mut self, need: Need, offset: u64) {
         let bytes = offset..offset + need.bytes;
         self.alive[need.first..=need.last].iter_mut().for_each(|alive| alive.push(bytes.clone()));
@@ -55,7 +59,7 @@ impl Space {
     }
 
     /// The lowest offset at which `need` fits, however high that is.
-    pub fn lowest_fit(&self, need: Need) -> u64 {
+    fn lowest_fit(&self, need: Need) -> u64 {
         let gaps = self.gaps(need.first, need.last, u64::MAX);
         gaps.iter().find(|gap| gap.end - gap.start >= need.bytes).map_or(self.top, |gap| gap.start)
     }
