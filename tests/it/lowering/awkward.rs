@@ -1,0 +1,99 @@
+//! Graphs and sizes that random models seldom reach.
+
+use super::compare::assert_engines_agree;
+use super::sketch::{Element, Sketch, Value};
+
+const I8: Element = Element { dtype: "i8", scale: 0.5, zero_point: -3 };
+const I16: Element = Element { dtype: "i16", scale: 0.001, zero_point: 0 };
+const I32: Element = Element { dtype: "i32", scale: 1.0, zero_point: 0 };
+
+/// On every NPU. `body` reads `x0`, `x1` and so on, and has `outputs` results.
+fn check(inputs: &[(Element, &[usize])], body: &str, outputs: usize) {
+    let mut sketch = Sketch::new(0);
+    let declare = |&(element, shape): &(Element, &[usize])| {
+        let Value { name, .. } = sketch.input(element, shape.into());
+        format!("{name}: {element}{shape:?}")
+    };
+    let parameters: Vec<_> = inputs.iter().map(declare).collect();
+    let source = format!("model m({}) {{ {body} }}", parameters.join(", "));
+    (0..6).for_each(|seed| assert_engines_agree(&source, &sketch.inputs, outputs, seed));
+}
+
+const MAP: (Element, &[usize]) = (I8, &[1, 4, 5, 20]);
+const DOUBLE: &str = "let y = add(x0, x0, out: i8(1.0, 2));";
+
+#[test]
+fn an_input_is_also_an_output() {
+    check(&[MAP], "x0", 1);
+    check(&[MAP], &format!("{DOUBLE} (x0, y)"), 2);
+    check(&[MAP], "(reshape(x0, shape: [400]), x0)", 2);
+}
+
+#[test]
+fn one_tensor_is_several_outputs() {
+    check(&[MAP], &format!("{DOUBLE} (y, y, reshape(y, shape: [20, 20]))"), 3);
+}
+
+#[test]
+fn an_output_is_read_later() {
+    check(&[MAP], &format!("{DOUBLE} (y, multiply(y, y, out: i8(99.0, 0)))"), 2);
+    let later = "let z = reshape(y, shape: [400]); (z, add(y, y, out: i8(3.0, 0)))";
+    check(&[MAP], &format!("{DOUBLE} {later}"), 2);
+}
+
+#[test]
+fn outputs_are_constant() {
+    let constant = "let c = tensor(i8(0.5, 0)[3], [1, -2, 3]);";
+    let results = "(c, y, reshape(c, shape: [1, 3]), add(c, c, out: i8(0.5, 0)))";
+    check(&[MAP], &format!("{constant} {DOUBLE} {results}"), 4);
+}
+
+#[test]
+fn an_input_is_unused() {
+    check(&[MAP, MAP], &format!("{DOUBLE} y"), 1);
+}
+
+#[test]
+fn a_reshape_stands_alone_between_cpu_layers() {
+    let rest =
+        "let z = reshape(y, shape: [400]); #[cpu] let w = add(z, z, out: i8(2.0, 0)); (w, y)";
+    check(&[MAP], &format!("#[cpu] {DOUBLE} {rest}"), 2);
+}
+
+#[test]
+fn a_pad_is_both_folded_and_written() {
+    let pad = "let p = pad(x0, before: [0, 1, 1, 0], after: [0, 1, 0, 0]);";
+    let pools = "(max_pool2d(p, size: [3, 3], activation: relu), avg_pool2d(p, size: [2, 2]))";
+    check(&[MAP], &format!("{pad} {pools}"), 2);
+}
+
+#[test]
+fn padding_on_both_sides_of_each_bound() {
+    for sides in [[127, 127, 128, 128], [128, 127, 129, 128], [127, 128, 128, 129]] {
+        let body = format!("max_pool2d(x0, size: [200, 200], stride: [3, 3], padding: {sides:?})");
+        check(&[(I8, &[1, 6, 5, 1])], &body, 1);
+    }
+}
+
+#[test]
+fn six_axes_broadcast_both_ways() {
+    let inputs: [(_, &[usize]); 2] = [(I8, &[2, 1, 3, 1, 4, 1]), (I8, &[3, 1, 2, 1, 5])];
+    check(&inputs, "subtract(x0, x1, out: i8(0.7, 1))", 1);
+}
+
+#[test]
+fn wide_integers_are_clamped_padded_and_rescaled_to() {
+    let clamped = "let y = multiply(x0, x0, activation: clip(1000, 90000000));";
+    let padded = "pad(subtract(tensor(i32[1], [7]), y), before: [1, 2], after: [0, 3])";
+    check(&[(I32, &[5, 7])], &format!("{clamped} {padded}"), 1);
+    check(&[MAP], "quantize(x0, out: i32(0.003, -77))", 1);
+    check(&[(I16, &[300])], "quantize(x0, out: i32(0.0071, 0))", 1);
+}
+
+#[test]
+fn a_kernel_is_summed_in_parts() {
+    let mut sketch = Sketch::new(0);
+    let filter = sketch.constant("i8([0.01, 0.03], 0, axis: 3)", &[1, 66, 65, 2], -127..=127);
+    let rest = "tensor(i32[2], [90000, -7]), padding: [1, 2, 0, 1], out: i8(90.0, 4)";
+    check(&[(I8, &[1, 67, 65, 2])], &format!("depthwise_conv2d(x0, {filter}, {rest})"), 1);
+}

@@ -1,0 +1,76 @@
+//! Runs a model through the `avior` program on both engines.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use avior_rt::npu::Npu;
+
+use super::sketch::{Random, Value};
+
+/// Builds `source` for the NPU and strategy that `seed` picks, which also runs the verifier.
+pub fn assert_engines_agree(source: &str, inputs: &[Value], outputs: usize, seed: u64) {
+    let folder = tempfile::tempdir().unwrap();
+    let npu = Npu::ALL[seed as usize % Npu::ALL.len()];
+    let optimise = ["Performance", "Size"][seed as usize / Npu::ALL.len() % 2];
+    let context = format!("seed {seed}, {npu}, {optimise}:\n{}", abridged(source));
+    let avior = |arguments: &str| run(folder.path(), arguments, &context);
+
+    fs::write(folder.path().join("m.avior"), source).unwrap();
+    let messages =
+        avior(&format!("build m.avior -o m.tflite --target {npu} --optimise {optimise}"));
+    assert!(!messages.contains("[npu-"), "not offloaded: {}\n{context}", abridged(&messages));
+
+    let mut random = Random(seed);
+    let mut files = String::new();
+    for input in inputs {
+        fs::write(folder.path().join(format!("{}.npy", input.name)), npy(input, &mut random))
+            .unwrap();
+        files += &format!(" --input {}.npy", input.name);
+    }
+    let [found, expected] =
+        [("m.tflite", "npu"), ("m.avior", "reference")].map(|(file, engine)| {
+            let names = (0..outputs).map(|index| format!("{engine}{index}.npy"));
+            let sinks: String = names.clone().map(|name| format!(" --output {name}")).collect();
+            avior(&format!("run {file} --engine {engine}{files}{sinks}"));
+            names.map(|name| fs::read(folder.path().join(name)).unwrap()).collect::<Vec<_>>()
+        });
+    let differing = found.iter().zip(&expected).position(|(found, expected)| found != expected);
+    assert!(differing.is_none(), "output {differing:?} differs; {context}");
+}
+
+/// Returns what the program wrote to its standard error.
+fn run(folder: &Path, arguments: &str, context: &str) -> String {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_avior"));
+    let output = command.args(arguments.split(' ')).current_dir(folder).output().unwrap();
+    let messages = String::from_utf8_lossy(&output.stderr).into_owned();
+    assert!(output.status.success(), "avior {arguments}\n{}\n{context}", abridged(&messages));
+    messages
+}
+
+/// Random values of `input`'s type.
+fn npy(input: &Value, random: &mut Random) -> Vec<u8> {
+    let (code, width) = match input.element.dtype {
+        "i8" => ("|i1", 1),
+        "u8" => ("|u1", 1),
+        "i16" => ("<i2", 2),
+        _ => ("<i4", 4),
+    };
+    let shape: String = input.shape.iter().map(|extent| format!("{extent},")).collect();
+    let header = format!("{{'descr': '{code}', 'fortran_order': False, 'shape': ({shape})}}\n");
+    let length = (header.len() as u16).to_le_bytes();
+    let mut file = [b"\x93NUMPY\x01\x00", &length[..], header.as_bytes()].concat();
+    for _ in 0..input.shape.iter().product() {
+        file.extend(&random.integer(input.element.range()).to_le_bytes()[..width]);
+    }
+    file
+}
+
+/// Without the contents of long lists.
+fn abridged(text: &str) -> String {
+    let short = |part| match str::split_once(part, ']') {
+        Some((list, rest)) if list.len() > 60 => format!("...]{rest}"),
+        _ => part.to_owned(),
+    };
+    text.split('[').map(short).collect::<Vec<_>>().join("[")
+}

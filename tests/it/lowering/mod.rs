@@ -1,0 +1,68 @@
+//! The NPU computes what the reference kernels do, on seeded random models and on awkward ones.
+//!
+//! Set `AVIOR_SEEDS` to try more models than usual.
+
+mod awkward;
+mod compare;
+mod layers;
+mod sketch;
+
+use self::compare::assert_engines_agree;
+use self::layers::Layer;
+use self::sketch::Sketch;
+
+fn seeds() -> std::ops::Range<u64> {
+    0..std::env::var("AVIOR_SEEDS").map_or(24, |count| count.parse().expect("a number of seeds"))
+}
+
+fn single(layer: Layer) {
+    for seed in seeds() {
+        let mut sketch = Sketch::new(seed);
+        let x = layers::feature_map(&mut sketch);
+        let y = layer(&mut sketch, &x);
+        assert_engines_agree(&sketch.source(&[y]), &sketch.inputs, 1, seed);
+    }
+}
+
+macro_rules! single_layers {
+    ($($name:ident),*) => {$(
+        #[test]
+        fn $name() {
+            single(layers::$name);
+        }
+    )*};
+}
+
+single_layers!(conv2d, depthwise, dense, pool, arithmetic, pad, quantize, reshape, softmax);
+
+#[test]
+fn a_pad_before_a_window() {
+    single(|sketch, x| {
+        let padded = layers::pad(sketch, x);
+        sketch.random.pick(&[layers::conv2d, layers::depthwise, layers::pool])(sketch, &padded)
+    });
+}
+
+/// Branches, dead layers, layers on the CPU, and results that are both outputs and operands.
+#[test]
+fn networks() {
+    const MOST_ELEMENTS: usize = 20_000;
+    for seed in seeds() {
+        let mut sketch = Sketch::new(seed);
+        let mut values = vec![layers::feature_map(&mut sketch)];
+        for _ in 0..sketch.random.size(2..=8) {
+            let x = sketch.random.pick(&values[values.len().saturating_sub(2)..]);
+            if sketch.random.one_in(6) {
+                sketch.on_cpu();
+            }
+            let y = sketch.random.pick(layers::ALL)(&mut sketch, &x);
+            let is_small = y.shape.iter().product::<usize>() <= MOST_ELEMENTS && y.shape[3] < 150;
+            values.extend(is_small.then_some(y));
+        }
+        let mut outputs = sketch.results.clone();
+        let last = outputs.pop();
+        outputs.retain(|_| sketch.random.one_in(3));
+        outputs.extend(last);
+        assert_engines_agree(&sketch.source(&outputs), &sketch.inputs, outputs.len(), seed);
+    }
+}
