@@ -15,6 +15,7 @@ mod graph;
 mod import;
 mod inspect;
 mod ops;
+mod project;
 mod quant;
 mod sema;
 mod syntax;

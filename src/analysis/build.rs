@@ -9,8 +9,7 @@ use crate::ethosu::target::Target;
 use crate::ethosu::{self, CompileError, Compiled};
 use crate::graph::{Contents, Graph, Placement};
 use crate::inspect::{Depth, Inspection, inspect};
-use crate::sema::expand::Limit;
-use crate::sema::{Finding, Site};
+use crate::sema::{Finding, Site, expand};
 
 rule!(OVER_BUDGET, "over-budget", Error);
 rule!(PLACEHOLDER_WEIGHTS, "placeholder-weights", Error);
@@ -18,6 +17,20 @@ rule!(pub INTERNAL_ERROR, "internal-error", Error);
 
 /// How many of the tensors alive at the peak an error lists.
 const LISTED: usize = 6;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Limits {
+    sram: Option<Limit>,
+    flash: Option<Limit>,
+    latency: Option<Limit>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Limit {
+    amount: u64,
+    /// `None` if the project sets it.
+    site: Option<Site>,
+}
 
 /// A binary that has passed the verifier.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,10 +53,24 @@ impl Model {
         self.id.at(self.id.syntax(db).head())
     }
 
+    fn limits(self, db: &dyn Db) -> Limits {
+        let (own, project) = (self.expansion(db).budget, self.unit.settings(db).budget);
+        let tighter = |own: Option<expand::Limit>, project: Option<u64>| {
+            let own = own.map(|own| Limit { amount: own.amount, site: Some(own.site) });
+            let project = project.map(|amount| Limit { amount, site: None });
+            own.into_iter().chain(project).min_by_key(|limit| limit.amount)
+        };
+        Limits {
+            sram: tighter(own.sram, project.sram),
+            flash: tighter(own.flash, project.flash),
+            latency: tighter(own.latency, project.latency),
+        }
+    }
+
     /// The unit's target, with the model's SRAM budget as its limit.
     pub fn target(self, db: &dyn Db) -> Target {
         let mut target = target::target(db, self.unit).clone();
-        let budget = self.expansion(db).budget.sram.map(|limit| limit.amount);
+        let budget = self.limits(db).sram.map(|limit| limit.amount);
         if target.has_dedicated_sram() {
             // The arena is then in DRAM, and the cache is all the SRAM that the model uses.
             target.arena_cache_size = target.arena_cache_size.into_iter().chain(budget).min();
@@ -55,7 +82,7 @@ impl Model {
 
     /// Whether [`Self::build`] could find the model too large or too slow.
     pub fn has_limits(self, db: &dyn Db) -> bool {
-        self.expansion(db).budget != Default::default() || self.target(db).arena_limit().is_some()
+        self.limits(db) != Limits::default() || self.target(db).arena_limit().is_some()
     }
 
     /// The error for wanting the values of a model that is only a sketch.
@@ -99,7 +126,7 @@ impl Model {
 
     /// The errors for a binary that takes more flash or time than the budget allows.
     pub fn overspending(self, db: &dyn Db, build: &Build) -> Vec<Finding> {
-        let budget = self.expansion(db).budget;
+        let budget = self.limits(db);
         let nodes = 0..build.compiled.nodes.len();
         let mut findings = Vec::new();
         let flash = build.inspection.flash_bytes() as u64;
@@ -141,7 +168,11 @@ impl Model {
         message: String,
     ) -> Finding {
         let finding = self.at_node(db, node, Problem::new(&OVER_BUDGET, Place::Operator, message));
-        limit.into_iter().fold(finding, |finding, limit| finding.related(limit.site, "the budget"))
+        match limit.map(|limit| limit.site) {
+            Some(Some(site)) => finding.related(site, "the budget"),
+            Some(None) => finding.note("the budget is the project's, in Cargo.toml or avior.toml"),
+            None => finding,
+        }
     }
 
     fn at_node(self, db: &dyn Db, node: Option<usize>, problem: Problem) -> Finding {
@@ -164,7 +195,7 @@ impl Model {
 
     fn does_not_fit(self, db: &dyn Db, overflow: &Overflow) -> Finding {
         let Overflow { limit, needed, node, alive } = overflow;
-        let budget = self.expansion(db).budget.sram.filter(|budget| budget.amount == *limit);
+        let budget = self.limits(db).sram.filter(|budget| budget.amount == *limit);
         let message =
             format!("the model needs an arena of {needed} bytes, but the limit is {limit}");
         let listed =

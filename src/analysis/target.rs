@@ -20,6 +20,16 @@ pub struct Settings {
     pub options: TargetOptions,
     /// The project file that names the NPU, if no flag overrides it.
     pub npu_from: Option<PathBuf>,
+    pub budget: Budget,
+}
+
+/// The project's limits. Where a model's own `#[budget]` has one too, the tighter holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Budget {
+    pub sram: Option<u64>,
+    pub flash: Option<u64>,
+    /// In nanoseconds.
+    pub latency: Option<u64>,
 }
 
 #[derive(Debug, PartialEq, Eq)]

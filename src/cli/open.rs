@@ -34,14 +34,14 @@ pub struct Opened {
 impl ModelArguments {
     pub fn open(&self) -> Outcome<Opened> {
         let mut db = Database::default();
-        let unit = Unit::open(&mut db, &self.path, self.target.settings()?)?;
+        let unit = Unit::open(&mut db, &self.path, self.target.settings(&self.path)?)?;
         self.select(db, unit)
     }
 
     /// As [`Self::open`], for a file that has been read already.
     pub fn import(&self, graph: &Graph) -> Outcome<Opened> {
         let mut db = Database::default();
-        let unit = Unit::import(&mut db, graph, &self.path, self.target.settings()?)?;
+        let unit = Unit::import(&mut db, graph, &self.path, self.target.settings(&self.path)?)?;
         self.select(db, unit)
     }
 

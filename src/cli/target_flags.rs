@@ -6,6 +6,7 @@ use super::{Failure, Outcome};
 use crate::analysis::Settings;
 use crate::ethosu::target::{ConfigFile, Setting, TargetError, TargetOptions};
 use crate::files;
+use crate::project::{Options, ProjectError, Search};
 
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Target")]
@@ -50,10 +51,22 @@ impl TargetFlags {
         })
     }
 
-    pub fn settings(&self) -> Outcome<Settings> {
-        let options = self.options()?;
-        options.resolve()?;
-        Ok(Settings { options, npu_from: None })
+    /// The flags, over what the project around `model` says.
+    pub fn settings(&self, model: &Path) -> Outcome<Settings> {
+        let flags = self.options()?;
+        // A damaged `--config` file is bad input, where the other flags are bad usage.
+        TargetOptions { configs: flags.configs.clone(), ..Default::default() }.resolve()?;
+        let project = Search::default().options_for(model)?;
+        Ok(project.under(&Options::from_flags(flags)).settings()?)
+    }
+}
+
+impl From<ProjectError> for Failure {
+    fn from(error: ProjectError) -> Self {
+        match error.place {
+            Some(_) => Self::Input(error.to_string()),
+            None => Self::Usage(error.to_string()),
+        }
     }
 }
 
