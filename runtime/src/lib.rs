@@ -2,5 +2,6 @@
 
 #![no_std]
 
+pub mod driver;
 pub mod kernels;
 pub mod npu;

@@ -4,6 +4,7 @@
 //! [`Program`] once, then [`verify`] it, [`estimate`] its cycles or run it on an [`Executor`].
 //! A hardware mode that is not modelled here is reported as a [`Violation`], never passed.
 
+mod device;
 mod execute;
 mod memory;
 mod stream;
@@ -12,6 +13,7 @@ mod verify;
 mod violation;
 mod weights;
 
+pub use device::{Device, driver};
 pub use execute::Executor;
 pub use memory::Region;
 pub use stream::{Program, disassemble};

@@ -2,6 +2,7 @@
 
 mod assembler;
 mod damage;
+mod device;
 mod execution;
 mod hazards;
 mod operations;

@@ -1,0 +1,47 @@
+//! Which NPU a chip has, and which one a payload wants.
+
+use core::fmt;
+
+use crate::npu::Npu;
+
+/// The CONFIG and ID registers of an NPU, or a payload's copy of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Identity {
+    pub config: u32,
+    pub id: u32,
+}
+
+/// Product, command set and MAC count. Vendor options, such as functional safety, do not matter.
+const COMPARED_CONFIG: u32 = 0xf000_00ff;
+
+impl Identity {
+    /// The variant, if it is an Ethos-U55 or U65.
+    pub fn npu(self) -> Option<Npu> {
+        Npu::ALL.into_iter().find(|npu| (npu.config_word() ^ self.config) & COMPARED_CONFIG == 0)
+    }
+
+    /// The architecture version: major, minor and patch.
+    pub fn architecture(self) -> [u32; 3] {
+        [self.id >> 28, self.id >> 20 & 0xff, self.id >> 16 & 0xf]
+    }
+
+    /// A later minor version runs the streams of an earlier one.
+    pub(super) fn runs(self, wanted: Self) -> bool {
+        let ([major, minor, _], [wanted_major, wanted_minor, _]) =
+            (self.architecture(), wanted.architecture());
+        (self.config ^ wanted.config) & COMPARED_CONFIG == 0
+            && major == wanted_major
+            && minor >= wanted_minor
+    }
+}
+
+impl fmt::Display for Identity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [major, minor, patch] = self.architecture();
+        match self.npu() {
+            Some(npu) => write!(f, "{npu}")?,
+            None => write!(f, "an NPU with CONFIG {:#010x}", self.config)?,
+        }
+        write!(f, " (architecture {major}.{minor}.{patch})")
+    }
+}
