@@ -30,7 +30,7 @@ impl Check<'_> {
         let message = format!("a {height}x{width} window is too large for the NPU");
         let problem = Problem::new(&WINDOW_SIZE, Place::Attribute("size"), message)
             .label(label)
-            .help(format!("pool in two steps: first `[{height}, 1]`, then `[1, {width}]`"))
+            .help("pool in two layers, each with a smaller window")
             .replacement(format!("{nearest:?}"));
         self.problems.push(problem);
     }

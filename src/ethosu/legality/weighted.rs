@@ -78,7 +78,7 @@ impl Check<'_> {
         });
         let Some((channel, sum)) = overflow else { return };
         let label = match in_parts {
-            true => format!("Avior adds so large a kernel up in parts, and {}", holds(bits)),
+            true => format!("Avior sums so large a kernel in memory that {}", holds(bits)),
             false => format!("an accumulator of {} hardware {}", self.npu, holds(bits)),
         };
         let message = format!("the sum for output channel {channel} can reach {sum}");
