@@ -3,6 +3,8 @@
 mod compiled;
 mod container;
 pub(super) mod partition;
+#[cfg(test)]
+mod tests;
 
 pub use compiled::{Commands, CompileError, Compiled, NodeFacts, Peak};
 
