@@ -110,10 +110,12 @@ impl Attributes {
     }
 
     pub fn with_out(self, out: &Option<Element>) -> Self {
-        match out {
-            Some(element) => self.with("out", Attribute::Element(element.clone())),
-            None => self,
-        }
+        self.with_some("out", out.clone().map(Attribute::Element))
+    }
+
+    pub fn with_some(mut self, name: &'static str, value: Option<Attribute>) -> Self {
+        self.0.extend(value.map(|value| (name, value)));
+        self
     }
 
     pub fn get(&self, name: &str) -> Option<&Attribute> {
@@ -137,6 +139,11 @@ impl Attributes {
     /// A list whose `min` is not negative.
     pub fn sizes(&self, name: &str) -> Vec<usize> {
         self.ints(name).into_iter().map(|size| size as usize).collect()
+    }
+
+    /// A list that may be left out.
+    pub fn some_ints(&self, name: &str) -> Option<Vec<i64>> {
+        self.get(name).map(|_| self.ints(name))
     }
 
     pub fn out(&self) -> Option<Element> {

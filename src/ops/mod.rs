@@ -4,6 +4,7 @@
 mod activation;
 mod arithmetic;
 mod attributes;
+mod concat;
 mod convolution;
 mod dense;
 mod foreign;
@@ -12,6 +13,7 @@ mod pad;
 mod pool;
 pub mod qnn;
 mod quantize;
+mod rearrange;
 pub mod relation;
 mod reshape;
 mod signature;
@@ -21,12 +23,14 @@ mod window;
 pub use activation::{Activation, Bound};
 pub use arithmetic::{Arithmetic, ArithmeticKind};
 pub use attributes::{Attribute, Attributes, Real};
+pub use concat::Concat;
 pub use convolution::{Convolution, ConvolutionKind};
 pub use dense::Dense;
 pub use foreign::{EthosU, Foreign};
 pub use pad::Pad;
 pub use pool::{Pool, PoolKind};
 pub use quantize::{Dequantize, Quantize};
+pub use rearrange::{Rearrange, Selection, Slice};
 pub use reshape::Reshape;
 pub use signature::{Arity, AttributeSpec, Kind, OperandSpec, Presence, Signature};
 pub use softmax::Softmax;
@@ -81,6 +85,7 @@ macro_rules! operators {
 
 operators! {
     Arithmetic => [arithmetic::ADD, arithmetic::SUBTRACT, arithmetic::MULTIPLY],
+    Concat => [concat::CONCAT, concat::PACK],
     Convolution => [convolution::CONV2D, convolution::DEPTHWISE_CONV2D],
     Dense => [dense::DENSE],
     Dequantize => [quantize::DEQUANTIZE],
@@ -89,6 +94,12 @@ operators! {
     Pad => [pad::PAD],
     Pool => [pool::MAX_POOL2D, pool::AVG_POOL2D],
     Quantize => [quantize::QUANTIZE],
+    Rearrange => [
+        rearrange::slice::SLICE, rearrange::split::SPLIT, rearrange::split::UNPACK,
+        rearrange::axes::TRANSPOSE, rearrange::axes::REVERSE, rearrange::axes::SQUEEZE,
+        rearrange::axes::EXPAND_DIMS, rearrange::blocks::TILE, rearrange::blocks::DEPTH_TO_SPACE,
+        rearrange::blocks::SPACE_TO_DEPTH
+    ],
     Reshape => [reshape::RESHAPE],
     Softmax => [softmax::SOFTMAX],
 }

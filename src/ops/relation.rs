@@ -1,8 +1,8 @@
 //! Building blocks of type relations.
 
 use super::Op;
-use crate::diagnostics::{Place, Problem, alternatives, rule};
-use crate::graph::{DType, Element, Operand};
+use crate::diagnostics::{Place, Problem, alternatives, counted, rule};
+use crate::graph::{DType, Element, Operand, Shape};
 
 rule!(pub ELEMENT_TYPE, "element-type", Error);
 rule!(pub SHAPE_MISMATCH, "shape-mismatch", Error);
@@ -13,6 +13,8 @@ pub type Checked<T = ()> = Result<T, Box<Problem>>;
 
 /// The types in which a network's activations can be computed.
 pub const FEATURE_TYPES: &[DType] = &[DType::I8, DType::U8, DType::I16, DType::F32];
+
+const NHWC: [&str; 4] = ["batch", "height", "width", "channels"];
 
 pub fn shape_mismatch(place: Place, message: String, label: String, help: &str) -> Box<Problem> {
     Problem::new(&SHAPE_MISMATCH, place, message).label(label).help(help).into()
@@ -28,7 +30,14 @@ pub fn extents<const RANK: usize>(
     index: usize,
     axes: [&str; RANK],
 ) -> Checked<[usize; RANK]> {
-    let shape = &operands[index].ty.shape;
+    ranked(&operands[index].ty.shape, index, axes)
+}
+
+fn ranked<const RANK: usize>(
+    shape: &Shape,
+    index: usize,
+    axes: [&str; RANK],
+) -> Checked<[usize; RANK]> {
     shape[..].try_into().map_err(|_| {
         shape_mismatch(
             Place::Operand(index),
@@ -41,7 +50,21 @@ pub fn extents<const RANK: usize>(
 
 /// The extents of a feature map in operand `index`.
 pub fn feature_map(operands: &[Operand], index: usize) -> Checked<[usize; 4]> {
-    extents(operands, index, ["batch", "height", "width", "channels"])
+    extents(operands, index, NHWC)
+}
+
+/// The extents of a feature map in the first operand, which has this `shape`.
+pub fn nhwc(shape: &Shape) -> Checked<[usize; 4]> {
+    ranked(shape, 0, NHWC)
+}
+
+/// Requires that the list in the attribute `name`, of this `length`, matches the rank of `shape`.
+pub fn one_per_axis(name: &'static str, length: usize, shape: &Shape) -> Checked {
+    if length == shape.rank() {
+        return Ok(());
+    }
+    let message = format!("`{name}` has {} for the shape {shape}", counted(length, "number"));
+    Err(bad_attribute(name, message, format!("give {}, one for each axis", shape.rank())))
 }
 
 /// Requires that `found`, written at `place`, is one of `allowed`.

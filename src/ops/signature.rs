@@ -99,6 +99,12 @@ pub enum Kind {
     Types,
 }
 
+impl Kind {
+    /// The type relation checks an axis against the rank.
+    pub const AXIS: Self = Self::Int { min: i32::MIN };
+    pub const AXES: Self = Self::Ints { min: i32::MIN };
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Presence {
     Required,

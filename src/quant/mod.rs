@@ -1,5 +1,6 @@
 //! Turns real scales into the integer parameters that kernels and the NPU compute with.
 
+pub mod concat;
 mod multiplier;
 pub mod scaling;
 pub mod softmax;

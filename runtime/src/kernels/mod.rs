@@ -12,6 +12,7 @@ pub mod fixed_point;
 pub mod integer;
 pub mod pad;
 pub mod pool;
+pub mod rearrange;
 pub mod softmax;
 pub mod weighted;
 pub mod window;

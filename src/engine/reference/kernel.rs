@@ -3,7 +3,7 @@
 //! Each family's `Call` holds all that is worked out ahead of time, as the plain parameters that
 //! `avior-rt` takes, so it can be executed here or written out as firmware's constants.
 
-use super::{Error, arithmetic, convert, pad, pool, softmax, weighted};
+use super::{Error, arithmetic, convert, pad, pool, rearrange, softmax, weighted};
 use crate::graph::{Graph, Layer, Node, TensorType};
 use crate::ops::Op;
 
@@ -13,11 +13,13 @@ const MAX_TENSOR_BYTES: usize = 1 << 30;
 #[derive(Clone, Debug)]
 pub enum Call {
     Arithmetic(arithmetic::Call),
+    Concat(rearrange::ConcatCall),
     Convert(convert::Call),
     /// The result is the first operand's bytes.
     Copy,
     Pad(pad::Call),
     Pool(pool::Call),
+    Rearrange(rearrange::Call),
     Softmax(softmax::Call),
     Weighted(weighted::Call),
 }
@@ -33,11 +35,13 @@ impl Kernel {
         layer.results.iter().try_for_each(require_modest)?;
         let call = match &layer.op {
             Op::Arithmetic(op) => Call::Arithmetic(arithmetic::prepare(op, &layer)?),
+            Op::Concat(op) => Call::Concat(rearrange::prepare_concat(op, &layer)),
             Op::Convolution(op) => Call::Weighted(weighted::prepare_convolution(op, &layer)?),
             Op::Dense(op) => Call::Weighted(weighted::prepare_dense(op, &layer)?),
             Op::Dequantize(_) | Op::Quantize(_) => Call::Convert(convert::prepare(&layer)),
             Op::Pad(op) => Call::Pad(pad::prepare(op, &layer)?),
             Op::Pool(op) => Call::Pool(pool::prepare(op, &layer)),
+            Op::Rearrange(op) => Call::Rearrange(rearrange::prepare(op, &layer)),
             Op::Reshape(_) => Call::Copy,
             Op::Softmax(op) => Call::Softmax(softmax::prepare(op, &layer)),
             Op::EthosU(_) => {
@@ -69,10 +73,12 @@ impl Kernel {
         }
         let result = match &self.call {
             Call::Arithmetic(call) => call.execute(layer, operands),
+            Call::Concat(call) => Some(call.execute(layer, operands)),
             Call::Convert(call) => call.execute(layer, operands[0]),
             Call::Copy => Some(operands[0].to_vec()),
             Call::Pad(call) => call.execute(layer, operands[0]),
             Call::Pool(call) => call.execute(layer, operands[0]),
+            Call::Rearrange(call) => return Ok(call.execute(layer, operands[0])),
             Call::Softmax(call) => call.execute(layer, operands[0]),
             Call::Weighted(call) => call.execute(layer, operands),
         };

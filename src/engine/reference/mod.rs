@@ -8,6 +8,7 @@ mod error;
 mod kernel;
 mod pad;
 mod pool;
+mod rearrange;
 mod softmax;
 #[cfg(test)]
 mod tests;

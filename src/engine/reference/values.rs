@@ -8,7 +8,7 @@ use avior_rt::kernels::window::Window;
 use bytemuck::Pod;
 
 use super::Error;
-use crate::graph::{Element, Layer};
+use crate::graph::{Element, Layer, TensorType};
 use crate::ops::{self, Activation};
 
 const _: () = assert!(cfg!(target_endian = "little"), "tensors are viewed in place");
@@ -21,7 +21,12 @@ pub fn view<T: Pod>(bytes: &[u8]) -> Cow<'_, [T]> {
 
 /// The bytes of the layer's result, once `kernel` has filled it in.
 pub fn produce<T: Pod>(layer: &Layer, kernel: impl FnOnce(&mut [T])) -> Vec<u8> {
-    let mut output = bytemuck::zeroed_vec(layer.output().shape.elements());
+    produce_result(layer.output(), kernel)
+}
+
+/// The bytes of a tensor of type `ty`, once `kernel` has filled it in.
+pub fn produce_result<T: Pod>(ty: &TensorType, kernel: impl FnOnce(&mut [T])) -> Vec<u8> {
+    let mut output = bytemuck::zeroed_vec(ty.shape.elements());
     kernel(&mut output);
     bytemuck::cast_slice(&output).to_vec()
 }
@@ -42,6 +47,24 @@ macro_rules! with_integer {
     };
 }
 pub(super) use with_integer;
+
+/// Evaluates `$body` with `$type` standing for an integer as wide as `$dtype`, for kernels that
+/// only move elements.
+macro_rules! with_width {
+    ($dtype:expr, $type:ident => $body:expr) => {
+        with_width!($dtype, $type => $body, 1 u8, 2 u16, 4 u32, 8 u64)
+    };
+    ($dtype:expr, $type:ident => $body:expr, $($bytes:literal $integer:ty),*) => {
+        match $dtype.bytes() {
+            $($bytes => {
+                type $type = $integer;
+                $body
+            })*
+            bytes => unreachable!("no element takes {bytes} bytes"),
+        }
+    };
+}
+pub(super) use with_width;
 
 /// The stored form of a real zero.
 pub fn zero_of(element: &Element) -> Vec<u8> {

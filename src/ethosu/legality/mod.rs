@@ -26,6 +26,7 @@ pub fn check(layer: &Layer, npu: Npu) -> Vec<Problem> {
         Op::Foreign(foreign) => return vec![foreign_operator(&foreign.name)],
         Op::EthosU(_) => return vec![foreign_operator(layer.op.name())],
         Op::Arithmetic(_) => check.centred(&[0, 1]),
+        Op::Concat(_) | Op::Rearrange(_) => {}
         Op::Convolution(convolution) => check.convolution(convolution),
         Op::Dense(_) => check.dense(),
         Op::Pool(pool) => check.pool(pool),

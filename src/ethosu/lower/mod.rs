@@ -20,6 +20,7 @@ mod pad;
 mod pointwise;
 mod pool;
 mod quantize;
+mod rearrange;
 mod scale;
 mod slide;
 mod softmax;
@@ -46,11 +47,13 @@ use crate::ops::{Activation, Op};
 fn lower_layer(builder: &mut Builder, layer: &Layer) {
     match &layer.op {
         Op::Arithmetic(arithmetic) => arithmetic::lower(builder, arithmetic, layer),
+        Op::Concat(concat) => rearrange::lower_concat(builder, concat, layer),
         Op::Convolution(convolution) => convolution::lower(builder, convolution, layer),
         Op::Dense(dense) => convolution::lower_dense(builder, dense, layer),
         Op::Pad(pad) => pad::lower(builder, pad),
         Op::Pool(pool) => pool::lower(builder, pool, layer),
         Op::Quantize(_) => quantize::lower(builder, layer),
+        Op::Rearrange(op) => rearrange::lower(builder, op, layer),
         Op::Reshape(_) => {
             let input = builder.input(0);
             builder.define(0, &input);

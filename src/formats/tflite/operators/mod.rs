@@ -4,6 +4,7 @@
 
 mod activation;
 mod arithmetic;
+mod concat;
 mod convolution;
 mod dense;
 mod ethos_u;
@@ -11,7 +12,9 @@ mod foreign;
 mod pad;
 mod pool;
 mod quantize;
+mod rearrange;
 mod reshape;
+mod slice;
 mod softmax;
 mod window;
 
@@ -33,16 +36,22 @@ fn import_known(source: &Source) -> Imported {
     match code.name.as_str() {
         "ADD" => arithmetic::import(source, ArithmeticKind::Add),
         "AVERAGE_POOL_2D" => pool::import(source, PoolKind::Average),
+        "CONCATENATION" => concat::import(source),
         "CONV_2D" => convolution::import_full(source),
+        "DEPTH_TO_SPACE" | "EXPAND_DIMS" | "REVERSE_V2" | "SPACE_TO_DEPTH" | "SPLIT"
+        | "SPLIT_V" | "SQUEEZE" | "TILE" | "TRANSPOSE" | "UNPACK" => rearrange::import(source),
         "DEPTHWISE_CONV_2D" => convolution::import_depthwise(source),
         "DEQUANTIZE" => quantize::import_dequantize(source),
         "FULLY_CONNECTED" => dense::import(source),
         "MAX_POOL_2D" => pool::import(source, PoolKind::Max),
         "MUL" => arithmetic::import(source, ArithmeticKind::Multiply),
+        "PACK" => concat::import_pack(source),
         "PAD" | "PADV2" => pad::import(source),
         "QUANTIZE" => quantize::import_quantize(source),
         "RESHAPE" => reshape::import(source),
+        "SLICE" => slice::import(source),
         "SOFTMAX" => softmax::import(source),
+        "STRIDED_SLICE" => slice::import_strided(source),
         "SUB" => arithmetic::import(source, ArithmeticKind::Subtract),
         _ => None,
     }
@@ -52,6 +61,7 @@ fn import_known(source: &Source) -> Imported {
 pub fn export(node: &Node, out: &mut Export) -> Result<()> {
     match &node.op {
         Op::Arithmetic(op) => arithmetic::export(op, node, out),
+        Op::Concat(op) => concat::export(op, node, out),
         Op::Convolution(op) => convolution::export(op, node, out),
         Op::Dense(op) => dense::export(op, node, out),
         Op::Dequantize(_) => quantize::export_dequantize(node, out),
@@ -60,6 +70,7 @@ pub fn export(node: &Node, out: &mut Export) -> Result<()> {
         Op::Pad(op) => pad::export(op, node, out),
         Op::Pool(op) => pool::export(op, node, out)?,
         Op::Quantize(_) => quantize::export_quantize(node, out),
+        Op::Rearrange(op) => rearrange::export(op, node, out),
         Op::Reshape(_) => reshape::export(node, out),
         Op::Softmax(op) => softmax::export(op, node, out),
     }
@@ -101,6 +112,11 @@ impl Source<'_> {
         let tensor = &self.graph[self.input(index)?];
         let data = tensor.contents.data().filter(|_| tensor.ty.dtype().is_integer())?;
         Some(tensor.ty.dtype().integers(data).collect())
+    }
+
+    /// The values of a constant input that becomes an attribute, and so must fit an `i32`.
+    fn parameters(&self, index: usize) -> Option<Vec<i64>> {
+        self.integers(index).filter(|values| values.iter().all(|&n| i32::try_from(n).is_ok()))
     }
 
     fn output(&self) -> Option<&TensorType> {
