@@ -7,12 +7,13 @@
 
 mod bits;
 mod palette;
+mod quotients;
 mod rice;
 mod slice;
 #[cfg(test)]
 mod tests;
 
-use bits::BitWriter;
+use bits::BitString;
 use palette::{Histogram, Palette};
 use slice::SliceWriter;
 
@@ -47,7 +48,7 @@ pub fn compress(codes: &[Code]) -> Vec<u8> {
 
 #[derive(Default)]
 struct Encoder {
-    output: BitWriter,
+    output: BitString,
     slices: SliceWriter,
     indices: Vec<u16>,
     /// The zeros before each index, and those after the last. Empty without zero runs.

@@ -4,7 +4,7 @@
 //! `direct_offset`.
 
 use super::Code;
-use super::bits::BitWriter;
+use super::bits::BitString;
 use super::rice::{LARGEST_RUN_DIVISOR, SLICE_OVERHEAD_BITS, Totals};
 
 const CODES: usize = 512;
@@ -138,7 +138,7 @@ impl Palette {
         table
     }
 
-    pub fn write(&self, output: &mut BitWriter) {
+    pub fn write(&self, output: &mut BitString) {
         output.put(self.direct_offset as u64, 5);
         output.put(self.size.saturating_sub(1) as u64, 5);
         output.put(u64::from(self.entry_bits - 2), 3);

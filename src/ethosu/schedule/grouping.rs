@@ -10,6 +10,7 @@ use super::layer::Placed;
 use super::memory::Layouts;
 use super::model::Model;
 use super::space::{Need, live_bytes};
+use crate::ethosu::binary::Region;
 use crate::ethosu::error::BackendError;
 use crate::ethosu::host::Host;
 use crate::ethosu::program::BufferId;
@@ -24,6 +25,7 @@ pub struct Grouping<'a> {
     model: &'a Model<'a>,
     target: &'a Target,
     layouts: &'a Layouts,
+    region: Region,
     /// By task: the bytes alive if it runs whole, and the cascades that end with it.
     whole_bytes: Vec<u64>,
     cascades: Vec<Vec<Candidate>>,
@@ -47,13 +49,19 @@ struct Forecast {
 }
 
 impl<'a> Grouping<'a> {
+    /// Counts the bytes that `region` would have to hold.
     pub fn new(
         model: &'a Model<'a>,
         target: &'a Target,
         layouts: &'a Layouts,
+        region: Region,
         host: &dyn Host,
     ) -> Self {
-        let whole = |id: BufferId| layouts.bytes(model, id, model.buffer(id).shape.h);
+        let whole = |id: BufferId| match region == Region::FastScratch && model.usages[id.0].public
+        {
+            true => 0,
+            false => layouts.bytes(model, id, model.buffer(id).shape.h),
+        };
         let need = |id: BufferId| {
             model.usages[id.0].life.map(|(first, last)| Need { bytes: whole(id), first, last })
         };
@@ -70,6 +78,7 @@ impl<'a> Grouping<'a> {
             model,
             target,
             layouts,
+            region,
             whole_bytes: Vec::new(),
             cascades: Vec::new(),
             forecasts: HashMap::new(),
@@ -184,7 +193,11 @@ impl<'a> Grouping<'a> {
 
     fn placed(&self, task: usize, rows: u32) -> Option<Placed<'a>> {
         let operation = self.model.tasks[task].operation.as_ref()?;
-        let access = |id| Access { layout: self.layouts.of(id), port: self.target.arena_port };
+        let access = |id: BufferId| {
+            let cached = self.region == Region::FastScratch && !self.model.usages[id.0].public;
+            let port = if cached { self.target.cache_port } else { self.target.arena_port };
+            Access { layout: self.layouts.of(id), port }
+        };
         Some(Placed::new(self.target, operation, rows.min(operation.output.shape.h), access))
     }
 

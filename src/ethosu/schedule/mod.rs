@@ -67,10 +67,12 @@ impl<'a> Schedule<'a> {
         target: &'a Target,
         host: &dyn Host,
     ) -> Result<Self, BackendError> {
-        let Fit { groups, memory } = Fit::new(model, target, host)?;
+        let fit = Fit::new(model, target, host)?;
+        let placed = fit.placed(model, target);
+        let Fit { groups, memory } = fit;
         let mut schedule =
             Self { model, target, groups, memory, layers: Vec::new(), ceilings: (0, 0) };
-        schedule.plan_layers(host)?;
+        schedule.plan_layers(placed, host)?;
         Ok(schedule)
     }
 
@@ -79,17 +81,12 @@ impl<'a> Schedule<'a> {
         if self.target.has_dedicated_sram() { Region::FastScratch } else { Region::Arena }
     }
 
-    fn plan_layers(&mut self, host: &dyn Host) -> Result<(), BackendError> {
+    fn plan_layers(
+        &mut self,
+        placed: Vec<Option<Placed<'a>>>,
+        host: &dyn Host,
+    ) -> Result<(), BackendError> {
         let (model, target) = (self.model, self.target);
-        let mut placed = Vec::new();
-        for group in &self.groups {
-            for task in group.tasks.clone() {
-                let access = |id| self.memory.access(target, id);
-                let place =
-                    |operation| Placed::new(target, operation, group.tallest_stripe(task), access);
-                placed.push(model.tasks[task].operation.as_ref().map(place));
-            }
-        }
         let space = self.memory.space(self.fast_region(), model.duration());
         if target.constants_port != target.cache_port {
             let mut wanted = space.top();

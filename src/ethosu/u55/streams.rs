@@ -223,7 +223,7 @@ fn read_filter(
     let zero_point = weights.zero_point as i16;
     let mut all_bits = 0;
     let mut convert = |stored: i16| {
-        let code = code(stored.saturating_sub(zero_point).max(-256).min(256));
+        let code = code(stored.saturating_sub(zero_point).clamp(-256, 256));
         all_bits |= code;
         code
     };
