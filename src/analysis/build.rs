@@ -39,6 +39,14 @@ pub struct Build {
     pub inspection: Inspection,
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub struct Measured {
+    /// Also there if it is over its flash or latency budget, so that the editor can show why.
+    pub build: Option<Build>,
+    /// Errors, all of them.
+    pub findings: Vec<Finding>,
+}
+
 impl Build {
     /// The cycle model's figure for one node of the source graph.
     pub fn cycles_of(&self, node: usize) -> u64 {
@@ -105,8 +113,15 @@ impl Model {
         graph
     }
 
-    /// The model's diagnostics must hold no error. The binary is returned even if it is over its
-    /// flash or latency budget: ask [`Self::overspending`].
+    /// Compiles the model, whose diagnostics must hold no error, and holds it to its budget.
+    pub fn measure(self, db: &dyn Db, host: &dyn Host) -> Measured {
+        match self.build(db, host) {
+            Ok(build) => Measured { findings: self.overspending(db, &build), build: Some(build) },
+            Err(finding) => Measured { build: None, findings: vec![*finding] },
+        }
+    }
+
+    /// As [`Self::measure`], but blind to the flash and latency budgets.
     pub fn build(self, db: &dyn Db, host: &dyn Host) -> Result<Build, Box<Finding>> {
         let (model, target) = (self.expansion(db), self.target(db));
         if !model.complete || model.layers.contains(&None) {

@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::open::{ModelArguments, Opened};
 use super::{Failure, Format, Outcome, output};
-use crate::analysis::build::Build;
+use crate::analysis::build::{Build, Measured};
 use crate::analysis::render::{line_and_column, printable};
 use crate::analysis::{Diagnostic, Model, locate};
 use crate::db::Db;
@@ -29,10 +29,7 @@ impl Check {
         // Scheduling is needed to judge a budget, and for the layouts in JSON.
         let builds = opened.models.iter().map(|&model| {
             let is_needed = can_build && (self.format == Format::Json || model.has_limits(db));
-            let (findings, build) = match is_needed.then(|| model.build(db, &()))? {
-                Ok(build) => (model.overspending(db, &build), Some(build)),
-                Err(finding) => (vec![*finding], None),
-            };
+            let Measured { build, findings } = is_needed.then(|| model.measure(db, &()))?;
             diagnostics.extend(findings.into_iter().map(|finding| locate(db, finding)));
             build
         });
