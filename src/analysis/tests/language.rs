@@ -136,10 +136,10 @@ fn a_target_line_yields_to_a_flag_but_may_not_contradict_the_project() {
 #[test]
 fn runaway_expansion_ends_with_one_error() {
     let doubling: String =
-        (0..40).map(|n| format!("fn f{n}(x) {{ f{0}(f{0}(x)) }}\n", n + 1)).collect();
+        (0..40).map(|n| format!("fn g{n}(x) {{ g{0}(g{0}(x)) }}\n", n + 1)).collect();
     let chain: String = (0..2000).map(|n| format!("const C{n} = C{};\n", n + 1)).collect();
     let programs = [
-        format!("{doubling}fn f40(x) {{ x }}\n{}", model("f0(x)")),
+        format!("{doubling}fn g40(x) {{ x }}\n{}", model("g0(x)")),
         format!("{chain}const C2000 = 1;\n{}", model("max_pool2d(x, size: C0)")),
         model("for i in 0..9000000000000 from y = x { y }"),
         model("for i in 0..100 from list = [] { [list, list] }"),
