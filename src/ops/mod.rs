@@ -14,6 +14,7 @@ mod pool;
 pub mod qnn;
 mod quantize;
 mod rearrange;
+mod reduce;
 pub mod relation;
 mod reshape;
 mod signature;
@@ -31,6 +32,10 @@ pub use pad::Pad;
 pub use pool::{Pool, PoolKind};
 pub use quantize::{Dequantize, Quantize};
 pub use rearrange::{Rearrange, Selection, Slice};
+pub use reduce::{
+    Aggregate, ArgExtreme, Extreme, Fold, NanMode, Reduce, ReduceKind, Reduction, merge_axes,
+    remaining,
+};
 pub use reshape::Reshape;
 pub use signature::{Arity, AttributeSpec, Kind, OperandSpec, Presence, Signature};
 pub use softmax::Softmax;
@@ -84,6 +89,10 @@ macro_rules! operators {
 }
 
 operators! {
+    Aggregate => [
+        reduce::ALL, reduce::ANY, reduce::MAX, reduce::MEAN, reduce::MIN, reduce::PRODUCT, reduce::SUM
+    ],
+    ArgExtreme => [reduce::ARG_MAX, reduce::ARG_MIN],
     Arithmetic => [arithmetic::ADD, arithmetic::SUBTRACT, arithmetic::MULTIPLY],
     Concat => [concat::CONCAT, concat::PACK],
     Convolution => [convolution::CONV2D, convolution::DEPTHWISE_CONV2D],
@@ -99,6 +108,10 @@ operators! {
         rearrange::axes::TRANSPOSE, rearrange::axes::REVERSE, rearrange::axes::SQUEEZE,
         rearrange::axes::EXPAND_DIMS, rearrange::blocks::TILE, rearrange::blocks::DEPTH_TO_SPACE,
         rearrange::blocks::SPACE_TO_DEPTH
+    ],
+    Reduce => [
+        reduce::REDUCE_ALL, reduce::REDUCE_ANY, reduce::REDUCE_MAX, reduce::REDUCE_MIN,
+        reduce::REDUCE_PRODUCT, reduce::REDUCE_SUM
     ],
     Reshape => [reshape::RESHAPE],
     Softmax => [softmax::SOFTMAX],

@@ -4,7 +4,7 @@ use avior_rt::kernels::fixed_point::Rescale;
 
 use super::Multiplier;
 use crate::graph::{DType, Element, Layer};
-use crate::ops::Op;
+use crate::ops::{Fold, Op, Reduction};
 
 impl From<Multiplier> for Rescale {
     fn from(Multiplier { fraction, exponent }: Multiplier) -> Self {
@@ -35,6 +35,16 @@ pub fn product(left: &Element, right: &Element, output: &Element) -> Multiplier 
 
 pub fn requantize(input: &Element, output: &Element) -> Multiplier {
     Multiplier::from_real(input.scale() / output.scale())
+}
+
+/// From a reduction's sum to its result. For a mean, TensorFlow Lite Micro divides the rounded
+/// multiplier, with as many more bits as fit, and drops the remainder.
+pub fn total(reduction: &Reduction, input: &Element, output: &Element) -> Multiplier {
+    let Multiplier { fraction, exponent } = requantize(input, output);
+    let count = if reduction.fold == Fold::Mean { reduction.count.max(1) as i64 } else { 1 };
+    let gained = (count.ilog2() as i32).min(31 + exponent);
+    let fraction = ((i64::from(fraction) << gained) / count) as i32;
+    Multiplier { fraction, exponent: exponent - gained }
 }
 
 /// A sum or difference: both operands are shifted left by `headroom` and brought to twice the

@@ -17,6 +17,20 @@ impl Rescale {
         rounding_shift(multiply_q31(raised, self.multiplier), (-self.shift).max(0) as u32)
     }
 
+    /// As [`Self::apply`], but a result that does not fit saturates.
+    #[inline]
+    pub fn apply_saturating(self, value: i32) -> i32 {
+        if self.shift > 0 { self.apply_once_saturating(value) } else { self.apply(value) }
+    }
+
+    /// As [`Self::apply_once`], but a result that does not fit saturates.
+    #[inline]
+    pub fn apply_once_saturating(self, value: i32) -> i32 {
+        let shift = 31 - self.shift;
+        let product = i64::from(value) * i64::from(self.multiplier);
+        ((product + (1 << shift >> 1)) >> shift).clamp(i32::MIN.into(), i32::MAX.into()) as i32
+    }
+
     /// Rounds once, ties up.
     #[inline]
     pub fn apply_once(self, value: i32) -> i32 {

@@ -55,4 +55,10 @@ impl OutputStage {
     pub fn apply<T: Integer>(&self, value: i32) -> T {
         T::saturate(self.clamp.apply(value.wrapping_add(self.zero_point)))
     }
+
+    /// As [`Self::apply`], for a value that may be near the ends of `i32`.
+    #[inline]
+    pub fn apply_saturating<T: Integer>(&self, value: i32) -> T {
+        T::saturate(self.clamp.apply(value.saturating_add(self.zero_point)))
+    }
 }

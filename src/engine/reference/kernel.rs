@@ -3,6 +3,7 @@
 //! Each family's `Call` holds all that is worked out ahead of time, as the plain parameters that
 //! `avior-rt` takes, so it can be executed here or written out as firmware's constants.
 
+use super::reduce;
 use super::{Error, arithmetic, convert, pad, pool, rearrange, softmax, weighted};
 use crate::graph::{Graph, Layer, Node, TensorType};
 use crate::ops::Op;
@@ -20,6 +21,7 @@ pub enum Call {
     Pad(pad::Call),
     Pool(pool::Call),
     Rearrange(rearrange::Call),
+    Reduce(reduce::Call),
     Softmax(softmax::Call),
     Weighted(weighted::Call),
 }
@@ -34,6 +36,8 @@ impl Kernel {
     pub fn prepare(layer: Layer) -> Result<Self, Error> {
         layer.results.iter().try_for_each(require_modest)?;
         let call = match &layer.op {
+            Op::Aggregate(_) | Op::Reduce(_) => Call::Reduce(reduce::prepare(&layer)?),
+            Op::ArgExtreme(op) => Call::Reduce(reduce::prepare_position(op, &layer)?),
             Op::Arithmetic(op) => Call::Arithmetic(arithmetic::prepare(op, &layer)?),
             Op::Concat(op) => Call::Concat(rearrange::prepare_concat(op, &layer)),
             Op::Convolution(op) => Call::Weighted(weighted::prepare_convolution(op, &layer)?),
@@ -79,6 +83,7 @@ impl Kernel {
             Call::Pad(call) => call.execute(layer, operands[0]),
             Call::Pool(call) => call.execute(layer, operands[0]),
             Call::Rearrange(call) => return Ok(call.execute(layer, operands[0])),
+            Call::Reduce(call) => call.execute(layer, operands[0])?,
             Call::Softmax(call) => call.execute(layer, operands[0]),
             Call::Weighted(call) => call.execute(layer, operands),
         };

@@ -9,6 +9,7 @@ mod kernel;
 mod pad;
 mod pool;
 mod rearrange;
+mod reduce;
 mod softmax;
 #[cfg(test)]
 mod tests;

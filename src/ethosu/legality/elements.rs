@@ -5,7 +5,7 @@ use crate::diagnostics::{Place, Problem, alternatives, rule};
 use crate::graph::{DType, Element};
 use crate::ops::Op;
 
-rule!(ELEMENT_TYPE, "npu-element-type", Warning);
+rule!(pub(super) ELEMENT_TYPE, "npu-element-type", Warning);
 rule!(ZERO_POINT, "npu-zero-point", Warning);
 
 const FEATURE_TYPES: [DType; 4] = [DType::I8, DType::U8, DType::I16, DType::I32];
@@ -16,8 +16,15 @@ impl Check<'_> {
         let (layer, name) = (self.layer, self.layer.op.name());
         let input = layer.operands.first().map(|operand| (Place::Operand(0), operand.ty.dtype()));
         let results = layer.results.iter().map(|result| (Place::Operator, result.dtype()));
+        let is_taken = |place, dtype| match (&layer.op, dtype) {
+            // As bytes, "any" is a maximum and "all" a minimum.
+            (Op::Aggregate(_) | Op::Reduce(_), DType::Bool) => true,
+            // An index is written as two words.
+            (Op::ArgExtreme(_), DType::I64) => place == Place::Operator,
+            _ => FEATURE_TYPES.contains(&dtype),
+        };
         let Some((place, dtype)) =
-            input.into_iter().chain(results).find(|(_, dtype)| !FEATURE_TYPES.contains(dtype))
+            input.into_iter().chain(results).find(|&(place, dtype)| !is_taken(place, dtype))
         else {
             return;
         };

@@ -6,6 +6,7 @@
 mod elements;
 mod pieces;
 mod pool;
+mod reduce;
 mod shapes;
 #[cfg(test)]
 mod tests;
@@ -25,6 +26,8 @@ pub fn check(layer: &Layer, npu: Npu) -> Vec<Problem> {
     match &layer.op {
         Op::Foreign(foreign) => return vec![foreign_operator(&foreign.name)],
         Op::EthosU(_) => return vec![foreign_operator(layer.op.name())],
+        Op::Aggregate(_) | Op::Reduce(_) => check.reduction(),
+        Op::ArgExtreme(op) => check.position(op),
         Op::Arithmetic(_) => check.centred(&[0, 1]),
         Op::Concat(_) | Op::Rearrange(_) => {}
         Op::Convolution(convolution) => check.convolution(convolution),

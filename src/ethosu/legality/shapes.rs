@@ -6,7 +6,7 @@ use crate::ethosu::limits::{CHANNELS, EXTENT};
 use crate::graph::Shape;
 use crate::ops::Window;
 
-rule!(EXTENT_RULE, "npu-extent", Warning);
+rule!(pub(super) EXTENT_RULE, "npu-extent", Warning);
 
 impl Check<'_> {
     pub(super) fn not_empty(&mut self) {

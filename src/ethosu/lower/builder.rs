@@ -90,6 +90,12 @@ impl Builder<'_> {
         self.own_map(self.graph.nodes[self.node].outputs[index])
     }
 
+    /// Dense memory for the 64-bit result `index`, as `[elements, low and high word]`.
+    pub fn output_words(&mut self, index: usize) -> Map {
+        let id = self.graph.nodes[self.node].outputs[index];
+        Map::dense(self.own_buffer(id), &[self.graph[id].ty.shape.elements(), 2], Element::I32, 0)
+    }
+
     /// Says that result `index` holds the stored values of `map` in row-major order. They are
     /// copied only if addressing cannot do it.
     pub fn define(&mut self, index: usize, map: &Map) {

@@ -14,6 +14,7 @@ mod arithmetic;
 mod builder;
 mod convolution;
 mod convolve;
+mod extreme;
 mod map;
 mod movement;
 mod pad;
@@ -25,8 +26,10 @@ mod scale;
 mod slide;
 mod softmax;
 mod tiling;
+mod total;
 
 pub use self::convolve::needs_partial_sums;
+pub use self::extreme::SEARCHED_EXTENT;
 pub use self::pool::exact_average_taps;
 pub use self::slide::Walk;
 
@@ -42,10 +45,15 @@ use super::host::Host;
 use super::limits::PIECES;
 use super::program::{BufferId, Program};
 use crate::graph::{Contents, Graph, Layer, Node, Tensor, TensorId};
-use crate::ops::{Activation, Op};
+use crate::ops::{Activation, Op, Reduction};
 
 fn lower_layer(builder: &mut Builder, layer: &Layer) {
     match &layer.op {
+        Op::Aggregate(_) | Op::Reduce(_) => match Reduction::of(layer).expect("it is well typed") {
+            reduction if reduction.fold.adds() => total::lower(builder, &reduction, layer),
+            reduction => extreme::lower(builder, &reduction),
+        },
+        Op::ArgExtreme(op) => extreme::lower_position(builder, op, layer),
         Op::Arithmetic(arithmetic) => arithmetic::lower(builder, arithmetic, layer),
         Op::Concat(concat) => rearrange::lower_concat(builder, concat, layer),
         Op::Convolution(convolution) => convolution::lower(builder, convolution, layer),

@@ -27,11 +27,23 @@ pub fn export(
     if let Some(code) = same.or(fusable.iter().position(|&f| range(f) == range(activation))) {
         return build(out, output, code as i64);
     }
-    let ([low, high], [lowest, highest]) = (range(activation), range(Activation::None));
+    export_unfused(activation, output, out, |out, value| build(out, value, 0));
+}
+
+/// Computes `output` by `build`, which fuses nothing and is given the tensor to write.
+pub fn export_unfused(
+    activation: Activation,
+    output: TensorId,
+    out: &mut Export,
+    build: impl FnOnce(&mut Export, TensorId),
+) {
+    let ty = out.ty(output).clone();
+    let [[low, high], [lowest, highest]] =
+        [activation, Activation::None].map(|activation| bounds(activation, &ty.element));
     let mut steps = vec![("MAXIMUM", low), ("MINIMUM", high)];
     steps.retain(|&step| step != ("MAXIMUM", lowest) && step != ("MINIMUM", highest));
-    let mut value = out.temporary(output, ty.shape.clone());
-    build(out, value, 0);
+    let mut value = if steps.is_empty() { output } else { out.temporary(output, ty.shape.clone()) };
+    build(out, value);
     for (index, &(name, bound)) in steps.iter().enumerate() {
         let is_last = index + 1 == steps.len();
         let result = if is_last { output } else { out.temporary(output, ty.shape.clone()) };

@@ -13,6 +13,7 @@ mod pad;
 mod pool;
 mod quantize;
 mod rearrange;
+mod reduce;
 mod reshape;
 mod slice;
 mod softmax;
@@ -23,7 +24,7 @@ use super::export::Export;
 use super::operator::Operator;
 use super::options::Options;
 use crate::graph::{Element, Graph, Node, Operand, TensorId, TensorType};
-use crate::ops::{ArithmeticKind, Op, PoolKind, relation};
+use crate::ops::{ArithmeticKind, Extreme, Fold, Op, PoolKind, relation};
 
 /// An operator of ours and its operands; `None` for a variant that we do not model.
 type Imported = Option<(Op, Vec<TensorId>)>;
@@ -35,6 +36,8 @@ fn import_known(source: &Source) -> Imported {
     }
     match code.name.as_str() {
         "ADD" => arithmetic::import(source, ArithmeticKind::Add),
+        "ARG_MAX" => reduce::import_position(source, Extreme::Largest),
+        "ARG_MIN" => reduce::import_position(source, Extreme::Smallest),
         "AVERAGE_POOL_2D" => pool::import(source, PoolKind::Average),
         "CONCATENATION" => concat::import(source),
         "CONV_2D" => convolution::import_full(source),
@@ -44,15 +47,22 @@ fn import_known(source: &Source) -> Imported {
         "DEQUANTIZE" => quantize::import_dequantize(source),
         "FULLY_CONNECTED" => dense::import(source),
         "MAX_POOL_2D" => pool::import(source, PoolKind::Max),
+        "MEAN" => reduce::import(source, Fold::Mean),
         "MUL" => arithmetic::import(source, ArithmeticKind::Multiply),
         "PACK" => concat::import_pack(source),
         "PAD" | "PADV2" => pad::import(source),
         "QUANTIZE" => quantize::import_quantize(source),
+        "REDUCE_ALL" => reduce::import(source, Fold::All),
+        "REDUCE_ANY" => reduce::import(source, Fold::Any),
+        "REDUCE_MAX" => reduce::import(source, Fold::Max),
+        "REDUCE_MIN" => reduce::import(source, Fold::Min),
+        "REDUCE_PROD" => reduce::import(source, Fold::Product),
         "RESHAPE" => reshape::import(source),
         "SLICE" => slice::import(source),
         "SOFTMAX" => softmax::import(source),
         "STRIDED_SLICE" => slice::import_strided(source),
         "SUB" => arithmetic::import(source, ArithmeticKind::Subtract),
+        "SUM" => reduce::import(source, Fold::Sum),
         _ => None,
     }
 }
@@ -60,6 +70,8 @@ fn import_known(source: &Source) -> Imported {
 /// Appends the operators that compute `node`.
 pub fn export(node: &Node, out: &mut Export) -> Result<()> {
     match &node.op {
+        Op::Aggregate(_) | Op::Reduce(_) => reduce::export(node, out)?,
+        Op::ArgExtreme(op) => reduce::export_position(op, node, out),
         Op::Arithmetic(op) => arithmetic::export(op, node, out),
         Op::Concat(op) => concat::export(op, node, out),
         Op::Convolution(op) => convolution::export(op, node, out),
