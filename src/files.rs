@@ -80,6 +80,24 @@ pub fn identity(path: &Path) -> PathBuf {
     }
 }
 
+/// The `.avior` files below `root`, but for hidden folders and those that builds fill.
+#[cfg(feature = "cli")]
+pub fn sources_under(root: &Path) -> Vec<PathBuf> {
+    /// An editor may be opened on a home folder.
+    const MAX_ENTRIES: usize = 100_000;
+    let is_wanted = |entry: &walkdir::DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        entry.depth() == 0 || !(name.starts_with('.') || name == "target" || name == "node_modules")
+    };
+    let walk = walkdir::WalkDir::new(root).sort_by_file_name().into_iter().filter_entry(is_wanted);
+    let paths = walk.take(MAX_ENTRIES).flatten().map(walkdir::DirEntry::into_path);
+    paths
+        .filter(|path| {
+            path.extension().is_some_and(|e| e.eq_ignore_ascii_case("avior")) && path.is_file()
+        })
+        .collect()
+}
+
 /// Replaces all of the files or, if one cannot be written, none: a full disk or a kill leaves
 /// the old ones. Errors name the file.
 pub fn write_all(files: &[(&Path, &[u8])]) -> Result<(), String> {

@@ -12,8 +12,12 @@ mod ethosu;
 mod files;
 mod formats;
 mod graph;
+#[cfg(feature = "cli")]
+mod ide;
 mod import;
 mod inspect;
+#[cfg(feature = "cli")]
+mod lsp;
 mod ops;
 mod project;
 mod quant;

@@ -1,35 +1,68 @@
-//! Compiles a model, verifies the result, and holds it to the model's budget.
+//! Compiles a model and verifies the result.
 
-use super::{Model, target};
+use std::sync::Arc;
+
+use super::{Model, Unit};
 use crate::db::Db;
-use crate::diagnostics::{LIMIT_EXCEEDED, Place, Problem, rule};
+use crate::diagnostics::{LIMIT_EXCEEDED, Problem, rule};
 use crate::ethosu::error::{BackendError, Overflow};
 use crate::ethosu::host::Host;
 use crate::ethosu::target::Target;
-use crate::ethosu::{self, CompileError, Compiled};
+use crate::ethosu::{self, Compiled};
 use crate::graph::{Contents, Graph, Placement};
 use crate::inspect::{Depth, Inspection, inspect};
-use crate::sema::{Finding, Site, expand};
+use crate::sema::{Finding, ItemId, Site};
 
-rule!(OVER_BUDGET, "over-budget", Error);
 rule!(PLACEHOLDER_WEIGHTS, "placeholder-weights", Error);
 rule!(pub INTERNAL_ERROR, "internal-error", Error);
 
-/// How many of the tensors alive at the peak an error lists.
-const LISTED: usize = 6;
-
-#[derive(Clone, Copy, Default, PartialEq)]
-struct Limits {
-    sram: Option<Limit>,
-    flash: Option<Limit>,
-    latency: Option<Limit>,
+/// The inputs of the back end, apart from the database, so that an edit need not wait for it.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Job {
+    graph: Graph,
+    placements: Vec<Placement>,
+    target: Target,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-struct Limit {
-    amount: u64,
-    /// `None` if the project sets it.
-    site: Option<Site>,
+#[salsa::tracked(returns(as_ref))]
+fn job(db: &dyn Db, unit: Unit, id: ItemId) -> Option<Arc<Job>> {
+    let model = Model { unit, id };
+    let expansion = model.expansion(db);
+    let is_sound = expansion.complete && expansion.layers.iter().all(Option::is_some);
+    is_sound.then(|| {
+        let (graph, placements) = (expansion.graph.clone(), model.placement(db).placements.clone());
+        Arc::new(Job { graph, placements, target: model.target(db) })
+    })
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum BuildError {
+    DoesNotFit(Overflow),
+    TooLarge(String),
+    Internal(String),
+}
+
+impl Job {
+    pub fn run(&self, host: &dyn Host) -> Result<Build, BuildError> {
+        let Self { graph, placements, target } = self;
+        let compiled =
+            ethosu::compile(graph, placements, target, host).map_err(|error| {
+                match error.cause {
+                    BackendError::DoesNotFit(overflow) => BuildError::DoesNotFit(overflow),
+                    BackendError::Unsupported { .. } => BuildError::Internal(error.to_string()),
+                    cause => BuildError::TooLarge(cause.to_string()),
+                }
+            })?;
+        host.checkpoint();
+        let inspection = inspect(&compiled.graph, target, Depth::Commands)
+            .map_err(|error| BuildError::Internal(error.to_string()))?;
+        match inspection.violations.first() {
+            Some(violation) => {
+                Err(BuildError::Internal(format!("the binary fails verification: {violation}")))
+            }
+            None => Ok(Build { compiled, inspection }),
+        }
+    }
 }
 
 /// A binary that has passed the verifier.
@@ -61,38 +94,6 @@ impl Model {
         self.id.at(self.id.syntax(db).head())
     }
 
-    fn limits(self, db: &dyn Db) -> Limits {
-        let (own, project) = (self.expansion(db).budget, self.unit.settings(db).budget);
-        let tighter = |own: Option<expand::Limit>, project: Option<u64>| {
-            let own = own.map(|own| Limit { amount: own.amount, site: Some(own.site) });
-            let project = project.map(|amount| Limit { amount, site: None });
-            own.into_iter().chain(project).min_by_key(|limit| limit.amount)
-        };
-        Limits {
-            sram: tighter(own.sram, project.sram),
-            flash: tighter(own.flash, project.flash),
-            latency: tighter(own.latency, project.latency),
-        }
-    }
-
-    /// The unit's target, with the model's SRAM budget as its limit.
-    pub fn target(self, db: &dyn Db) -> Target {
-        let mut target = target::target(db, self.unit).clone();
-        let budget = self.limits(db).sram.map(|limit| limit.amount);
-        if target.has_dedicated_sram() {
-            // The arena is then in DRAM, and the cache is all the SRAM that the model uses.
-            target.arena_cache_size = target.arena_cache_size.into_iter().chain(budget).min();
-        } else {
-            target.arena_budget = budget;
-        }
-        target
-    }
-
-    /// Whether [`Self::build`] could find the model too large or too slow.
-    pub fn has_limits(self, db: &dyn Db) -> bool {
-        self.limits(db) != Limits::default() || self.target(db).arena_limit().is_some()
-    }
-
     /// The error for wanting the values of a model that is only a sketch.
     pub fn placeholders(self, db: &dyn Db) -> Option<Finding> {
         let model = self.expansion(db);
@@ -113,6 +114,11 @@ impl Model {
         graph
     }
 
+    /// All that compiling the model depends on; `None` while it has errors.
+    pub fn job(self, db: &dyn Db) -> Option<&Arc<Job>> {
+        job(db, self.unit, self.id)
+    }
+
     /// Compiles the model, whose diagnostics must hold no error, and holds it to its budget.
     pub fn measure(self, db: &dyn Db, host: &dyn Host) -> Measured {
         match self.build(db, host) {
@@ -123,106 +129,18 @@ impl Model {
 
     /// As [`Self::measure`], but blind to the flash and latency budgets.
     pub fn build(self, db: &dyn Db, host: &dyn Host) -> Result<Build, Box<Finding>> {
-        let (model, target) = (self.expansion(db), self.target(db));
-        if !model.complete || model.layers.contains(&None) {
-            return Err(self.internal(db, "the model was compiled in spite of its errors"));
-        }
-        let compiled = ethosu::compile(&model.graph, &self.placement(db).placements, &target, host)
-            .map_err(|error| self.explain(db, error))?;
-        let inspection = inspect(&compiled.graph, &target, Depth::Commands)
-            .map_err(|error| self.internal(db, error))?;
-        match inspection.violations.first() {
-            Some(violation) => {
-                Err(self.internal(db, format!("the binary fails verification: {violation}")))
-            }
-            None => Ok(Build { compiled, inspection }),
-        }
+        let job = self.job(db).ok_or_else(|| self.internal(db, "the model has errors"))?;
+        job.run(host).map_err(|error| self.explain(db, &error))
     }
 
-    /// The errors for a binary that takes more flash or time than the budget allows.
-    pub fn overspending(self, db: &dyn Db, build: &Build) -> Vec<Finding> {
-        let budget = self.limits(db);
-        let nodes = 0..build.compiled.nodes.len();
-        let mut findings = Vec::new();
-        let flash = build.inspection.flash_bytes() as u64;
-        if let Some(limit) = budget.flash.filter(|limit| flash > limit.amount) {
-            let largest = nodes.clone().max_by_key(|&node| build.compiled.nodes[node].weight_bytes);
-            let message = format!(
-                "the model needs {flash} bytes of flash, but its budget is {}",
-                limit.amount
-            );
-            let finding = self
-                .over(db, largest, Some(limit), message)
-                .label("this layer has the most weights");
-            findings.push(finding.help("use fewer channels, or raise the budget"));
+    pub fn explain(self, db: &dyn Db, error: &BuildError) -> Box<Finding> {
+        match error {
+            BuildError::DoesNotFit(overflow) => self.does_not_fit(db, overflow).into(),
+            BuildError::TooLarge(cause) => Problem::new(&LIMIT_EXCEEDED, self.site(db), cause)
+                .help("use smaller tensors")
+                .into(),
+            BuildError::Internal(cause) => self.internal(db, cause),
         }
-        let milliseconds = build.inspection.milliseconds();
-        if let Some(limit) = budget.latency.filter(|limit| milliseconds * 1e6 > limit.amount as f64)
-        {
-            let slowest = nodes.max_by_key(|&node| build.cycles_of(node));
-            let allowed = limit.amount as f64 / 1e6;
-            let message = format!(
-                "the model takes about {milliseconds:.3} ms, but its budget is {allowed} ms"
-            );
-            let mut finding =
-                self.over(db, slowest, Some(limit), message).label("this layer takes longest");
-            if self.placement(db).placements.contains(&Placement::Cpu) {
-                finding = finding.note("the layers on the CPU are not counted, and add to this");
-            }
-            findings
-                .push(finding.help("use a smaller input or fewer channels, or raise the budget"));
-        }
-        findings
-    }
-
-    fn over(
-        self,
-        db: &dyn Db,
-        node: Option<usize>,
-        limit: Option<Limit>,
-        message: String,
-    ) -> Finding {
-        let finding = self.at_node(db, node, Problem::new(&OVER_BUDGET, Place::Operator, message));
-        match limit.map(|limit| limit.site) {
-            Some(Some(site)) => finding.related(site, "the budget"),
-            Some(None) => finding.note("the budget is the project's, in Cargo.toml or avior.toml"),
-            None => finding,
-        }
-    }
-
-    fn at_node(self, db: &dyn Db, node: Option<usize>, problem: Problem) -> Finding {
-        match node.and_then(|node| self.expansion(db).origins.get(node)) {
-            Some(origin) => origin.locate(problem),
-            None => problem.map_place(|_| self.site(db)),
-        }
-    }
-
-    fn explain(self, db: &dyn Db, error: CompileError) -> Box<Finding> {
-        match error.cause {
-            BackendError::DoesNotFit(overflow) => self.does_not_fit(db, &overflow).into(),
-            BackendError::Unsupported { .. } => self.internal(db, error),
-            cause => {
-                let problem = Problem::new(&LIMIT_EXCEEDED, self.site(db), cause.to_string());
-                problem.help("use smaller tensors").into()
-            }
-        }
-    }
-
-    fn does_not_fit(self, db: &dyn Db, overflow: &Overflow) -> Finding {
-        let Overflow { limit, needed, node, alive } = overflow;
-        let budget = self.limits(db).sram.filter(|budget| budget.amount == *limit);
-        let message =
-            format!("the model needs an arena of {needed} bytes, but the limit is {limit}");
-        let listed =
-            alive.iter().take(LISTED).map(|(name, bytes)| format!("`{name}` ({bytes} bytes)"));
-        let more = (alive.len() > LISTED).then(|| format!("{} more", alive.len() - LISTED));
-        self.over(db, Some(*node), budget, message)
-            .label("memory use peaks here")
-            .note(format!(
-                "alive at the peak: {}",
-                listed.chain(more).collect::<Vec<_>>().join(", ")
-            ))
-            .help(format!("make these tensors smaller, or allow {needed} bytes"))
     }
 
     pub fn internal(self, db: &dyn Db, cause: impl std::fmt::Display) -> Box<Finding> {

@@ -1,6 +1,7 @@
 //! Everything that is known about a file for a target: its diagnostics, where each layer runs, and
 //! the binary. The editor, the command line and `build.rs` all ask here, so they cannot disagree.
 
+pub mod budget;
 pub mod build;
 pub mod placement;
 pub mod render;
@@ -70,8 +71,7 @@ impl Unit {
         let mut diagnostics = Vec::new();
         let mut findings: Vec<Finding> = Vec::new();
         for &file in files {
-            let errors = parse(db, file).errors.iter().cloned();
-            diagnostics.extend(errors.map(|error| error.map_place(|span| Location { file, span })));
+            diagnostics.extend(syntax_errors(db, file));
             findings.extend_from_slice(&scope(db, file).findings);
             for heading in &outline(db, file).headings {
                 let id = heading.id;
@@ -96,12 +96,17 @@ impl Unit {
     }
 }
 
+pub fn syntax_errors(db: &dyn Db, file: SourceFile) -> Vec<Diagnostic> {
+    let errors = parse(db, file).errors.iter().cloned();
+    errors.map(|error| error.map_place(|span| Location { file, span })).collect()
+}
+
 pub fn locate(db: &dyn Db, finding: Finding) -> Diagnostic {
     finding.map_place(|site| site.locate(db))
 }
 
 /// One `model` of a unit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Model {
     pub unit: Unit,
     pub id: ItemId,

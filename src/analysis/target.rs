@@ -12,7 +12,7 @@ use crate::sema::{Finding, Location};
 use crate::syntax::quote;
 use crate::syntax::tree::Node;
 
-rule!(TARGET, "target", Error);
+rule!(pub TARGET, "target", Error);
 
 /// What the flags and the project ask for.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

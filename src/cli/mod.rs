@@ -4,8 +4,10 @@ mod build;
 mod check;
 mod explain;
 mod export;
+mod fmt;
 mod import;
 mod inspect;
+mod lsp;
 mod open;
 mod output;
 mod run;
@@ -31,7 +33,9 @@ enum Command {
     Run(run::Run),
     Inspect(inspect::Inspect),
     Export(export::Export),
+    Fmt(fmt::Fmt),
     Explain(explain::Explain),
+    Lsp(lsp::Lsp),
 }
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
@@ -69,7 +73,9 @@ pub fn run_command_line() -> ExitCode {
         Command::Run(command) => command.run(),
         Command::Inspect(command) => command.run(),
         Command::Export(command) => command.run(),
+        Command::Fmt(command) => command.run(),
         Command::Explain(command) => command.run(),
+        Command::Lsp(command) => command.run(),
     };
     let (status, message) = match outcome {
         Ok(()) => (0, None),

@@ -32,3 +32,19 @@ pub fn alternatives<T: Display>(items: impl IntoIterator<Item = T>) -> String {
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
+
+/// "512 B", "20.4 KiB".
+pub fn byte_size(count: u64) -> String {
+    match count {
+        0..1024 => format!("{count} B"),
+        _ => format!("{:.1} KiB", count as f64 / 1024.0),
+    }
+}
+
+/// 1234567 as "1,234,567".
+pub fn grouped(number: u64) -> String {
+    match number {
+        0..1000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
+}

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::Inspection;
 use crate::diagnostics::counted;
+use crate::diagnostics::{byte_size, grouped};
 
 /// One mistake often shows at every later command; JSON has them all.
 const MOST_VIOLATIONS_SHOWN: usize = 20;
@@ -65,13 +66,13 @@ impl Inspection {
     }
 
     fn write_memory(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "arena      {}", bytes(self.arena_bytes as u64))?;
+        writeln!(f, "arena      {}", byte_size(self.arena_bytes as u64))?;
         if self.fast_scratch_bytes > 0 {
-            writeln!(f, "NPU cache  {}", bytes(self.fast_scratch_bytes as u64))?;
+            writeln!(f, "NPU cache  {}", byte_size(self.fast_scratch_bytes as u64))?;
         }
         let [flash, commands, constants] =
             [self.flash_bytes(), self.command_bytes, self.constant_bytes]
-                .map(|size| bytes(size as u64));
+                .map(|size| byte_size(size as u64));
         writeln!(f, "flash      {flash}: {commands} of commands, {constants} of constants")
     }
 
@@ -89,8 +90,8 @@ impl Inspection {
             writeln!(
                 f,
                 "AXI{port}       {} read, {} written ({})",
-                bytes(read),
-                bytes(written),
+                byte_size(read),
+                byte_size(written),
                 self.memory_name(port)
             )?;
         }
@@ -122,20 +123,5 @@ impl fmt::Display for Inspection {
         self.write_memory(f)?;
         self.write_time(f)?;
         self.write_violations(f)
-    }
-}
-
-fn bytes(count: u64) -> String {
-    match count {
-        0..1024 => format!("{count} B"),
-        _ => format!("{:.1} KiB", count as f64 / 1024.0),
-    }
-}
-
-/// 1234567 as "1,234,567".
-fn grouped(number: u64) -> String {
-    match number {
-        0..1000 => number.to_string(),
-        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
     }
 }

@@ -1,6 +1,6 @@
 //! An operator's page of the manual, made from its signature.
 
-use super::{Arity, Kind, Presence, Signature};
+use super::{Arity, AttributeSpec, Kind, Presence, Signature};
 use crate::diagnostics::alternatives;
 
 /// The first paragraph of the documentation.
@@ -29,10 +29,13 @@ pub fn page(signature: &Signature) -> String {
     let operands =
         signature.operands.iter().map(|spec| format!("- `{}`: {}\n", spec.name, spec.doc));
     let attributes = signature.attributes.iter();
-    let attributes =
-        attributes.map(|s| format!("- `{}` ({}): {}\n", s.name, accepted(s.kind), s.doc));
+    let attributes = attributes.map(|spec| format!("- {}\n", attribute(spec)));
     let (parameters, list) = (parameters(signature).join(", "), operands.chain(attributes));
     format!("## {name}\n\n`{name}({parameters})`\n\n{doc}\n\n{}", list.collect::<String>())
+}
+
+pub fn attribute(spec: &AttributeSpec) -> String {
+    format!("`{}` ({}): {}", spec.name, accepted(spec.kind), spec.doc)
 }
 
 fn accepted(kind: Kind) -> String {

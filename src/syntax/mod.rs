@@ -2,6 +2,8 @@
 
 mod builder;
 mod errors;
+#[cfg(feature = "cli")]
+pub mod format;
 mod items;
 pub mod lexer;
 #[cfg(test)]

@@ -60,15 +60,14 @@ impl<'db> Expander<'db> {
 
     fn bind(&mut self, pattern: NodeId, value: Value, source: NodeId) {
         let Node::Tuple(names) = &self.frame.item[pattern] else {
-            self.frame.locals.insert(pattern, value);
-            return;
+            return self.define(pattern, value);
         };
         let items = match &value {
             Value::List(list) if list.items.len() == names.len() => Some(list.items.clone()),
             _ => self.mismatch(&counted(names.len(), "value"), &value, source),
         };
         let items = items.unwrap_or_else(|| vec![Value::Poison; names.len()]);
-        self.frame.locals.extend(names.iter().copied().zip(items));
+        names.iter().zip(items).for_each(|(&name, item)| self.define(name, item));
     }
 
     pub(super) fn repeat(&mut self, repetition: &For) -> Option<Value> {
@@ -117,16 +116,14 @@ impl<'db> Expander<'db> {
     }
 
     fn inline(&mut self, id: NodeId, target: ItemId, call: &Call<'_>) -> Option<Value> {
-        let mut frame = Frame::new(self.db, target);
+        let frame = Frame::new(self.db, target);
         let item = frame.item;
         let function = item.function()?;
         let parameters = function.parameters.as_ref()?;
         let names: Vec<_> = parameters.iter().map(|parameter| item.text(parameter.name)).collect();
         let arguments: Vec<_> =
             call.arrange(&names, names.len()).ok()?.into_iter().flatten().collect();
-        for (parameter, &argument) in parameters.iter().zip(&arguments) {
-            frame.locals.insert(parameter.name, self.evaluate(argument));
-        }
+        let values: Vec<_> = arguments.into_iter().map(|given| self.evaluate(given)).collect();
         let name = item.text(function.name);
         if self.frame.id == target
             || Caller::chain(&self.context.caller).any(|c| c.call.item == target)
@@ -147,7 +144,8 @@ impl<'db> Expander<'db> {
         context.caller = Some(Arc::new(Caller { call, name: name.to_owned(), outer }));
         Some(self.within(frame, context, |this| {
             this.apply_policy(&item.annotations, false);
-            for parameter in parameters {
+            for (parameter, value) in parameters.iter().zip(values) {
+                this.define(parameter.name, value);
                 parameter.ty.map(|ty| this.check_parameter(parameter.name, ty));
             }
             this.evaluate(function.body)

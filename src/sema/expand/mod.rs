@@ -38,6 +38,8 @@ pub struct Expansion {
     pub layers: Vec<Option<Arc<Layer>>>,
     /// Where each input, constant and state tensor is written.
     pub sources: HashMap<TensorId, Site>,
+    /// What each local name stands for; in a `fn` or a loop, the first time round.
+    pub locals: HashMap<Site, Local>,
     /// The names of the inputs and outputs in the text, which `#[interface]` does not change.
     pub input_names: Vec<String>,
     pub output_names: Vec<String>,
@@ -45,6 +47,15 @@ pub struct Expansion {
     /// Whether every value was computed. If not, an error says why.
     pub complete: bool,
     pub findings: Vec<Finding>,
+}
+
+/// The values of local names that the editor has a use for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Local {
+    Tensor(TensorId),
+    Path(WeightsFile, String),
+    /// A description.
+    Other(String),
 }
 
 #[salsa::tracked]
@@ -123,7 +134,7 @@ impl Expander<'_> {
         self.apply_policy(&item.annotations, true);
         for parameter in function.parameters.iter().flatten() {
             let input = self.input(parameter);
-            self.frame.locals.insert(parameter.name, input);
+            self.define(parameter.name, input);
         }
         let result = self.evaluate(function.body);
         let site = match item[function.body] {
@@ -158,6 +169,19 @@ impl Expander<'_> {
         let id = self.add_source(Tensor::new(name, ty, Contents::Runtime), parameter.name);
         self.out.graph.inputs.push(id);
         Value::Tensor(id)
+    }
+
+    fn define(&mut self, name: NodeId, value: Value) {
+        let site = self.frame.id.at(name);
+        if !self.out.locals.contains_key(&site) && value != Value::Poison {
+            let local = match &value {
+                Value::Tensor(id) => Local::Tensor(*id),
+                Value::Path(file, key) => Local::Path(*file, key.to_string()),
+                other => Local::Other(self.describe(other)),
+            };
+            self.out.locals.insert(site, local);
+        }
+        self.frame.locals.insert(name, value);
     }
 
     /// Adds a tensor that no layer computes.

@@ -1,0 +1,147 @@
+//! The figures shown beside the text: a hint on each layer's line, and a summary on each model.
+
+use std::collections::BTreeMap;
+
+use line_index::TextSize;
+
+use super::Document;
+use crate::analysis::Model;
+use crate::analysis::budget::Limit;
+use crate::analysis::build::{Build, BuildError};
+use crate::analysis::render::lines;
+use crate::diagnostics::byte_size;
+use crate::diagnostics::counted;
+use crate::graph::Placement;
+use crate::sema::expand::Caller;
+use crate::syntax::Span;
+use crate::syntax::lexer::{Token, lex};
+
+pub struct Hint {
+    pub offset: usize,
+    pub label: String,
+}
+
+/// The layers that one line of text gives, through loops and calls.
+struct Line {
+    model: Model,
+    nodes: Vec<usize>,
+    /// In the model's own body, where the last layer is the line's result.
+    is_outermost: bool,
+}
+
+pub fn hints(document: Document<'_>) -> Vec<Hint> {
+    let (db, file, text) = (document.db, document.file(), document.text());
+    let index = lines(db, file);
+    let mut by_line: BTreeMap<u32, Line> = BTreeMap::new();
+    for model in document.unit.models(db) {
+        for (node, origin) in model.expansion(db).origins.iter().enumerate() {
+            let calls = Caller::chain(&origin.caller).map(|caller| caller.call);
+            for site in calls.chain([origin.call]).filter(|site| site.item.file == file) {
+                let start = TextSize::new(site.locate(db).span.start as u32);
+                let is_outermost = site.item == model.id;
+                let line = by_line.entry(index.line_col(start).line);
+                let line = line.or_insert(Line { model, nodes: Vec::new(), is_outermost });
+                if line.model == model && line.nodes.last() != Some(&node) {
+                    line.nodes.push(node);
+                }
+            }
+        }
+    }
+    let models = document.unit.models(db).into_iter();
+    let builds: Vec<_> =
+        models.filter_map(|m| Some((m, document.schedules.build(db, m)?))).collect();
+    let hints = by_line.into_iter().filter_map(|(number, line)| {
+        let span = Span::from(index.line(number)?);
+        let last = lex(&text[span.clone()]).into_iter().rfind(|l| l.token != Token::Comment)?;
+        let build = builds.iter().find(|built| built.0 == line.model).map(|built| built.1);
+        Some(Hint { offset: span.start + last.span.end, label: label(document, &line, build) })
+    });
+    hints.collect()
+}
+
+fn label(document: Document<'_>, line: &Line, build: Option<&Build>) -> String {
+    let graph = &line.model.expansion(document.db).graph;
+    let placements = &line.model.placement(document.db).placements;
+    let shape = |&node: &usize| graph.nodes[node].outputs.first().map(|&id| &graph[id].ty.shape);
+    let count = |wanted| line.nodes.iter().filter(|&&node| placements[node] == wanted).count();
+    let last = line.nodes.last().and_then(shape);
+    let last = last.filter(|_| line.is_outermost || line.nodes.iter().all(|n| shape(n) == last));
+    let mut parts: Vec<String> = last.iter().map(ToString::to_string).collect();
+    if line.nodes.len() > 1 {
+        parts.push(counted(line.nodes.len(), "layer"));
+    }
+    let (on_npu, on_cpu) = (count(Placement::Npu), count(Placement::Cpu));
+    if on_npu > 0 {
+        parts.push("NPU".to_owned());
+        parts.extend(build.map(|build| share(build, &line.nodes)));
+    }
+    match (on_npu, on_cpu) {
+        (_, 0) => {}
+        (0, _) => parts.push("CPU · time not counted".to_owned()),
+        _ => parts.push(format!("{on_cpu} on the CPU, not counted")),
+    }
+    parts.join(" · ")
+}
+
+/// The part of the NPU's time that `nodes` take.
+pub(super) fn share(build: &Build, nodes: &[usize]) -> String {
+    let cycles: u64 = nodes.iter().map(|&node| build.cycles_of(node)).sum();
+    match 100.0 * cycles as f64 / build.inspection.cycles().max(1) as f64 {
+        0.0 => "0%".to_owned(),
+        ..0.1 => "<0.1%".to_owned(),
+        percent => format!("{percent:.1}%"),
+    }
+}
+
+/// Operators offloaded, then SRAM, flash and latency, each against its budget.
+pub fn summary(document: Document<'_>, model: Model) -> String {
+    let db = document.db;
+    let placements = &model.placement(db).placements;
+    let count = |wanted| placements.iter().filter(|&&placement| placement == wanted).count();
+    let (on_npu, on_cpu) = (count(Placement::Npu), count(Placement::Cpu));
+    let (all, target) = (counted(on_npu + on_cpu, "operator"), model.target(db));
+    let offloaded = format!("{on_npu} of {all} on {}", target.npu.name());
+    let budget = model.limits(db);
+    let build = match document.schedules.current(db, model) {
+        Some(Ok(build)) => build,
+        Some(Err(BuildError::DoesNotFit(over))) => {
+            let (needed, limit) = (byte_size(over.needed), byte_size(over.limit));
+            return format!("{offloaded} · SRAM {needed} of {limit}: over budget");
+        }
+        Some(Err(_)) => return format!("{offloaded} · does not compile"),
+        None if model.job(db).is_some() => return format!("{offloaded} · scheduling…"),
+        None => return format!("{offloaded} · no figures until the errors are fixed"),
+    };
+    let inspection = &build.inspection;
+    let (arena, cache) = (inspection.arena_bytes as u64, inspection.fast_scratch_bytes as u64);
+    let memory = match target.has_dedicated_sram() {
+        true => format!("{} · DRAM {}", against(cache, budget.sram, byte_size), byte_size(arena)),
+        false => against(arena, budget.sram, byte_size),
+    };
+    let flash = against(inspection.flash_bytes() as u64, budget.flash, byte_size);
+    let estimate = if build.compiled.estimated { " (estimate)" } else { "" };
+    let time = against((inspection.milliseconds() * 1e6) as u64, budget.latency, duration);
+    let time = match (on_npu, on_cpu) {
+        (_, 0) => format!("about {time}"),
+        (0, _) => "CPU time not counted".to_owned(),
+        _ => format!("about {time}, CPU time not counted"),
+    };
+    format!("{offloaded} · SRAM {memory} · flash {flash}{estimate} · {time}")
+}
+
+fn against(amount: u64, limit: Option<Limit>, show: fn(u64) -> String) -> String {
+    match limit.map(|limit| limit.amount) {
+        Some(limit) if amount > limit => {
+            format!("{} of {}: over budget", show(amount), show(limit))
+        }
+        Some(limit) => format!("{} of {}", show(amount), show(limit)),
+        None => show(amount),
+    }
+}
+
+fn duration(nanoseconds: u64) -> String {
+    match nanoseconds {
+        ..100_000 => format!("{:.1} µs", nanoseconds as f64 / 1e3),
+        _ => format!("{:.2} ms", nanoseconds as f64 / 1e6),
+    }
+}

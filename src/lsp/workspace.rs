@@ -1,0 +1,149 @@
+//! The open documents and the database behind them.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use line_index::LineIndex;
+use salsa::Setter;
+use tower_lsp_server::ls_types::{self as lsp, Uri};
+
+use super::capabilities::Abilities;
+use super::positions::Positions;
+use crate::analysis::render::lines;
+use crate::analysis::{Settings, Unit};
+use crate::db::{Database, Db, SourceFile};
+use crate::files;
+use crate::ide::Document;
+use crate::ide::schedules::Schedules;
+use crate::project::{self, ProjectError};
+use crate::sema::Location;
+use crate::sema::scope::reachable_files;
+
+#[derive(Default)]
+pub struct Workspace {
+    pub db: Database,
+    pub schedules: Schedules,
+    pub abilities: Abilities,
+    pub roots: Vec<PathBuf>,
+    pub open: BTreeMap<Uri, Open>,
+    /// Inputs are never freed, so a file that is opened again gets its old unit.
+    units: BTreeMap<PathBuf, Unit>,
+}
+
+pub struct Open {
+    pub unit: Unit,
+    pub version: i32,
+    /// Why the project's settings cannot be used; the defaults stand in.
+    pub project_error: Option<ProjectError>,
+    /// What the client was last told, and of which version.
+    pub published: Option<(i32, Vec<lsp::Diagnostic>)>,
+    /// `None` for a buffer that has never been saved.
+    saved_as: Option<PathBuf>,
+}
+
+pub fn path_of(uri: &Uri) -> Option<PathBuf> {
+    let is_file = uri.scheme().as_str().eq_ignore_ascii_case("file");
+    uri.to_file_path().filter(|_| is_file).map(Into::into)
+}
+
+impl Workspace {
+    pub fn open(&mut self, item: lsp::TextDocumentItem) {
+        let saved_as = path_of(&item.uri);
+        let unsaved = || {
+            let hash = xxhash_rust::xxh3::xxh3_64(item.uri.as_str().as_bytes());
+            self.roots.first().cloned().unwrap_or_default().join(format!("untitled-{hash:x}.avior"))
+        };
+        let path = saved_as.clone().unwrap_or_else(unsaved);
+        let file = self.db.set_source(&path, item.text);
+        let create = || Unit::new(&self.db, file, Settings::default());
+        let unit = *self.units.entry(files::identity(&path)).or_insert_with(create);
+        let open =
+            Open { unit, version: item.version, project_error: None, published: None, saved_as };
+        self.open.insert(item.uri, open);
+        self.refresh();
+    }
+
+    pub fn edit(&mut self, change: lsp::DidChangeTextDocumentParams) {
+        let Some(open) = self.open.get_mut(&change.text_document.uri) else { return };
+        open.version = change.text_document.version;
+        let file = open.unit.file(&self.db);
+        let mut text = file.text(&self.db).to_owned();
+        for edit in change.content_changes {
+            let span = edit.range.map_or(0..text.len(), |range| {
+                let index = LineIndex::new(&text);
+                Positions { text: &text, index: &index, encoding: self.abilities.encoding }
+                    .span(range)
+            });
+            text.replace_range(span, &edit.text);
+        }
+        _ = file.set_contents(&mut self.db).to(Ok(text));
+    }
+
+    pub fn close(&mut self, uri: &Uri) {
+        let Some(open) = self.open.remove(uri) else { return };
+        if self.open.values().all(|other| other.unit != open.unit) {
+            let path = open.unit.file(&self.db).path(&self.db).to_owned();
+            self.db.release(&path);
+            self.schedules.retain(|model| model.unit != open.unit);
+        }
+    }
+
+    /// Catches up with the disk: used files, weights and project settings. Says if any changed.
+    pub fn refresh(&mut self) -> bool {
+        let mut changed = self.db.refresh();
+        for open in self.open.values_mut() {
+            let found = open.saved_as.as_deref().map(project::settings_for).transpose();
+            let error = found.as_ref().err().cloned();
+            changed |= std::mem::replace(&mut open.project_error, error) != open.project_error;
+            let settings = found.ok().flatten().unwrap_or_default();
+            if *open.unit.settings(&self.db) != settings {
+                open.unit.set_settings(&mut self.db).to(settings);
+                changed = true;
+            }
+        }
+        changed
+    }
+
+    pub fn document(&self, uri: &Uri) -> Option<Document<'_>> {
+        Some(Document { db: &self.db, unit: self.open.get(uri)?.unit, schedules: &self.schedules })
+    }
+
+    /// The open files, those in the workspace's folders, and all that they use.
+    pub fn all_files(&self) -> Vec<SourceFile> {
+        let open = self.open.values().map(|open| open.unit.file(&self.db));
+        let on_disk = self.roots.iter().flat_map(|root| files::sources_under(root));
+        let files = open.chain(on_disk.map(|path| self.db.source(&path)));
+        let mut seen = std::collections::HashSet::new();
+        let reachable = files.flat_map(|file| reachable_files(&self.db, file)).copied();
+        reachable.filter(|&file| seen.insert(file)).collect()
+    }
+
+    pub fn positions(&self, file: SourceFile) -> Positions<'_> {
+        let (text, index) = (file.text(&self.db), lines(&self.db, file));
+        Positions { text, index, encoding: self.abilities.encoding }
+    }
+
+    /// As the client spelt it, if the file is open.
+    pub fn uri_of(&self, file: SourceFile) -> Option<Uri> {
+        let open = self.open.iter().find(|(_, open)| open.unit.file(&self.db) == file);
+        let on_disk = || Uri::from_file_path(files::identity(file.path(&self.db)));
+        open.map(|(uri, _)| uri.clone()).or_else(on_disk)
+    }
+
+    pub fn location(&self, at: &Location) -> Option<lsp::Location> {
+        Some(lsp::Location::new(self.uri_of(at.file)?, self.positions(at.file).range(&at.span)))
+    }
+
+    pub fn workspace_edit<'a>(
+        &self,
+        edits: impl IntoIterator<Item = (Location, &'a str)>,
+    ) -> lsp::WorkspaceEdit {
+        let mut changes = BTreeMap::<Uri, Vec<_>>::new();
+        for (at, text) in edits {
+            if let Some(lsp::Location { uri, range }) = self.location(&at) {
+                changes.entry(uri).or_default().push(lsp::TextEdit::new(range, text.to_owned()));
+            }
+        }
+        lsp::WorkspaceEdit::new(changes.into_iter().collect())
+    }
+}
