@@ -25,11 +25,7 @@ pub struct Driver<R, P> {
 impl<R: Registers, P: Platform> Driver<R, P> {
     /// Checks that an Ethos-U55 or U65 is there, and resets it.
     pub fn new(mut registers: R, platform: P, config: Config) -> Result<Self, Error> {
-        let identity =
-            Identity { config: registers.read(map::CONFIG), id: registers.read(map::ID) };
-        if identity.id == 0 {
-            return Err(Error::Absent);
-        }
+        let identity = Identity::read(&mut registers)?;
         let npu = identity.npu().ok_or(Error::Unsupported(identity))?;
         let mut driver = Self { registers, platform, config, identity, npu, cycles: None };
         driver.reset()?;
@@ -67,8 +63,15 @@ impl<R: Registers, P: Platform> Driver<R, P> {
         Ok(())
     }
 
-    pub(super) fn allow_sleep(&mut self) {
-        self.registers.write(map::CMD, cmd::MAY_SLEEP);
+    pub(super) fn allow_sleep(&mut self, may_sleep: bool) {
+        // The value is not needed, but silicon has only been proven with Arm's driver, which reads.
+        self.registers.read(map::CMD);
+        self.registers.write(map::CMD, if may_sleep { cmd::MAY_SLEEP } else { 0 });
+    }
+
+    pub(super) fn command(&mut self, bits: u32) {
+        let sleep = self.registers.read(map::CMD) & cmd::MAY_SLEEP;
+        self.registers.write(map::CMD, sleep | bits);
     }
 }
 

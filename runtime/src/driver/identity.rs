@@ -2,6 +2,7 @@
 
 use core::fmt;
 
+use super::{Error, Registers, map};
 use crate::npu::Npu;
 
 /// The CONFIG and ID registers of an NPU, or a payload's copy of them.
@@ -15,6 +16,13 @@ pub struct Identity {
 const COMPARED_CONFIG: u32 = 0xf000_00ff;
 
 impl Identity {
+    pub(super) fn read(registers: &mut impl Registers) -> Result<Self, Error> {
+        match (registers.read(map::CONFIG), registers.read(map::ID)) {
+            (_, 0) => Err(Error::Absent),
+            (config, id) => Ok(Self { config, id }),
+        }
+    }
+
     /// The variant, if it is an Ethos-U55 or U65.
     pub fn npu(self) -> Option<Npu> {
         Npu::ALL.into_iter().find(|npu| (npu.config_word() ^ self.config) & COMPARED_CONFIG == 0)

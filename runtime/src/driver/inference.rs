@@ -34,6 +34,7 @@ impl<'a, R: Registers, P: Platform> Inference<'a, R, P> {
         }
         // The NPU may have been powered down since the last job.
         driver.reset()?;
+        driver.allow_sleep(false);
         let mut inference = Self { driver, job, has_succeeded: false };
         inference.launch(&addresses);
         Ok(inference)
@@ -51,13 +52,12 @@ impl<'a, R: Registers, P: Platform> Inference<'a, R, P> {
                 registers.write(offset + 4, (address >> 32) as u32);
             }
         };
-        // Clears MAY_SLEEP, as does every write to CMD until the job is over.
-        registers.write(map::CMD, 0);
         if config.count_cycles {
             registers.write(map::PMCR, pmu::ENABLE);
             registers.write(map::PMCCNTR_CFG, pmu::WHILE_ACTIVE);
             registers.write(map::PMCNTENSET, pmu::CYCLE_COUNTER);
-            registers.write(map::PMCR, pmu::ENABLE | pmu::RESET_CYCLES);
+            let control = registers.read(map::PMCR);
+            registers.write(map::PMCR, control | pmu::RESET_CYCLES);
         }
         platform.begin();
         write_address(registers, map::QBASE, addresses.stream);
@@ -67,7 +67,7 @@ impl<'a, R: Registers, P: Platform> Inference<'a, R, P> {
             write_address(registers, map::BASEP + 8 * index, address);
         }
         registers.write(map::REGIONCFG, config.region_word(npu.product()));
-        registers.write(map::CMD, cmd::START);
+        self.driver.command(cmd::START);
     }
 
     pub fn poll(&mut self) -> Poll<Result<(), Error>> {
@@ -85,8 +85,8 @@ impl<'a, R: Registers, P: Platform> Inference<'a, R, P> {
     }
 
     fn conclude(&mut self) -> Result<(), Error> {
+        self.driver.command(cmd::CLEAR_INTERRUPT);
         let Driver { registers, config, cycles, .. } = &mut *self.driver;
-        registers.write(map::CMD, cmd::CLEAR_INTERRUPT);
         let status = registers.read(map::STATUS);
         if status & (status::FAULTS | status::END_REACHED) != status::END_REACHED {
             return Err(Error::Fault(Fault { status, word: self.word() }));
@@ -115,7 +115,7 @@ impl<R: Registers, P: Platform> Drop for Inference<'_, R, P> {
         for (area, bytes) in writable(&mut self.job) {
             self.driver.platform.invalidate(area, bytes);
         }
-        self.driver.allow_sleep();
+        self.driver.allow_sleep(true);
     }
 }
 
@@ -124,8 +124,10 @@ impl<R: Registers, P: Platform> Driver<R, P> {
     fn locate(&mut self, job: &mut Job<'_>) -> Result<Addresses, Error> {
         let parsed = payload::parse(job.payload).map_err(Error::Payload)?;
         let compiled_for = Identity { config: parsed.npu.config_word(), id: parsed.id_word };
-        if !self.identity.runs(compiled_for) {
-            return Err(Error::WrongNpu { compiled_for, found: self.identity });
+        // Read anew, to notice an NPU that has been switched off.
+        let found = Identity::read(&mut self.registers)?;
+        if !found.runs(compiled_for) {
+            return Err(Error::WrongNpu { compiled_for, found });
         }
         let payload = self.place(Area::Payload, job.payload)?;
         let stream = aligned(Area::Payload, payload + parsed.stream_offset as u64)?;

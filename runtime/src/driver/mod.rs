@@ -13,6 +13,8 @@ mod inference;
 pub mod map;
 mod platform;
 mod registers;
+#[cfg(test)]
+mod tests;
 
 pub use arm::ArmDriver;
 pub use config::{AxiLimit, Config, Route};
