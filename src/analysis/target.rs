@@ -65,8 +65,7 @@ fn choose(db: &dyn Db, unit: Unit) -> Choice {
     let files = reachable_files(db, unit.file(db)).iter();
     for line in files.flat_map(|&file| outline(db, file).with_role(Role::Target)) {
         let site = line.id.at(line.node);
-        let chosen = options.accelerator_config.as_deref().and_then(|name| parse_npu(name).ok());
-        match (parse_npu(&line.name), chosen, &authority) {
+        match (parse_npu(&line.name), options.named_npu(), &authority) {
             _ if line.id.syntax(db)[line.node] == Node::Error => {}
             (Err(error), ..) => findings.push(problem(error, site)),
             (Ok(npu), Some(chosen), Some(authority)) if npu != chosen => {
@@ -76,7 +75,7 @@ fn choose(db: &dyn Db, unit: Unit) -> Choice {
                     .help("remove this line: it is for a file that stands alone");
                 findings.push(conflict.replacement(quote(chosen.name())));
             }
-            (Ok(npu), ..) if options.accelerator_config.is_none() => {
+            (Ok(npu), ..) if options.leaves_npu_open() => {
                 options.accelerator_config = Some(npu.name().to_owned());
                 authority = Some("an earlier `target` line".to_owned());
             }
@@ -86,8 +85,7 @@ fn choose(db: &dyn Db, unit: Unit) -> Choice {
     match options.resolve() {
         Ok(target) => Choice { target, findings, error: None },
         Err(error) => {
-            let npu = options.accelerator_config.and_then(|name| parse_npu(&name).ok());
-            let target = npu.map(Target::standard).unwrap_or_default();
+            let target = options.named_npu().map(Target::standard).unwrap_or_default();
             Choice { target, findings, error: Some(error) }
         }
     }

@@ -36,8 +36,9 @@ impl Inspect {
             format!("`{path}` is not compiled for an NPU\n`avior build` compiles a model, and `avior check` shows where each operator would run")
         })?;
         let mut options = self.target.options()?;
-        let compiled_for = compiled_for(&graph).map(|npu| npu.name().to_owned());
-        options.accelerator_config = options.accelerator_config.or(compiled_for);
+        if options.leaves_npu_open() {
+            options.accelerator_config = compiled_for(&graph).map(|npu| npu.name().to_owned());
+        }
 
         let failed = |error| format!("cannot inspect `{path}`: {error}");
         let inspection = inspect(&graph, &options.resolve()?, Depth::Weights).map_err(failed)?;

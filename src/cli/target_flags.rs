@@ -11,6 +11,9 @@ use crate::project::{Options, ProjectError, Search};
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Target")]
 pub struct TargetFlags {
+    /// A preset for NPU, clock and memories, such as alif-ensemble-hp or himax-we2
+    #[arg(long, value_name = "NAME")]
+    board: Option<String>,
     /// The NPU: ethos-u55-32, -64, -128 (the default) or -256; ethos-u65-256 or -512
     #[arg(long, visible_alias = "target", value_name = "NPU")]
     accelerator_config: Option<String>,
@@ -42,6 +45,7 @@ impl TargetFlags {
             Ok(ConfigFile { name, text })
         });
         Ok(TargetOptions {
+            board: self.board.clone(),
             accelerator_config: self.accelerator_config.clone(),
             configs: configs.collect::<Outcome<_>>()?,
             system_config: self.system_config.clone(),

@@ -11,8 +11,9 @@ use crate::analysis::target::Budget;
 use crate::ethosu::target::{ConfigFile, Setting, TargetError, TargetOptions};
 use crate::files;
 
-pub const KEYS: [&str; 10] = [
+pub const KEYS: [&str; 11] = [
     "target",
+    "board",
     "config",
     "system-config",
     "memory-mode",
@@ -40,6 +41,7 @@ impl Options {
     pub fn from_flags(target: TargetOptions) -> Self {
         let given = [
             (Setting::Accelerator, target.accelerator_config.is_some()),
+            (Setting::Board, target.board.is_some()),
             (Setting::Config, !target.configs.is_empty()),
             (Setting::SystemConfig, target.system_config.is_some()),
             (Setting::MemoryMode, target.memory_mode.is_some()),
@@ -63,6 +65,7 @@ impl Options {
         };
         match key {
             "target" => self.target.accelerator_config = name(Setting::Accelerator)?,
+            "board" => self.target.board = name(Setting::Board)?,
             "system-config" => self.target.system_config = name(Setting::SystemConfig)?,
             "memory-mode" => self.target.memory_mode = name(Setting::MemoryMode)?,
             "optimise" | "optimize" => self.target.optimise = name(Setting::Optimise)?,
@@ -83,9 +86,16 @@ impl Options {
     /// These options, changed by those that `upper` gives.
     pub fn under(self, upper: &Self) -> Self {
         let (lower, upper) = (self, upper.clone());
-        let (below, above) = (lower.target, upper.target);
+        let (mut below, above) = (lower.target, upper.target);
+        // A board replaces the whole of the hardware below it, and another NPU leaves the board.
+        if above.board.is_some() {
+            (below.accelerator_config, below.system_config, below.memory_mode) = (None, None, None);
+        } else if !above.leaves_npu_open() && above.named_npu() != below.named_npu() {
+            below.board = None;
+        }
         Self {
             target: TargetOptions {
+                board: above.board.or(below.board),
                 accelerator_config: above.accelerator_config.or(below.accelerator_config),
                 configs: [below.configs, above.configs].concat(),
                 system_config: above.system_config.or(below.system_config),
@@ -110,7 +120,9 @@ impl Options {
             let place = blamed.into_iter().flatten().next().cloned().flatten().map(Box::new);
             ProjectError { place, message: error.message, help: error.help }
         })?;
-        let npu_from = self.place(Setting::Accelerator).cloned().flatten().map(|place| place.file);
+        let names_npu = |setting| matches!(setting, Setting::Accelerator | Setting::Board);
+        let last = self.places.iter().rev().find(|given| names_npu(given.0));
+        let npu_from = last.and_then(|given| given.1.clone()).map(|place| place.file);
         Ok(Settings { options: self.target.clone(), npu_from, budget: self.budget })
     }
 
@@ -119,7 +131,7 @@ impl Options {
         // The model's own `target` line may yet name an NPU that suits the other settings.
         let accelerator_config = Some(Npu::U65_256.name().to_owned());
         let on_u65 = TargetOptions { accelerator_config, ..self.target.clone() };
-        let is_open = self.target.accelerator_config.is_none() && on_u65.resolve().is_ok();
+        let is_open = self.target.leaves_npu_open() && on_u65.resolve().is_ok();
         if is_open { Ok(()) } else { Err(error) }
     }
 

@@ -77,6 +77,24 @@ fn a_flag_overrides_the_project() {
 }
 
 #[test]
+fn a_board_and_an_npu_each_override_the_other() {
+    let text = "board = 'himax-we2'\n[overrides.npu]\ntarget = 'ethos-u65-256'\n\
+                [overrides.same]\ntarget = 'ethos-u55-64'";
+    let root = tree(&[("avior.toml", text)]);
+    let project = |name| Search::default().options_for(&root.path().join(name)).unwrap();
+    let megahertz = |options: Options| {
+        options.settings().unwrap().options.resolve().unwrap().clock_hz / 1_000_000
+    };
+    assert_eq!(
+        ["m.avior", "npu.avior", "same.avior"].map(project).map(megahertz),
+        [400, 1000, 400]
+    );
+    let board = Some("alif-ensemble-he".to_owned());
+    let flags = Options::from_flags(TargetOptions { board, ..Default::default() });
+    assert_eq!(megahertz(project("npu.avior").under(&flags)), 160);
+}
+
+#[test]
 fn a_file_saved_on_windows_means_the_same() {
     let text = "\u{feff}Memory_Mode = 'mine'\r\nCONFIG = 'boards\\my.ini'\r\nmodels = ['M\\*']\r\n";
     let ini = "[Memory_Mode.Mine]\ninherit=Memory_Mode.Shared_Sram\n";

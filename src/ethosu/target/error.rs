@@ -2,12 +2,15 @@
 
 use std::fmt;
 
-use super::{MemoryKind, Target};
+use avior_rt::npu::Npu;
+
+use super::{Board, MemoryKind, Target};
 
 /// The option at fault.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Setting {
     Accelerator,
+    Board,
     Config,
     SystemConfig,
     MemoryMode,
@@ -26,6 +29,7 @@ impl TargetError {
     pub(super) fn unknown(setting: Setting, name: &str, known: &[&str]) -> Self {
         let what = match setting {
             Setting::Accelerator => "NPU",
+            Setting::Board => "board",
             Setting::Config => "section",
             Setting::SystemConfig => "system configuration",
             Setting::MemoryMode => "memory mode",
@@ -48,6 +52,14 @@ impl TargetError {
                 name.escape_debug()
             ),
             help: Some("Avior compiles for Ethos-U55 and Ethos-U65".to_owned()),
+        }
+    }
+
+    pub(super) fn not_on_board(board: Board, npu: Npu) -> Self {
+        Self {
+            setting: Setting::Accelerator,
+            message: format!("the board `{}` has {}, not {npu}", board.name, board.npu),
+            help: Some("name the board or the NPU; one is enough".to_owned()),
         }
     }
 
@@ -75,7 +87,7 @@ impl TargetError {
 
 /// The known name that `name` is the end of, or else the one that it most resembles.
 fn near_miss<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
-    let plain = |name: &str| name.to_lowercase().replace(['-', '_', ' '], "");
+    let plain = |name: &str| name.to_lowercase().replace(['-', '_', ' ', '.'], "");
     let name = plain(name);
     let likeness = |known: &str| match plain(known) {
         known if name.len() > 3 && known.ends_with(&name) => 1.0,

@@ -2,18 +2,22 @@
 //!
 //! Options have Vela's names, meanings and defaults. Nothing here reads a file.
 
+mod boards;
 mod error;
 mod sections;
 #[cfg(test)]
 mod tests;
 
 use avior_rt::npu::Npu;
+use boards::Board;
 pub use error::{Setting, TargetError};
 use sections::{Section, Sections};
 
 /// The user's choices, as typed. Names may be in any letter case.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct TargetOptions {
+    /// A preset: it gives the NPU, and the default system configuration and memory mode.
+    pub board: Option<String>,
     /// Default `ethos-u55-128`.
     pub accelerator_config: Option<String>,
     /// Their sections add to the standard ones, or replace those of the same name.
@@ -123,11 +127,28 @@ impl Default for Target {
 }
 
 impl TargetOptions {
+    /// The NPU that is asked for, by name or through the board.
+    pub fn named_npu(&self) -> Option<Npu> {
+        match &self.accelerator_config {
+            Some(name) => parse_npu(name).ok(),
+            None => Some(Board::find(self.board.as_ref()?).ok()?.npu),
+        }
+    }
+
+    /// Whether neither an NPU nor a board is given, rightly or wrongly.
+    pub fn leaves_npu_open(&self) -> bool {
+        self.accelerator_config.is_none() && self.board.is_none()
+    }
+
     pub fn resolve(&self) -> Result<Target, TargetError> {
-        let npu = self.accelerator_config.as_deref().map_or(Ok(Npu::U55_128), parse_npu)?;
-        let (default_system, default_mode) = match npu.is_u65() {
-            true => ("Ethos_U65_Client_Server", "Dedicated_Sram_384KB"),
-            false => ("Ethos_U55_High_End_Embedded", "Shared_Sram"),
+        let board = self.board.as_deref().map(Board::find).transpose()?;
+        let npu = self.accelerator_config.as_deref().map(parse_npu).transpose()?;
+        let npu = npu.or(board.map(|board| board.npu)).unwrap_or(Npu::U55_128);
+        let (default_system, default_mode) = match board {
+            Some(board) if board.npu != npu => return Err(TargetError::not_on_board(board, npu)),
+            Some(board) => (board.system_config, board.memory_mode),
+            None if npu.is_u65() => ("Ethos_U65_Client_Server", "Dedicated_Sram_384KB"),
+            None => ("Ethos_U55_High_End_Embedded", "Shared_Sram"),
         };
         let sections = Sections::read(&self.configs)?;
         let system = self.system_config.as_deref().unwrap_or(default_system);

@@ -8,7 +8,7 @@ use ini::{Ini, ParseOption};
 
 use super::{ConfigFile, Setting, TargetError};
 
-const STANDARD: &str = include_str!("standard.ini");
+const STANDARD: &str = concat!(include_str!("standard.ini"), include_str!("boards.ini"));
 
 /// By lower-case name.
 type Table = BTreeMap<String, Entry>;
