@@ -1,10 +1,10 @@
 use std::path::PathBuf;
 
 use super::open::ModelArguments;
+use super::output_format::OutputFormat;
 use super::{Failure, Outcome, output};
 use crate::engine::verify;
 use crate::files;
-use crate::formats::tflite;
 
 /// Compile a model into a verified NPU binary
 #[derive(clap::Args)]
@@ -12,7 +12,7 @@ use crate::formats::tflite;
     after_help = "Example:\n  avior build kws.tflite --target ethos-u55-128 -o kws_npu.tflite"
 )]
 pub struct Build {
-    /// The file to write [default: NAME_avior.tflite in the output folder]
+    /// The file to write [default: NAME_avior.tflite, .h or .npz in the output folder]
     #[arg(short, long, value_name = "FILE", conflicts_with = "output_dir")]
     output: Option<PathBuf>,
     /// The output folder
@@ -30,13 +30,6 @@ pub struct Build {
     model: ModelArguments,
 }
 
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
-enum OutputFormat {
-    /// The container that TensorFlow Lite Micro runs
-    #[default]
-    Tflite,
-}
-
 impl Build {
     pub fn run(self) -> Outcome {
         let path = self.output_path()?;
@@ -51,9 +44,7 @@ impl Build {
             let cause = difference.map(|difference| format!("on the NPU, {difference}"));
             opened.show_findings(cause.map(|cause| *model.internal(db, cause)))?;
         }
-        let bytes = match self.output_format {
-            OutputFormat::Tflite => tflite::write(&build.compiled.graph),
-        };
+        let bytes = self.output_format.encode(&path, &build.compiled.graph, &build.inspection);
         files::write(
             &path,
             &bytes.map_err(|error| format!("cannot compile `{source}`: {error}"))?,
@@ -68,8 +59,9 @@ impl Build {
 
     fn output_path(&self) -> Outcome<PathBuf> {
         let stem = self.model.path.file_stem().unwrap_or_default().to_string_lossy();
+        let name = format!("{stem}_avior.{}", self.output_format.extension());
         let path = self.output.clone();
-        let path = path.unwrap_or_else(|| self.output_dir.join(format!("{stem}_avior.tflite")));
+        let path = path.unwrap_or_else(|| self.output_dir.join(name));
         if files::identity(&path) == files::identity(&self.model.path) {
             return Err(Failure::Usage(format!(
                 "the output would replace the model `{}`",

@@ -10,6 +10,7 @@ mod inspect;
 mod lsp;
 mod open;
 mod output;
+mod output_format;
 mod run;
 mod target_flags;
 

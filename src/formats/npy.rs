@@ -115,6 +115,11 @@ fn to_row_major(data: &[u8], shape: &Shape, width: usize) -> Vec<u8> {
 pub fn write(dtype: DType, shape: &[usize], data: &[u8]) -> Vec<u8> {
     let order = if dtype.bytes() == 1 { '|' } else { '<' };
     let element = format!("{order}{}{}", type_char(dtype).to_str(), dtype.bytes());
+    write_as(&element, shape, data)
+}
+
+/// As [`write`], for any element that NumPy can describe, such as `<f8` or `|S16`.
+pub fn write_as(element: &str, shape: &[usize], data: &[u8]) -> Vec<u8> {
     let extents: Vec<_> = shape.iter().map(usize::to_string).collect();
     let extents = extents.join(", ") + if shape.len() == 1 { "," } else { "" };
     let text = format!("{{'descr': '{element}', 'fortran_order': False, 'shape': ({extents}), }}");

@@ -9,6 +9,8 @@ mod error;
 mod export;
 mod flatbuffer;
 mod identify;
+#[cfg(feature = "cli")]
+mod micro;
 mod operator;
 mod operators;
 mod options;
@@ -20,5 +22,7 @@ mod tests;
 mod write;
 
 pub use error::Error;
+#[cfg(feature = "cli")]
+pub use micro::{Kernel, kernels};
 pub use read::read;
 pub use write::write;

@@ -22,6 +22,15 @@ class VelaError(Exception):
 
 def compile_with_vela(model: tflite.Model, target: str, *options: str) -> Path:
     """The compiled file. Its folder also holds `log.txt` and Vela's summary as a `.csv` file."""
+    return _output("model_vela.tflite", model, target, *options)
+
+
+def raw_from_vela(model: tflite.Model, target: str) -> Path:
+    """The file that `--output-format raw` writes."""
+    return _output("model_vela.npz", model, target, "--output-format", "raw")
+
+
+def _output(name: str, model: tflite.Model, target: str, *options: str) -> Path:
     data = tflite.contents(model)
     arguments = ["--accelerator-config", target, *options]
     settings = [Path(option).read_bytes() for option in options if option.endswith(".ini")]
@@ -29,7 +38,7 @@ def compile_with_vela(model: tflite.Model, target: str, *options: str) -> Path:
     folder = CACHE / hashlib.sha256(key).hexdigest()[:24]
     if not folder.exists():
         _fill(folder, data, arguments)
-    compiled = folder / "model_vela.tflite"
+    compiled = folder / name
     if not compiled.exists():
         raise VelaError((folder / "log.txt").read_text())
     return compiled

@@ -1,0 +1,52 @@
+//! The forms in which `avior build` writes a compiled model.
+
+use std::path::Path;
+
+use super::output;
+use crate::formats::{c_header, raw, tflite};
+use crate::graph::Graph;
+use crate::inspect::Inspection;
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+pub enum OutputFormat {
+    /// The container that TensorFlow Lite Micro runs
+    #[default]
+    Tflite,
+    /// That container as a C array, with its arena size and the kernels to register
+    C,
+    /// Vela's .npz file: the command stream, the weights and the memory map
+    Raw,
+}
+
+impl OutputFormat {
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::Tflite => "tflite",
+            Self::C => "h",
+            Self::Raw => "npz",
+        }
+    }
+
+    /// The contents for the file at `path`. The error gives the cause; the caller names the model.
+    pub fn encode(self, path: &Path, graph: &Graph, found: &Inspection) -> Result<Vec<u8>, String> {
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        match self {
+            Self::Tflite => tflite::write(graph),
+            Self::C => note_missing_kernels(graph)
+                .and_then(|()| c_header::write(&stem, graph, found))
+                .map(String::into_bytes),
+            Self::Raw => return raw::write(graph, found),
+        }
+        .map_err(|error| error.to_string())
+    }
+}
+
+fn note_missing_kernels(graph: &Graph) -> Result<(), tflite::Error> {
+    for kernel in tflite::kernels(graph)?.iter().filter(|kernel| kernel.method.is_none()) {
+        output::note(&format!(
+            "TensorFlow Lite Micro has no kernel for {:?}\nthe firmware must register its own",
+            kernel.name
+        ));
+    }
+    Ok(())
+}
