@@ -30,6 +30,9 @@ pub struct Unit {
     #[returns(copy)]
     pub file: SourceFile,
     pub settings: Settings,
+    /// From importing it in memory.
+    #[default]
+    note: Option<Problem<()>>,
 }
 
 impl Unit {
@@ -56,7 +59,7 @@ impl Unit {
         let imported = import::import(graph, path, &name)?;
         db.set_weights(&crate::files::beside(path, &name), imported.weights);
         let file = db.set_source(path, imported.text);
-        Ok(Self::new(db, file, settings))
+        Ok(Self::builder(file, settings).note(import::note(graph)).new(db))
     }
 
     pub fn models(self, db: &dyn Db) -> Vec<Model> {
@@ -83,6 +86,8 @@ impl Unit {
             }
         }
         diagnostics.extend(target::diagnostics(db, self));
+        let start = Location { file: self.file(db), span: Default::default() };
+        diagnostics.extend(self.note(db).clone().map(|note| note.map_place(|()| start)));
         for model in models {
             findings.extend_from_slice(&model.expansion(db).findings);
             findings.extend_from_slice(&model.placement(db).findings);

@@ -39,6 +39,9 @@ impl Import {
         let weights_name = weights_path.file_name().unwrap_or_default().to_string_lossy();
         let graph = import::read_graph(&self.path)?;
         let imported = import::import(&graph, &self.path, &weights_name)?;
+        if let Some(note) = import::note(&graph) {
+            output::remark(&format!("note[{}]: {}", note.rule.name, note.message));
+        }
         if self.update {
             return self.update_weights(&text_path, &imported.weights);
         }

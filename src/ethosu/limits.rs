@@ -46,6 +46,11 @@ pub const WIDE_ACCUMULATOR_BITS: u32 = 40;
 /// The right shift of a scale, in a field of 6 bits.
 pub const SHIFT: u8 = 63;
 
+/// The binary places of a bilinear resize's weights, both axes together. For `u8` the reference's
+/// `f32` sums are exact up to this; for `i16` it is Avior's own, as it sums in 32 bits.
+pub const BLEND_BITS_U8: u8 = 14;
+pub const BLEND_BITS_I16: u8 = 15;
+
 /// Avior's own: the output channels of a layer with weights. Each costs 10 bytes of flash, and
 /// memory while compiling even if the weights are placeholders.
 pub const CHANNELS: usize = 1 << 20;

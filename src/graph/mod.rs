@@ -82,6 +82,8 @@ pub struct Graph {
     pub inputs: Vec<TensorId>,
     pub outputs: Vec<TensorId>,
     pub signature: Option<Signature>,
+    /// How many operators of the file that it was read from only computed shapes, and are gone.
+    pub folded: usize,
 }
 
 impl Graph {

@@ -7,11 +7,14 @@ pub mod update;
 
 use std::path::Path;
 
+use crate::diagnostics::{Problem, counted, rule};
 use crate::files;
 use crate::formats::tflite;
 use crate::formats::weights::Weights;
 use crate::graph::Graph;
 use crate::ops::Op;
+
+rule!(FOLDED_SHAPES, "folded-shapes", Note);
 
 pub struct Imported {
     pub text: String,
@@ -47,4 +50,16 @@ pub fn import(graph: &Graph, path: &Path, weights_path: &str) -> Result<Imported
 
 pub fn is_compiled(graph: &Graph) -> bool {
     graph.nodes.iter().any(|node| matches!(node.op, Op::EthosU(_)))
+}
+
+/// What the user should know about how `graph` was read.
+pub fn note(graph: &Graph) -> Option<Problem<()>> {
+    let shapes: Vec<_> = graph.inputs.iter().map(|&id| graph[id].ty.shape.to_string()).collect();
+    let message = format!(
+        "a dynamic batch is taken as 1: {} on shapes folded into constants for an input of {}",
+        counted(graph.folded, "operator"),
+        shapes.join(" and ")
+    );
+    let help = "for another batch, convert the model with that batch fixed";
+    (graph.folded > 0).then(|| Problem::new(&FOLDED_SHAPES, (), message).help(help))
 }

@@ -17,6 +17,7 @@ mod rearrange;
 mod reduce;
 pub mod relation;
 mod reshape;
+mod resize;
 mod signature;
 mod softmax;
 mod window;
@@ -28,7 +29,7 @@ pub use concat::Concat;
 pub use convolution::{Convolution, ConvolutionKind};
 pub use dense::Dense;
 pub use foreign::{EthosU, Foreign};
-pub use pad::Pad;
+pub use pad::{Border, Pad};
 pub use pool::{Pool, PoolKind};
 pub use quantize::{Dequantize, Quantize};
 pub use rearrange::{Rearrange, Selection, Slice};
@@ -37,6 +38,7 @@ pub use reduce::{
     remaining,
 };
 pub use reshape::Reshape;
+pub use resize::{Resize, ResizeKind};
 pub use signature::{Arity, AttributeSpec, Kind, OperandSpec, Presence, Signature};
 pub use softmax::Softmax;
 pub use window::{Padding, Window};
@@ -100,7 +102,7 @@ operators! {
     Dequantize => [quantize::DEQUANTIZE],
     EthosU => [],
     Foreign => [foreign::FOREIGN],
-    Pad => [pad::PAD],
+    Pad => [pad::PAD, pad::MIRROR_PAD],
     Pool => [pool::MAX_POOL2D, pool::AVG_POOL2D],
     Quantize => [quantize::QUANTIZE],
     Rearrange => [
@@ -114,6 +116,7 @@ operators! {
         reduce::REDUCE_PRODUCT, reduce::REDUCE_SUM
     ],
     Reshape => [reshape::RESHAPE],
+    Resize => [resize::RESIZE_NEAREST, resize::RESIZE_BILINEAR],
     Softmax => [softmax::SOFTMAX],
 }
 

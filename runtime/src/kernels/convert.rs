@@ -28,7 +28,7 @@ impl Affine {
 }
 
 /// `f32::round`, which `core` lacks, and a saturating conversion.
-fn round(x: f32) -> i32 {
+pub(super) fn round(x: f32) -> i32 {
     let whole = x as i32;
     let fraction = x - whole as f32;
     whole.saturating_add(i32::from(fraction >= 0.5) - i32::from(fraction <= -0.5))

@@ -15,6 +15,7 @@ pub mod pad;
 pub mod pool;
 pub mod rearrange;
 pub mod reduce;
+pub mod resize;
 pub mod softmax;
 pub mod weighted;
 pub mod window;

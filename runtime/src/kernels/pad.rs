@@ -1,4 +1,4 @@
-//! Padding with a constant.
+//! Padding with a constant or a mirror image.
 
 use super::MAX_RANK;
 
@@ -23,6 +23,27 @@ impl Pad {
                 row /= self.input[axis];
             }
             output[start..][..values.len()].copy_from_slice(values);
+        }
+    }
+
+    /// Copies `input` into `output` and surrounds it with its mirror image.
+    pub fn mirror<T: Copy>(&self, repeats_edge: bool, input: &[T], output: &mut [T]) {
+        let edge = usize::from(repeats_edge);
+        for (mut index, result) in output.iter_mut().enumerate() {
+            let (mut source, mut stride) = (0, 1);
+            for axis in (0..MAX_RANK).rev() {
+                let (at, before) = (index % self.output[axis], self.before[axis]);
+                let extent = self.input[axis];
+                source += stride
+                    * match at.checked_sub(before) {
+                        None => before - at - edge,
+                        Some(inside) if inside < extent => inside,
+                        Some(beyond) => 2 * (extent - 1) + edge - beyond,
+                    };
+                stride *= extent;
+                index /= self.output[axis];
+            }
+            *result = input[source];
         }
     }
 }

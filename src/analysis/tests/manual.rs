@@ -39,7 +39,8 @@ fn docs() -> &'static Path {
 #[test]
 fn each_rule_has_an_example_that_breaks_it_and_one_that_is_clean() {
     let mut faults = Vec::new();
-    for rule in Rule::all().into_iter().filter(|rule| rule.name != "internal-error") {
+    let beyond_text = ["folded-shapes", "internal-error"];
+    for rule in Rule::all().into_iter().filter(|rule| !beyond_text.contains(&rule.name)) {
         let (bad, clean) = (examples(rule.page, "avior,bad"), examples(rule.page, "avior"));
         if bad.is_empty() || clean.is_empty() || rule.summary().is_empty() {
             faults.push(format!("{}: lacks a summary or an example", rule.name));

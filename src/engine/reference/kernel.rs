@@ -4,7 +4,7 @@
 //! `avior-rt` takes, so it can be executed here or written out as firmware's constants.
 
 use super::reduce;
-use super::{Error, arithmetic, convert, pad, pool, rearrange, softmax, weighted};
+use super::{Error, arithmetic, convert, pad, pool, rearrange, resize, softmax, weighted};
 use crate::graph::{Graph, Layer, Node, TensorType};
 use crate::ops::Op;
 
@@ -22,6 +22,7 @@ pub enum Call {
     Pool(pool::Call),
     Rearrange(rearrange::Call),
     Reduce(reduce::Call),
+    Resize(resize::Call),
     Softmax(softmax::Call),
     Weighted(weighted::Call),
 }
@@ -47,6 +48,7 @@ impl Kernel {
             Op::Pool(op) => Call::Pool(pool::prepare(op, &layer)),
             Op::Rearrange(op) => Call::Rearrange(rearrange::prepare(op, &layer)),
             Op::Reshape(_) => Call::Copy,
+            Op::Resize(op) => Call::Resize(resize::prepare(op, &layer)),
             Op::Softmax(op) => Call::Softmax(softmax::prepare(op, &layer)),
             Op::EthosU(_) => {
                 return Err(Error::new("it is compiled, so it needs the `npu` engine".into()));
@@ -80,10 +82,11 @@ impl Kernel {
             Call::Concat(call) => Some(call.execute(layer, operands)),
             Call::Convert(call) => call.execute(layer, operands[0]),
             Call::Copy => Some(operands[0].to_vec()),
-            Call::Pad(call) => call.execute(layer, operands[0]),
+            Call::Pad(call) => Some(call.execute(layer, operands[0])),
             Call::Pool(call) => call.execute(layer, operands[0]),
             Call::Rearrange(call) => return Ok(call.execute(layer, operands[0])),
             Call::Reduce(call) => call.execute(layer, operands[0])?,
+            Call::Resize(call) => call.execute(layer, operands[0]),
             Call::Softmax(call) => call.execute(layer, operands[0]),
             Call::Weighted(call) => call.execute(layer, operands),
         };

@@ -10,6 +10,7 @@ mod pad;
 mod pool;
 mod rearrange;
 mod reduce;
+mod resize;
 mod softmax;
 #[cfg(test)]
 mod tests;

@@ -1,18 +1,19 @@
-//! Padding with real zeros.
+//! Padding with one value or with a mirror image.
 
 use avior_rt::kernels::pad::Pad;
-use bytemuck::Pod;
 
 use super::Error;
-use super::values::{full_rank, produce, view, zero_of};
+use super::values::{full_rank, produce, view, with_width, zero_of};
 use crate::graph::Layer;
-use crate::ops;
+use crate::ops::{self, Border};
 
 #[derive(Clone, Debug)]
 pub struct Call {
     pub pad: Pad,
     /// One element.
     pub value: Vec<u8>,
+    /// For a mirror image in place of `value`, whether it repeats the edge.
+    pub mirror: Option<bool>,
 }
 
 pub fn prepare(op: &ops::Pad, layer: &Layer) -> Result<Call, Error> {
@@ -21,21 +22,21 @@ pub fn prepare(op: &ops::Pad, layer: &Layer) -> Result<Call, Error> {
         output: full_rank(&layer.output().shape, 1)?,
         before: full_rank(&op.before, 0)?,
     };
-    Ok(Call { pad, value: zero_of(&layer.output().element) })
+    let element = &layer.output().element;
+    let (mut value, mut mirror) = (Vec::new(), None);
+    match op.border {
+        Border::Zero => value = zero_of(element),
+        Border::Stored(stored) => element.dtype.push_integer(stored, &mut value),
+        Border::Mirror { repeats_edge } => mirror = Some(repeats_edge),
+    }
+    Ok(Call { pad, value, mirror })
 }
 
 impl Call {
-    pub fn execute(&self, layer: &Layer, input: &[u8]) -> Option<Vec<u8>> {
-        match self.value.len() {
-            1 => Some(self.apply::<u8>(layer, input)),
-            2 => Some(self.apply::<u16>(layer, input)),
-            4 => Some(self.apply::<u32>(layer, input)),
-            8 => Some(self.apply::<u64>(layer, input)),
-            _ => None,
-        }
-    }
-
-    fn apply<T: Pod>(&self, layer: &Layer, input: &[u8]) -> Vec<u8> {
-        produce::<T>(layer, |out| self.pad.apply(view(&self.value)[0], &view(input), out))
+    pub fn execute(&self, layer: &Layer, input: &[u8]) -> Vec<u8> {
+        with_width!(layer.output().dtype(), T => produce::<T>(layer, |out| match self.mirror {
+            Some(repeats_edge) => self.pad.mirror(repeats_edge, &view(input), out),
+            None => self.pad.apply(view(&self.value)[0], &view(input), out),
+        }))
     }
 }

@@ -110,7 +110,8 @@ fn pools_leave_padding_out() {
 
 #[test]
 fn padding_stores_the_zero_point() {
-    let op = Op::Pad(Pad { before: vec![1, 0], after: vec![0, 1] });
+    let op =
+        Op::Pad(Pad { before: vec![1, 0], after: vec![0, 1], border: crate::ops::Border::Zero });
     assert_eq!(compute(op, &[value(int8(1.0, 7), &[2, 1], &[1, 2])]), [7, 7, 1, 7, 2, 7]);
 }
 

@@ -7,6 +7,7 @@ mod elements;
 mod pieces;
 mod pool;
 mod reduce;
+mod resize;
 mod shapes;
 #[cfg(test)]
 mod tests;
@@ -34,6 +35,7 @@ pub fn check(layer: &Layer, npu: Npu) -> Vec<Problem> {
         Op::Dense(_) => check.dense(),
         Op::Pool(pool) => check.pool(pool),
         Op::Quantize(_) => check.centred(&[0]),
+        Op::Resize(resize) => check.resize(resize),
         Op::Softmax(_) => check.depth(0),
         Op::Dequantize(_) | Op::Pad(_) | Op::Reshape(_) => {}
     }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::Map;
+use super::relocation::Relocation;
 use crate::ethosu::program::{
     self, Activation, Buffer, BufferId, CpuStep, Element, Kernel, Operation, Program, Rounding,
     Step, Storage,
@@ -13,10 +14,11 @@ use crate::graph::{Blob, Contents, DType, Graph, Shape, TensorId};
 #[derive(Clone)]
 enum Value {
     Stored(Map),
-    /// `inner` with zeros around its rows and columns, which `node` writes only if it must.
+    /// `inner` with `value` around its rows and columns, which `node` writes only if it must.
     Bordered {
         inner: Map,
         sides: [usize; 4],
+        value: i32,
         node: usize,
     },
 }
@@ -65,10 +67,10 @@ impl Builder<'_> {
         let id = self.graph.nodes[self.node].inputs[index];
         match self.values[id.0].clone() {
             Some(Value::Stored(map)) => map,
-            Some(Value::Bordered { inner, sides: [top, left, ..], node }) => {
+            Some(Value::Bordered { inner, sides: [top, left, ..], value, node }) => {
                 let reader = std::mem::replace(&mut self.node, node);
                 let map = self.own_map(id);
-                self.pad(&inner, &[0, top, left, 0], inner.zero_point, &map);
+                self.pad(&inner, &[0, top, left, 0], value, &map);
                 self.node = reader;
                 map
             }
@@ -79,8 +81,17 @@ impl Builder<'_> {
     /// Operand `index` less a border of zeros that was never written, and that border as
     /// `[top, left, bottom, right]`. For kernels that can pad by themselves.
     pub fn bordered_input(&mut self, index: usize) -> (Map, [usize; 4]) {
+        let zero_point =
+            self.graph[self.graph.nodes[self.node].inputs[index]].ty.element.zero_point();
+        self.input_within(index, |border| i64::from(border) == zero_point)
+    }
+
+    /// As [`Self::bordered_input`], for a border of any stored value that `suits`.
+    pub fn input_within(&mut self, index: usize, suits: impl Fn(i32) -> bool) -> (Map, [usize; 4]) {
         match &self.values[self.graph.nodes[self.node].inputs[index].0] {
-            Some(Value::Bordered { inner, sides, .. }) => (inner.clone(), *sides),
+            Some(Value::Bordered { inner, sides, value, .. }) if suits(*value) => {
+                (inner.clone(), *sides)
+            }
             _ => (self.input(index), [0; 4]),
         }
     }
@@ -114,16 +125,49 @@ impl Builder<'_> {
         }
     }
 
-    /// Says that result `index` is the NHWC map `inner` within `[top, left, bottom, right]` zeros.
-    pub fn define_bordered(&mut self, index: usize, inner: &Map, sides: [usize; 4]) {
+    /// Says that result `index` is the NHWC map `inner` within `[top, left, bottom, right]` of the
+    /// stored `value`.
+    pub fn define_bordered(&mut self, index: usize, inner: &Map, sides: [usize; 4], value: i32) {
         let id = self.graph.nodes[self.node].outputs[index];
         if self.shared[id.0] || self.storage(inner) == &Storage::State {
             let output = self.own_map(id);
-            self.pad(inner, &[0, sides[0], sides[1], 0], inner.zero_point, &output);
+            self.pad(inner, &[0, sides[0], sides[1], 0], value, &output);
         } else {
             let (inner, node) = (inner.clone(), self.node);
-            self.values[id.0] = Some(Value::Bordered { inner, sides, node });
+            self.values[id.0] = Some(Value::Bordered { inner, sides, value, node });
         }
+    }
+
+    /// Has the operations that computed `input` write it to `part` instead, if they can. `part` is
+    /// one run in each of the `rows` of its buffer. Other maps of `input` are stale after this.
+    pub fn relocate(&mut self, input: &Map, part: &Map, rows: usize) -> Option<()> {
+        let holds_input = |value: &Option<Value>| {
+            matches!(value,
+            Some(Value::Stored(map) | Value::Bordered { inner: map, .. }) if map.buffer == input.buffer)
+        };
+        let holders: Vec<_> =
+            (0..self.values.len()).filter(|&id| holds_input(&self.values[id])).collect();
+        if !self.is_whole_result(input) || holders.iter().any(|&id| self.shared[id]) {
+            return None;
+        }
+        let [length, pitch] =
+            [input, part].map(|map| self.program.buffer(map.buffer).bytes() as i64 / rows as i64);
+        let offset = part.offset * i64::from(part.element.bytes());
+        let relocation = Relocation { from: input.buffer, to: part.buffer, offset, length, pitch };
+
+        let mut values = Vec::new();
+        for id in holders {
+            let mut value = self.values[id].clone()?;
+            let (Value::Stored(map) | Value::Bordered { inner: map, .. }) = &mut value;
+            *map = relocation.map(map)?;
+            values.push((id, value));
+        }
+        let Some(Step::Npu(run)) = self.program.steps.last_mut() else { return None };
+        let users = run.iter_mut().filter(|operation| relocation.touches(operation));
+        let moved = users.map(|old| Some((relocation.operation(old)?, old)));
+        moved.collect::<Option<Vec<_>>>()?.into_iter().for_each(|(new, old)| *old = new);
+        values.into_iter().for_each(|(id, value)| self.values[id] = Some(value));
+        Some(())
     }
 
     /// Dense memory for a step within this node, with a zero point of 0.

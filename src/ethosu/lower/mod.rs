@@ -22,6 +22,8 @@ mod pointwise;
 mod pool;
 mod quantize;
 mod rearrange;
+mod relocation;
+mod resize;
 mod scale;
 mod slide;
 mod softmax;
@@ -31,6 +33,7 @@ mod total;
 pub use self::convolve::needs_partial_sums;
 pub use self::extreme::SEARCHED_EXTENT;
 pub use self::pool::exact_average_taps;
+pub use self::resize::resizes_exactly;
 pub use self::slide::Walk;
 
 use self::builder::{Builder, element};
@@ -66,6 +69,7 @@ fn lower_layer(builder: &mut Builder, layer: &Layer) {
             let input = builder.input(0);
             builder.define(0, &input);
         }
+        Op::Resize(op) => resize::lower(builder, op, layer),
         Op::Softmax(softmax) => softmax::lower(builder, softmax, layer),
         Op::Dequantize(_) | Op::EthosU(_) | Op::Foreign(_) => {
             unreachable!("legality keeps `{}` on the CPU", layer.op.name())

@@ -9,13 +9,12 @@ use crate::ops::{Pool, PoolKind};
 pub(super) fn lower(builder: &mut Builder, pool: &Pool, layer: &Layer) {
     let mut walks = Walk::of(&pool.window(&layer.input().shape));
     let clamp = clamp(pool.activation, layer);
-    let (inner, sides) = builder.bordered_input(0);
     let output = builder.output(0);
 
     // A border changes no maximum if the result is never below it and no window sees only it.
-    let lowest = clamp.unwrap_or(inner.element.range()).0;
+    let lowest = clamp.unwrap_or(output.element.range()).0;
+    let (inner, sides) = builder.input_within(0, |border| border <= lowest);
     let folds = pool.kind == PoolKind::Max
-        && inner.zero_point <= lowest
         && [0, 1].into_iter().all(|axis| {
             let walk = Walk { start: walks[axis].start - sides[axis] as i64, ..walks[axis] };
             let overhang = walk.overhang(output.extent(axis + 1), inner.extent(axis + 1));

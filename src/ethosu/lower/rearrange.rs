@@ -30,7 +30,7 @@ pub(super) fn lower_concat(builder: &mut Builder, op: &Concat, layer: &Layer) {
         return builder.define(0, &input);
     }
     let (axis, output) = (op.axis_in(result), builder.output(0));
-    let mut start = 0;
+    let (rows, mut start) = (result.shape[..axis].iter().product(), 0);
     for (index, operand) in layer.operands.iter().enumerate() {
         let shape = &operand.ty.shape;
         let extent = if op.new_axis { 1 } else { shape[axis] };
@@ -43,7 +43,9 @@ pub(super) fn lower_concat(builder: &mut Builder, op: &Concat, layer: &Layer) {
                 let rescale = Function::Table(Table::Bytes(Arc::new(table)));
                 builder.write(&part.raw(), Pointwise::identity(&input.raw()).function(rescale));
             }
-            None => builder.copy(&input, &part),
+            None => {
+                builder.relocate(&input, &part, rows).unwrap_or_else(|| builder.copy(&input, &part))
+            }
         }
     }
 }

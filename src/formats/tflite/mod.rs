@@ -8,6 +8,7 @@ mod builtins;
 mod error;
 mod export;
 mod flatbuffer;
+mod fold;
 mod identify;
 #[cfg(feature = "cli")]
 mod micro;

@@ -8,7 +8,7 @@ use super::operator::{Code, Operator};
 use super::options::Options;
 use super::schema::{self, code, metadata, model, operator, signature, subgraph, tensor_map};
 use super::tensors::{appended, buffer_at, read_buffer, read_tensor};
-use super::{builtins, identify, operators};
+use super::{builtins, fold, identify};
 use crate::graph::{Blob, Contents, Graph, Signature, TensorId};
 use crate::ops::Op;
 
@@ -34,7 +34,7 @@ pub fn read(bytes: impl Into<Bytes>) -> Result<Graph> {
         read_operator(&file, table, &codes, &graph)
     })?;
     settle_contents(&mut graph, &found);
-    graph.nodes = found.iter().map(|operator| operators::import(operator, &graph)).collect();
+    fold::import(&found, &mut graph);
     check_order(&graph)?;
 
     let signatures = each(root, model::SIGNATURES, "signature", |t| read_signature(t, &graph))?;

@@ -5,6 +5,7 @@
 mod awkward;
 mod compare;
 mod layers;
+mod movement;
 mod sketch;
 
 use self::compare::assert_engines_agree;

@@ -15,6 +15,7 @@ mod quantize;
 mod rearrange;
 mod reduce;
 mod reshape;
+mod resize;
 mod slice;
 mod softmax;
 mod window;
@@ -24,7 +25,7 @@ use super::export::Export;
 use super::operator::Operator;
 use super::options::Options;
 use crate::graph::{Element, Graph, Node, Operand, TensorId, TensorType};
-use crate::ops::{ArithmeticKind, Extreme, Fold, Op, PoolKind, relation};
+use crate::ops::{ArithmeticKind, Extreme, Fold, Op, PoolKind, ResizeKind, relation};
 
 /// An operator of ours and its operands; `None` for a variant that we do not model.
 type Imported = Option<(Op, Vec<TensorId>)>;
@@ -48,6 +49,7 @@ fn import_known(source: &Source) -> Imported {
         "FULLY_CONNECTED" => dense::import(source),
         "MAX_POOL_2D" => pool::import(source, PoolKind::Max),
         "MEAN" => reduce::import(source, Fold::Mean),
+        "MIRROR_PAD" => pad::import_mirror(source),
         "MUL" => arithmetic::import(source, ArithmeticKind::Multiply),
         "PACK" => concat::import_pack(source),
         "PAD" | "PADV2" => pad::import(source),
@@ -58,6 +60,8 @@ fn import_known(source: &Source) -> Imported {
         "REDUCE_MIN" => reduce::import(source, Fold::Min),
         "REDUCE_PROD" => reduce::import(source, Fold::Product),
         "RESHAPE" => reshape::import(source),
+        "RESIZE_BILINEAR" => resize::import(source, ResizeKind::Bilinear),
+        "RESIZE_NEAREST_NEIGHBOR" => resize::import(source, ResizeKind::Nearest),
         "SLICE" => slice::import(source),
         "SOFTMAX" => softmax::import(source),
         "STRIDED_SLICE" => slice::import_strided(source),
@@ -84,6 +88,7 @@ pub fn export(node: &Node, out: &mut Export) -> Result<()> {
         Op::Quantize(_) => quantize::export_quantize(node, out),
         Op::Rearrange(op) => rearrange::export(op, node, out),
         Op::Reshape(_) => reshape::export(node, out),
+        Op::Resize(op) => resize::export(op, node, out),
         Op::Softmax(op) => softmax::export(op, node, out),
     }
     Ok(())

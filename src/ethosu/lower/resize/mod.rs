@@ -1,0 +1,115 @@
+//! Resizing: first along the width, with nothing rounded, then along the height.
+
+mod phases;
+
+use self::phases::Blend;
+use super::{Builder, Map, Pointwise};
+use crate::ethosu::limits::{BLEND_BITS_I16, BLEND_BITS_U8, EXTENT};
+use crate::ethosu::program::{
+    Activation, Element, Elementwise, Kernel, OperandScaling, Pooling, Rounding, Scale, Upscale,
+    Window,
+};
+use crate::graph::{DType, Layer};
+use crate::ops::{Resize, ResizeKind};
+
+const ROWS: usize = 1;
+const COLUMNS: usize = 2;
+
+/// How the rows and columns are resized; `None` unless that gives the reference's result.
+fn blends(op: &Resize, layer: &Layer) -> Option<[Blend; 2]> {
+    let (shape, dtype) = (&layer.input().shape, layer.input().dtype());
+    // A single pixel comes out unchanged, however the weights round.
+    let kind = if shape[ROWS] * shape[COLUMNS] == 1 { ResizeKind::Nearest } else { op.kind };
+    let [rows, columns] = op.samplings(shape).map(|sampling| Blend::new(kind, dtype, sampling));
+    let (rows, columns) = (rows?, columns?);
+    let is_exact = match dtype {
+        DType::U8 => rows.bits + columns.bits <= BLEND_BITS_U8,
+        DType::I16 => rows.bits + columns.bits <= BLEND_BITS_I16,
+        _ => true,
+    };
+    is_exact.then_some([rows, columns])
+}
+
+/// Whether the NPU can give the reference's result. The size is at most [`EXTENT`] each way.
+pub fn resizes_exactly(op: &Resize, layer: &Layer) -> bool {
+    blends(op, layer).is_some()
+}
+
+pub(super) fn lower(builder: &mut Builder, op: &Resize, layer: &Layer) {
+    let [rows, columns] = blends(op, layer).expect("legality has checked the weights");
+    let input = builder.input(0).raw();
+    let factors = [&rows, &columns].map(Blend::repetitions);
+    if factors == [Some(1); 2] {
+        return builder.define(0, &input);
+    }
+    let output = builder.output(0).raw();
+    match factors {
+        [Some(2), Some(2)] if input.element != Element::I32 && input.extent(3) <= EXTENT => {
+            double(builder, &input, &output);
+        }
+        [Some(down), Some(across)] => repeat(builder, &input, [down, across], &output),
+        [Some(1), _] => blend(builder, &columns, COLUMNS, &input, &output, columns.bits),
+        [_, Some(1)] => blend(builder, &rows, ROWS, &input, &output, rows.bits),
+        _ => {
+            let element = match (columns.bits, input.element.bytes()) {
+                (0, _) => input.element,
+                (1..=7, 1) => Element::I16,
+                _ => Element::I32,
+            };
+            let mut shape = output.shape();
+            shape[ROWS] = input.extent(ROWS);
+            let wide = builder.temporary(element, &shape);
+            blend(builder, &columns, COLUMNS, &input, &wide, 0);
+            blend(builder, &rows, ROWS, &wide, &output, rows.bits + columns.bits);
+        }
+    }
+}
+
+/// The hardware's own upscaling.
+fn double(builder: &mut Builder, input: &Map, output: &Map) {
+    for batch in builder.repeat(input.extent(0)) {
+        let [input, output] = [input, output].map(|map| map.slice(0, batch, 1));
+        let window = Window { upscale: Upscale::Nearest, ..Window::POINT };
+        let kernel = Kernel::Pool { mode: Pooling::Average, window, scale: Some(Scale::ONE) };
+        builder.emit(kernel, &input, &output, Rounding::Natural, &Activation::default());
+    }
+}
+
+fn repeat(builder: &mut Builder, input: &Map, [down, across]: [usize; 2], output: &Map) {
+    let [batch, height, width, depth] = [0, 1, 2, 3].map(|axis| input.extent(axis));
+    let input = input.reshaped(&[batch, height, 1, width, 1, depth]).expect("only ones are added");
+    let output = output.reshaped(&[batch, height, down, width, across, depth]);
+    builder.copy(&input, &output.expect("axes are only split"));
+}
+
+/// Resizes along `axis`, and divides the weighted sums by `2^shift`.
+fn blend(builder: &mut Builder, blend: &Blend, axis: usize, input: &Map, output: &Map, shift: u8) {
+    let phases = blend.phases();
+    for index in builder.repeat(phases.len()) {
+        let phase = &phases[index];
+        let [low, high] = phase.sources(input, axis);
+        let [a, b] = [(1 << blend.bits) - phase.weight(), phase.weight()].map(|w| w as u16);
+        let pass = if b == 0 && shift == blend.bits && input.element == output.element {
+            Pointwise::identity(&low)
+        } else if input.element == Element::I32 {
+            let [low, high] = [(low, a), (high, b)].map(|(map, weight)| {
+                builder.compute(Element::I32, Pointwise::multiply(&map, i32::from(weight)))
+            });
+            let sum = builder.compute(Element::I32, Pointwise::add(&low, &high));
+            Pointwise::rescale_wide(&sum, division(shift))
+        } else {
+            let add = Elementwise::Add(OperandScaling::Factors { a, b });
+            Pointwise::binary(add, &low, &high).scale(division(shift))
+        };
+        builder.write(&phase.target(output, axis), pass.natural());
+    }
+}
+
+/// A little more than `2^-shift`, so that halves move away from zero. A sum of at most 2^30 gains
+/// no more than one unit, which takes nothing else past a half.
+fn division(shift: u8) -> Scale {
+    match shift {
+        0 => Scale::ONE,
+        _ => Scale { multiplier: (1 << 30) + 1, shift: 30 + shift },
+    }
+}

@@ -1,0 +1,107 @@
+//! Groups the positions along a resized axis so that one operation can compute each group.
+
+use std::collections::BTreeMap;
+
+use avior_rt::kernels::resize::{ONE, Sampling, Taps};
+
+use crate::ethosu::lower::Map;
+use crate::graph::DType;
+use crate::ops::ResizeKind;
+
+/// How one axis is resized.
+pub struct Blend {
+    /// For each output position. A weight counts in units of `2^-bits`; 0 is a plain copy.
+    taps: Vec<Taps<i64>>,
+    pub bits: u8,
+    sampling: Sampling,
+}
+
+/// Evenly spaced output positions that blend evenly spaced input positions with one weight.
+pub struct Phase {
+    first: Taps<i64>,
+    start: usize,
+    count: usize,
+    /// In the input and in the output.
+    steps: [usize; 2],
+}
+
+impl Blend {
+    /// `None` if the reference's weights are not multiples of `1 / ONE`.
+    pub fn new(kind: ResizeKind, dtype: DType, sampling: Sampling) -> Option<Self> {
+        let taps_at = |at| match (kind, dtype) {
+            (ResizeKind::Nearest, _) => Some(copy_of(sampling.nearest(at))),
+            (ResizeKind::Bilinear, DType::U8) => {
+                let Taps { low, high, weight } = sampling.real(at);
+                let weight = weight * ONE as f32;
+                (weight.fract() == 0.0).then_some(Taps { low, high, weight: weight as i64 })
+            }
+            (ResizeKind::Bilinear, _) => Some(sampling.fixed(at)),
+        };
+        let mut taps: Vec<_> = (0..sampling.output).map(taps_at).collect::<Option<_>>()?;
+        // In `f32` even the blend of a pixel with itself can round.
+        let counted = taps.iter().filter(|each| each.low != each.high || dtype == DType::U8);
+        let unused = counted.fold(ONE, |all, each| all | each.weight).trailing_zeros();
+        for each in &mut taps {
+            each.weight = if each.low == each.high { 0 } else { each.weight >> unused };
+        }
+        Some(Self { taps, bits: (ONE.ilog2() - unused) as u8, sampling })
+    }
+
+    /// How many times in a row each input position is copied, if that is all that happens.
+    pub fn repetitions(&self) -> Option<usize> {
+        let Sampling { input, output, .. } = self.sampling;
+        let factor = output.is_multiple_of(input).then_some(output / input)?;
+        let mut taps = self.taps.iter().enumerate();
+        taps.all(|(at, &taps)| taps == copy_of(at / factor)).then_some(factor)
+    }
+
+    pub fn phases(&self) -> Vec<Phase> {
+        let [input, output] = self.sampling.spans();
+        let period = output / greatest_common_divisor(input, output);
+        let mut phases: Vec<Phase> = Vec::new();
+        let mut latest = BTreeMap::new();
+        for (at, &taps) in self.taps.iter().enumerate() {
+            let key = (at % period, taps.weight);
+            if !latest.get(&key).is_some_and(|&index: &usize| phases[index].extend(at, taps.low)) {
+                latest.insert(key, phases.len());
+                phases.push(Phase { first: taps, start: at, count: 1, steps: [1, 1] });
+            }
+        }
+        phases
+    }
+}
+
+impl Phase {
+    /// Takes on the output position `at`, which reads from `low`, if the spacing stays even.
+    fn extend(&mut self, at: usize, low: usize) -> bool {
+        let distances = [low - self.first.low, at - self.start];
+        if self.count == 1 && distances[0] > 0 {
+            self.steps = distances;
+        }
+        let fits = distances == self.steps.map(|step| step * self.count);
+        self.count += usize::from(fits);
+        fits
+    }
+
+    /// The weight of the second source.
+    pub fn weight(&self) -> i64 {
+        self.first.weight
+    }
+
+    pub fn sources(&self, input: &Map, axis: usize) -> [Map; 2] {
+        let starts = [self.first.low, self.first.high];
+        starts.map(|start| input.stepped(axis, start, self.count, self.steps[0] as i64))
+    }
+
+    pub fn target(&self, output: &Map, axis: usize) -> Map {
+        output.stepped(axis, self.start, self.count, self.steps[1] as i64)
+    }
+}
+
+fn copy_of(position: usize) -> Taps<i64> {
+    Taps { low: position, high: position, weight: 0 }
+}
+
+fn greatest_common_divisor(a: usize, b: usize) -> usize {
+    if b == 0 { a } else { greatest_common_divisor(b, a % b) }
+}

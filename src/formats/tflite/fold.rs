@@ -1,0 +1,96 @@
+//! Works out what a model computes from shapes alone. With a dynamic batch, a converter leaves
+//! that to run time; here every shape is fixed, so the results are constants.
+
+use super::operator::Operator;
+use super::operators;
+use crate::engine::reference;
+use crate::graph::{Blob, Contents, DType, Graph, Node, TensorId};
+use crate::ops::Op;
+
+/// The most bytes that folding adds to a model. Shapes and initial states are far smaller.
+const BUDGET: usize = 1 << 24;
+
+/// Makes the nodes of `graph` from those of `found` that do not fold into constants.
+pub fn import(found: &[Operator], graph: &mut Graph) {
+    // The operators of a compiled file are what its firmware runs, and are reported as such.
+    let is_compiled = found.iter().any(|operator| operator.code.name == "ethos-u");
+    let mut budget = if is_compiled { 0 } else { BUDGET };
+    let mut folded = vec![false; graph.tensors.len()];
+    for operator in found {
+        let node = operators::import(operator, graph);
+        let bytes =
+            node.outputs.iter().fold(0, |sum, &id| graph[id].ty.bytes().saturating_add(sum));
+        let is_inner = |id: &TensorId| {
+            graph[*id].contents == Contents::Runtime
+                && !graph.inputs.contains(id)
+                && !graph.outputs.contains(id)
+        };
+        let may_fold = (1..=budget).contains(&bytes) && node.outputs.iter().all(is_inner);
+        match may_fold.then(|| evaluate(&node, graph, &folded)).flatten() {
+            Some(values) => {
+                budget -= bytes;
+                for (&id, value) in node.outputs.iter().zip(values) {
+                    graph[id].contents = Contents::Constant(Blob::new(value));
+                    folded[id.0] = true;
+                }
+            }
+            None => graph.nodes.push(node),
+        }
+    }
+    graph.folded = found.len() - graph.nodes.len();
+}
+
+/// The bytes of each result, if `node` is part of a calculation of shapes.
+fn evaluate(node: &Node, graph: &Graph, folded: &[bool]) -> Option<Vec<Vec<u8>>> {
+    let follows_fold = node.inputs.iter().any(|id| folded[id.0]);
+    let is_plain = |id: &TensorId| !graph[*id].ty.element.is_quantized();
+    let has_kernel = match &node.op {
+        Op::Foreign(op)
+            if !op.custom && (follows_fold || matches!(&*op.name, "FILL" | "SHAPE")) =>
+        {
+            return Some(vec![evaluate_builtin(&op.name, node, graph)?]);
+        }
+        Op::Concat(_) | Op::Rearrange(_) | Op::Reshape(_) => true,
+        // Scales have not been checked yet.
+        _ => node.inputs.iter().chain(&node.outputs).all(is_plain),
+    };
+    let values = node.inputs.iter().map(|&id| Some(&graph[id].contents.data()?[..]));
+    let values: Vec<_> = values.collect::<Option<_>>().filter(|_| follows_fold && has_kernel)?;
+    reference::run_node(graph, node, &values).ok()
+}
+
+/// The operators that the language has no need of.
+fn evaluate_builtin(name: &str, node: &Node, graph: &Graph) -> Option<Vec<u8>> {
+    let [output] = node.outputs[..] else { return None };
+    let ty = &graph[output].ty;
+    let is_index = |dtype| matches!(dtype, DType::I32 | DType::I64);
+    let vector = |index: usize| -> Option<Vec<i64>> {
+        let tensor = &graph[*node.inputs.get(index)?];
+        let dtype =
+            Some(tensor.ty.dtype()).filter(|&d| is_index(d) && tensor.ty.shape.rank() < 2)?;
+        Some(dtype.integers(tensor.contents.data()?).collect())
+    };
+    let extents = |id: TensorId| graph[id].ty.shape.iter().map(|&n| n as i64).collect::<Vec<_>>();
+    let values = match (name, &node.inputs[..]) {
+        ("CAST", _) => vector(0)?,
+        ("FILL", &[_, value]) if vector(0)? == extents(output) => {
+            let fits =
+                graph[value].ty.dtype() == ty.dtype() && graph[value].ty.shape.elements() == 1;
+            return Some(
+                graph[value].contents.data().filter(|_| fits)?.repeat(ty.shape.elements()),
+            );
+        }
+        ("GATHER", _) => {
+            let list = vector(0)?;
+            let item = |index| list.get(usize::try_from(index).ok()?).copied();
+            vector(1)?.into_iter().map(item).collect::<Option<_>>()?
+        }
+        ("REDUCE_PROD", _) => vec![vector(0)?.into_iter().try_fold(1, i64::checked_mul)?],
+        ("SHAPE", &[input]) => extents(input),
+        _ => return None,
+    };
+    let fits = values.iter().all(|value| ty.dtype().range().contains(value));
+    let mut bytes = Vec::new();
+    values.iter().for_each(|&value| ty.dtype().push_integer(value, &mut bytes));
+    (fits && bytes.len() == ty.bytes()).then_some(bytes)
+}
