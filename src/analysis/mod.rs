@@ -87,7 +87,7 @@ impl Unit {
         }
         diagnostics.extend(target::diagnostics(db, self));
         let start = Location { file: self.file(db), span: Default::default() };
-        diagnostics.extend(self.note(db).clone().map(|note| note.map_place(|()| start)));
+        diagnostics.extend(self.note(db).clone().map(|note| note.map_place(|()| start.clone())));
         for model in models {
             findings.extend_from_slice(&model.expansion(db).findings);
             findings.extend_from_slice(&model.placement(db).findings);

@@ -17,7 +17,11 @@ fn sketch() -> Graph {
         tensor("filter", [32, 3, 3, 16], Contents::Placeholder),
         tensor("y", [1, 8, 8, 32], Contents::Runtime),
     ];
-    let pad = Op::Pad(Pad { before: vec![0, 1, 1, 0], after: vec![0, 1, 1, 0] });
+    let pad = Op::Pad(Pad {
+        before: vec![0, 1, 1, 0],
+        after: vec![0, 1, 1, 0],
+        border: crate::ops::Border::Zero,
+    });
     let convolution = Op::Convolution(Convolution {
         kind: ConvolutionKind::Full,
         stride: [1, 1],

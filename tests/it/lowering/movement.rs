@@ -96,11 +96,14 @@ fn split(sketch: &mut Sketch, x: &Value) -> Value {
     let (name, extent) = (&x.name, x.shape[axis]);
     let call = match extent {
         1 => format!("expand_dims(squeeze({name}, axes: [{axis}]), axis: {axis})"),
-        2 => format!("{{ let (a, b) = unpack({name}, axis: {axis}); pack(b, a, axis: {axis}) }}"),
+        2 => {
+            let [a, b] = sketch.pair(format!("unpack({name}, axis: {axis})"));
+            format!("pack({b}, {a}, axis: {axis})")
+        }
         _ => {
             let first = sketch.random.size(1..=extent - 1);
-            let parts = format!("split({name}, axis: {axis}, sizes: [{first}, -1])");
-            format!("{{ let (a, b) = {parts}; concat(b, a, axis: {axis}) }}")
+            let [a, b] = sketch.pair(format!("split({name}, axis: {axis}, sizes: [{first}, -1])"));
+            format!("concat({b}, {a}, axis: {axis})")
         }
     };
     sketch.layer(call, x.element, x.shape.clone())

@@ -126,6 +126,13 @@ impl Sketch {
         self.results[self.results.len() - 1].clone()
     }
 
+    /// Binds the two results of `call`, and gives their names.
+    pub fn pair(&mut self, call: String) -> [String; 2] {
+        let [a, b] = ["a", "b"].map(|stem| format!("{stem}{}", self.results.len()));
+        writeln!(self.body, "    let ({a}, {b}) = {call};").unwrap();
+        [a, b]
+    }
+
     /// Forces the next layer onto the CPU.
     pub fn on_cpu(&mut self) {
         self.body.push_str(ON_CPU);

@@ -18,10 +18,13 @@ QUANTIZES_TO = {
 
 # By operator: the other input types that TFLM has no kernel for.
 NO_KERNEL = {
+    "DEPTH_TO_SPACE": {"int32"},
     "EXP": {"int8", "int16"},
+    "MIRROR_PAD": {"int16", "int32"},
     "PRELU": {"int16"},
     "REDUCE_MAX": {"int16"},
     "RESIZE_BILINEAR": {"int16"},
+    "SPACE_TO_DEPTH": {"int32"},
     "SUM": {"int32"},
     "TILE": {"int8", "int16", "int32", "float32"},
     "TRANSPOSE": {"int32"},
