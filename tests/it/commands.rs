@@ -1,0 +1,184 @@
+//! The command line's contract: its files, its exit status, and what it leaves alone.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+const DIGITS: &[u8] = include_bytes!("../../examples/digits/models/digits.tflite");
+const POOL: &str = "model m(x: i8(0.5, 0)[1, 2, 2, 1]) {\n    max_pool2d(x, size: 2)\n}\n";
+
+struct Folder(TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        let folder = Self(tempfile::Builder::new().prefix("modèles à ").tempdir().unwrap());
+        folder.write("digits.tflite", DIGITS);
+        folder
+    }
+
+    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::write(self.0.path().join(name), contents).unwrap();
+    }
+
+    fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.0.path().join(name)).unwrap()
+    }
+
+    fn text(&self, name: &str) -> String {
+        String::from_utf8(self.read(name)).unwrap()
+    }
+
+    /// Requires the exit status, and gives standard output followed by standard error.
+    fn run(&self, status: i32, arguments: &str) -> String {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_avior"));
+        let output =
+            command.args(arguments.split(' ')).current_dir(self.0.path()).output().unwrap();
+        let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert_eq!(output.status.code(), Some(status), "avior {arguments}\n{printed}");
+        printed
+    }
+}
+
+#[test]
+fn text_and_tflite_give_the_same_binary_however_the_text_is_saved() {
+    let folder = Folder::new();
+    folder.run(0, "import digits.tflite -o digits.avior");
+    folder.run(0, "fmt --check digits.avior");
+    folder.run(0, "build digits.tflite -o direct.tflite --verify");
+    let text = folder.text("digits.avior").replace('\n', "\r\n").replace("    ", "\t");
+    let wide = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for saved in [format!("\u{feff}// 数字\r\n{}", text.trim_end()).into_bytes(), wide] {
+        folder.write("digits.avior", saved);
+        folder.run(0, "build digits.avior -o from_text.tflite --target ETHOS-U55-128");
+        assert_eq!(folder.read("from_text.tflite"), folder.read("direct.tflite"));
+    }
+}
+
+#[test]
+fn bad_input_is_named_and_leaves_the_old_output() {
+    let folder = Folder::new();
+    folder.run(0, "import digits.tflite");
+    folder.run(0, "build digits.tflite -o compiled.tflite");
+    let text = folder.text("digits.avior");
+    folder.write("cut.tflite", &DIGITS[..DIGITS.len() / 2]);
+    folder.write("page.tflite", "<!DOCTYPE html>");
+    folder.write("binary.avior", DIGITS);
+    folder.write("weight.avior", text.replacen(".filter", ".kernel", 1));
+    folder.write("operator.avior", text.replace("conv2d(", "conv3d("));
+    folder.write("out.tflite", "kept");
+    for (file, cause) in [
+        ("cut.tflite", "cut short"),
+        ("page.tflite", "a web page"),
+        ("absent.avior", "no such file"),
+        ("binary.avior", "binary data"),
+        ("weight.avior", "error[missing-weight]"),
+        ("operator.avior", "error[unknown-operator]"),
+        ("compiled.tflite", "already compiled, for ethos-u55-128"),
+    ] {
+        for command in ["build", "export"] {
+            let printed = folder.run(1, &format!("{command} {file} -o out.tflite"));
+            assert!(printed.contains(file) && printed.contains(cause), "{printed}");
+            assert_eq!(folder.text("out.tflite"), "kept");
+        }
+    }
+}
+
+#[test]
+fn wrong_usage_is_status_2() {
+    let folder = Folder::new();
+    folder.write("two.avior", POOL.to_owned() + &POOL.replace("model m", "model n"));
+    assert!(folder.run(2, "build digits.tflite --target ethos-u55-12").contains("did you mean"));
+    assert!(folder.run(2, "build two.avior").contains("`m` or `n`"));
+    folder.run(0, "build two.avior --model n");
+    folder.run(2, "build digits.tflite -o digits.tflite");
+    folder.run(2, "run digits.tflite");
+}
+
+#[test]
+fn check_prints_json_with_positions_in_characters() {
+    let folder = Folder::new();
+    folder.write("a.avior", "model m(é: f32[1, 2, 2, 1]) {\n  let ü = max_pool2d(é, size: 2); ü }");
+    let report: Value =
+        serde_json::from_str(&folder.run(0, "check a.avior --format json")).unwrap();
+    let fields = |item: &Value, keys: &[&str]| {
+        keys.iter().map(|&k| item[k].to_string()).collect::<Vec<_>>().join(" ")
+    };
+    let diagnostic =
+        fields(&report["diagnostics"][0], &["rule", "severity", "file", "line", "column"]);
+    assert_eq!(diagnostic, r#""npu-element-type" "warning" "a.avior" 2 22"#);
+    assert_eq!(
+        fields(&report["operators"][0], &["name", "op", "placement"]),
+        r#""ü" "max_pool2d" "cpu""#
+    );
+}
+
+#[test]
+fn import_keeps_edits_and_update_replaces_only_the_weights() {
+    let folder = Folder::new();
+    let model = |stride, scale| {
+        let filter = format!("tensor(i8({scale}, 0)[1, 1, 1, 1], 3)");
+        format!(
+            "model m(x: i8(0.5, 0)[1, 2, 2, 1]) {{ conv2d(x, {filter}, stride: {stride}, out: i8(1.0, 0)) }}"
+        )
+    };
+    for (name, text) in
+        [("first", model(1, 0.5)), ("retrained", model(1, 0.25)), ("changed", model(2, 0.5))]
+    {
+        folder.write("source.avior", text);
+        folder.run(0, &format!("export source.avior -o {name}.tflite"));
+    }
+    folder.run(0, "import first.tflite -o m.avior");
+    let edited = format!("// Mine.\n{}", folder.text("m.avior"));
+    folder.write("m.avior", &edited);
+    assert!(folder.run(1, "import first.tflite -o m.avior").contains("--update"));
+
+    let before = folder.read("m.safetensors");
+    assert!(folder.run(1, "import changed.tflite -o m.avior --update").contains("stride: [2, 2]"));
+    assert_eq!(folder.read("m.safetensors"), before);
+
+    folder.run(0, "import retrained.tflite -o m.avior --update");
+    folder.run(0, "import retrained.tflite -o fresh.avior");
+    assert_eq!(folder.read("m.safetensors"), folder.read("fresh.safetensors"));
+    assert_ne!(folder.read("m.safetensors"), before);
+    assert_eq!(folder.text("m.avior"), edited);
+}
+
+#[test]
+fn run_quantizes_floats_and_takes_a_stack_without_batch_axes() {
+    let folder = Folder::new();
+    folder.write("pool.avior", POOL);
+    let header = "{'descr': '<f4', 'fortran_order': False, 'shape': (2, 2, 2, 1)}\n";
+    let values = [1.0_f32, -3.0, 2.5, 0.0, -9.0, -4.0, -7.0, -8.0].map(f32::to_le_bytes).concat();
+    folder.write(
+        "x.npy",
+        [b"\x93NUMPY\x01\x00", &[header.len() as u8, 0][..], header.as_bytes(), &values].concat(),
+    );
+    for engine in ["npu", "reference"] {
+        let printed = folder.run(0, &format!("run pool.avior --engine {engine} --input x.npy"));
+        assert!(
+            printed.contains("[2, 1, 1, 1, 1] = 5 -8\n") && printed.contains("note: quantized"),
+            "{printed}"
+        );
+    }
+}
+
+#[test]
+fn a_sketch_is_built_only_when_asked() {
+    let folder = Folder::new();
+    folder.write(
+        "a.avior",
+        "model m(x: i8(0.5, 0)[1, 8]) { dense(x, placeholder(i8(0.1, 0)[4, 8]), out: i8(1.0, 0)) }",
+    );
+    assert!(folder.run(1, "build a.avior").contains("error[placeholder-weights]"));
+    folder.run(0, "build a.avior --allow-placeholders");
+}
+
+#[test]
+fn explain_knows_rules_and_operators() {
+    let folder = Folder::new();
+    assert!(folder.run(0, "explain bias-scale").starts_with("# bias-scale"));
+    assert!(folder.run(0, "explain conv2d").contains("`dilation`"));
+    assert!(folder.run(1, "explain bias-scal").contains("did you mean `bias-scale`"));
+}
