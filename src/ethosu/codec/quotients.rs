@@ -55,13 +55,14 @@ pub fn put(indices: &[u16], divisor: u32, truncated: bool, mut strings: Strings<
     // Four triples of up to 12 symbols fit one word.
     let (dozens, rest) = indices.as_chunks::<12>();
     for dozen in dozens {
-        let quotients = dozen.map(|index| index >> divisor);
+        let mut quotients = *dozen;
+        quotients.iter_mut().for_each(|index| *index >>= divisor);
         if quotients.iter().fold(0, |all, quotient| all | quotient) < 8 {
-            let key = |at: usize| quotients[at] | quotients[at + 1] << 3 | quotients[at + 2] << 6;
-            put_word(
-                [0, 3, 6, 9].map(|at| table[usize::from(key(at)) % table.len()]),
-                &mut strings,
-            );
+            let triple = |at: usize| {
+                let key = quotients[at] | quotients[at + 1] << 3 | quotients[at + 2] << 6;
+                table[usize::from(key) % table.len()]
+            };
+            put_word([triple(0), triple(3), triple(6), triple(9)], &mut strings);
         } else {
             for quotient in quotients {
                 put_word(single(quotient), &mut strings);

@@ -106,12 +106,19 @@ impl<'a> Placed<'a> {
         if all <= bytes || self.is_striped() || room < self.slice_bytes(BRICK) {
             return Ok(depth);
         }
-        if bytes < COMFORTABLE_SLICE && self.wanted_room()? == 0 {
+        let (block, cycles) = self.forecast(depth, true)?;
+        let arrives_in_time = transfer_cycles(self.0.target, all) < cycles / 2.0;
+        if arrives_in_time && all <= room / 2
+            || bytes < COMFORTABLE_SLICE && self.wanted_room()? == 0
+        {
             return Ok(depth);
         }
-        let bricks = (bytes / self.slice_bytes(BRICK)).max(1) as u32;
-        let slices = depth.div_ceil(bricks * BRICK);
-        Ok(depth.div_ceil(slices).next_multiple_of(BRICK).min(depth))
+        // Whole blocks suit the arithmetic; where the transfers set the pace, even slices matter more.
+        let most = (bytes / self.slice_bytes(BRICK)).max(1) as u32 * BRICK;
+        let block_depth = block.shape.c.next_multiple_of(BRICK);
+        let unit = if arrives_in_time && block_depth <= most { block_depth } else { BRICK };
+        let slices = depth.div_ceil(most / unit * unit);
+        Ok(depth.div_ceil(slices).next_multiple_of(unit).min(depth))
     }
 
     fn is_striped(&self) -> bool {

@@ -8,9 +8,11 @@ mod cost;
 mod emit;
 mod limits;
 mod streams;
+mod weight_order;
 
 pub use block::Block;
 pub use cost::{Access, Work, transfer_cycles};
 pub use emit::Emitter;
 pub use limits::{check_limits, scalar_fits_register};
-pub use streams::{Channels, SCALE_BYTES, WeightOrder, scale_stream, table_bytes};
+pub use streams::{Channels, SCALE_BYTES, scale_stream, table_bytes};
+pub use weight_order::WeightOrder;
