@@ -134,10 +134,11 @@ impl<'a> Grouping<'a> {
                 best.0 = paths[last].0 + self.cycles(vec![(last, u32::MAX)], room)?;
             }
             for index in 0..self.cascades[last].len() {
-                let Some((rows, stripes, room)) = self.tallest_stripes(last, index, limit) else {
+                let Some((rows, room)) = self.tallest_stripes(last, index, limit) else {
                     continue;
                 };
-                let before = paths[self.cascades[last][index].first].0;
+                let Candidate { first, cascade, .. } = &self.cascades[last][index];
+                let (before, stripes) = (paths[*first].0, cascade.stripe_heights(rows).collect());
                 let cycles =
                     if before < best.0 { before + self.cycles(stripes, room)? } else { before };
                 if cycles < best.0 {
@@ -167,13 +168,8 @@ impl<'a> Grouping<'a> {
     }
 
     /// The tallest stripes that leave room for all the weights, or failing that the tallest that
-    /// fit at all: their height, that of each task, and the room left.
-    fn tallest_stripes(
-        &self,
-        last: usize,
-        index: usize,
-        limit: u64,
-    ) -> Option<(u32, Vec<(usize, u32)>, u64)> {
+    /// fit at all: their height, and the room left.
+    fn tallest_stripes(&self, last: usize, index: usize, limit: u64) -> Option<(u32, u64)> {
         let candidate = &self.cascades[last][index];
         let tasks = candidate.first..last + 1;
         // Where everything fits whole, a cascade only costs time.
@@ -187,8 +183,7 @@ impl<'a> Grouping<'a> {
         let fitting = STRIPE_HEIGHTS
             .iter()
             .map_while(|&rows| Some((rows, limit.checked_sub(self.bytes(candidate, rows))?)));
-        let (rows, room) = fitting.max_by_key(|&(rows, room)| (room >= weights, rows))?;
-        Some((rows, candidate.cascade.stripe_heights(rows).collect(), room))
+        fitting.max_by_key(|&(rows, room)| (room >= weights, rows))
     }
 
     fn placed(&self, task: usize, rows: u32) -> Option<Placed<'a>> {

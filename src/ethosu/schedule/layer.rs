@@ -90,33 +90,33 @@ impl<'a> Placed<'a> {
         Ok(if pays { all.min(2 * self.slice_bytes(2 * BRICK)) } else { 0 })
     }
 
-    /// `room` is the free fast memory while the operation runs.
-    pub fn layer(&self, room: u64) -> Result<Layer, BackendError> {
+    /// `room` is the free fast memory while the operation runs; `early_room` is free during the
+    /// one before it too.
+    pub fn layer(&self, room: u64, early_room: u64) -> Result<Layer, BackendError> {
         let depth = self.0.shape.c;
-        let slice = self.slice_depth(room)?;
+        let slice = self.slice_depth(room, early_room)?;
         let (block, _) = self.forecast(slice, self.slice_bytes(slice) <= room)?;
         let slices =
             (0..depth).step_by(slice as usize).map(|start| start..depth.min(start + slice));
         Ok(Layer { block, slices: slices.collect() })
     }
 
-    fn slice_depth(&self, room: u64) -> Result<u32, BackendError> {
+    fn slice_depth(&self, room: u64, early_room: u64) -> Result<u32, BackendError> {
         let (all, depth) = (self.stream_bytes(), self.0.shape.c);
         let bytes = (room / 2).min(COMFORTABLE_SLICE.max(all / SLICES_FOR_OVERLAP));
         if all <= bytes || self.is_striped() || room < self.slice_bytes(BRICK) {
             return Ok(depth);
         }
         let (block, cycles) = self.forecast(depth, true)?;
-        let arrives_in_time = transfer_cycles(self.0.target, all) < cycles / 2.0;
-        if arrives_in_time && all <= room / 2
-            || bytes < COMFORTABLE_SLICE && self.wanted_room()? == 0
-        {
+        let arrives_in_time =
+            all <= early_room / 2 && transfer_cycles(self.0.target, all) < cycles / 2.0;
+        if arrives_in_time || bytes < COMFORTABLE_SLICE && self.wanted_room()? == 0 {
             return Ok(depth);
         }
-        // Whole blocks suit the arithmetic; where the transfers set the pace, even slices matter more.
+        // In whole blocks where there is room for one.
         let most = (bytes / self.slice_bytes(BRICK)).max(1) as u32 * BRICK;
         let block_depth = block.shape.c.next_multiple_of(BRICK);
-        let unit = if arrives_in_time && block_depth <= most { block_depth } else { BRICK };
+        let unit = if block_depth <= most { block_depth } else { BRICK };
         let slices = depth.div_ceil(most / unit * unit);
         Ok(depth.div_ceil(slices).next_multiple_of(unit).min(depth))
     }

@@ -100,9 +100,12 @@ impl<'a> Schedule<'a> {
         }
         for (task, placed) in placed.into_iter().enumerate() {
             host.checkpoint();
-            let gaps = space.gaps(task, task, self.ceilings.0);
-            let room = gaps.iter().map(|gap| gap.end - gap.start).max().unwrap_or(0);
-            self.layers.push(placed.map(|placed| Ok((placed, placed.layer(room)?))).transpose()?);
+            let [room, early_room] = [task, task.saturating_sub(1)].map(|from| {
+                let gaps = space.gaps(from, task, self.ceilings.0);
+                gaps.iter().map(|gap| gap.end - gap.start).max().unwrap_or(0)
+            });
+            let layer = placed.map(|placed| placed.layer(room, early_room)).transpose()?;
+            self.layers.push(placed.zip(layer));
         }
         Ok(())
     }
