@@ -16,7 +16,7 @@ mod weights;
 pub use device::{Device, driver};
 pub use execute::Executor;
 pub use memory::Region;
-pub use stream::{Program, disassemble};
+pub use stream::{Program, WrittenMap, disassemble};
 pub use timing::{MemorySystem, OperationTiming, Port, Timing, Traffic, estimate};
 pub use verify::{Environment, Verdict, verify};
 pub use violation::{Rule, Violation};

@@ -66,7 +66,9 @@ fn under(policy: Policy, problem: &Problem) -> Option<Problem> {
 fn unused_layers(model: &Expansion, live: &[bool]) -> Vec<Finding> {
     let nodes = model.graph.nodes.iter().zip(&model.origins).zip(live);
     let dead: Vec<_> = nodes.filter(|(_, is_live)| !**is_live).map(|(node, _)| node).collect();
-    let read: HashSet<_> = dead.iter().flat_map(|(node, _)| &node.inputs).collect();
+    let cancelled = model.cancelled.iter().flat_map(|&index| &model.graph.nodes[index].outputs);
+    let read: HashSet<_> =
+        dead.iter().flat_map(|(node, _)| &node.inputs).chain(cancelled).collect();
     let ends = dead.iter().filter(|(node, _)| !node.outputs.iter().any(|id| read.contains(id)));
     let unmarked = ends.filter(|(node, _)| !node.name.split('.').any(|part| part.starts_with('_')));
     let findings = unmarked.map(|(node, origin)| {

@@ -21,6 +21,9 @@ pub struct Inspect {
     /// Also list every command
     #[arg(long)]
     disassemble: bool,
+    /// Also list the layout of each feature map that the NPU writes (JSON always does)
+    #[arg(long)]
+    layouts: bool,
     #[command(flatten)]
     target: TargetFlags,
 }
@@ -44,6 +47,9 @@ impl Inspect {
         let inspection = inspect(&graph, &options.resolve()?, Depth::Weights).map_err(failed)?;
         if self.disassemble {
             output::result(&disassemble(&graph).map_err(failed)?);
+        }
+        if self.layouts && self.format == Format::Text {
+            output::result(&inspection.layouts());
         }
         match self.format {
             Format::Text => output::result(&inspection.to_string()),

@@ -1,6 +1,7 @@
 //! Verifies and measures a compiled graph, whichever compiler made it.
 
 mod check;
+mod layouts;
 mod report;
 #[cfg(test)]
 mod tests;
@@ -9,7 +10,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use avior_rt::npu::Npu;
-use avior_sim::{MemorySystem, Port, Timing};
+use avior_sim::{MemorySystem, Port, Timing, WrittenMap};
 pub use check::Violation;
 
 use crate::engine::arena::{MemoryPlan, NpuCall, npu_calls};
@@ -42,6 +43,8 @@ pub struct Inspection {
     pub cpu_operators: Vec<String>,
     /// One for each `ethos-u` node, in order.
     pub runs: Vec<Timing>,
+    /// What each NPU operation writes, with the index of its `ethos-u` node.
+    pub feature_maps: Vec<(usize, WrittenMap)>,
     pub violations: Vec<Violation>,
 }
 
@@ -65,6 +68,10 @@ pub fn inspect(graph: &Graph, target: &Target, depth: Depth) -> Result<Inspectio
             .iter()
             .flatten()
             .map(|call| avior_sim::estimate(&call.program, &memory))
+            .collect(),
+        feature_maps: (calls.iter().enumerate())
+            .filter_map(|(index, call)| Some((index, call.as_ref()?)))
+            .flat_map(|(index, call)| call.program.written_maps().map(move |map| (index, map)))
             .collect(),
         violations: check::violations(graph, &calls, &plan, target.npu, depth),
     })

@@ -32,6 +32,7 @@ impl Inspection {
             "command_bytes": self.command_bytes,
             "npu_operators": self.runs.len(),
             "cpu_operators": self.cpu_operators.len(),
+            "feature_maps": self.layouts_json(),
             "violations": self.violations,
         })
     }
@@ -121,6 +122,7 @@ impl fmt::Display for Inspection {
         writeln!(f, "target     {}, timed for {system} with {mode}", target.npu)?;
         self.write_operators(f)?;
         self.write_memory(f)?;
+        self.write_layouts(f)?;
         self.write_time(f)?;
         self.write_violations(f)
     }

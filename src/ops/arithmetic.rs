@@ -5,7 +5,7 @@ use super::relation::{self, shape_mismatch};
 use super::signature::OUT;
 use super::{
     Activation, Attribute, AttributeSpec, Attributes, Inferred, Op, OperandSpec, Operator,
-    Signature, qnn,
+    Signature, per_axis, qnn,
 };
 use crate::diagnostics::{Place, Problem};
 use crate::graph::{DType, Element, Layer, Operand, Shape, TensorType};
@@ -19,10 +19,25 @@ const OPERANDS: &[OperandSpec] = &[
 ];
 const ATTRIBUTES: &[AttributeSpec] = &[ACTIVATION, OUT];
 const TYPES: &[DType] = &[DType::I8, DType::U8, DType::I16, DType::I32, DType::F32];
+const MAX_SCALE_PAIRS: usize = 1 << 16;
+
+/// `summary`, and what holds for all three.
+macro_rules! documented {
+    ($summary:literal) => {
+        concat!(
+            $summary,
+            "\n\n8- and 16-bit values round as in TensorFlow Lite Micro. An operand may be quantized \
+             per axis: each channel then rounds as if it were a tensor of its own, and takes an NPU \
+             operation of its own. Quantized `i32` values are rescaled as in TVM, and saturate. \
+             Where `i32` values need no rescaling, a result beyond `i32` wraps on the CPU and \
+             saturates on the NPU."
+        )
+    };
+}
 
 pub static ADD: Signature = Signature {
     name: "add",
-    doc: "Adds two tensors, element by element.",
+    doc: documented!("Adds two tensors, element by element."),
     stem: "sum",
     operands: OPERANDS,
     attributes: ATTRIBUTES,
@@ -31,7 +46,7 @@ pub static ADD: Signature = Signature {
 
 pub static SUBTRACT: Signature = Signature {
     name: "subtract",
-    doc: "Subtracts `b` from `a`, element by element.",
+    doc: documented!("Subtracts `b` from `a`, element by element."),
     stem: "diff",
     operands: OPERANDS,
     attributes: ATTRIBUTES,
@@ -40,7 +55,7 @@ pub static SUBTRACT: Signature = Signature {
 
 pub static MULTIPLY: Signature = Signature {
     name: "multiply",
-    doc: "Multiplies two tensors, element by element.",
+    doc: documented!("Multiplies two tensors, element by element."),
     stem: "product",
     operands: OPERANDS,
     attributes: ATTRIBUTES,
@@ -65,6 +80,22 @@ impl Arithmetic {
     fn build(kind: ArithmeticKind, attributes: &Attributes) -> Op {
         let activation = attributes.activation("activation");
         Op::Arithmetic(Self { kind, activation, out: attributes.out() })
+    }
+
+    /// Whether it works on `i32` values whose scales or zero points change the stored result.
+    pub fn is_wide(&self, layer: &Layer) -> bool {
+        let [a, b] = [0, 1].map(|index| &layer.operands[index].ty.element);
+        self.rescales_i32([a, b, &layer.output().element])
+    }
+
+    /// [`Self::is_wide`], from the elements of the operands and the result.
+    pub fn rescales_i32(&self, elements @ [a, b, out]: [&Element; 3]) -> bool {
+        let scales_agree = match self.kind {
+            ArithmeticKind::Multiply => (a.scale() * b.scale()) as f32 == out.scale() as f32,
+            _ => a.scale() == out.scale() && b.scale() == out.scale(),
+        };
+        let is_simple = |element: &&Element| !element.is_per_axis() && element.zero_point() == 0;
+        out.dtype == DType::I32 && !(scales_agree && elements.iter().all(is_simple))
     }
 }
 
@@ -103,21 +134,27 @@ impl Operator for Arithmetic {
     }
 
     fn check_quantization(&self, layer: &Layer, problems: &mut Vec<Problem>) {
-        let [a, b] = [0, 1].map(|index| &layer.operands[index].ty.element);
         let out = &layer.output().element;
-        qnn::per_tensor_ends(layer, problems);
-        qnn::per_tensor(Place::Operand(1), b, problems);
+        qnn::per_tensor(Place::Attribute("out"), out, problems);
         qnn::check_clip(self.activation, out, problems);
-        if out.dtype.bytes() > 2 {
-            return;
+        let pairs = per_axis::part_count(layer);
+        if pairs > MAX_SCALE_PAIRS {
+            let message = format!("the operands' scales make {pairs} different pairs");
+            let problem = Problem::new(&qnn::PER_CHANNEL, Place::Operand(1), message)
+                .label(format!("Avior prepares at most {MAX_SCALE_PAIRS}"))
+                .help("quantize both operands along the same axis, or one of them per tensor");
+            return problems.push(problem);
         }
-        if self.kind == ArithmeticKind::Multiply {
-            qnn::factor_below(a.scale() * b.scale() / out.scale(), f64::from(1 << 30), problems);
-        } else {
-            // The operands gain this many bits before they are added, and may only lose them.
-            let headroom = if out.dtype == DType::I16 { 14 } else { 19 };
-            let factor = a.scale().max(b.scale()) / out.scale();
-            qnn::factor_below(factor, f64::from(1 << headroom), problems);
-        }
+        // Narrow operands gain some bits before they are added, and may only lose them.
+        let (scale, bits): (fn(f64, f64) -> f64, _) = match (self.kind, out.dtype) {
+            (ArithmeticKind::Multiply, _) => (|a, b| a * b, 30),
+            (_, DType::I8 | DType::U8) => (f64::max, 19),
+            (_, DType::I16) => (f64::max, 14),
+            _ => (f64::max, 30),
+        };
+        let scales =
+            per_axis::parts(layer).map(|part| part.operands.map(|element| element.scale()));
+        let largest = scales.map(|[a, b]| scale(a, b)).fold(0.0, f64::max);
+        qnn::factor_below(largest / out.scale(), f64::from(1 << bits), problems);
     }
 }

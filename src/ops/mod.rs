@@ -4,12 +4,15 @@
 mod activation;
 mod arithmetic;
 mod attributes;
+mod bricks;
 mod concat;
 mod convolution;
+mod correlation;
 mod dense;
 mod foreign;
 pub mod manual;
 mod pad;
+pub mod per_axis;
 mod pool;
 pub mod qnn;
 mod quantize;
@@ -25,8 +28,10 @@ mod window;
 pub use activation::{Activation, Bound};
 pub use arithmetic::{Arithmetic, ArithmeticKind};
 pub use attributes::{Attribute, Attributes, Real};
+pub use bricks::{Bricks, LANES};
 pub use concat::Concat;
 pub use convolution::{Convolution, ConvolutionKind};
+pub use correlation::Correlation;
 pub use dense::Dense;
 pub use foreign::{EthosU, Foreign};
 pub use pad::{Border, Pad};
@@ -35,7 +40,7 @@ pub use quantize::{Dequantize, Quantize};
 pub use rearrange::{Rearrange, Selection, Slice};
 pub use reduce::{
     Aggregate, ArgExtreme, Extreme, Fold, NanMode, Reduce, ReduceKind, Reduction, merge_axes,
-    remaining,
+    overflow, remaining,
 };
 pub use reshape::Reshape;
 pub use resize::{Resize, ResizeKind};
@@ -96,8 +101,10 @@ operators! {
     ],
     ArgExtreme => [reduce::ARG_MAX, reduce::ARG_MIN],
     Arithmetic => [arithmetic::ADD, arithmetic::SUBTRACT, arithmetic::MULTIPLY],
+    Bricks => [bricks::TO_NHCWB16, bricks::TO_NHWC],
     Concat => [concat::CONCAT, concat::PACK],
     Convolution => [convolution::CONV2D, convolution::DEPTHWISE_CONV2D],
+    Correlation => [correlation::CORRELATION],
     Dense => [dense::DENSE],
     Dequantize => [quantize::DEQUANTIZE],
     EthosU => [],

@@ -8,7 +8,7 @@ rule!(pub INVALID_SCALE, "invalid-scale", Error);
 rule!(ZERO_POINT_RANGE, "zero-point-range", Error);
 rule!(pub PER_CHANNEL, "per-channel", Error);
 rule!(BIAS_SCALE, "bias-scale", Error);
-rule!(MULTIPLIER_RANGE, "multiplier-range", Error);
+rule!(pub MULTIPLIER_RANGE, "multiplier-range", Error);
 rule!(pub QUANTIZATION_MISMATCH, "quantization-mismatch", Error);
 rule!(CLIP_RANGE, "clip-range", Error);
 

@@ -1,6 +1,7 @@
 //! Turns real scales into the integer parameters that kernels and the NPU compute with.
 
 pub mod concat;
+pub mod correlation;
 mod multiplier;
 pub mod scaling;
 pub mod softmax;

@@ -10,13 +10,13 @@ pub struct Broadcast {
 }
 
 impl Broadcast {
-    /// Fills `output` with `combine` of each pair of elements.
+    /// Fills `output`, in order, with `combine` of each pair of elements.
     pub fn zip<A: Copy, B: Copy, T>(
         &self,
         left: &[A],
         right: &[B],
         output: &mut [T],
-        combine: impl Fn(A, B) -> T,
+        mut combine: impl FnMut(A, B) -> T,
     ) {
         if self.left == self.right {
             for ((result, &a), &b) in output.iter_mut().zip(left).zip(right) {

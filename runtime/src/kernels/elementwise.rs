@@ -41,7 +41,7 @@ impl Sum {
     }
 
     #[inline]
-    fn combine<T: Integer>(&self, a: T, b: T, operation: impl Fn(i32, i32) -> i32) -> T {
+    pub(super) fn combine<T: Integer>(&self, a: T, b: T, operation: impl Fn(i32, i32) -> i32) -> T {
         let align = |addend: &Addend, x: T| {
             addend.rescale.apply(x.into().wrapping_sub(addend.zero_point) << self.headroom)
         };
@@ -68,11 +68,14 @@ impl Product {
         right: &[T],
         output: &mut [T],
     ) {
-        shapes.zip(left, right, output, |a, b| {
-            let a = a.into().wrapping_sub(self.left_zero_point);
-            let b = b.into().wrapping_sub(self.right_zero_point);
-            self.output.apply(self.rescale.apply(a.wrapping_mul(b)))
-        });
+        shapes.zip(left, right, output, |a, b| self.combine(a, b));
+    }
+
+    #[inline]
+    pub(super) fn combine<T: Integer>(&self, a: T, b: T) -> T {
+        let a = a.into().wrapping_sub(self.left_zero_point);
+        let b = b.into().wrapping_sub(self.right_zero_point);
+        self.output.apply(self.rescale.apply(a.wrapping_mul(b)))
     }
 }
 

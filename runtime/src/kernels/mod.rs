@@ -4,14 +4,17 @@
 //! multipliers and tables are prepared on the host. Tensors are dense and row-major, feature maps
 //! NHWC. No kernel allocates, and one panics only if a slice is shorter than its parameters say.
 
+pub mod bricks;
 pub mod broadcast;
 pub mod convert;
 mod convolution;
+pub mod correlation;
 pub mod elementwise;
 pub mod fixed_point;
 pub mod half;
 pub mod integer;
 pub mod pad;
+pub mod per_axis;
 pub mod pool;
 pub mod rearrange;
 pub mod reduce;

@@ -6,6 +6,7 @@ mod feature_map;
 mod operation;
 mod read_kernel;
 mod registers;
+mod results;
 
 use avior_rt::npu::payload::{self, PayloadError};
 use avior_rt::npu::{Npu, Opcode};
@@ -13,6 +14,7 @@ use avior_rt::npu::{Npu, Opcode};
 pub use command::disassemble;
 pub(crate) use feature_map::{Area, FeatureMap, Shape};
 pub(crate) use operation::*;
+pub use results::WrittenMap;
 
 use crate::violation::{Checked, Violation, fault, require};
 use command::{Command, commands};

@@ -3,8 +3,10 @@
 //! Each family's `Call` holds all that is worked out ahead of time, as the plain parameters that
 //! `avior-rt` takes, so it can be executed here or written out as firmware's constants.
 
-use super::reduce;
-use super::{Error, arithmetic, convert, pad, pool, rearrange, resize, softmax, weighted};
+use super::{
+    Error, arithmetic, bricks, convert, correlation, pad, pool, rearrange, reduce, resize, softmax,
+    weighted,
+};
 use crate::graph::{Graph, Layer, Node, TensorType};
 use crate::ops::Op;
 
@@ -14,10 +16,12 @@ const MAX_TENSOR_BYTES: usize = 1 << 30;
 #[derive(Clone, Debug)]
 pub enum Call {
     Arithmetic(arithmetic::Call),
+    Bricks(bricks::Call),
     Concat(rearrange::ConcatCall),
     Convert(convert::Call),
     /// The result is the first operand's bytes.
     Copy,
+    Correlation(correlation::Call),
     Pad(pad::Call),
     Pool(pool::Call),
     Rearrange(rearrange::Call),
@@ -40,8 +44,10 @@ impl Kernel {
             Op::Aggregate(_) | Op::Reduce(_) => Call::Reduce(reduce::prepare(&layer)?),
             Op::ArgExtreme(op) => Call::Reduce(reduce::prepare_position(op, &layer)?),
             Op::Arithmetic(op) => Call::Arithmetic(arithmetic::prepare(op, &layer)?),
+            Op::Bricks(op) => Call::Bricks(bricks::prepare(*op, &layer)),
             Op::Concat(op) => Call::Concat(rearrange::prepare_concat(op, &layer)),
             Op::Convolution(op) => Call::Weighted(weighted::prepare_convolution(op, &layer)?),
+            Op::Correlation(op) => Call::Correlation(correlation::prepare(op, &layer)?),
             Op::Dense(op) => Call::Weighted(weighted::prepare_dense(op, &layer)?),
             Op::Dequantize(_) | Op::Quantize(_) => Call::Convert(convert::prepare(&layer)),
             Op::Pad(op) => Call::Pad(pad::prepare(op, &layer)?),
@@ -80,6 +86,8 @@ impl Kernel {
         let result = match &self.call {
             Call::Arithmetic(call) => call.execute(layer, operands),
             Call::Concat(call) => Some(call.execute(layer, operands)),
+            Call::Bricks(call) => Some(call.execute(layer, operands[0])),
+            Call::Correlation(call) => call.execute(layer, operands),
             Call::Convert(call) => call.execute(layer, operands[0]),
             Call::Copy => Some(operands[0].to_vec()),
             Call::Pad(call) => Some(call.execute(layer, operands[0])),

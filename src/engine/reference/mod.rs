@@ -3,7 +3,9 @@
 //! A tensor's value is its little-endian, row-major bytes.
 
 mod arithmetic;
+mod bricks;
 mod convert;
+mod correlation;
 mod error;
 mod kernel;
 mod pad;

@@ -18,7 +18,7 @@ impl Check<'_> {
         let results = layer.results.iter().map(|result| (Place::Operator, result.dtype()));
         let is_taken = |place, dtype| match (&layer.op, dtype) {
             // As bytes, "any" is a maximum and "all" a minimum.
-            (Op::Aggregate(_) | Op::Reduce(_), DType::Bool) => true,
+            (Op::Aggregate(_) | Op::Bricks(_) | Op::Reduce(_), DType::Bool) => true,
             // An index is written as two words.
             (Op::ArgExtreme(_), DType::I64) => place == Place::Operator,
             _ => FEATURE_TYPES.contains(&dtype),
@@ -47,7 +47,8 @@ impl Check<'_> {
     }
 
     pub(super) fn symmetric(&mut self, place: Place, element: &Element) {
-        let zero_point = element.zero_point();
+        let zero_points = element.quantization.iter().flat_map(|q| q.zero_points());
+        let zero_point = zero_points.copied().find(|&zero| zero != 0).unwrap_or(0);
         if element.dtype != DType::I16 || zero_point == 0 {
             return;
         }

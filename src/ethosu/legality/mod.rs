@@ -30,8 +30,9 @@ pub fn check(layer: &Layer, npu: Npu) -> Vec<Problem> {
         Op::Aggregate(_) | Op::Reduce(_) => check.reduction(),
         Op::ArgExtreme(op) => check.position(op),
         Op::Arithmetic(_) => check.centred(&[0, 1]),
-        Op::Concat(_) | Op::Rearrange(_) => {}
+        Op::Bricks(_) | Op::Concat(_) | Op::Rearrange(_) => {}
         Op::Convolution(convolution) => check.convolution(convolution),
+        Op::Correlation(_) => check.depth(0),
         Op::Dense(_) => check.dense(),
         Op::Pool(pool) => check.pool(pool),
         Op::Quantize(_) => check.centred(&[0]),

@@ -5,7 +5,7 @@ use super::Check;
 use crate::diagnostics::{Place, Problem, rule};
 use crate::ethosu::limits::{DILATION, PADDED_AVERAGE_SIDE, PADDING, PIECES, STRIDE};
 use crate::ethosu::lower;
-use crate::ops::{Op, PoolKind, Window};
+use crate::ops::{Op, PoolKind, Window, per_axis};
 
 rule!(TOO_MANY_PIECES, "npu-too-many-pieces", Warning);
 
@@ -40,6 +40,18 @@ impl Check<'_> {
                 window_causes(&convolution.window(shape, &self.layer.operands[1].ty.shape), false)
             }
             Op::Pool(pool) => window_causes(&pool.window(shape), pool.kind == PoolKind::Average),
+            Op::Correlation(_) => vec![Cause {
+                place: Place::Attribute("max_displacement"),
+                what: format!("{} displacements", self.layer.output().shape.depth()),
+                bound: "one displacement".to_owned(),
+                replacement: None,
+            }],
+            Op::Arithmetic(_) if per_axis::part_count(self.layer) > 1 => vec![Cause {
+                place: Place::Operator,
+                what: format!("{} pairs of scales", per_axis::part_count(self.layer)),
+                bound: "one scale for each operand".to_owned(),
+                replacement: None,
+            }],
             _ => Vec::new(),
         };
         if causes.is_empty() {

@@ -13,6 +13,9 @@ impl Check<'_> {
     pub(super) fn pool(&mut self, pool: &Pool) {
         let [height, width] = pool.size;
         let exact_taps = match (pool.kind, self.layer.input().dtype()) {
+            // Lowering halves the window of a maximum until it fits.
+            (PoolKind::Max, _) if POOL_KERNEL.admits_either_way(pool.size) => return,
+            (PoolKind::Max, _) => return self.padded_size(&pool.window(&self.layer.input().shape)),
             (PoolKind::Average, DType::I16) => exact_average_taps(i16::BITS),
             _ => usize::MAX,
         };
@@ -22,7 +25,7 @@ impl Check<'_> {
         }
         let label = match limit.area < POOL_KERNEL.area {
             true => format!("Avior averages at most {} `i16` values exactly", limit.area),
-            false => format!("{} hardware pools at most {} values", self.npu, limit.area),
+            false => format!("{} hardware averages at most {} values", self.npu, limit.area),
         };
         let short = height.min(width).min(limit.height);
         let long = height.max(width).min(limit.area / short);

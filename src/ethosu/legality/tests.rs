@@ -49,7 +49,7 @@ fn dense(operands: Vec<Operand>) -> Vec<(&'static str, Place)> {
 #[test]
 fn every_reason_is_reported() {
     assert_eq!(
-        verdict(&whole_pool(PoolKind::Max, DType::F32, [300, 300])),
+        verdict(&whole_pool(PoolKind::Average, DType::F32, [300, 300])),
         [("npu-window-size", Place::Attribute("size")), ("npu-element-type", Place::Operand(0))]
     );
 }
@@ -57,10 +57,11 @@ fn every_reason_is_reported() {
 #[test]
 fn a_window_is_bounded_by_its_area_and_the_replacement_is_legal() {
     for size in [[256, 256], [257, 1], [1, 65536], [65536, 1]] {
-        assert_eq!(whole_pool(PoolKind::Max, DType::I8, size), []);
+        assert_eq!(whole_pool(PoolKind::Average, DType::I8, size), []);
     }
     for (size, nearest) in [([256, 257], "[256, 256]"), ([65537, 1], "[65536, 1]")] {
-        let problems = whole_pool(PoolKind::Max, DType::I8, size);
+        assert_eq!(whole_pool(PoolKind::Max, DType::I8, size), []);
+        let problems = whole_pool(PoolKind::Average, DType::I8, size);
         assert_eq!(problems[0].replacement.as_deref(), Some(nearest));
     }
     assert_eq!(whole_pool(PoolKind::Average, DType::I16, [128, 256]), []);

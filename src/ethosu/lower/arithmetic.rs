@@ -1,14 +1,47 @@
 //! Add, subtract and multiply.
 
-use super::{Builder, Input, Pointwise, clamp, scale};
-use crate::ethosu::program::{Elementwise, OperandScaling, Scale};
-use crate::graph::{DType, Layer};
-use crate::ops::{Arithmetic, ArithmeticKind};
+use super::total::Finish;
+use super::{Builder, Input, Map, Pointwise, clamp, scale};
+use crate::ethosu::program::{Element, Elementwise, OperandScaling, Rounding, Scale};
+use crate::graph::{self, DType, Layer};
+use crate::ops::{Arithmetic, ArithmeticKind, per_axis};
 use crate::quant::Multiplier;
-use crate::quant::scaling::{SumScaling, product};
+use crate::quant::scaling::{SumScaling, product, requantize};
 
+/// An operation has one scale for each operand, so each pair of scales takes its own.
 pub(super) fn lower(builder: &mut Builder, arithmetic: &Arithmetic, layer: &Layer) {
-    let [left, right] = [0, 1].map(|index| &layer.operands[index].ty.element);
+    let inputs = match [0, 1].map(|index| scalar(layer, index)) {
+        [_, Some(b)] => [Input::Map(builder.input(0)), b],
+        [Some(a), None] => [a, Input::Map(builder.input(1))],
+        [None, None] => [0, 1].map(|index| Input::Map(builder.input(index))),
+    };
+    let (output, axes) = (builder.output(0), per_axis::varying_axes(layer));
+    for index in builder.repeat(per_axis::part_count(layer)) {
+        let part = per_axis::part(layer, index);
+        let cut = |map: &Map| {
+            part.axes_within(&axes, output.rank(), &map.shape())
+                .fold(map.clone(), |map, (axis, index)| map.slice(axis, index, 1))
+        };
+        let operands = [0, 1].map(|side| {
+            let zero_point = part.operands[side].zero_point() as i32;
+            match &inputs[side] {
+                Input::Map(map) => Input::Map(cut(map).with_zero_point(zero_point)),
+                &Input::Scalar { value, .. } => Input::Scalar { value, zero_point },
+            }
+        });
+        let lower = if arithmetic.is_wide(layer) { wide } else { in_one_pass };
+        lower(builder, arithmetic, layer, &part.operands, operands, &cut(&output));
+    }
+}
+
+fn in_one_pass(
+    builder: &mut Builder,
+    arithmetic: &Arithmetic,
+    layer: &Layer,
+    [left, right]: &[graph::Element; 2],
+    [a, b]: [Input; 2],
+    output: &Map,
+) {
     let out = &layer.output().element;
     let (scaling, scale) = match (out.dtype, arithmetic.kind) {
         (DType::I32, _) => (OperandScaling::NONE, Scale::ONE),
@@ -17,19 +50,52 @@ pub(super) fn lower(builder: &mut Builder, arithmetic: &Arithmetic, layer: &Laye
         }
         _ => sum_scales(SumScaling::new(left, right, out), left.scale() <= right.scale()),
     };
-    let mode = match arithmetic.kind {
+    let pass = Pointwise::binary(mode(arithmetic, scaling), a, b).scale(scale);
+    builder.write(output, pass.clamp(clamp(arithmetic.activation, layer)));
+}
+
+/// The hardware gives 32-bit data neither zero points nor multipliers, so each is a pass.
+fn wide(
+    builder: &mut Builder,
+    arithmetic: &Arithmetic,
+    layer: &Layer,
+    elements: &[graph::Element; 2],
+    operands: [Input; 2],
+    output: &Map,
+) {
+    let (out, multiplies) = (&layer.output().element, arithmetic.kind == ArithmeticKind::Multiply);
+    let [a, b] = [0, 1].map(|side| {
+        let mut map = match &operands[side] {
+            Input::Map(map) => map.raw(),
+            &Input::Scalar { value, .. } => builder.constant(Element::I32, &[], [value]),
+        };
+        let zero_point = elements[side].zero_point() as i32;
+        if zero_point != 0 {
+            map = builder.compute(Element::I32, Pointwise::subtract(&map, zero_point));
+        }
+        if !multiplies && elements[side].scale() != out.scale() {
+            let scale = scale::exact(requantize(&elements[side], out));
+            map = builder.compute(Element::I32, Pointwise::rescale_wide(&map, scale).natural());
+        }
+        map
+    });
+    let pass = Pointwise::binary(mode(arithmetic, OperandScaling::NONE), &a, &b);
+    let (result, clamp) =
+        (builder.compute(Element::I32, pass), clamp(arithmetic.activation, layer));
+    if !multiplies {
+        return builder
+            .write(&output.raw(), Pointwise::add(&result, output.zero_point).clamp(clamp));
+    }
+    let scale = scale::exact(product(&elements[0], &elements[1], out));
+    builder.finish_sums(&result, Finish { scale, rounding: Rounding::Natural, clamp }, output);
+}
+
+fn mode(arithmetic: &Arithmetic, scaling: OperandScaling) -> Elementwise {
+    match arithmetic.kind {
         ArithmeticKind::Add => Elementwise::Add(scaling),
         ArithmeticKind::Subtract => Elementwise::Subtract(scaling),
         ArithmeticKind::Multiply => Elementwise::Multiply,
-    };
-    let (a, b) = match [0, 1].map(|index| scalar(layer, index)) {
-        [_, Some(b)] => (operand(builder, layer, 0), b),
-        [Some(a), None] => (a, operand(builder, layer, 1)),
-        [None, None] => (operand(builder, layer, 0), operand(builder, layer, 1)),
-    };
-    let output = builder.output(0);
-    let pass = Pointwise::binary(mode, a, b).scale(scale);
-    builder.write(&output, pass.clamp(clamp(arithmetic.activation, layer)));
+    }
 }
 
 /// The operand with the larger scale is halved, which the hardware does by itself.
@@ -42,20 +108,9 @@ fn sum_scales(sum: SumScaling, left_is_finer: bool) -> (OperandScaling, Scale) {
     (scaling, scale::exact(sum.output))
 }
 
-fn operand(builder: &mut Builder, layer: &Layer, index: usize) -> Input {
-    Input::Map(builder.input(index).with_zero_point(zero_point(layer, index)))
-}
-
 /// Operand `index` if it is one known number, which needs no memory.
 fn scalar(layer: &Layer, index: usize) -> Option<Input> {
     let operand = &layer.operands[index];
     let data = operand.contents.data().filter(|_| operand.ty.shape.elements() == 1)?;
-    let value = operand.ty.dtype().integers(data).next()? as i32;
-    Some(Input::Scalar { value, zero_point: zero_point(layer, index) })
-}
-
-/// The kernels work on stored `i32` values, whatever their quantization.
-fn zero_point(layer: &Layer, index: usize) -> i32 {
-    let element = &layer.operands[index].ty.element;
-    if element.dtype == DType::I32 { 0 } else { element.zero_point() as i32 }
+    Some((operand.ty.dtype().integers(data).next()? as i32).into())
 }

@@ -11,9 +11,11 @@
 //! These take any rank, extent, stride and padding, and cut the work to the hardware's limits.
 
 mod arithmetic;
+mod bricks;
 mod builder;
 mod convolution;
 mod convolve;
+mod correlation;
 mod extreme;
 mod map;
 mod movement;
@@ -59,7 +61,9 @@ fn lower_layer(builder: &mut Builder, layer: &Layer) {
         Op::ArgExtreme(op) => extreme::lower_position(builder, op, layer),
         Op::Arithmetic(arithmetic) => arithmetic::lower(builder, arithmetic, layer),
         Op::Concat(concat) => rearrange::lower_concat(builder, concat, layer),
+        Op::Bricks(op) => bricks::lower(builder, *op),
         Op::Convolution(convolution) => convolution::lower(builder, convolution, layer),
+        Op::Correlation(op) => correlation::lower(builder, op, layer),
         Op::Dense(dense) => convolution::lower_dense(builder, dense, layer),
         Op::Pad(pad) => pad::lower(builder, pad),
         Op::Pool(pool) => pool::lower(builder, pool, layer),

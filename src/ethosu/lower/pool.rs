@@ -1,8 +1,10 @@
 //! Maximum and average pooling.
 
-use super::{Builder, Map, Outside, Slide, Walk, clamp};
+use super::{Builder, Map, Outside, Pointwise, Slide, Walk, clamp};
 use crate::ethosu::limits::{EXTENT, POOL_KERNEL};
-use crate::ethosu::program::{Activation, Kernel, Padding, Pooling, Rounding, Scale, Window};
+use crate::ethosu::program::{
+    Activation, Elementwise, Kernel, Padding, Pooling, Rounding, Scale, Window,
+};
 use crate::graph::Layer;
 use crate::ops::{Pool, PoolKind};
 
@@ -26,7 +28,29 @@ pub(super) fn lower(builder: &mut Builder, pool: &Pool, layer: &Layer) {
     } else {
         builder.input(0)
     };
+    let input = shrink_window(builder, input, &mut walks, &output);
     builder.pool(pool.kind, walks, &input, &output, clamp);
+}
+
+/// Halves the window of a maximum until the hardware takes it: each value becomes the larger of
+/// itself and the one half a window further on.
+fn shrink_window(
+    builder: &mut Builder,
+    mut input: Map,
+    walks: &mut [Walk; 2],
+    output: &Map,
+) -> Map {
+    while !POOL_KERNEL.admits_either_way(walks.map(|walk| walk.size)) {
+        let never_wins = input.with_zero_point(input.element.range().0);
+        let padded = builder.write_padding(&never_wins, output, walks).raw();
+        let side = usize::from(walks[1].size > walks[0].size);
+        let (axis, half) = (side + 1, walks[side].size / 2);
+        let [near, far] =
+            [0, half].map(|start| padded.slice(axis, start, padded.extent(axis) - half));
+        input = builder.compute(input.element, Pointwise::binary(Elementwise::Max, &near, &far));
+        walks[side].size -= half;
+    }
+    input
 }
 
 impl Builder<'_> {

@@ -1,7 +1,9 @@
 //! A graph on its way to becoming TFLite operators.
 
 use super::operator::Operator;
-use crate::graph::{Blob, Contents, DType, Element, Graph, Shape, Tensor, TensorId, TensorType};
+use crate::graph::{
+    Blob, Contents, DType, Element, Graph, Layer, Node, Shape, Tensor, TensorId, TensorType,
+};
 
 pub struct Export {
     /// The graph's own, then those that its operators turn out to need.
@@ -16,6 +18,13 @@ impl Export {
 
     pub fn ty(&self, id: TensorId) -> &TensorType {
         &self.tensors[id.0].ty
+    }
+
+    /// `node` with the types of its tensors.
+    pub fn layer(&self, node: &Node) -> Layer {
+        let operands = node.inputs.iter().map(|id| self.tensors[id.0].operand()).collect();
+        let results = node.outputs.iter().map(|&id| self.ty(id).clone()).collect();
+        Layer { op: node.op.clone(), operands, results }
     }
 
     pub fn push(&mut self, operator: Operator) {

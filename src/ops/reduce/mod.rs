@@ -2,6 +2,7 @@
 //! position of an extreme.
 
 mod aggregate;
+pub mod overflow;
 mod position;
 mod tosa;
 

@@ -43,6 +43,8 @@ pub struct Expansion {
     /// The names of the inputs and outputs in the text, which `#[interface]` does not change.
     pub input_names: Vec<String>,
     pub output_names: Vec<String>,
+    /// The nodes whose readers were handed an equal, earlier tensor.
+    pub cancelled: Vec<usize>,
     pub budget: Budget,
     /// Whether every value was computed. If not, an error says why.
     pub complete: bool,
@@ -154,6 +156,7 @@ impl Expander<'_> {
         let names = |ids: &[TensorId]| ids.iter().map(|&id| graph[id].name.clone()).collect();
         (self.out.input_names, self.out.output_names) =
             (names(&graph.inputs), names(&graph.outputs));
+        self.cancel_layout_pairs();
         self.apply_model_annotations(&item.annotations);
     }
 

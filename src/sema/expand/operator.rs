@@ -4,7 +4,7 @@ use super::value::Value;
 use super::{Expander, Origin};
 use crate::diagnostics::Problem;
 use crate::graph::{Contents, Node, Tensor, TensorId};
-use crate::ops::{Arity, Attribute, Attributes, Op, Signature};
+use crate::ops::{Arity, Attribute, Attributes, Op, Signature, overflow};
 use crate::sema::arguments::Call;
 use crate::sema::layer::{LayerKey, qnn_checks, type_relation};
 use crate::syntax::tree::NodeId;
@@ -38,6 +38,24 @@ impl Expander<'_> {
             [only] => Value::Tensor(only),
             _ => self.list(outputs.into_iter().map(Value::Tensor).collect(), id),
         })
+    }
+
+    /// Hands the readers of a layout change that undoes another the original tensor instead.
+    pub(super) fn cancel_layout_pairs(&mut self) {
+        let graph = &mut self.out.graph;
+        for index in 0..graph.nodes.len() {
+            let Node { op: Op::Bricks(op), inputs, outputs, .. } = &graph.nodes[index] else {
+                continue;
+            };
+            let (Some(original), restored) = (op.restores(graph, inputs[0]), outputs[0]) else {
+                continue;
+            };
+            let readers = graph.nodes[index..].iter_mut().flat_map(|node| &mut node.inputs);
+            let readers = readers.chain(&mut graph.outputs).filter(|id| **id == restored);
+            if readers.map(|id| *id = original).count() > 0 {
+                self.out.cancelled.push(index);
+            }
+        }
     }
 
     fn operands(
@@ -106,7 +124,13 @@ impl Expander<'_> {
         let tensors =
             layer.results.iter().map(|ty| Tensor::new(&name, ty.clone(), Contents::Runtime));
         let outputs: Vec<_> = tensors.map(|tensor| self.out.graph.add_tensor(tensor)).collect();
-        self.out.graph.nodes.push(Node { name, op, inputs, outputs: outputs.clone() });
+        let node = Node { name, op, inputs, outputs: outputs.clone() };
+        if let Some(problem) =
+            is_sound.then(|| overflow::check(&self.out.graph, &node, layer)).flatten()
+        {
+            self.report_finding(origin.locate(problem));
+        }
+        self.out.graph.nodes.push(node);
         self.out.layers.push(is_sound.then(|| layer.clone()));
         self.out.origins.push(origin);
         Some(outputs)

@@ -4,8 +4,11 @@
 
 mod activation;
 mod arithmetic;
+mod bricks;
+mod compose;
 mod concat;
 mod convolution;
+mod correlation;
 mod dense;
 mod ethos_u;
 mod foreign;
@@ -76,9 +79,11 @@ pub fn export(node: &Node, out: &mut Export) -> Result<()> {
     match &node.op {
         Op::Aggregate(_) | Op::Reduce(_) => reduce::export(node, out)?,
         Op::ArgExtreme(op) => reduce::export_position(op, node, out),
-        Op::Arithmetic(op) => arithmetic::export(op, node, out),
+        Op::Arithmetic(op) => arithmetic::export(op, node, out)?,
+        Op::Bricks(op) => bricks::export(*op, node, out),
         Op::Concat(op) => concat::export(op, node, out),
         Op::Convolution(op) => convolution::export(op, node, out),
+        Op::Correlation(op) => correlation::export(op, node, out)?,
         Op::Dense(op) => dense::export(op, node, out),
         Op::Dequantize(_) => quantize::export_dequantize(node, out),
         Op::EthosU(_) => ethos_u::export(node, out),

@@ -51,7 +51,7 @@ pub fn surround(
     output
 }
 
-fn push(op: &Pad, input: TensorId, value: Option<f64>, output: TensorId, out: &mut Export) {
+pub fn push(op: &Pad, input: TensorId, value: Option<f64>, output: TensorId, out: &mut Export) {
     let rank = op.before.len();
     let amounts = op.before.iter().zip(&op.after).flat_map(|(&a, &b)| [a as f64, b as f64]);
     let amounts = out.constant(TensorType::new(Element::plain(DType::I32), [rank, 2]), amounts);

@@ -1,5 +1,6 @@
 //! MAX_POOL_2D and AVERAGE_POOL_2D.
 
+use super::compose::{block, deliver, join};
 use super::window::{VALID, import_padding, padding_code, width_first};
 use super::{Export, Imported, Operator, Result, Source, activation, pad};
 use crate::formats::tflite::Error;
@@ -8,8 +9,6 @@ use crate::ops::{Op, Pool, PoolKind, Window};
 
 /// An average with explicit padding is cut into at most this many pools.
 const MAX_PIECES: usize = 4096;
-/// TensorFlow Lite Micro's limit for one CONCATENATION.
-const MAX_JOINED: usize = 10;
 
 pub fn import(source: &Source, kind: PoolKind) -> Imported {
     let options = source.options("Pool2D")?;
@@ -96,9 +95,7 @@ fn average_in_pieces(
         for column in columns {
             let reach = |band: &Band, axis: usize| (band.count - 1) * op.stride[axis] + band.size;
             let shape = [batch, reach(row, 0), reach(column, 1), depth];
-            let inputs = [input, out.sizes(&[0, row.start, column.start, 0]), out.sizes(&shape)];
-            let slice = out.temporary(input, shape);
-            out.push(Operator::builtin("SLICE", out.version(input, 2, 4), &inputs, &[slice]));
+            let slice = block(input, &[0, row.start, column.start, 0], &shape, out);
             let piece = out.temporary(output, [batch, row.count, column.count, depth]);
             push(
                 &Pool { size: [row.size, column.size], ..op.clone() },
@@ -113,18 +110,5 @@ fn average_in_pieces(
         strips.push(join(&pieces, 2, out));
     }
     join(&strips, 1, out);
-    out.operators.last_mut().expect("a pool has at least one window").outputs = vec![output];
-}
-
-fn join(pieces: &[TensorId], axis: usize, out: &mut Export) -> TensorId {
-    pieces[1..].chunks(MAX_JOINED - 1).fold(pieces[0], |head, tail| {
-        let inputs = [&[head], tail].concat();
-        let mut shape = out.ty(head).shape.nhwc();
-        shape[axis] = inputs.iter().map(|&id| out.ty(id).shape[axis]).sum();
-        let joined = out.temporary(head, shape);
-        let operator =
-            Operator::builtin("CONCATENATION", out.version(head, 2, 3), &inputs, &[joined]);
-        out.push(operator.with_options("Concatenation", &[axis as i64]));
-        joined
-    })
+    deliver(output, out);
 }

@@ -2,7 +2,7 @@
 
 use super::{Export, Imported, Operator, Result, Source, activation};
 use crate::formats::tflite::{Error, schema};
-use crate::graph::{DType, Element, Layer, Node, TensorId, TensorType};
+use crate::graph::{DType, Element, Node, TensorId, TensorType};
 use crate::ops::{Activation, Aggregate, ArgExtreme, Extreme, Fold, NanMode, Op, Reduction};
 
 pub fn import(source: &Source, fold: Fold) -> Imported {
@@ -50,8 +50,7 @@ pub fn export_position(op: &ArgExtreme, node: &Node, out: &mut Export) {
 
 pub fn export(node: &Node, out: &mut Export) -> Result<()> {
     let (input, output) = (node.inputs[0], node.outputs[0]);
-    let (operands, results) = (vec![out.tensors[input.0].operand()], vec![out.ty(output).clone()]);
-    let layer = Layer { op: node.op.clone(), operands, results };
+    let layer = out.layer(node);
     let reduction = Reduction::of(&layer).expect("a well-typed reduction");
     let (from, to) = (&layer.input().element, &layer.output().element);
     let rescales_to_i32 = to.dtype == DType::I32 && from != to;

@@ -1,0 +1,104 @@
+//! Whether a sum can leave the range of `i32`, judged by what is known of its input.
+
+use super::{Fold, Reduction};
+use crate::diagnostics::{Place, Problem, Severity, rule};
+use crate::graph::{DType, Element, Graph, Layer, Node, TensorId};
+use crate::ops::{Activation, Arithmetic, ArithmeticKind, Op};
+
+rule!(SUM_OVERFLOW, "sum-overflow", Warning);
+
+/// How many layers back a range is traced.
+const DEPTH: usize = 6;
+
+/// The least and the greatest value.
+type Range = [f64; 2];
+
+/// The problem of `node`, if it is a sum that can overflow. It need not be in `graph` yet.
+pub fn check(graph: &Graph, node: &Node, layer: &Layer) -> Option<Problem> {
+    let input = &layer.operands.first()?.ty.element;
+    let sums =
+        Reduction::of(layer).filter(|found| found.fold.adds() && input.dtype.is_integer())?;
+    let (count, stored) = (sums.count, range_of(graph, node.inputs[0], DEPTH));
+    let [low, high] = stored.map(|value| value - input.zero_point() as f64);
+    let [least, greatest] = whole(DType::I32);
+    if low * count as f64 >= least && high * count as f64 <= greatest {
+        return None;
+    }
+    let is_unknown = stored == whole(DType::I32);
+    let message = match is_unknown {
+        true => format!("this sum of {count} `i32` values is not known to fit `i32`"),
+        false => format!("a sum of {count} values from {low} to {high} can overflow `i32`"),
+    };
+    let mut problem = Problem::new(&SUM_OVERFLOW, Place::Operand(0), message)
+        .label(format!("values within ±{} are safe", i32::MAX as usize / count))
+        .help("clip or rescale the values first, or add fewer at a time")
+        .note("an overflow stops the reference engine, and is unpredictable on the NPU");
+    if is_unknown {
+        problem.severity = Severity::Note;
+    }
+    Some(problem)
+}
+
+fn whole(dtype: DType) -> Range {
+    [*dtype.range().start() as f64, *dtype.range().end() as f64]
+}
+
+fn hull(values: impl IntoIterator<Item = f64>) -> Range {
+    let widen = |[low, high]: Range, value| [low.min(value), high.max(value)];
+    values.into_iter().fold([f64::INFINITY, f64::NEG_INFINITY], widen)
+}
+
+/// Bounds on the stored values of an integer tensor.
+fn range_of(graph: &Graph, id: TensorId, depth: usize) -> Range {
+    let (tensor, dtype) = (&graph[id], graph[id].ty.dtype());
+    if let Some(data) = tensor.contents.data() {
+        return hull(dtype.floats(data));
+    }
+    let maker = graph.nodes.iter().rfind(|node| node.outputs.contains(&id)).filter(|_| depth > 0);
+    let Some(node) = maker else { return whole(dtype) };
+    let clip = match &node.op {
+        Op::Aggregate(op) => op.activation,
+        Op::Arithmetic(op) => op.activation,
+        _ => Activation::None,
+    };
+    let [low, high] = clip.stored_range(&tensor.ty.element).map(|bound| bound as f64);
+    let range = result_range(graph, node, depth - 1).unwrap_or(whole(dtype));
+    range.map(|value| value.max(low).min(high))
+}
+
+/// Before any clip; `None` if nothing is known.
+fn result_range(graph: &Graph, node: &Node, depth: usize) -> Option<Range> {
+    let layer = graph.layer(node);
+    let stored = |index: usize| {
+        let element = &layer.operands.get(index)?.ty.element;
+        let is_simple = element.dtype.is_integer() && !element.is_per_axis();
+        is_simple.then(|| range_of(graph, node.inputs[index], depth))
+    };
+    let real = |index: usize| {
+        let element = &layer.operands[index].ty.element;
+        Some(stored(index)?.map(|value| (value - element.zero_point() as f64) * element.scale()))
+    };
+    let reals = match (&node.op, Reduction::of(&layer)) {
+        (Op::Arithmetic(op), _) => combined(op, real(0)?, real(1)?),
+        (Op::Bricks(_) | Op::Pad(_), _) => hull(real(0)?.into_iter().chain([0.0])),
+        (Op::Quantize(_) | Op::Rearrange(_) | Op::Reshape(_), _) => real(0)?,
+        (_, Some(sums)) if sums.fold == Fold::Sum => real(0)?.map(|end| end * sums.count as f64),
+        (_, Some(_)) => real(0)?,
+        _ => return None,
+    };
+    Some(quantized(reals, &layer.output().element))
+}
+
+fn combined(op: &Arithmetic, a: Range, b: Range) -> Range {
+    let corners = a.into_iter().flat_map(|a| b.map(|b| (a, b)));
+    hull(corners.map(|(a, b)| match op.kind {
+        ArithmeticKind::Add => a + b,
+        ArithmeticKind::Subtract => a - b,
+        ArithmeticKind::Multiply => a * b,
+    }))
+}
+
+fn quantized(reals: Range, element: &Element) -> Range {
+    let [low, high] = reals.map(|real| real / element.scale() + element.zero_point() as f64);
+    [low.floor(), high.ceil()]
+}
