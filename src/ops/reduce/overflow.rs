@@ -3,7 +3,7 @@
 use super::{Fold, Reduction};
 use crate::diagnostics::{Place, Problem, Severity, rule};
 use crate::graph::{DType, Element, Graph, Layer, Node, TensorId};
-use crate::ops::{Activation, Arithmetic, ArithmeticKind, Op};
+use crate::ops::{Activation, Arithmetic, ArithmeticKind, Border, Op, Pad};
 
 rule!(SUM_OVERFLOW, "sum-overflow", Warning);
 
@@ -80,7 +80,7 @@ fn result_range(graph: &Graph, node: &Node, depth: usize) -> Option<Range> {
     };
     let reals = match (&node.op, Reduction::of(&layer)) {
         (Op::Arithmetic(op), _) => combined(op, real(0)?, real(1)?),
-        (Op::Bricks(_) | Op::Pad(_), _) => hull(real(0)?.into_iter().chain([0.0])),
+        (Op::Pad(Pad { border: Border::Zero, .. }), _) => hull(real(0)?.into_iter().chain([0.0])),
         (Op::Quantize(_) | Op::Rearrange(_) | Op::Reshape(_), _) => real(0)?,
         (_, Some(sums)) if sums.fold == Fold::Sum => real(0)?.map(|end| end * sums.count as f64),
         (_, Some(_)) => real(0)?,

@@ -3,7 +3,7 @@
 use super::compose::{block, deliver, reshaped};
 use super::{Export, Operator, pad};
 use crate::graph::{Node, TensorId};
-use crate::ops::{Bricks, LANES, Pad};
+use crate::ops::{Border, Bricks, LANES, Pad};
 
 pub fn export(op: Bricks, node: &Node, out: &mut Export) {
     let mut value = node.inputs[0];
@@ -13,7 +13,8 @@ pub fn export(op: Bricks, node: &Node, out: &mut Export) {
     if op == Bricks::Pack {
         if spare > 0 {
             let output = out.temporary(value, padded);
-            let amounts = Pad { before: vec![0; 4], after: vec![0, 0, 0, spare] };
+            let amounts =
+                Pad { before: vec![0; 4], after: vec![0, 0, 0, spare], border: Border::Stored(0) };
             pad::push(&amounts, value, Some(0.0), output, out);
             value = output;
         }
