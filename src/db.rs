@@ -62,8 +62,7 @@ enum Backing {
 
 impl Backing {
     fn on_disk(path: &Path) -> Self {
-        let metadata = std::fs::metadata(path).ok();
-        Self::Disk(metadata.and_then(|found| Some((found.len(), found.modified().ok()?))))
+        Self::Disk(files::stamp(path))
     }
 }
 

@@ -1,13 +1,17 @@
 //! Reading and writing users' files: bounded, in the encodings that editors save, and atomic.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use bytes::Bytes;
 
 const MAX_TEXT_BYTES: u64 = 16 << 20;
 const MAX_BINARY_BYTES: u64 = 2 << 30;
+/// How the name of a file starts until it is complete.
+const STAGED: &str = ".avior-";
 
 /// A file's bytes. Errors give the cause; the caller names the file.
 pub fn read(path: &Path) -> Result<Bytes, String> {
@@ -98,6 +102,28 @@ pub fn sources_under(root: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
+/// The length and the time of change, which differ after an edit. `None` for a missing file.
+pub fn stamp(path: &Path) -> Option<(u64, SystemTime)> {
+    let metadata = fs::metadata(path).ok()?;
+    Some((metadata.len(), metadata.modified().ok()?))
+}
+
+/// Removes the other files from a folder of our own, as far as it can. One that is being written
+/// is left until it is old enough to be from a killed build.
+pub fn keep_only(folder: &Path, kept: &BTreeSet<PathBuf>) {
+    let is_young = |path: &Path| {
+        let age = stamp(path).and_then(|(_, changed)| changed.elapsed().ok());
+        age.is_none_or(|age| age.as_secs() < 600)
+    };
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let (path, name) = (entry.path(), entry.file_name());
+        let is_in_use = name.to_string_lossy().starts_with(STAGED) && is_young(&path);
+        if !kept.contains(&path) && !is_in_use {
+            _ = fs::remove_file(path);
+        }
+    }
+}
+
 /// Replaces all of the files or, if one cannot be written, none: a full disk or a kill leaves
 /// the old ones. Errors name the file.
 pub fn write_all(files: &[(&Path, &[u8])]) -> Result<(), String> {
@@ -130,7 +156,7 @@ fn stage(path: &Path, bytes: &[u8]) -> io::Result<Option<(tempfile::NamedTempFil
     fs::create_dir_all(folder)?;
     // Opened as any new file would be; the crate's default is readable by its owner alone.
     let mut file =
-        tempfile::Builder::new().prefix(".avior-").make_in(folder, |p| File::create_new(p))?;
+        tempfile::Builder::new().prefix(STAGED).make_in(folder, |p| File::create_new(p))?;
     file.as_file_mut().write_all(bytes)?;
     if let Some(old) = old {
         file.as_file().set_permissions(old.permissions())?;

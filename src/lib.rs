@@ -3,6 +3,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod analysis;
+mod cache;
 #[cfg(feature = "cli")]
 mod cli;
 mod db;
@@ -10,6 +11,7 @@ mod diagnostics;
 mod engine;
 mod ethosu;
 mod files;
+mod firmware;
 mod formats;
 mod graph;
 #[cfg(feature = "cli")]
@@ -19,6 +21,7 @@ mod inspect;
 #[cfg(feature = "cli")]
 mod lsp;
 mod ops;
+pub mod plugin;
 mod project;
 mod quant;
 mod sema;

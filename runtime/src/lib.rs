@@ -4,4 +4,5 @@
 
 pub mod driver;
 pub mod kernels;
+pub mod model;
 pub mod npu;

@@ -30,8 +30,21 @@ impl Search {
         Ok(Project::default())
     }
 
+    /// As [`Self::from_folder`], for a package whose workspace Cargo has named.
+    pub fn in_package(
+        &mut self,
+        package: &Path,
+        workspace: Option<&Path>,
+    ) -> Result<Project, ProjectError> {
+        let project = self.in_folder(package, workspace)?;
+        match package.parent() {
+            Some(parent) if project.file.is_none() => self.from_folder(parent),
+            _ => Ok(project),
+        }
+    }
+
     /// The settings of `folder` itself, over those of the workspace whose root is `workspace`.
-    pub fn in_folder(
+    fn in_folder(
         &mut self,
         folder: &Path,
         workspace: Option<&Path>,

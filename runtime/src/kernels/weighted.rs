@@ -65,6 +65,31 @@ pub struct Quantized<'a, T, B> {
     pub element: PhantomData<T>,
 }
 
+/// The single numbers of a [`Quantized`].
+#[derive(Clone, Copy, Debug)]
+pub struct Scaling {
+    pub input_zero_point: i32,
+    pub weight_zero_point: i32,
+    pub rounds_once: bool,
+    pub output: OutputStage,
+}
+
+impl Scaling {
+    pub fn with<'a, T, B>(self, rescales: &'a [Rescale], bias: &'a [B]) -> Quantized<'a, T, B> {
+        let Self { input_zero_point, weight_zero_point, rounds_once, output } = self;
+        let element = PhantomData;
+        Quantized {
+            input_zero_point,
+            weight_zero_point,
+            bias,
+            rescales,
+            rounds_once,
+            output,
+            element,
+        }
+    }
+}
+
 /// Arithmetic in `f32`.
 #[derive(Clone, Copy, Debug)]
 pub struct Float<'a> {

@@ -2,33 +2,42 @@
 
 use avior_rt::kernels::broadcast::Broadcast;
 use avior_rt::kernels::elementwise::{Addend, Plain, Product, Sum};
-use avior_rt::kernels::integer::Clamp;
 use avior_rt::kernels::per_axis::{Channels, Formula, WideSum};
 
 use super::Error;
-use super::values::{float_clamp, full_rank, output_stage, produce, view, with_integer};
+use super::call::{Call, call};
+use super::parameter::{List, literal};
+use super::values::{float_clamp, full_rank, output_stage, with_integer};
 use crate::graph::{DType, Element, Layer};
 use crate::ops::{Arithmetic, ArithmeticKind, per_axis};
 use crate::quant::Multiplier;
 use crate::quant::scaling::{self, SumScaling};
 
-#[derive(Clone, Debug)]
-pub struct Call {
-    pub shapes: Broadcast,
-    pub operation: Operation,
-}
+literal!(struct Addend { zero_point, rescale });
+literal!(struct Broadcast { left, right });
+literal!(
+    enum Plain {
+        Add,
+        Subtract,
+        Multiply,
+    }
+);
+literal!(struct Product { left_zero_point, right_zero_point, rescale, output });
+literal!(struct Sum { left, right, headroom, rescale, output });
 
-#[derive(Clone, Debug)]
-pub enum Operation {
-    Add(Sum),
-    Subtract(Sum),
-    Multiply(Product),
-    Integers(Plain, Clamp<i32>),
-    PerAxis(Channels, Vec<Formula>),
-    Floats(Plain, Clamp<f32>),
-}
+literal!(struct Channels { extents, strides });
+literal!(
+    enum Formula {
+        Add(sum),
+        Subtract(sum),
+        Multiply(product),
+        WideSum(sum),
+        WideProduct(product),
+    }
+);
+literal!(struct WideSum { left, right, subtracts, output });
 
-pub fn prepare(op: &Arithmetic, layer: &Layer) -> Result<Call, Error> {
+pub fn prepare(op: &Arithmetic, layer: &Layer) -> Result<Option<Call>, Error> {
     let [left, right] = [0, 1].map(|index| &layer.operands[index].ty);
     let shapes = Broadcast { left: full_rank(&left.shape, 1)?, right: full_rank(&right.shape, 1)? };
     let result = &layer.output().element;
@@ -39,17 +48,42 @@ pub fn prepare(op: &Arithmetic, layer: &Layer) -> Result<Call, Error> {
     };
     let formulas: Vec<_> =
         per_axis::parts(layer).map(|part| formula(op, &part.operands, result)).collect();
-    let operation = match (result.dtype, &formulas[..]) {
-        (DType::F32, _) => Operation::Floats(plain, float_clamp(op.activation)),
-        (DType::I32, _) if !op.is_wide(layer) => {
-            Operation::Integers(plain, output_stage(op.activation, result).clamp)
+    let dtype = result.dtype;
+    Ok(match (dtype, &formulas[..]) {
+        (DType::F32, _) => {
+            let clamp = float_clamp(op.activation);
+            Some(call!((plain, shapes, clamp) reads(a: f32, b: f32) writes(out: f32) {
+                plain.floats(&shapes, clamp, a, b, out)
+            }))
         }
-        (_, &[Formula::Add(sum)]) => Operation::Add(sum),
-        (_, &[Formula::Subtract(sum)]) => Operation::Subtract(sum),
-        (_, &[Formula::Multiply(product)]) => Operation::Multiply(product),
-        _ => Operation::PerAxis(channels(layer), formulas),
-    };
-    Ok(Call { shapes, operation })
+        (DType::I32, _) if !op.is_wide(layer) => {
+            let clamp = output_stage(op.activation, result).clamp;
+            Some(call!((plain, shapes, clamp) reads(a: i32, b: i32) writes(out: i32) {
+                plain.integers(&shapes, clamp, a, b, out)
+            }))
+        }
+        (_, &[Formula::Add(sum)]) => with_integer!(dtype, T => {
+            call!((sum, shapes) reads(a: T, b: T) writes(out: T) { sum.add(&shapes, a, b, out) })
+        }),
+        (_, &[Formula::Subtract(sum)]) => with_integer!(dtype, T => {
+            call!((sum, shapes) reads(a: T, b: T) writes(out: T) {
+                sum.subtract(&shapes, a, b, out)
+            })
+        }),
+        (_, &[Formula::Multiply(product)]) => with_integer!(dtype, T => {
+            call!((product, shapes) reads(a: T, b: T) writes(out: T) {
+                product.multiply(&shapes, a, b, out)
+            })
+        }),
+        _ => {
+            let (channels, formulas) = (channels(layer), List(formulas));
+            with_integer!(dtype, T => {
+                call!((channels, formulas, shapes) reads(a: T, b: T) writes(out: T) {
+                    channels.apply(formulas, &shapes, [a, b], out)
+                })
+            })
+        }
+    })
 }
 
 fn formula(op: &Arithmetic, [left, right]: &[Element; 2], result: &Element) -> Formula {
@@ -90,31 +124,4 @@ fn channels(layer: &Layer) -> Channels {
 
 fn addend(element: &Element, multiplier: Multiplier) -> Addend {
     Addend { zero_point: element.zero_point() as i32, rescale: multiplier.into() }
-}
-
-impl Call {
-    pub fn execute(&self, layer: &Layer, operands: &[&[u8]]) -> Option<Vec<u8>> {
-        let (shapes, a, b) = (&self.shapes, operands[0], operands[1]);
-        let dtype = layer.output().dtype();
-        match &self.operation {
-            Operation::Add(sum) => with_integer!(dtype, T => {
-                produce::<T>(layer, |out| sum.add(shapes, &view(a), &view(b), out))
-            }),
-            Operation::Subtract(sum) => with_integer!(dtype, T => {
-                produce::<T>(layer, |out| sum.subtract(shapes, &view(a), &view(b), out))
-            }),
-            Operation::Multiply(product) => with_integer!(dtype, T => {
-                produce::<T>(layer, |out| product.multiply(shapes, &view(a), &view(b), out))
-            }),
-            Operation::Integers(plain, clamp) => with_integer!(dtype, T => {
-                produce::<T>(layer, |out| plain.integers(shapes, *clamp, &view(a), &view(b), out))
-            }),
-            Operation::PerAxis(channels, formulas) => with_integer!(dtype, T => {
-                produce::<T>(layer, |out| channels.apply(formulas, shapes, [&view(a), &view(b)], out))
-            }),
-            Operation::Floats(plain, clamp) => {
-                Some(produce(layer, |out| plain.floats(shapes, *clamp, &view(a), &view(b), out)))
-            }
-        }
-    }
 }

@@ -2,25 +2,18 @@
 
 use avior_rt::kernels::bricks::Row;
 
+use super::call::{Call, call};
+use super::parameter::literal;
 use crate::graph::Layer;
 use crate::ops::Bricks;
 
-#[derive(Clone, Debug)]
-pub struct Call {
-    pub row: Row,
-    pub packs: bool,
-}
+literal!(struct Row { width, channels, element_bytes });
 
 pub fn prepare(op: Bricks, layer: &Layer) -> Call {
     let [_, _, width, channels] = op.nhwc(&layer.input().shape);
     let row = Row { width, channels, element_bytes: layer.input().dtype().bytes() };
-    Call { row, packs: op == Bricks::Pack }
-}
-
-impl Call {
-    pub fn execute(&self, layer: &Layer, input: &[u8]) -> Vec<u8> {
-        let mut output = vec![0; layer.output().bytes()];
-        (if self.packs { Row::pack } else { Row::unpack })(&self.row, input, &mut output);
-        output
+    match op == Bricks::Pack {
+        true => call!((row) reads(input: u8) writes(out: u8) { row.pack(input, out) }),
+        false => call!((row) reads(input: u8) writes(out: u8) { row.unpack(input, out) }),
     }
 }

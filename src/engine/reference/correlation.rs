@@ -2,19 +2,16 @@
 
 use avior_rt::kernels::correlation::{Patches, Scaling};
 
-use super::Error;
-use super::values::{output_stage, produce, view, with_integer};
+use super::call::{Call, call};
+use super::parameter::literal;
+use super::values::{output_stage, with_integer};
 use crate::graph::Layer;
 use crate::ops::{Activation, Correlation};
 
-#[derive(Clone, Debug)]
-pub struct Call {
-    pub patches: Patches,
-    /// `None` for floats.
-    pub scaling: Option<Scaling>,
-}
+literal!(struct Patches { input, positions, origin, size, stride, radius, step, multiplies });
+literal!(struct Scaling { zero_points, factors, rescale, output });
 
-pub fn prepare(op: &Correlation, layer: &Layer) -> Result<Call, Error> {
+pub fn prepare(op: &Correlation, layer: &Layer) -> Option<Call> {
     let output = layer.output();
     let patches = Patches {
         input: layer.input().shape.nhwc(),
@@ -27,26 +24,20 @@ pub fn prepare(op: &Correlation, layer: &Layer) -> Result<Call, Error> {
         multiplies: op.multiplies,
     };
     if output.dtype().is_float() {
-        return Ok(Call { patches, scaling: None });
+        return Some(call!((patches) reads(a: f32, b: f32) writes(out: f32) {
+            patches.floats([a, b], out)
+        }));
     }
-    let scaling = op.scaling(layer).map_err(|_| Error::unsupported(layer))?;
+    let scaling = op.scaling(layer).ok()?;
     let scaling = Scaling {
         zero_points: [0, 1].map(|index| layer.operands[index].ty.element.zero_point() as i32),
         factors: scaling.factors,
         rescale: scaling.multiplier().into(),
         output: output_stage(Activation::None, &output.element),
     };
-    Ok(Call { patches, scaling: Some(scaling) })
-}
-
-impl Call {
-    pub fn execute(&self, layer: &Layer, operands: &[&[u8]]) -> Option<Vec<u8>> {
-        let (patches, a, b) = (&self.patches, operands[0], operands[1]);
-        let Some(scaling) = &self.scaling else {
-            return Some(produce(layer, |out| patches.floats([&view(a), &view(b)], out)));
-        };
-        with_integer!(layer.input().dtype(), T => with_integer!(layer.output().dtype(), U => {
-            produce(layer, |out| patches.integers::<T, U>(scaling, [&view(a), &view(b)], out))
-        }, I8 i8, U8 u8, I16 i16), I8 i8, U8 u8)?
-    }
+    with_integer!(layer.input().dtype(), T => with_integer!(output.dtype(), U => {
+        call!((patches, scaling) reads(a: T, b: T) writes(out: U) {
+            patches.integers(&scaling, [a, b], out)
+        })
+    }, I8 i8, U8 u8, I16 i16), I8 i8, U8 u8)?
 }

@@ -10,7 +10,7 @@ pub struct Error {
 }
 
 impl Error {
-    pub(in crate::engine) fn new(message: String) -> Self {
+    pub fn new(message: String) -> Self {
         Self { message }
     }
 
@@ -20,7 +20,7 @@ impl Error {
         Self::new(format!("there is no `{name}` kernel from `{input}` to `{output}`"))
     }
 
-    pub(in crate::engine) fn at(self, node: &Node) -> Self {
+    pub fn at(self, node: &Node) -> Self {
         Self::new(format!("cannot compute {:?}: {}", node.name, self.message))
     }
 }

@@ -1,8 +1,6 @@
-//! From a layer to the kernel call that computes it.
-//!
-//! Each family's `Call` holds all that is worked out ahead of time, as the plain parameters that
-//! `avior-rt` takes, so it can be executed here or written out as firmware's constants.
+//! From a layer to the kernel calls that compute it.
 
+use super::call::{Call, Slot};
 use super::{
     Error, arithmetic, bricks, convert, correlation, pad, pool, rearrange, reduce, resize, softmax,
     weighted,
@@ -12,50 +10,39 @@ use crate::ops::Op;
 
 /// No microcontroller comes near this, so a larger tensor is a mistake.
 const MAX_TENSOR_BYTES: usize = 1 << 30;
-
-#[derive(Clone, Debug)]
-pub enum Call {
-    Arithmetic(arithmetic::Call),
-    Bricks(bricks::Call),
-    Concat(rearrange::ConcatCall),
-    Convert(convert::Call),
-    /// The result is the first operand's bytes.
-    Copy,
-    Correlation(correlation::Call),
-    Pad(pad::Call),
-    Pool(pool::Call),
-    Rearrange(rearrange::Call),
-    Reduce(reduce::Call),
-    Resize(resize::Call),
-    Softmax(softmax::Call),
-    Weighted(weighted::Call),
-}
+/// What a result holds at first: in firmware it is not zero either.
+const POISON: u8 = 0xa5;
 
 #[derive(Clone, Debug)]
 pub struct Kernel {
     pub layer: Layer,
-    pub call: Call,
+    /// In order. Between them they write all of every result.
+    pub calls: Vec<Call>,
 }
 
 impl Kernel {
     pub fn prepare(layer: Layer) -> Result<Self, Error> {
         layer.results.iter().try_for_each(require_modest)?;
-        let call = match &layer.op {
-            Op::Aggregate(_) | Op::Reduce(_) => Call::Reduce(reduce::prepare(&layer)?),
-            Op::ArgExtreme(op) => Call::Reduce(reduce::prepare_position(op, &layer)?),
-            Op::Arithmetic(op) => Call::Arithmetic(arithmetic::prepare(op, &layer)?),
-            Op::Bricks(op) => Call::Bricks(bricks::prepare(*op, &layer)),
-            Op::Concat(op) => Call::Concat(rearrange::prepare_concat(op, &layer)),
-            Op::Convolution(op) => Call::Weighted(weighted::prepare_convolution(op, &layer)?),
-            Op::Correlation(op) => Call::Correlation(correlation::prepare(op, &layer)?),
-            Op::Dense(op) => Call::Weighted(weighted::prepare_dense(op, &layer)?),
-            Op::Dequantize(_) | Op::Quantize(_) => Call::Convert(convert::prepare(&layer)),
-            Op::Pad(op) => Call::Pad(pad::prepare(op, &layer)?),
-            Op::Pool(op) => Call::Pool(pool::prepare(op, &layer)),
-            Op::Rearrange(op) => Call::Rearrange(rearrange::prepare(op, &layer)),
-            Op::Reshape(_) => Call::Copy,
-            Op::Resize(op) => Call::Resize(resize::prepare(op, &layer)),
-            Op::Softmax(op) => Call::Softmax(softmax::prepare(op, &layer)),
+        // A family gives `None` for element types that it has no kernel for.
+        let one = |call: Option<Call>| {
+            call.map(|call| vec![call]).ok_or_else(|| Error::unsupported(&layer))
+        };
+        let calls = match &layer.op {
+            Op::Aggregate(_) | Op::Reduce(_) => one(reduce::prepare(&layer)?)?,
+            Op::ArgExtreme(op) => one(reduce::prepare_position(op, &layer)?)?,
+            Op::Arithmetic(op) => one(arithmetic::prepare(op, &layer)?)?,
+            Op::Bricks(op) => vec![bricks::prepare(*op, &layer)],
+            Op::Concat(op) => rearrange::prepare_concat(op, &layer),
+            Op::Convolution(op) => one(weighted::prepare_convolution(op, &layer)?)?,
+            Op::Correlation(op) => one(correlation::prepare(op, &layer))?,
+            Op::Dense(op) => one(weighted::prepare_dense(op, &layer)?)?,
+            Op::Dequantize(_) | Op::Quantize(_) => one(convert::prepare(&layer))?,
+            Op::Pad(op) => vec![pad::prepare(op, &layer)?],
+            Op::Pool(op) => one(pool::prepare(op, &layer))?,
+            Op::Rearrange(op) => rearrange::prepare(op, &layer),
+            Op::Reshape(_) => vec![rearrange::copy()],
+            Op::Resize(op) => one(resize::prepare(op, &layer))?,
+            Op::Softmax(op) => one(softmax::prepare(op, &layer))?,
             Op::EthosU(_) => {
                 return Err(Error::new("it is compiled, so it needs the `npu` engine".into()));
             }
@@ -68,7 +55,7 @@ impl Kernel {
                 return Err(Error::new(message));
             }
         };
-        Ok(Self { layer, call })
+        Ok(Self { layer, calls })
     }
 
     pub fn for_node(graph: &Graph, node: &Node) -> Result<Self, Error> {
@@ -83,22 +70,27 @@ impl Kernel {
             let sizes: Vec<_> = sizes().collect();
             return Err(Error::new(format!("its operands must have {sizes:?} bytes")));
         }
-        let result = match &self.call {
-            Call::Arithmetic(call) => call.execute(layer, operands),
-            Call::Concat(call) => Some(call.execute(layer, operands)),
-            Call::Bricks(call) => Some(call.execute(layer, operands[0])),
-            Call::Correlation(call) => call.execute(layer, operands),
-            Call::Convert(call) => call.execute(layer, operands[0]),
-            Call::Copy => Some(operands[0].to_vec()),
-            Call::Pad(call) => Some(call.execute(layer, operands[0])),
-            Call::Pool(call) => call.execute(layer, operands[0]),
-            Call::Rearrange(call) => return Ok(call.execute(layer, operands[0])),
-            Call::Reduce(call) => call.execute(layer, operands[0])?,
-            Call::Resize(call) => call.execute(layer, operands[0]),
-            Call::Softmax(call) => call.execute(layer, operands[0]),
-            Call::Weighted(call) => call.execute(layer, operands),
-        };
-        Ok(vec![result.ok_or_else(|| Error::unsupported(layer))?])
+        let mut results: Vec<_> = layer.results.iter().map(|ty| vec![POISON; ty.bytes()]).collect();
+        for call in &self.calls {
+            let taken = call.writes.iter().map(|slice| match slice.slot {
+                Slot::Result(index) => std::mem::take(&mut results[index]),
+                Slot::Scratch(bytes) => vec![POISON; bytes],
+                Slot::Operand(_) => unreachable!("operands are only read"),
+            });
+            let mut writes: Vec<_> = taken.collect();
+            let reads = call.reads.iter().map(|slice| match slice.slot {
+                Slot::Operand(index) => operands.get(index).copied().unwrap_or_default(),
+                Slot::Result(index) => &results[index],
+                Slot::Scratch(_) => unreachable!("scratch is only written"),
+            });
+            (call.body)(&reads.collect::<Vec<_>>(), &mut writes)?;
+            for (slice, bytes) in call.writes.iter().zip(writes) {
+                if let Slot::Result(index) = slice.slot {
+                    results[index] = bytes;
+                }
+            }
+        }
+        Ok(results)
     }
 }
 

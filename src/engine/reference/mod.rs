@@ -4,11 +4,13 @@
 
 mod arithmetic;
 mod bricks;
+pub mod call;
 mod convert;
 mod correlation;
 mod error;
 mod kernel;
 mod pad;
+mod parameter;
 mod pool;
 mod rearrange;
 mod reduce;
@@ -21,6 +23,7 @@ mod weighted;
 
 pub use error::Error;
 pub use kernel::Kernel;
+pub use parameter::Literal;
 
 use bytes::Bytes;
 
@@ -120,7 +123,7 @@ pub(super) fn check_inputs(graph: &Graph, inputs: &[impl AsRef<[u8]>]) -> Result
     Ok(())
 }
 
-pub(super) fn initial_value(tensor: &Tensor) -> Result<Option<Bytes>, Error> {
+pub fn initial_value(tensor: &Tensor) -> Result<Option<Bytes>, Error> {
     Ok(match &tensor.contents {
         Contents::Constant(data) => Some(data.bytes().clone()),
         Contents::State => {

@@ -3,18 +3,13 @@
 use avior_rt::kernels::pad::Pad;
 
 use super::Error;
-use super::values::{full_rank, produce, view, with_width, zero_of};
+use super::call::{Call, call};
+use super::parameter::literal;
+use super::values::{full_rank, view, with_width, zero_of};
 use crate::graph::Layer;
 use crate::ops::{self, Border};
 
-#[derive(Clone, Debug)]
-pub struct Call {
-    pub pad: Pad,
-    /// One element.
-    pub value: Vec<u8>,
-    /// For a mirror image in place of `value`, whether it repeats the edge.
-    pub mirror: Option<bool>,
-}
+literal!(struct Pad { input, output, before });
 
 pub fn prepare(op: &ops::Pad, layer: &Layer) -> Result<Call, Error> {
     let pad = Pad {
@@ -23,20 +18,20 @@ pub fn prepare(op: &ops::Pad, layer: &Layer) -> Result<Call, Error> {
         before: full_rank(&op.before, 0)?,
     };
     let element = &layer.output().element;
-    let (mut value, mut mirror) = (Vec::new(), None);
+    let mut value = Vec::new();
     match op.border {
         Border::Zero => value = zero_of(element),
         Border::Stored(stored) => element.dtype.push_integer(stored, &mut value),
-        Border::Mirror { repeats_edge } => mirror = Some(repeats_edge),
+        Border::Mirror { repeats_edge } => {
+            return Ok(with_width!(element.dtype, T => {
+                call!((pad, repeats_edge) reads(input: T) writes(out: T) {
+                    pad.mirror(repeats_edge, input, out)
+                })
+            }));
+        }
     }
-    Ok(Call { pad, value, mirror })
-}
-
-impl Call {
-    pub fn execute(&self, layer: &Layer, input: &[u8]) -> Vec<u8> {
-        with_width!(layer.output().dtype(), T => produce::<T>(layer, |out| match self.mirror {
-            Some(repeats_edge) => self.pad.mirror(repeats_edge, &view(input), out),
-            None => self.pad.apply(view(&self.value)[0], &view(input), out),
-        }))
-    }
+    Ok(with_width!(element.dtype, T => {
+        let value = view::<T>(&value)[0];
+        call!((pad, value) reads(input: T) writes(out: T) { pad.apply(value, input, out) })
+    }))
 }

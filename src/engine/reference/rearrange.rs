@@ -1,18 +1,34 @@
 //! Picking, reordering and joining elements.
 
-use avior_rt::kernels::rearrange::{Gather, Loop, Part};
+use avior_rt::kernels::rearrange::{Loop, Part};
 
-use super::values::{produce, produce_result, view, with_width};
+use super::call::{Call, call};
+use super::parameter::{List, Table, literal};
+use super::values::with_width;
 use crate::graph::{DType, Layer};
 use crate::ops::{Concat, Rearrange, Selection};
 use crate::quant;
 
-/// The start and loops of a [`Gather`] for each result.
-#[derive(Clone, Debug)]
-pub struct Call(pub Vec<(usize, Vec<Loop>)>);
+literal!(struct Loop { count, stride });
+literal!(struct Part { start, length, row_length });
 
-pub fn prepare(op: &Rearrange, layer: &Layer) -> Call {
-    Call(op.selections(&layer.input().shape).iter().map(walk).collect())
+/// The result is the first operand's bytes.
+pub fn copy() -> Call {
+    call!(() reads(input: u8) writes(out: u8) { out.copy_from_slice(input) })
+}
+
+/// One call for each result.
+pub fn prepare(op: &Rearrange, layer: &Layer) -> Vec<Call> {
+    let gather = |(index, selection)| {
+        let (start, loops) = walk(selection);
+        let loops = List(loops);
+        with_width!(layer.input().dtype(), T => {
+            call!((start, loops) reads(input: T) writes(out: T = Slot::Result(index)) {
+                rearrange::Gather { start, loops }.apply(input, out)
+            })
+        })
+    };
+    op.selections(&layer.input().shape).iter().enumerate().map(gather).collect()
 }
 
 fn walk(selection: &Selection) -> (usize, Vec<Loop>) {
@@ -30,49 +46,29 @@ fn walk(selection: &Selection) -> (usize, Vec<Loop>) {
     (start as usize, loops)
 }
 
-impl Call {
-    pub fn execute(&self, layer: &Layer, input: &[u8]) -> Vec<Vec<u8>> {
-        with_width!(layer.input().dtype(), T => {
-            let input = view::<T>(input);
-            let results = self.0.iter().zip(&layer.results).map(|((start, loops), ty)| {
-                produce_result(ty, |out| Gather { start: *start, loops }.apply(&input, out))
-            });
-            results.collect()
-        })
-    }
-}
-
-/// For each operand its place, and the table that rescales it if it is `u8` and needs one.
-#[derive(Clone, Debug)]
-pub struct ConcatCall(pub Vec<(Part, Option<[u8; 256]>)>);
-
-pub fn prepare_concat(op: &Concat, layer: &Layer) -> ConcatCall {
+/// One call for each operand.
+pub fn prepare_concat(op: &Concat, layer: &Layer) -> Vec<Call> {
     let result = layer.output();
     let (outer, row) = result.shape.split_at(op.axis_in(result));
     let (rows, row_length) = (outer.iter().product::<usize>().max(1), row.iter().product());
     let mut end = 0;
-    let parts = layer.operands.iter().map(|operand| {
+    let parts = layer.operands.iter().enumerate().map(|(index, operand)| {
         let length = operand.ty.shape.elements() / rows;
         end += length;
         let table = quant::concat::table(&operand.ty.element, &result.element);
-        let table = table.filter(|_| result.dtype() == DType::U8);
-        (Part { start: end - length, length, row_length }, table)
-    });
-    ConcatCall(parts.collect())
-}
-
-impl ConcatCall {
-    pub fn execute(&self, layer: &Layer, operands: &[&[u8]]) -> Vec<u8> {
-        with_width!(layer.output().dtype(), T => produce::<T>(layer, |out| {
-            for ((part, table), input) in self.0.iter().zip(operands) {
-                match table {
-                    Some(table) => {
-                        let out: &mut [u8] = bytemuck::cast_slice_mut(out);
-                        part.apply(input, out, |stored| table[usize::from(stored)]);
-                    }
-                    None => part.apply(&view(input), out, |stored| stored),
-                }
+        let part = Part { start: end - length, length, row_length };
+        match table.filter(|_| result.dtype() == DType::U8).map(|table| Table(table.into())) {
+            Some(table) => {
+                call!((part, table) reads(input: u8 = Slot::Operand(index)) writes(out: u8) {
+                    part.apply(input, out, |stored| table[usize::from(stored)])
+                })
             }
-        }))
-    }
+            None => with_width!(result.dtype(), T => {
+                call!((part) reads(input: T = Slot::Operand(index)) writes(out: T) {
+                    part.apply(input, out, |stored| stored)
+                })
+            }),
+        }
+    });
+    parts.collect()
 }

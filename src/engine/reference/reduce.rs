@@ -5,50 +5,80 @@ use avior_rt::kernels::integer::Clamp;
 use avior_rt::kernels::reduce::{Axes, Extreme, FloatFold, Nan, Overflow, Total};
 
 use super::Error;
-use super::values::{full_rank, output_stage, produce, view, with_integer};
+use super::call::{Call, call};
+use super::parameter::literal;
+use super::values::{full_rank, output_stage, with_integer};
 use crate::graph::{DType, Layer};
 use crate::ops::{self, ArgExtreme, Fold, NanMode, Reduction};
 use crate::quant::scaling;
 
-#[derive(Clone, Debug)]
-pub struct Call {
-    pub axes: Axes,
-    pub operation: Operation,
-}
+literal!(struct Axes { shape, reduced });
+literal!(
+    enum Extreme {
+        Largest,
+        Smallest,
+    }
+);
+literal!(
+    enum FloatFold {
+        Extreme(extreme, nan),
+        Mean(clamp),
+        Product,
+        Sum(clamp),
+    }
+);
+literal!(
+    enum Nan {
+        Propagate,
+        Ignore,
+        Skip,
+    }
+);
+literal!(struct Total { zero_point, rescale, output });
 
-#[derive(Clone, Debug)]
-pub enum Operation {
-    /// Of integers, or of `bool` values as `u8`.
-    Extreme(Extreme),
-    Floats(FloatFold),
-    Position(Extreme),
-    Total(Total),
-}
-
-pub fn prepare(layer: &Layer) -> Result<Call, Error> {
-    let reduction = Reduction::of(layer).ok_or_else(|| Error::unsupported(layer))?;
+pub fn prepare(layer: &Layer) -> Result<Option<Call>, Error> {
+    let Some(reduction) = Reduction::of(layer) else { return Ok(None) };
     let (input, output) = (&layer.input().element, &layer.output().element);
-    let operation = match reduction.fold {
-        _ if input.dtype.is_float() => Operation::Floats(float_fold(&reduction)),
-        Fold::Any | Fold::Max => Operation::Extreme(Extreme::Largest),
-        Fold::All | Fold::Min => Operation::Extreme(Extreme::Smallest),
-        Fold::Mean | Fold::Sum => Operation::Total(Total {
-            zero_point: input.zero_point() as i32,
-            rescale: scaling::total(&reduction, input, output).into(),
-            output: output_stage(reduction.activation, output),
-        }),
-        Fold::Product => return Err(Error::unsupported(layer)),
+    let axes = axes(&layer.input().shape, &reduction.reduced)?;
+    let extreme = |extreme: Extreme| {
+        with_integer!(input.dtype, T => call!((extreme, axes) reads(input: T) writes(out: T) {
+            extreme.integers(&axes, input, out)
+        }), Bool u8, I8 i8, U8 u8, I16 i16, I32 i32)
     };
-    Ok(Call { axes: axes(&layer.input().shape, &reduction.reduced)?, operation })
+    Ok(match reduction.fold {
+        _ if input.dtype.is_float() => {
+            let fold = float_fold(&reduction);
+            with_integer!(input.dtype, T => call!((fold, axes) reads(input: T) writes(out: T) {
+                fold.floats(&axes, input, out)
+            }), F16 u16, F32 f32)
+        }
+        Fold::Any | Fold::Max => extreme(Extreme::Largest),
+        Fold::All | Fold::Min => extreme(Extreme::Smallest),
+        Fold::Mean | Fold::Sum => {
+            let total = Total {
+                zero_point: input.zero_point() as i32,
+                rescale: scaling::total(&reduction, input, output).into(),
+                output: output_stage(reduction.activation, output),
+            };
+            with_integer!(input.dtype, T => with_integer!(output.dtype, U => {
+                call!((total, axes) reads(input: T) writes(out: U) { total.integers(&axes, input, out) })
+            }))
+            .flatten()
+        }
+        Fold::Product => None,
+    })
 }
 
-pub fn prepare_position(op: &ArgExtreme, layer: &Layer) -> Result<Call, Error> {
+pub fn prepare_position(op: &ArgExtreme, layer: &Layer) -> Result<Option<Call>, Error> {
     let extreme = match op.extreme {
         ops::Extreme::Largest => Extreme::Largest,
         ops::Extreme::Smallest => Extreme::Smallest,
     };
     let axes = axes(&op.split(&layer.input().shape), &[false, true, false])?;
-    Ok(Call { axes, operation: Operation::Position(extreme) })
+    let call = with_integer!(layer.input().dtype(), T => with_integer!(layer.output().dtype(), I => {
+        call!((extreme, axes) reads(input: T) writes(out: I) { extreme.positions(&axes, input, out) })
+    }, I32 i32, I64 i64), I8 i8, U8 u8, I16 i16, I32 i32, F32 f32);
+    Ok(call.flatten())
 }
 
 fn float_fold(reduction: &Reduction) -> FloatFold {
@@ -74,35 +104,8 @@ fn axes(shape: &[usize], reduced: &[bool]) -> Result<Axes, Error> {
     Ok(axes)
 }
 
-impl Call {
-    pub fn execute(&self, layer: &Layer, input: &[u8]) -> Result<Option<Vec<u8>>, Error> {
-        let (axes, dtype) = (&self.axes, layer.input().dtype());
-        Ok(match self.operation {
-            Operation::Extreme(extreme) => with_integer!(dtype, T => {
-                produce::<T>(layer, |out| extreme.integers(axes, &view(input), out))
-            }, Bool u8, I8 i8, U8 u8, I16 i16, I32 i32),
-            Operation::Floats(fold) => with_integer!(dtype, T => {
-                produce::<T>(layer, |out| fold.floats(axes, &view(input), out))
-            }, F16 u16, F32 f32),
-            Operation::Position(extreme) => with_integer!(dtype, T => {
-                let input = view::<T>(input);
-                match layer.output().dtype() {
-                    DType::I64 => produce::<i64>(layer, |out| extreme.positions(axes, &input, out)),
-                    _ => produce::<i32>(layer, |out| extreme.positions(axes, &input, out)),
-                }
-            }, I8 i8, U8 u8, I16 i16, I32 i32, F32 f32),
-            Operation::Total(total) => {
-                let mut verdict = Ok(());
-                let bytes = with_integer!(dtype, T => with_integer!(layer.output().dtype(), U => {
-                    produce(layer, |out| verdict = total.integers::<T, U>(axes, &view(input), out))
-                }));
-                verdict.map_err(overflow)?;
-                bytes.flatten()
-            }
-        })
+impl From<Overflow> for Error {
+    fn from(Overflow { result }: Overflow) -> Self {
+        Self::new(format!("overflow: a partial sum for element {result} leaves the range of `i32`"))
     }
-}
-
-fn overflow(Overflow { result }: Overflow) -> Error {
-    Error::new(format!("overflow: a partial sum for element {result} leaves the range of `i32`"))
 }

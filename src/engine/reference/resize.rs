@@ -1,39 +1,32 @@
 //! Resizing feature maps.
 
-use avior_rt::kernels::resize::Resize;
+use avior_rt::kernels::resize::{Resize, Sampling};
 
-use super::values::{produce, view, with_integer, with_width};
+use super::call::{Call, call};
+use super::parameter::literal;
+use super::values::{with_integer, with_width};
 use crate::graph::{DType, Layer};
 use crate::ops::{self, ResizeKind};
 
-#[derive(Clone, Debug)]
-pub struct Call {
-    pub kind: ResizeKind,
-    pub resize: Resize,
-}
+literal!(struct Resize { rows, columns, depth });
+literal!(struct Sampling { input, output, align_corners, half_pixel });
 
-pub fn prepare(op: &ops::Resize, layer: &Layer) -> Call {
+pub fn prepare(op: &ops::Resize, layer: &Layer) -> Option<Call> {
     let shape = &layer.input().shape;
     let [rows, columns] = op.samplings(shape);
-    Call { kind: op.kind, resize: Resize { rows, columns, depth: shape.depth() } }
-}
-
-impl Call {
-    pub fn execute(&self, layer: &Layer, input: &[u8]) -> Option<Vec<u8>> {
-        let resize = &self.resize;
-        match (self.kind, layer.input().dtype()) {
-            (ResizeKind::Nearest, dtype) => Some(with_width!(dtype, T => {
-                produce::<T>(layer, |out| resize.nearest(&view(input), out))
-            })),
-            (_, DType::F32) => {
-                Some(produce::<f32>(layer, |out| resize.bilinear_real(&view(input), out, |x| x)))
-            }
-            (_, DType::U8) => {
-                Some(produce(layer, |out| resize.bilinear_real(input, out, |x| (x + 0.5) as u8)))
-            }
-            (_, dtype) => with_integer!(dtype, T => {
-                produce::<T>(layer, |out| resize.bilinear_fixed(&view(input), out, |x| x as T))
-            }, I8 i8, I16 i16),
-        }
+    let resize = Resize { rows, columns, depth: shape.depth() };
+    match (op.kind, layer.input().dtype()) {
+        (ResizeKind::Nearest, dtype) => Some(with_width!(dtype, T => {
+            call!((resize) reads(input: T) writes(out: T) { resize.nearest(input, out) })
+        })),
+        (_, DType::F32) => Some(call!((resize) reads(input: f32) writes(out: f32) {
+            resize.bilinear_real(input, out, |x| x)
+        })),
+        (_, DType::U8) => Some(call!((resize) reads(input: u8) writes(out: u8) {
+            resize.bilinear_real(input, out, |x| (x + 0.5) as u8)
+        })),
+        (_, dtype) => with_integer!(dtype, T => call!(<T> (resize) reads(input: T) writes(out: T) {
+            resize.bilinear_fixed(input, out, |x| x as T)
+        }), I8 i8, I16 i16),
     }
 }

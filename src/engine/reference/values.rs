@@ -3,15 +3,22 @@
 use std::borrow::Cow;
 
 use avior_rt::kernels::MAX_RANK;
+use avior_rt::kernels::fixed_point::Rescale;
 use avior_rt::kernels::integer::{Clamp, OutputStage};
 use avior_rt::kernels::window::Window;
 use bytemuck::Pod;
 
 use super::Error;
-use crate::graph::{Element, Layer, TensorType};
+use super::parameter::literal;
+use crate::graph::{Element, Layer};
 use crate::ops::{self, Activation};
 
 const _: () = assert!(cfg!(target_endian = "little"), "tensors are viewed in place");
+
+literal!(struct Clamp<T> { min, max });
+literal!(struct OutputStage { zero_point, clamp });
+literal!(struct Rescale { multiplier, shift });
+literal!(struct Window { input, output, size, stride, dilation, padding });
 
 /// `bytes` as elements; a copy only if they are misaligned.
 pub fn view<T: Pod>(bytes: &[u8]) -> Cow<'_, [T]> {
@@ -19,16 +26,29 @@ pub fn view<T: Pod>(bytes: &[u8]) -> Cow<'_, [T]> {
         .map_or_else(|_| bytemuck::pod_collect_to_vec(bytes).into(), Cow::Borrowed)
 }
 
-/// The bytes of the layer's result, once `kernel` has filled it in.
-pub fn produce<T: Pod>(layer: &Layer, kernel: impl FnOnce(&mut [T])) -> Vec<u8> {
-    produce_result(layer.output(), kernel)
+/// Bytes that a kernel writes as elements. Misaligned ones are copied, and copied back on drop.
+pub struct Typed<'a, T: Pod> {
+    bytes: &'a mut [u8],
+    copy: Option<Vec<T>>,
 }
 
-/// The bytes of a tensor of type `ty`, once `kernel` has filled it in.
-pub fn produce_result<T: Pod>(ty: &TensorType, kernel: impl FnOnce(&mut [T])) -> Vec<u8> {
-    let mut output = bytemuck::zeroed_vec(ty.shape.elements());
-    kernel(&mut output);
-    bytemuck::cast_slice(&output).to_vec()
+impl<'a, T: Pod> Typed<'a, T> {
+    pub fn new(bytes: &'a mut [u8]) -> Self {
+        let is_aligned = bytemuck::try_cast_slice::<u8, T>(bytes).is_ok();
+        Self { copy: (!is_aligned).then(|| bytemuck::pod_collect_to_vec(bytes)), bytes }
+    }
+
+    pub fn values(&mut self) -> &mut [T] {
+        self.copy.as_deref_mut().unwrap_or_else(|| bytemuck::cast_slice_mut(self.bytes))
+    }
+}
+
+impl<T: Pod> Drop for Typed<'_, T> {
+    fn drop(&mut self) {
+        if let Some(copy) = &self.copy {
+            self.bytes.copy_from_slice(bytemuck::cast_slice(copy));
+        }
+    }
 }
 
 /// Evaluates `$body` with `$type` standing for the integer type of `$dtype`; `None` for others.

@@ -1,0 +1,3 @@
+fn main() {
+    avior_build::build();
+}

@@ -1,0 +1,221 @@
+//! The work of `avior-build`, which is the crate to use from `build.rs`.
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+
+use crate::analysis::render::{printable, render};
+use crate::analysis::{Diagnostic, Model, Unit, locate};
+use crate::cache::Cache;
+use crate::db::Database;
+use crate::diagnostics::{Place, Problem, Severity, rule};
+use crate::engine::reference::Kernel;
+use crate::files;
+use crate::firmware::{self, Choices, Module, Names};
+use crate::graph::Placement;
+use crate::project::{Options, Project, ProjectError, Search, stem};
+use crate::sema::Finding;
+
+rule!(NO_KERNEL, "no-kernel", Error);
+
+/// Which package to build the models of.
+#[derive(Clone, Copy, Debug)]
+pub struct Request<'a> {
+    /// The folder of the package's manifest.
+    pub package: &'a Path,
+    /// The folder of its workspace's manifest.
+    pub workspace: Option<&'a Path>,
+    /// Settings in the form of `avior.toml`, which override the package's.
+    pub settings: &'a str,
+    /// Cargo's `OUT_DIR`.
+    pub out_dir: &'a Path,
+}
+
+/// What became of a [`Request`].
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Report {
+    /// Each of several lines, ready to show. If there are any, nothing was written.
+    pub errors: Vec<String>,
+    pub warnings: Vec<String>,
+    /// The files that were read, and the folders that globs search.
+    pub inputs: Vec<PathBuf>,
+    /// How many layers' weights were not in the cache.
+    pub layers_encoded: usize,
+    /// How many generated files changed.
+    pub files_written: usize,
+}
+
+/// Compiles a package's models into the files that `avior_rt::include_model!` includes.
+pub fn build(request: Request<'_>) -> Report {
+    let mut session = Session {
+        request,
+        search: Search::default(),
+        cache: Cache::on_disk(&request.out_dir.join("avior-cache")),
+        outputs: BTreeMap::new(),
+        report: Report::default(),
+    };
+    if let Err(error) = session.build_project() {
+        session.fail(error);
+    }
+    let Session { mut report, search, .. } = session;
+    // Cargo takes a file that does not exist to have changed.
+    report.inputs.extend(search.files.into_iter().filter(|path| path.exists()));
+    report.inputs.sort();
+    report.inputs.dedup();
+    report
+}
+
+struct Session<'a> {
+    request: Request<'a>,
+    search: Search,
+    cache: Cache,
+    /// By file name.
+    outputs: BTreeMap<String, Bytes>,
+    report: Report,
+}
+
+impl Session<'_> {
+    fn build_project(&mut self) -> Result<(), ProjectError> {
+        let Request { package, workspace, settings, .. } = self.request;
+        let project = self.search.in_package(package, workspace)?;
+        let project = project.under(self.search.in_text(&package.join("build.rs"), settings)?);
+        if project.patterns.is_empty() {
+            let help = "add `models = [\"models/*.tflite\"]` under `[package.metadata.avior]`";
+            let message = format!("`{}` lists no model", package.join("Cargo.toml").display());
+            return Err(ProjectError::new(message).help(help));
+        }
+        self.watch_globs(&project);
+        for path in project.models()? {
+            if let Err(error) = self.build_file(&path, &project.options_for(&path)) {
+                self.fail(error);
+            }
+        }
+        if self.report.errors.is_empty() {
+            self.write_outputs().map_err(ProjectError::new)?;
+            self.report.layers_encoded = self.cache.sweep();
+        }
+        Ok(())
+    }
+
+    fn fail(&mut self, error: ProjectError) {
+        let lines: Vec<_> = error.to_string().lines().map(printable).collect();
+        let text = lines.join("\n  = help: ");
+        // Every model of a package meets the same fault in its settings.
+        if !self.report.errors.contains(&text) {
+            self.report.errors.push(text);
+        }
+    }
+
+    fn watch_globs(&mut self, project: &Project) {
+        let out_dir = files::identity(self.request.out_dir);
+        for pattern in &project.patterns {
+            let Some(folder) = pattern.watched_folder() else { continue };
+            // Cargo searches a watched folder to any depth, so every build would start another.
+            if out_dir.starts_with(folder.canonicalize().unwrap_or_else(|_| folder.to_owned())) {
+                let message =
+                    "Cargo cannot notice new files for this glob; put the models in a folder";
+                self.report.warnings.push(printable(&pattern.place.error(message).to_string()));
+            } else {
+                self.report.inputs.push(folder.to_owned());
+            }
+        }
+    }
+
+    fn build_file(&mut self, path: &Path, options: &Options) -> Result<(), ProjectError> {
+        self.report.inputs.push(files::identity(path));
+        let mut db = Database::default();
+        let unit = Unit::open(&mut db, path, options.settings()?).map_err(ProjectError::new)?;
+        let models = unit.models(&db);
+        let diagnostics = unit.diagnostics(&db, &models);
+        self.report.inputs.extend(db.files_read());
+        self.show(&db, &diagnostics);
+        if diagnostics.iter().any(Diagnostic::is_error) {
+            return Ok(());
+        }
+        if models.is_empty() {
+            return Err(ProjectError::new(format!("`{}` holds no `model`", path.display())));
+        }
+        let mut names = Names::new(&[]);
+        let mut source = String::new();
+        for model in models {
+            match self.module(&db, model, &names.give(model.id.name(&db), "model"), options) {
+                Ok(module) => {
+                    source += &module.source;
+                    let blobs = module.blobs.iter();
+                    self.outputs.extend(blobs.map(|b| (firmware::file_name(b), b.bytes().clone())));
+                }
+                Err(findings) => {
+                    let located: Vec<_> = findings.into_iter().map(|f| locate(&db, f)).collect();
+                    self.show(&db, &located);
+                }
+            }
+        }
+        self.outputs.insert(format!("{}.rs", stem(path)), source.into());
+        Ok(())
+    }
+
+    fn module(
+        &self,
+        db: &Database,
+        model: Model,
+        module: &str,
+        options: &Options,
+    ) -> Result<Module, Vec<Finding>> {
+        refuse(model.placeholders(db).into_iter().collect())?;
+        refuse(missing_kernels(db, model))?;
+        let build = model.build(db, &self.cache).map_err(|finding| vec![*finding])?;
+        refuse(model.overspending(db, &build))?;
+        let source = options.self_test.unwrap_or(false).then(|| model.live_graph(db));
+        let link_section = options.link_section.as_deref();
+        let choices = Choices { module, link_section, self_test: source.as_ref() };
+        firmware::generate(&build, &choices).map_err(|error| {
+            vec![Problem::new(&NO_KERNEL, model.site(db), format!("cannot generate code: {error}"))]
+        })
+    }
+
+    fn show(&mut self, db: &Database, diagnostics: &[Diagnostic]) {
+        for diagnostic in diagnostics {
+            match diagnostic.severity {
+                Severity::Error => self.report.errors.push(render(db, diagnostic, false)),
+                Severity::Warning => self.report.warnings.push(render(db, diagnostic, false)),
+                Severity::Note => {}
+            }
+        }
+    }
+
+    /// Writes the files that differ, and removes those of earlier builds.
+    fn write_outputs(&mut self) -> Result<(), String> {
+        let folder = self.request.out_dir.join("avior");
+        let all: Vec<_> = self.outputs.iter().map(|(name, b)| (folder.join(name), b)).collect();
+        let changed = all.iter().filter(|(path, bytes)| files::read(path).as_ref() != Ok(bytes));
+        let changed: Vec<_> = changed.map(|(path, bytes)| (path.as_path(), &bytes[..])).collect();
+        files::write_all(&changed)?;
+        self.report.files_written = changed.len();
+        files::keep_only(&folder, &all.into_iter().map(|(path, _)| path).collect());
+        Ok(())
+    }
+}
+
+fn refuse(findings: Vec<Finding>) -> Result<(), Vec<Finding>> {
+    if findings.is_empty() { Ok(()) } else { Err(findings) }
+}
+
+/// An error for each layer on the CPU that `avior-rt` cannot compute.
+fn missing_kernels(db: &Database, model: Model) -> Vec<Finding> {
+    let (expansion, placements) = (model.expansion(db), &model.placement(db).placements);
+    let nodes = expansion.graph.nodes.iter().zip(&expansion.origins).zip(placements);
+    let on_cpu = nodes.filter(|(_, placement)| **placement == Placement::Cpu);
+    let findings = on_cpu.filter_map(|((node, origin), _)| {
+        let error = Kernel::prepare(expansion.graph.layer(node)).err()?;
+        let problem = Problem::new(&NO_KERNEL, Place::Operator, error.to_string())
+            .label("this must run on the CPU")
+            .help("replace the layer, or use `avior build` with TensorFlow Lite Micro");
+        Some(origin.locate(problem))
+    });
+    findings.collect()
+}
