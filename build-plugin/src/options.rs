@@ -25,6 +25,11 @@ impl Options {
         self.set("target", npu)
     }
 
+    /// A preset for the NPU, its clock and its memories, such as `alif-ensemble-hp`.
+    pub fn board(self, name: &str) -> Self {
+        self.set("board", name)
+    }
+
     /// Adds a `vela.ini` file with further system configurations and memory modes.
     pub fn config(mut self, path: impl AsRef<Path>) -> Self {
         self.configs.push(path.as_ref().to_string_lossy().into_owned());

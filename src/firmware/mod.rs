@@ -135,13 +135,21 @@ fn functions(steps: &[Step]) -> String {
 }
 
 impl Interface {
+    /// A TFLite signature has the names that the author chose; its tensors have the converter's.
     fn of(graph: &Graph) -> Self {
-        let name = |ids: &[TensorId], reserved, fallback| {
+        let name = |ids: &[TensorId], keys: Option<&Vec<String>>, reserved, fallback| {
             let mut names = Names::new(reserved);
-            ids.iter().map(|&id| names.give(&graph[id].name, fallback)).collect()
+            let wanted = ids.iter().enumerate().map(|(index, &id)| {
+                keys.and_then(|keys| keys.get(index)).unwrap_or(&graph[id].name)
+            });
+            wanted.map(|name| names.give(name, fallback)).collect()
         };
-        let inputs = name(&graph.inputs, &["run", "run_async"], "input");
-        Self { inputs, outputs: name(&graph.outputs, &[], "output") }
+        let keys = graph.signature.as_ref();
+        let reserved = &["run", "run_async"];
+        Self {
+            inputs: name(&graph.inputs, keys.map(|keys| &keys.inputs), reserved, "input"),
+            outputs: name(&graph.outputs, keys.map(|keys| &keys.outputs), &[], "output"),
+        }
     }
 }
 

@@ -29,7 +29,7 @@ fn predict(
 ) -> Result<Prediction, Error> {
     let mut inputs = model.inputs();
     inputs.image().quantize(pixels);
-    let scores = inputs.run(npu)?.probabilities;
+    let scores = inputs.run(npu)?.output_0;
     Ok(Prediction { digit: scores.argmax(), confidence: scores.dequantize().fold(0.0, f32::max) })
 }
 
