@@ -4,6 +4,7 @@
 mod activation;
 mod arithmetic;
 mod attributes;
+mod binary;
 mod bricks;
 mod concat;
 mod convolution;
@@ -23,11 +24,13 @@ mod reshape;
 mod resize;
 mod signature;
 mod softmax;
+mod unary;
 mod window;
 
 pub use activation::{Activation, Bound};
 pub use arithmetic::{Arithmetic, ArithmeticKind};
 pub use attributes::{Attribute, Attributes, Real};
+pub use binary::{Binary, BinaryKind};
 pub use bricks::{Bricks, LANES};
 pub use concat::Concat;
 pub use convolution::{Convolution, ConvolutionKind};
@@ -46,6 +49,7 @@ pub use reshape::Reshape;
 pub use resize::{Resize, ResizeKind};
 pub use signature::{Arity, AttributeSpec, Kind, OperandSpec, Presence, Signature};
 pub use softmax::Softmax;
+pub use unary::{Unary, UnaryKind};
 pub use window::{Padding, Window};
 
 use crate::diagnostics::Problem;
@@ -101,6 +105,7 @@ operators! {
     ],
     ArgExtreme => [reduce::ARG_MAX, reduce::ARG_MIN],
     Arithmetic => [arithmetic::ADD, arithmetic::SUBTRACT, arithmetic::MULTIPLY],
+    Binary => [binary::MAXIMUM, binary::MINIMUM, binary::PRELU, binary::SQUARED_DIFFERENCE],
     Bricks => [bricks::TO_NHCWB16, bricks::TO_NHWC],
     Concat => [concat::CONCAT, concat::PACK],
     Convolution => [convolution::CONV2D, convolution::DEPTHWISE_CONV2D],
@@ -125,6 +130,11 @@ operators! {
     Reshape => [reshape::RESHAPE],
     Resize => [resize::RESIZE_NEAREST, resize::RESIZE_BILINEAR],
     Softmax => [softmax::SOFTMAX],
+    Unary => [
+        unary::ABS, unary::ELU, unary::EXP, unary::GELU, unary::HARD_SWISH, unary::LEAKY_RELU,
+        unary::LOG, unary::LOGISTIC, unary::NEG, unary::RELU, unary::RELU6, unary::RELU_0_TO_1,
+        unary::RELU_N1_TO_1, unary::RSQRT, unary::SQRT, unary::TANH
+    ],
 }
 
 impl Op {

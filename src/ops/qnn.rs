@@ -76,6 +76,18 @@ pub fn per_tensor_ends(layer: &Layer, problems: &mut Vec<Problem>) {
     }
 }
 
+/// Requires a zero point of 0 for the first operand and for the result.
+pub fn symmetric_ends(layer: &Layer, problems: &mut Vec<Problem>) {
+    let ends = [(Place::Operand(0), layer.input()), (Place::Attribute("out"), layer.output())];
+    if let Some((place, ty)) = ends.into_iter().find(|(_, ty)| ty.element.zero_point() != 0) {
+        let message = format!("`{}` has a zero point other than 0", ty.element);
+        let problem = Problem::new(&ZERO_POINT_RANGE, place, message)
+            .label("TensorFlow Lite's kernels need 0 here")
+            .help("quantize 16-bit tensors symmetrically, as TensorFlow Lite's converter does");
+        problems.push(problem);
+    }
+}
+
 /// For operators that move stored values without rescaling them: `found`, written at `place`,
 /// must equal `expected`.
 pub fn unchanged(place: Place, found: &Element, expected: &Element, problems: &mut Vec<Problem>) {

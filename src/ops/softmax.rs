@@ -13,7 +13,7 @@ pub static SOFTMAX: Signature = Signature {
     name: "softmax",
     doc: "Turns scores along the last axis into probabilities.\n\n\
           A quantized result covers 0 to 1: `i8(1.0 / 256, -128)`, `u8(1.0 / 256, 0)` or \
-          `i16(1.0 / 32768, 0)`.",
+          `i16(1.0 / 32768, 0)`. `i8` scores may also give `i16(1.0 / 65536, -32768)`.",
     stem: "probabilities",
     operands: &[OperandSpec::one("input", "The scores.")],
     attributes: &[
@@ -60,14 +60,19 @@ impl Operator for Softmax {
             return Err(bad_attribute("beta", message, "use a value above zero"));
         }
         let out = self.out.clone().unwrap_or_else(|| Self::probabilities(input.dtype));
-        let element = relation::rescaled(input, &Some(out), &[input.dtype])?;
+        let allowed: &[_] =
+            if input.dtype == DType::I8 { &[DType::I8, DType::I16] } else { &[input.dtype] };
+        let element = relation::rescaled(input, &Some(out), allowed)?;
         Ok(vec![TensorType::new(element, operands[0].ty.shape.clone())])
     }
 
     fn check_quantization(&self, layer: &Layer, problems: &mut Vec<Problem>) {
         qnn::per_tensor_ends(layer, problems);
         let found = &layer.output().element;
-        let expected = Self::probabilities(found.dtype);
+        let expected = match (layer.input().dtype(), found.dtype) {
+            (DType::I8, DType::I16) => Element::quantized(DType::I16, 1.0 / 65536.0, -32768),
+            _ => Self::probabilities(found.dtype),
+        };
         // TensorFlow Lite allows a scale that is off by a thousandth.
         let close = (found.scale() / expected.scale() - 1.0).abs() <= 1e-3;
         if !close || found.zero_point() != expected.zero_point() {

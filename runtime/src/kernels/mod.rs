@@ -4,6 +4,7 @@
 //! multipliers and tables are prepared on the host. Tensors are dense and row-major, feature maps
 //! NHWC. No kernel allocates, and one panics only if a slice is shorter than its parameters say.
 
+pub mod binary;
 pub mod bricks;
 pub mod broadcast;
 pub mod convert;
@@ -19,7 +20,9 @@ pub mod pool;
 pub mod rearrange;
 pub mod reduce;
 pub mod resize;
+pub mod sigmoid;
 pub mod softmax;
+pub mod unary;
 pub mod weighted;
 pub mod window;
 

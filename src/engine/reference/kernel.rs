@@ -2,8 +2,8 @@
 
 use super::call::{Call, Slot};
 use super::{
-    Error, arithmetic, bricks, convert, correlation, pad, pool, rearrange, reduce, resize, softmax,
-    weighted,
+    Error, arithmetic, binary, bricks, convert, correlation, pad, pool, rearrange, reduce, resize,
+    softmax, unary, weighted,
 };
 use crate::graph::{Graph, Layer, Node, TensorType};
 use crate::ops::Op;
@@ -31,6 +31,7 @@ impl Kernel {
             Op::Aggregate(_) | Op::Reduce(_) => one(reduce::prepare(&layer)?)?,
             Op::ArgExtreme(op) => one(reduce::prepare_position(op, &layer)?)?,
             Op::Arithmetic(op) => one(arithmetic::prepare(op, &layer)?)?,
+            Op::Binary(op) => one(binary::prepare(op, &layer)?)?,
             Op::Bricks(op) => vec![bricks::prepare(*op, &layer)],
             Op::Concat(op) => rearrange::prepare_concat(op, &layer),
             Op::Convolution(op) => one(weighted::prepare_convolution(op, &layer)?)?,
@@ -43,6 +44,7 @@ impl Kernel {
             Op::Reshape(_) => vec![rearrange::copy()],
             Op::Resize(op) => one(resize::prepare(op, &layer))?,
             Op::Softmax(op) => one(softmax::prepare(op, &layer))?,
+            Op::Unary(op) => one(unary::prepare(op, &layer))?,
             Op::EthosU(_) => {
                 return Err(Error::new("it is compiled, so it needs the `npu` engine".into()));
             }

@@ -3,6 +3,7 @@
 //! A tensor's value is its little-endian, row-major bytes.
 
 mod arithmetic;
+mod binary;
 mod bricks;
 pub mod call;
 mod convert;
@@ -18,6 +19,7 @@ mod resize;
 mod softmax;
 #[cfg(test)]
 mod tests;
+mod unary;
 mod values;
 mod weighted;
 

@@ -27,9 +27,11 @@ pub fn prepare(op: &Softmax, layer: &Layer) -> Option<Call> {
         }
         dtype => {
             let exponentials = Table(exponentials8(beta, input.scale()).into());
-            with_integer!(dtype, T => call!((depth, exponentials) reads(input: T) writes(out: T) {
-                softmax::Softmax8 { depth, exponentials }.apply(input, out)
-            }), I8 i8, U8 u8)
+            with_integer!(dtype, I => with_integer!(layer.output().dtype(), O => {
+                call!((depth, exponentials) reads(input: I) writes(out: O) {
+                    softmax::Softmax8 { depth, exponentials }.apply(input, out)
+                })
+            })?, I8 i8, U8 u8)
         }
     }
 }

@@ -30,6 +30,11 @@ pub fn check(layer: &Layer, npu: Npu) -> Vec<Problem> {
         Op::Aggregate(_) | Op::Reduce(_) => check.reduction(),
         Op::ArgExtreme(op) => check.position(op),
         Op::Arithmetic(_) => check.centred(&[0, 1]),
+        Op::Binary(op) if op.kind.selects() => {}
+        Op::Binary(_) => {
+            check.centred(&[0, 1]);
+            check.symmetric(Place::Attribute("out"), &layer.output().element);
+        }
         Op::Bricks(_) | Op::Concat(_) | Op::Rearrange(_) => {}
         Op::Convolution(convolution) => check.convolution(convolution),
         Op::Correlation(_) => check.depth(0),
@@ -38,7 +43,7 @@ pub fn check(layer: &Layer, npu: Npu) -> Vec<Problem> {
         Op::Quantize(_) => check.centred(&[0]),
         Op::Resize(resize) => check.resize(resize),
         Op::Softmax(_) => check.depth(0),
-        Op::Dequantize(_) | Op::Pad(_) | Op::Reshape(_) => {}
+        Op::Dequantize(_) | Op::Pad(_) | Op::Reshape(_) | Op::Unary(_) => {}
     }
     check.element_types();
     check.not_empty();

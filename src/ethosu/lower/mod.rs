@@ -11,6 +11,7 @@
 //! These take any rank, extent, stride and padding, and cut the work to the hardware's limits.
 
 mod arithmetic;
+mod binary;
 mod bricks;
 mod builder;
 mod convolution;
@@ -31,6 +32,7 @@ mod slide;
 mod softmax;
 mod tiling;
 mod total;
+mod unary;
 
 pub use self::convolve::needs_partial_sums;
 pub use self::extreme::SEARCHED_EXTENT;
@@ -61,6 +63,7 @@ fn lower_layer(builder: &mut Builder, layer: &Layer) {
         Op::ArgExtreme(op) => extreme::lower_position(builder, op, layer),
         Op::Arithmetic(arithmetic) => arithmetic::lower(builder, arithmetic, layer),
         Op::Concat(concat) => rearrange::lower_concat(builder, concat, layer),
+        Op::Binary(op) => binary::lower(builder, op, layer),
         Op::Bricks(op) => bricks::lower(builder, *op),
         Op::Convolution(convolution) => convolution::lower(builder, convolution, layer),
         Op::Correlation(op) => correlation::lower(builder, op, layer),
@@ -75,6 +78,7 @@ fn lower_layer(builder: &mut Builder, layer: &Layer) {
         }
         Op::Resize(op) => resize::lower(builder, op, layer),
         Op::Softmax(softmax) => softmax::lower(builder, softmax, layer),
+        Op::Unary(op) => unary::lower(builder, op, layer),
         Op::Dequantize(_) | Op::EthosU(_) | Op::Foreign(_) => {
             unreachable!("legality keeps `{}` on the CPU", layer.op.name())
         }

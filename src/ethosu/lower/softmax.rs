@@ -46,7 +46,8 @@ fn narrow(builder: &mut Builder, differences: Pointwise, step: f64, beta: f32, o
 
     let shares = builder.compute(Element::I32, multiply_q31(&exponentials, &column(&reciprocals)));
     let scaled = Pointwise::multiply(&shares, &column(&factors));
-    builder.write(output, scaled.shift(SUM_INTEGER_BITS + 31 - 8).natural());
+    let output_bits = 8 * output.element.bytes() as u8;
+    builder.write(output, scaled.shift(SUM_INTEGER_BITS + 31 - output_bits).natural());
 }
 
 /// `1 / (2 * d)` for `d` from a half to 1, both as Q0.31, by three steps of Newton's method.

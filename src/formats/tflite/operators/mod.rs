@@ -13,6 +13,7 @@ mod dense;
 mod ethos_u;
 mod foreign;
 mod pad;
+mod pointwise;
 mod pool;
 mod quantize;
 mod rearrange;
@@ -70,7 +71,7 @@ fn import_known(source: &Source) -> Imported {
         "STRIDED_SLICE" => slice::import_strided(source),
         "SUB" => arithmetic::import(source, ArithmeticKind::Subtract),
         "SUM" => reduce::import(source, Fold::Sum),
-        _ => None,
+        _ => pointwise::import(source),
     }
 }
 
@@ -80,6 +81,7 @@ pub fn export(node: &Node, out: &mut Export) -> Result<()> {
         Op::Aggregate(_) | Op::Reduce(_) => reduce::export(node, out)?,
         Op::ArgExtreme(op) => reduce::export_position(op, node, out),
         Op::Arithmetic(op) => arithmetic::export(op, node, out)?,
+        Op::Binary(op) => pointwise::export_binary(op, node, out),
         Op::Bricks(op) => bricks::export(*op, node, out),
         Op::Concat(op) => concat::export(op, node, out),
         Op::Convolution(op) => convolution::export(op, node, out),
@@ -95,6 +97,7 @@ pub fn export(node: &Node, out: &mut Export) -> Result<()> {
         Op::Reshape(_) => reshape::export(node, out),
         Op::Resize(op) => resize::export(op, node, out),
         Op::Softmax(op) => softmax::export(op, node, out),
+        Op::Unary(op) => pointwise::export_unary(op, node, out),
     }
     Ok(())
 }
