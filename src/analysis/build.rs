@@ -43,6 +43,11 @@ pub enum BuildError {
 }
 
 impl Job {
+    /// What more or less SRAM would do to the latency. Empty if the model does not compile.
+    pub fn sram_curve(&self, host: &dyn Host) -> Vec<ethosu::CurvePoint> {
+        ethosu::sram_curve(&self.graph, &self.placements, &self.target, host).unwrap_or_default()
+    }
+
     pub fn run(&self, host: &dyn Host) -> Result<Build, BuildError> {
         let Self { graph, placements, target } = self;
         let compiled =

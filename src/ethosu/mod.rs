@@ -17,5 +17,7 @@ mod schedule;
 pub mod target;
 mod u55;
 
-pub use compile::{Commands, CompileError, Compiled, NodeFacts, Peak, compile};
+pub use compile::{
+    Commands, CompileError, Compiled, CurvePoint, NodeFacts, Peak, compile, sram_curve,
+};
 pub use generate::generate;

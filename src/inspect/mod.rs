@@ -10,7 +10,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use avior_rt::npu::Npu;
-use avior_sim::{MemorySystem, Port, Timing, WrittenMap};
+use avior_sim::{Timing, WrittenMap};
 pub use check::Violation;
 
 use crate::engine::arena::{MemoryPlan, NpuCall, npu_calls};
@@ -52,7 +52,7 @@ pub struct Inspection {
 pub fn inspect(graph: &Graph, target: &Target, depth: Depth) -> Result<Inspection, Error> {
     let calls = npu_calls(graph)?;
     let plan = MemoryPlan::new(graph, &calls)?;
-    let memory = memory_system(target);
+    let memory = target.memory_system();
     let on_cpu = graph.nodes.iter().zip(&calls).filter(|(_, call)| call.is_none());
     let command_bytes = distinct_bytes(calls.iter().flatten().map(|call| call.payload));
     let operands = graph.nodes.iter().flat_map(|node| &node.inputs);
@@ -131,18 +131,4 @@ fn kind(node: &Node) -> String {
         Op::Foreign(foreign) => foreign.name.clone(),
         op => op.name().to_owned(),
     }
-}
-
-fn memory_system(target: &Target) -> MemorySystem {
-    let bus_bytes = if target.npu.is_u65() { 16.0 } else { 8.0 };
-    let ports = target.ports.map(|memory| Port {
-        bytes_per_cycle: bus_bytes * memory.clock_scale(),
-        read_latency: memory.read_latency,
-        write_latency: memory.write_latency,
-        burst_bytes: memory.burst_length,
-    });
-    let mut region_ports = [target.arena_port; 8];
-    region_ports[0] = target.constants_port;
-    region_ports[2] = target.cache_port;
-    MemorySystem { ports, region_ports }
 }

@@ -2,14 +2,17 @@
 
 mod compiled;
 mod container;
+mod curve;
 pub(super) mod partition;
 #[cfg(test)]
 mod tests;
 
 pub use compiled::{Commands, CompileError, Compiled, NodeFacts, Peak};
+pub use curve::{CurvePoint, sram_curve};
 
 use self::container::Container;
 use super::binary::Binary;
+use super::error::BackendError;
 use super::host::Host;
 use super::lower::{self, Lowered};
 use super::target::Target;
@@ -23,9 +26,8 @@ pub fn compile(
     host: &dyn Host,
 ) -> Result<Compiled, CompileError> {
     let blame = |cause| CompileError::new(graph, cause);
-    let stages = partition::stages(graph, placements);
-    let shared = partition::shared_tensors(graph, &stages);
-    let lowered = lower::lower(graph, &stages, &shared, host).map_err(blame)?;
+    let Prepared { stages, shared, lowered } =
+        Prepared::new(graph, placements, target, host).map_err(blame)?;
     let binary = super::generate(&lowered.program, target, host).map_err(blame)?;
 
     let nodes = stages.iter().flat_map(|stage| stage.nodes()).map(|&node| &graph.nodes[node]);
@@ -38,6 +40,27 @@ pub fn compile(
         nodes: node_facts(graph, &lowered, &binary),
         peak: peak(&lowered, &binary),
     })
+}
+
+/// A graph as the back end takes it, whatever the goal and limits are.
+struct Prepared {
+    stages: Vec<partition::Stage>,
+    shared: Vec<bool>,
+    lowered: Lowered,
+}
+
+impl Prepared {
+    fn new(
+        graph: &Graph,
+        placements: &[Placement],
+        _target: &Target,
+        host: &dyn Host,
+    ) -> Result<Self, BackendError> {
+        let stages = partition::stages(graph, placements);
+        let shared = partition::shared_tensors(graph, &stages);
+        let lowered = lower::lower(graph, &stages, &shared, host)?;
+        Ok(Self { stages, shared, lowered })
+    }
 }
 
 fn node_facts(graph: &Graph, lowered: &Lowered, binary: &Binary) -> Vec<NodeFacts> {

@@ -60,3 +60,18 @@ fn an_arena_that_is_too_small_names_the_node() {
     let error = compile(&sketch(), &[Placement::Npu; 2], &target, &()).unwrap_err();
     assert_eq!(error.node, Some((1, "y".to_owned())));
 }
+
+#[test]
+fn each_point_of_the_curve_is_what_its_limit_builds() {
+    let (graph, placements, target) = (sketch(), [Placement::Npu; 2], Target::default());
+    let curve = sram_curve(&graph, &placements, &target, &()).unwrap();
+    assert!(curve.len() > 1);
+    assert!(curve.is_sorted_by(|a, b| a.sram_bytes < b.sram_bytes && a.cycles > b.cycles));
+    for point in curve {
+        let target = Target { arena_cache_size: Some(point.limit), ..target.clone() };
+        assert_eq!(
+            compile(&graph, &placements, &target, &()).unwrap().arena_bytes,
+            point.sram_bytes
+        );
+    }
+}

@@ -9,6 +9,7 @@ mod sections;
 mod tests;
 
 use avior_rt::npu::Npu;
+use avior_sim::{MemorySystem, Port};
 use boards::Board;
 pub use error::{Setting, TargetError};
 use sections::{Section, Sections};
@@ -111,6 +112,21 @@ impl Target {
     /// Whether the NPU has an SRAM of its own, apart from the arena.
     pub fn has_dedicated_sram(&self) -> bool {
         self.cache_port != self.arena_port
+    }
+
+    /// The memories as the cycle model takes them.
+    pub fn memory_system(&self) -> MemorySystem {
+        let bus_bytes = if self.npu.is_u65() { 16.0 } else { 8.0 };
+        let ports = self.ports.map(|memory| Port {
+            bytes_per_cycle: bus_bytes * memory.clock_scale(),
+            read_latency: memory.read_latency,
+            write_latency: memory.write_latency,
+            burst_bytes: memory.burst_length,
+        });
+        let mut region_ports = [self.arena_port; 8];
+        region_ports[0] = self.constants_port;
+        region_ports[2] = self.cache_port;
+        MemorySystem { ports, region_ports }
     }
 
     /// The most bytes that the arena may take.
