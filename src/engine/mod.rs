@@ -3,4 +3,6 @@
 pub mod arena;
 pub mod npu;
 pub mod reference;
+#[cfg(test)]
+mod tests;
 pub mod verify;

@@ -5,7 +5,7 @@ use super::{
     Attribute, AttributeSpec, Attributes, Inferred, Kind, Op, OperandSpec, Operator, Signature, qnn,
 };
 use crate::diagnostics::{Place, Problem, counted};
-use crate::graph::{Graph, Layer, Operand, TensorId, TensorType};
+use crate::graph::{Contents, Graph, Layer, Operand, TensorId, TensorType};
 
 /// The channels in a brick.
 pub const LANES: usize = 16;
@@ -66,7 +66,8 @@ impl Bricks {
             (Op::Bricks(Self::Unpack { channels }), Self::Pack) => channels.is_multiple_of(LANES),
             _ => false,
         };
-        cancels.then_some(original)
+        // State may have changed in between.
+        (cancels && graph[original].contents != Contents::State).then_some(original)
     }
 }
 

@@ -183,8 +183,10 @@ impl Operator for Correlation {
     fn check_quantization(&self, layer: &Layer, problems: &mut Vec<Problem>) {
         qnn::per_tensor_ends(layer, problems);
         qnn::per_tensor(Place::Operand(1), &layer.operands[1].ty.element, problems);
+        if layer.input().dtype().is_float() {
+            return;
+        }
         match self.scaling(layer) {
-            _ if layer.input().dtype().is_float() => {}
             Ok(scaling) => qnn::factor_below(scaling.factor, f64::from(1 << 30), problems),
             Err(Unscalable::TooManyTerms { most }) => {
                 let message = format!("a sum of {} terms can overflow `i32`", self.terms(layer));

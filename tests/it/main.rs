@@ -3,3 +3,4 @@
 mod commands;
 mod lowering;
 mod server;
+mod shift_example;

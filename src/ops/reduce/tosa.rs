@@ -67,7 +67,8 @@ pub static REDUCE_MIN: Signature = Signature {
 pub static REDUCE_PRODUCT: Signature = Signature {
     name: "reduce_product",
     doc: "Multiplies the values along an axis, as TOSA's REDUCE_PRODUCT.\n\n\
-          It runs on the CPU, in `f32`; an `f16` result is rounded once, at the end.",
+          It runs on the CPU, in `f32`; an `f16` result is rounded once, at the end. TensorFlow \
+          Lite Micro has no kernel for it; Avior's Rust runtime has.",
     stem: "multiplied",
     operands: &[OperandSpec::one("input", "`f16` or `f32`, of rank 1 to 6.")],
     attributes: &[AXIS],

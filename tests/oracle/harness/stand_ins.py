@@ -22,7 +22,10 @@ NO_KERNEL = {
     "EXP": {"int8", "int16"},
     "MIRROR_PAD": {"int16", "int32"},
     "PRELU": {"int16"},
-    "REDUCE_MAX": {"int16"},
+    "REDUCE_ANY": {"bool"},
+    "REDUCE_MAX": {"int16", "int32"},
+    "REDUCE_MIN": {"int16", "int32"},
+    "REDUCE_PROD": {"float32"},
     "RESIZE_BILINEAR": {"int16"},
     "SPACE_TO_DEPTH": {"int32"},
     "SUM": {"int32"},
@@ -41,6 +44,8 @@ def litert_stands_in(model: schema.ModelT, operator: schema.OperatorT) -> bool:
     inputs = [TYPE_NAMES[tensors[index].type] for index in indices(operator.inputs)]
     if name == "QUANTIZE":
         return TYPE_NAMES[tensors[operator.outputs[0]].type] not in QUANTIZES_TO[inputs[0]]
+    if name in {"ARG_MAX", "ARG_MIN"} and TYPE_NAMES[tensors[operator.outputs[0]].type] == "int64":
+        return True  # TFLM's indices are int32.
     if "uint8" in inputs:
         return name not in TAKE_UINT8
     return bool(inputs) and inputs[0] in NO_KERNEL.get(name, set()) | INCOMPLETE.get(name, set())
