@@ -102,7 +102,7 @@ fn byte_string(bytes: &[u8]) -> Vec<u8> {
 fn archive(arrays: &Arrays) -> Result<Vec<u8>, rawzip::Error> {
     let mut archive = rawzip::ZipArchiveWriter::new(Vec::new());
     for (key, array) in arrays {
-        let (mut entry, config) = archive.new_file(&format!("{key}.npy")).start()?;
+        let (mut entry, config) = archive.new_file(format!("{key}.npy")).start()?;
         let mut writer = config.wrap(&mut entry);
         writer.write_all(array)?;
         let (_, descriptor) = writer.finish()?;
