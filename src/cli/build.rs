@@ -1,9 +1,10 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::open::ModelArguments;
+use super::open::{ModelArguments, Opened};
 use super::output_format::OutputFormat;
-use super::{Failure, Outcome, output};
+use super::{Failure, Outcome, output, watch};
 use crate::engine::verify;
+use crate::ethosu::host::Host;
 use crate::files;
 
 /// Compile a model into a verified NPU binary
@@ -26,6 +27,9 @@ pub struct Build {
     /// Build a sketch, to measure it. The binary computes nothing meaningful
     #[arg(long)]
     allow_placeholders: bool,
+    /// Keep running, and build again whenever the model, its weights or its settings change
+    #[arg(long)]
+    watch: bool,
     #[command(flatten)]
     model: ModelArguments,
 }
@@ -33,10 +37,16 @@ pub struct Build {
 impl Build {
     pub fn run(self) -> Outcome {
         let path = self.output_path()?;
-        let opened = self.model.open()?;
+        if self.watch {
+            watch::watch(&self.model, |opened, cache| self.compile(opened, cache, &path));
+        }
+        self.compile(&self.model.open()?, &(), &path)
+    }
+
+    fn compile(&self, opened: &Opened, host: &dyn Host, path: &Path) -> Outcome {
         let (db, model) = (&opened.db, opened.checked(|_| true)?);
         opened.show_findings(model.placeholders(db).filter(|_| !self.allow_placeholders))?;
-        let build = opened.build(model)?;
+        let build = opened.build(model, host)?;
         let source = self.model.path.display();
         if self.verify {
             let difference = verify::compare(&model.live_graph(db), &build.compiled.graph)
@@ -44,16 +54,16 @@ impl Build {
             let cause = difference.map(|difference| format!("on the NPU, {difference}"));
             opened.show_findings(cause.map(|cause| *model.internal(db, cause)))?;
         }
-        let bytes = self.output_format.encode(&path, &build.compiled.graph, &build.inspection);
-        files::write(
-            &path,
-            &bytes.map_err(|error| format!("cannot compile `{source}`: {error}"))?,
-        )?;
-        output::result(&format!(
-            "{}\nWrote {}",
-            build.inspection.to_string().trim_end(),
-            path.display()
-        ));
+        let bytes = self.output_format.encode(path, &build.compiled.graph, &build.inspection);
+        let bytes = bytes.map_err(|error| format!("cannot compile `{source}`: {error}"))?;
+        // Whatever watches the output need not be woken for nothing.
+        if self.watch && files::read(path).is_ok_and(|old| old == bytes) {
+            output::result(&format!("{} is up to date", path.display()));
+            return Ok(());
+        }
+        files::write(path, &bytes)?;
+        let summary = build.inspection.to_string();
+        output::result(&format!("{}\nWrote {}", summary.trim_end(), path.display()));
         Ok(())
     }
 

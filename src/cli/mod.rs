@@ -13,6 +13,7 @@ mod output;
 mod output_format;
 mod run;
 mod target_flags;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -56,6 +57,14 @@ enum Failure {
     Usage(String),
 }
 
+impl Failure {
+    fn show(&self) {
+        if let Self::Input(message) | Self::Usage(message) = self {
+            output::error(message);
+        }
+    }
+}
+
 impl From<String> for Failure {
     fn from(message: String) -> Self {
         Self::Input(message)
@@ -78,12 +87,11 @@ pub fn run_command_line() -> ExitCode {
         Command::Explain(command) => command.run(),
         Command::Lsp(command) => command.run(),
     };
-    let (status, message) = match outcome {
-        Ok(()) => (0, None),
-        Err(Failure::Reported) => (1, None),
-        Err(Failure::Input(message)) => (1, Some(message)),
-        Err(Failure::Usage(message)) => (2, Some(message)),
-    };
-    message.inspect(|message| output::error(message));
-    ExitCode::from(status)
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => {
+            failure.show();
+            ExitCode::from(if matches!(failure, Failure::Usage(_)) { 2 } else { 1 })
+        }
+    }
 }

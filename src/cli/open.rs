@@ -9,7 +9,9 @@ use crate::analysis::render::render;
 use crate::analysis::{Diagnostic, Model, Unit, locate};
 use crate::db::Database;
 use crate::diagnostics::{Severity, alternatives, counted};
+use crate::ethosu::host::Host;
 use crate::graph::Graph;
+use crate::project;
 use crate::sema::Finding;
 
 #[derive(clap::Args)]
@@ -36,6 +38,11 @@ impl ModelArguments {
         let mut db = Database::default();
         let unit = Unit::open(&mut db, &self.path, self.target.settings(&self.path)?)?;
         self.select(db, unit)
+    }
+
+    /// The model, and the files that its settings come from.
+    pub fn root_files(&self) -> Vec<PathBuf> {
+        [&[self.path.clone()], &self.target.config[..], &project::files_for(&self.path)].concat()
     }
 
     /// As [`Self::open`], for a file that has been read already.
@@ -103,8 +110,8 @@ impl Opened {
     }
 
     /// The verified binary of a checked model, within its budget.
-    pub fn build(&self, model: Model) -> Outcome<Build> {
-        let build = model.build(&self.db, &()).map_err(|finding| self.fail(*finding))?;
+    pub fn build(&self, model: Model, host: &dyn Host) -> Outcome<Build> {
+        let build = model.build(&self.db, host).map_err(|finding| self.fail(*finding))?;
         self.show_findings(model.overspending(&self.db, &build))?;
         Ok(build)
     }

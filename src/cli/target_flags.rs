@@ -19,7 +19,7 @@ pub struct TargetFlags {
     accelerator_config: Option<String>,
     /// A vela.ini file with further system configurations and memory modes
     #[arg(long, value_name = "FILE")]
-    config: Vec<PathBuf>,
+    pub config: Vec<PathBuf>,
     /// The clock and the memories, such as Ethos_U55_High_End_Embedded
     #[arg(long, value_name = "NAME")]
     system_config: Option<String>,

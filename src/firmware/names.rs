@@ -19,9 +19,10 @@ impl Names {
 
     /// `name` itself if it can be; one that is taken gains underscores.
     pub fn give(&mut self, name: &str, fallback: &str) -> String {
-        let is_kept = |c: char| c.is_alphanumeric() && unicode_ident::is_xid_continue(c);
-        let mut identifier: String =
-            name.chars().map(|c| if is_kept(c) { c } else { '_' }).collect();
+        let is_kept =
+            |c: char| c == '_' || c.is_alphanumeric() && unicode_ident::is_xid_continue(c);
+        let words = name.split(|c| !is_kept(c)).filter(|word| !word.is_empty());
+        let mut identifier = words.collect::<Vec<_>>().join("_");
         if identifier.chars().all(|c| c == '_') {
             identifier = fallback.to_owned();
         } else if !identifier.starts_with(|c| c == '_' || unicode_ident::is_xid_start(c)) {

@@ -3,7 +3,7 @@
 use super::{Generator, Interface};
 use crate::engine::reference::{self, Error};
 use crate::engine::verify::noise;
-use crate::graph::{Blob, Contents, Graph, TensorType};
+use crate::graph::{Blob, Contents, DType, Graph, TensorType};
 
 /// An input repeats after this many values, to save flash. A prime, so that no two rows are alike.
 const PERIOD: usize = 1021;
@@ -27,9 +27,12 @@ impl Generator<'_> {
         let mut body = String::new();
         for _ in 0..1 + usize::from(has_state) {
             body += &format!("{fill}let outputs = self.inputs().run(npu)?;\n");
-            for (name, expected) in names.outputs.iter().zip(engine.run(&inputs)?) {
+            let outputs = names.outputs.iter().zip(&source.outputs);
+            for ((name, &id), expected) in outputs.zip(engine.run(&inputs)?) {
+                let is_float = source[id].ty.dtype() == DType::F32;
+                let compare = if is_float { "compare_floats" } else { "compare" };
                 let expected = self.constants.add(&Blob::new(expected));
-                body += &format!("support::compare(outputs.{name}, {expected})?;\n");
+                body += &format!("support::{compare}(outputs.{name}, {expected})?;\n");
             }
         }
         Ok(format!(

@@ -17,7 +17,7 @@ use crate::engine::reference::Kernel;
 use crate::files;
 use crate::firmware::{self, Choices, Module, Names};
 use crate::graph::Placement;
-use crate::project::{Options, Project, ProjectError, Search, stem};
+use crate::project::{self, Options, Project, ProjectError, STANDALONE, Search, stem};
 use crate::sema::Finding;
 
 rule!(NO_KERNEL, "no-kernel", Error);
@@ -91,6 +91,7 @@ impl Session<'_> {
         }
         self.watch_globs(&project);
         for path in project.models()? {
+            refuse_nearer_settings(&path, package)?;
             if let Err(error) = self.build_file(&path, &project.options_for(&path)) {
                 self.fail(error);
             }
@@ -199,6 +200,22 @@ impl Session<'_> {
         files::keep_only(&folder, &all.into_iter().map(|(path, _)| path).collect());
         Ok(())
     }
+}
+
+/// The editor and the command line take the nearest settings, and must agree with the build.
+fn refuse_nearer_settings(model: &Path, package: &Path) -> Result<(), ProjectError> {
+    let (model, package) = (files::identity(model), files::identity(&package.join("Cargo.toml")));
+    let Some(package) = package.parent().filter(|folder| model.starts_with(folder)) else {
+        return Ok(());
+    };
+    let between = model.ancestors().skip(1).take_while(|&folder| folder != package);
+    let Some(nearer) = between.map(|folder| folder.join(STANDALONE)).find(|path| path.is_file())
+    else {
+        return Ok(());
+    };
+    let message = format!("the editor would take these settings for `{}`", stem(&model));
+    let help = "Cargo takes the package's: move them to `overrides` there";
+    Err(project::Place::new(&nearer, "", 0..0).error(message).help(help))
 }
 
 fn refuse(findings: Vec<Finding>) -> Result<(), Vec<Finding>> {

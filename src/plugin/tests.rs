@@ -1,1 +1,165 @@
+use std::fs;
 
+use tempfile::TempDir;
+
+use super::*;
+
+const MANIFEST: &str = "[package]\n[package.metadata.avior]\nmodels = ['models/*.avior']\n";
+
+/// Three dense layers, whose weights start with the given numbers.
+fn network(firsts: [i8; 3]) -> String {
+    let layers = firsts.map(|first| {
+        let filter = format!("tensor(i8(0.01, 0)[2, 2], [{first}, 50, -60, 70])");
+        format!("    let x = dense(x, {filter}, out: i8(0.5, 0));\n")
+    });
+    format!("model net(x: i8(0.5, 0)[1, 2]) {{\n{}    x\n}}\n", layers.concat())
+}
+
+struct Package(TempDir);
+
+impl Package {
+    fn new(model: &str) -> Self {
+        let package = Self(tempfile::Builder::new().prefix("modèles à ").tempdir().unwrap());
+        package.write("Cargo.toml", MANIFEST);
+        package.write("models/net.avior", model);
+        package
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().canonicalize().unwrap().join(name)
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        files::write(&self.path(name), text.as_bytes()).unwrap();
+    }
+
+    fn build_with(&self, settings: &str) -> Report {
+        let (package, out_dir) = (&self.path(""), &self.path("target/out"));
+        build(Request { package, workspace: None, settings, out_dir })
+    }
+
+    /// How many layers were encoded, and how many files written.
+    fn work(&self) -> (usize, usize) {
+        let report = self.build_with("");
+        assert_eq!(report.errors, [""; 0]);
+        (report.layers_encoded, report.files_written)
+    }
+
+    fn error(&self, settings: &str) -> String {
+        self.build_with(settings).errors.concat()
+    }
+
+    fn contents(&self, folder: &str) -> BTreeMap<String, Vec<u8>> {
+        let entries = fs::read_dir(self.path(folder)).unwrap().map(Result::unwrap);
+        entries
+            .map(|e| (e.file_name().into_string().unwrap(), fs::read(e.path()).unwrap()))
+            .collect()
+    }
+
+    fn generated(&self) -> BTreeMap<String, Vec<u8>> {
+        self.contents("target/out/avior")
+    }
+}
+
+fn clean_build(model: &str) -> BTreeMap<String, Vec<u8>> {
+    let package = Package::new(model);
+    package.work();
+    package.generated()
+}
+
+#[test]
+fn only_what_changed_is_done_again() {
+    let package = Package::new(&network([1, 2, 3]));
+    assert_eq!(package.work(), (3, 3));
+    assert_eq!(package.work(), (0, 0));
+    package.write("models/net.avior", &format!("// A comment.\n{}", network([1, 2, 3])));
+    assert_eq!(package.work(), (0, 0));
+    package.write("models/net.avior", &network([1, 9, 3]));
+    assert_eq!(package.work().0, 1);
+    assert_eq!(package.generated(), clean_build(&network([1, 9, 3])));
+    assert_eq!(package.contents("target/out/avior-cache").len(), 3);
+}
+
+#[test]
+fn a_damaged_cache_or_output_is_made_again() {
+    let package = Package::new(&network([1, 2, 3]));
+    package.work();
+    let expected = package.generated();
+    let entries: Vec<_> = package.contents("target/out/avior-cache").into_iter().collect();
+    let damaged = [&entries[1].1[..], &entries[1].1[..20], &[]];
+    for ((name, _), bytes) in entries.iter().zip(damaged) {
+        fs::write(package.path("target/out/avior-cache").join(name), bytes).unwrap();
+    }
+    package.write("target/out/avior/net.rs", "pub mod ne");
+    assert_eq!(package.work(), (3, 1));
+    assert_eq!(package.generated(), expected);
+
+    fs::remove_dir_all(package.path("target/out/avior-cache")).unwrap();
+    package.write("target/out/avior-cache", "not a folder");
+    assert_eq!(package.work(), (3, 0));
+}
+
+#[test]
+fn builds_at_once_give_what_one_does() {
+    let package = Package::new(&network([1, 2, 3]));
+    std::thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(|| package.work())));
+    assert_eq!(package.generated(), clean_build(&network([1, 2, 3])));
+    assert_eq!(package.work(), (0, 0));
+}
+
+#[test]
+fn cargo_watches_exactly_what_was_read() {
+    let package = Package::new(&format!("use \"../parts/a.avior\";\n{}", network([1, 2, 3])));
+    package.write("parts/a.avior", "");
+    package.write("parts/unused.avior", "");
+    package.write("my.ini", "");
+    let report = package.build_with("config = 'my.ini'");
+    let read = ["Cargo.toml", "models", "models/net.avior", "my.ini", "parts/a.avior"];
+    assert_eq!((report.errors, report.inputs), (vec![], read.map(|n| package.path(n)).into()));
+}
+
+#[test]
+fn a_glob_over_the_target_folder_is_not_watched() {
+    let package = Package::new("");
+    package.write("top.avior", &network([1, 2, 3]));
+    let report = package.build_with("models = ['*.avior']");
+    assert_eq!(report.inputs, ["Cargo.toml", "top.avior"].map(|name| package.path(name)));
+    assert!(report.warnings[0].contains("build.rs: Cargo cannot notice new files"));
+}
+
+#[test]
+fn a_model_that_is_no_longer_listed_leaves_no_code() {
+    let package = Package::new(&network([1, 2, 3]));
+    package.write("models/old.avior", &network([4, 5, 6]));
+    package.work();
+    fs::remove_file(package.path("models/old.avior")).unwrap();
+    package.work();
+    assert_eq!(package.generated(), clean_build(&network([1, 2, 3])));
+}
+
+#[test]
+fn a_failed_build_says_where_and_keeps_the_last_output() {
+    let package = Package::new(&network([1, 2, 3]));
+    package.work();
+    let kept = package.generated();
+    let expect = |settings, parts: &[&str]| {
+        let error = package.error(settings);
+        assert!(parts.iter().all(|part| error.contains(part)), "{error}");
+        assert_eq!(package.generated(), kept);
+    };
+    expect("budget.flash = 16", &["over-budget", "its budget is 16", "the project's"]);
+    expect("overrides.net.budget.sram = 16", &["over-budget", "the limit is 16"]);
+    expect("target = 'ethos-u55-12'", &["build.rs: unknown NPU", "did you mean `ethos-u55-128`"]);
+    package.write("models/avior.toml", "");
+    expect("", &["models/avior.toml:1:1: ", "the editor"]);
+    fs::remove_file(package.path("models/avior.toml")).unwrap();
+
+    let foreign =
+        "model m(x: f32[4]) {\n    foreign(x, name: \"Magic\", custom: true, results: [f32[4]])\n}";
+    package.write("models/net.avior", foreign);
+    expect("", &["no-kernel", "no kernel for the custom operator \"Magic\"", "net.avior:2:5"]);
+    package.write("models/net.avior", "model m(x: i8[4]) {\n    sofmax(x)\n}");
+    expect("", &["net.avior:2:5", "did you mean `softmax`"]);
+    package.write("Cargo.toml", &format!("{MANIFEST}overrides.nett.optimise = 'Size'"));
+    expect("", &["Cargo.toml:4:11: unknown model `nett`"]);
+}

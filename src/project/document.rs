@@ -12,16 +12,19 @@ use crate::files;
 pub struct Document {
     pub path: PathBuf,
     text: String,
+    /// If not, its lines are not those of `path`.
+    is_on_disk: bool,
 }
 
 impl Document {
-    pub fn new(path: &Path, text: String) -> Self {
-        Self { path: path.to_owned(), text }
+    pub fn in_memory(path: &Path, text: &str) -> Self {
+        Self { path: path.to_owned(), text: text.to_owned(), is_on_disk: false }
     }
 
     pub fn read(path: &Path) -> Result<Self, ProjectError> {
         let unreadable = |cause| Place::new(path, "", 0..0).error(format!("cannot read: {cause}"));
-        Ok(Self::new(path, files::read_text(path).map_err(unreadable)?))
+        let text = files::read_text(path).map_err(unreadable)?;
+        Ok(Self { path: path.to_owned(), text, is_on_disk: true })
     }
 
     /// Lends the whole file's table to `read`.
@@ -36,7 +39,8 @@ impl Document {
     }
 
     fn place(&self, span: Range<usize>) -> Place {
-        Place::new(&self.path, &self.text, span)
+        let place = Place::new(&self.path, &self.text, span);
+        if self.is_on_disk { place } else { Place { line: 0, ..place } }
     }
 }
 

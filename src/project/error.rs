@@ -12,7 +12,7 @@ pub struct Place {
     pub file: PathBuf,
     /// In bytes of the decoded text, which has no byte order mark.
     pub span: Range<usize>,
-    /// Both count from 1, the column in characters.
+    /// Both count from 1, the column in characters. Line 0 stands for the whole file.
     pub line: usize,
     pub column: usize,
 }
@@ -61,8 +61,12 @@ impl ProjectError {
 /// The place and the message, and the help on a line of its own.
 impl fmt::Display for ProjectError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(place) = &self.place {
-            write!(f, "{}:{}:{}: ", place.file.display(), place.line, place.column)?;
+        match self.place.as_deref() {
+            Some(Place { file, line: 0, .. }) => write!(f, "{}: ", file.display())?,
+            Some(Place { file, line, column, .. }) => {
+                write!(f, "{}:{line}:{column}: ", file.display())?
+            }
+            None => {}
         }
         f.write_str(&self.message)?;
         self.help.iter().try_for_each(|help| write!(f, "\n{help}"))

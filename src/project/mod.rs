@@ -14,7 +14,7 @@ use self::document::Value;
 pub use self::error::{Place, ProjectError};
 pub use self::models::{Pattern, stem};
 pub use self::options::Options;
-pub use self::search::Search;
+pub use self::search::{STANDALONE, Search};
 use crate::analysis::Settings;
 use crate::files;
 
@@ -73,9 +73,13 @@ impl Project {
         Ok(project)
     }
 
+    fn inherited(mut self) -> Self {
+        self.overrides.iter_mut().for_each(|own| own.is_inherited = true);
+        self
+    }
+
     /// This project as the defaults of `upper`.
     pub fn under(mut self, upper: Self) -> Self {
-        self.overrides.iter_mut().for_each(|lower| lower.is_inherited = true);
         self.overrides.extend(upper.overrides);
         Self {
             file: upper.file.or(self.file),

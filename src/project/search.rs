@@ -8,7 +8,7 @@ use super::error::ProjectError;
 use crate::files;
 
 const MANIFEST: &str = "Cargo.toml";
-const STANDALONE: &str = "avior.toml";
+pub const STANDALONE: &str = "avior.toml";
 
 /// Reads settings files, and remembers them.
 #[derive(Default)]
@@ -62,12 +62,12 @@ impl Search {
             }
             (package, standalone) => package.or(standalone),
         };
-        Ok(defaults.unwrap_or_default().under(own.unwrap_or_default()))
+        Ok(defaults.unwrap_or_default().inherited().under(own.unwrap_or_default()))
     }
 
     /// Settings in the form of `avior.toml` that are not in a file. Paths start beside `path`.
     pub fn in_text(&mut self, path: &Path, text: &str) -> Result<Project, ProjectError> {
-        Document::new(path, text.to_owned()).parse(|root| Project::read(root, &mut self.files))
+        Document::in_memory(path, text).parse(|root| Project::read(root, &mut self.files))
     }
 
     fn table(&mut self, path: &Path, keys: &[&str]) -> Result<Option<Project>, ProjectError> {

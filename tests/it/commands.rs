@@ -182,3 +182,44 @@ fn explain_knows_rules_and_operators() {
     assert!(folder.run(0, "explain conv2d").contains("`dilation`"));
     assert!(folder.run(1, "explain bias-scal").contains("did you mean `bias-scale`"));
 }
+
+#[test]
+fn watching_encodes_only_what_changed_and_outlives_an_error() {
+    use std::io::{BufRead, BufReader};
+    use std::process::{Child, Stdio};
+
+    struct Stopped(Child);
+    impl Drop for Stopped {
+        fn drop(&mut self) {
+            _ = self.0.kill();
+            _ = self.0.wait();
+        }
+    }
+
+    let folder = Folder::new();
+    folder.run(0, "import digits.tflite -o digits.avior");
+    let text = folder.text("digits.avior");
+    let mut command = Command::new(env!("CARGO_BIN_EXE_avior"));
+    command.args(["build", "digits.avior", "--watch", "-o", "out.tflite"]).current_dir(&folder.0);
+    let mut child = Stopped(command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap());
+    let lines = BufReader::new(child.0.stderr.take().unwrap()).lines().map_while(Result::ok);
+    let (sender, rounds) = std::sync::mpsc::channel();
+    let mut ends = lines.filter(|line| line.contains("watching"));
+    std::thread::spawn(move || ends.try_for_each(|line| sender.send(line)));
+    let next_round = || rounds.recv_timeout(std::time::Duration::from_secs(120)).unwrap();
+    let after_saving = |name: &str, text: &str| {
+        folder.write("saved", text);
+        fs::rename(folder.0.path().join("saved"), folder.0.path().join(name)).unwrap();
+        next_round()
+    };
+    let changed = || fs::metadata(folder.0.path().join("out.tflite")).unwrap().modified().unwrap();
+
+    assert!(next_round().contains("encoded 4 layers"));
+    let written = changed();
+    assert!(!after_saving("digits.avior", "model {").contains("encoded"));
+    assert!(after_saving("digits.avior", &format!("// Hm.\n{text}")).contains("encoded 0 layers"));
+    assert_eq!(changed(), written);
+    after_saving("avior.toml", "target = 'ethos-u55-32'");
+    folder.run(0, "build digits.avior --target ethos-u55-32 -o clean.tflite");
+    assert_eq!(folder.read("out.tflite"), folder.read("clean.tflite"));
+}

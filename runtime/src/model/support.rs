@@ -115,12 +115,30 @@ pub fn repeat(pattern: &[u8], bytes: &mut [u8]) {
     bytes.iter_mut().zip(pattern.iter().cycle()).for_each(|(byte, &value)| *byte = value);
 }
 
+/// Whether every value has the expected bits.
 pub fn compare<T: Pod, const N: usize>(
     found: Output<'_, T, N>,
     expected: &[u8],
 ) -> Result<(), Error> {
-    let mut pairs = found.iter().zip(view::<T>(expected));
-    match pairs.position(|(a, b)| bytemuck::bytes_of(a) != bytemuck::bytes_of(b)) {
+    compare_by(found, expected, |a, b| bytemuck::bytes_of(&a) == bytemuck::bytes_of(&b))
+}
+
+/// As [`compare`], but `exp` and its kin may differ from the host's in their last bits.
+pub fn compare_floats<const N: usize>(
+    found: Output<'_, f32, N>,
+    expected: &[u8],
+) -> Result<(), Error> {
+    compare_by(found, expected, |a, b| {
+        a == b || a.is_nan() && b.is_nan() || (a - b).abs() / b.abs().max(1.0) <= 1e-5
+    })
+}
+
+fn compare_by<T: Pod, const N: usize>(
+    found: Output<'_, T, N>,
+    expected: &[u8],
+    agree: impl Fn(T, T) -> bool,
+) -> Result<(), Error> {
+    match found.iter().zip(view(expected)).position(|(&a, &b)| !agree(a, b)) {
         Some(index) => Err(Error::Mismatch { output: found.description.name, index }),
         None => Ok(()),
     }

@@ -76,7 +76,7 @@ impl Run {
             opened.checked(|found| self.engine == Engine::Npu || Diagnostic::is_error(found))?;
         opened.show_findings(model.placeholders(&opened.db))?;
         Ok(match self.engine {
-            Engine::Npu => opened.build(model)?.compiled.graph,
+            Engine::Npu => opened.build(model, &())?.compiled.graph,
             Engine::Reference => model.live_graph(&opened.db),
         })
     }

@@ -1,0 +1,101 @@
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
+
+use avior_rt::driver::{self, Accelerator, Job};
+use avior_rt::model::{Error, NoNpu};
+use avior_rt::npu::Npu;
+
+use super::*;
+
+#[test]
+fn each_kernel_computes_what_the_reference_engine_did() {
+    macro_rules! self_test {
+        ($($model:ident),*) => {$(
+            let outcome = $model::Model::new(&mut $model::Arena::new()).self_test(&mut NoNpu);
+            assert_eq!(outcome, Ok(()), stringify!($model));
+        )*};
+    }
+    self_test!(arithmetic, conversions, weights, windows, softmaxes, movement, reductions);
+}
+
+fn fill<'a>(model: &'a mut mixed::Model) -> mixed::Inputs<'a> {
+    let mut inputs = model.inputs();
+    *inputs.pixels() = [1.0, 7.4, -3.0, 2.0];
+    inputs.offset().quantize(&[-2.0]);
+    inputs
+}
+
+#[test]
+fn cpu_and_npu_take_turns() {
+    let (mut arena, mut npu) = (mixed::Arena::new(), avior_sim::driver(mixed::NPU));
+    let mut model = mixed::Model::new(&mut arena);
+    let outputs = fill(&mut model).run(&mut npu).unwrap();
+    assert_eq!((*outputs.real, *outputs.largest), ([5.5], [15]));
+    assert!(outputs.largest.dequantize().eq([7.5]));
+    assert_eq!(outputs.largest.description().shape, [1, 1, 1, 1]);
+    assert_eq!((size_of::<mixed::Arena>(), align_of::<mixed::Arena>()), (mixed::ARENA_BYTES, 32));
+}
+
+#[test]
+fn an_async_run_gives_the_same() {
+    let (mut arena, mut npu) = (mixed::Arena::new(), avior_sim::driver(mixed::NPU));
+    let mut model = mixed::Model::new(&mut arena);
+    let mut run = pin!(fill(&mut model).run_async(&mut npu));
+    let outputs = loop {
+        if let Poll::Ready(outputs) = run.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+            break outputs.unwrap();
+        }
+    };
+    assert_eq!(*outputs.real, [5.5]);
+}
+
+#[test]
+fn a_self_test_finds_an_npu_that_is_absent_wrong_or_idle() {
+    /// As when the results stay behind a cache.
+    struct Idle;
+    impl Accelerator for Idle {
+        fn run(&mut self, _: Job<'_>) -> Result<(), driver::Error> {
+            Ok(())
+        }
+    }
+    let mut arena = mixed::Arena::new();
+    let mut model = mixed::Model::new(&mut arena);
+    assert_eq!(model.self_test(&mut NoNpu), Err(Error::Driver(driver::Error::Absent)));
+    assert_eq!(model.self_test(&mut Idle), Err(Error::Mismatch { output: "real", index: 0 }));
+    let wrong = model.self_test(&mut avior_sim::driver(Npu::U55_32));
+    assert!(matches!(wrong, Err(Error::Driver(driver::Error::WrongNpu { .. }))));
+    assert_eq!(model.self_test(&mut avior_sim::driver(mixed::NPU)), Ok(()));
+}
+
+#[test]
+fn a_kernel_that_fails_names_its_layer() {
+    let mut arena = overflowing::Arena::new();
+    let mut model = overflowing::Model::new(&mut arena);
+    let mut inputs = model.inputs();
+    *inputs.n() = [i32::MAX, 1];
+    assert_eq!(inputs.run(&mut NoNpu).err(), Some(Error::Kernel { layer: "total" }));
+}
+
+#[test]
+fn dedicated_sram_is_apart_from_the_arena() {
+    assert_eq!(dedicated::NPU, Npu::U65_256);
+    let (mut arena, mut fast) = (dedicated::Arena::new(), dedicated::FastMemory::new());
+    assert_ne!(size_of_val(&fast), 0);
+    let mut model = dedicated::Model::with_fast_memory(&mut arena, &mut fast);
+    assert_eq!(model.self_test(&mut avior_sim::driver(dedicated::NPU)), Ok(()));
+}
+
+#[test]
+fn keywords_and_collisions_gain_underscores() {
+    let mut arena = match_::Arena::new();
+    let mut model = match_::Model::new(&mut arena);
+    let mut inputs = model.inputs();
+    *inputs.type_() = [8.0];
+    *inputs.run_() = [1.0];
+    *inputs.a_0() = [4.0];
+    *inputs.a_0_() = [2.0];
+    let outputs = inputs.run(&mut NoNpu).unwrap();
+    assert_eq!((outputs.self_[0], outputs.panic_RUN[0]), (7.0, 2.0));
+    assert_eq!(match_::OUTPUTS[1].name, "\"]*/ }\n```\npanic!()\n``` @RUN@");
+    assert_eq!(match__::Model::new(&mut match__::Arena::new()).self_test(&mut NoNpu), Ok(()));
+}
