@@ -15,7 +15,7 @@ fn each_kernel_computes_what_the_reference_engine_did() {
             assert_eq!(outcome, Ok(()), stringify!($model));
         )*};
     }
-    self_test!(arithmetic, conversions, weights, windows, softmaxes, movement, reductions);
+    self_test!(pointwise, arithmetic, conversions, weights, windows, softmaxes, movement, reductions);
 }
 
 fn fill<'a>(model: &'a mut mixed::Model) -> mixed::Inputs<'a> {
@@ -96,6 +96,6 @@ fn keywords_and_collisions_gain_underscores() {
     *inputs.a_0_() = [2.0];
     let outputs = inputs.run(&mut NoNpu).unwrap();
     assert_eq!((outputs.self_[0], outputs.panic_RUN[0]), (7.0, 2.0));
-    assert_eq!(match_::OUTPUTS[1].name, "\"]*/ }\n```\npanic!()\n``` @RUN@");
+    assert_eq!(match_::OUTPUTS[1].name, "\"]*/ } ``` panic!() ``` @RUN@");
     assert_eq!(match__::Model::new(&mut match__::Arena::new()).self_test(&mut NoNpu), Ok(()));
 }
