@@ -5,10 +5,10 @@ use super::signature::OUT;
 use super::window::WINDOW_TOO_LARGE;
 use super::{
     Attribute, AttributeSpec, Attributes, Inferred, Kind, Op, OperandSpec, Operator, Padding,
-    Signature, qnn,
+    Signature, Window, qnn,
 };
 use crate::diagnostics::{LIMIT_EXCEEDED, Place, Problem};
-use crate::graph::{DType, Element, Layer, Operand, TensorType};
+use crate::graph::{DType, Element, Layer, Operand, Shape, TensorType};
 use crate::quant::correlation::{CorrelationScaling, Unscalable};
 
 const POSITIVE: Kind = Kind::Int { min: 1 };
@@ -99,6 +99,12 @@ impl Correlation {
         }
     }
 
+    /// A window that visits each pixel of the padded `input`.
+    pub fn padded_pixels(&self, input: &Shape) -> Window {
+        let (input, padding) = ([input[1], input[2]], Padding::Explicit(self.sides()));
+        Window { input, size: [1, 1], stride: [1, 1], dilation: [1, 1], padding }
+    }
+
     /// The row and column of `a` where the first patch starts; negative within the padding.
     pub fn origin(&self) -> [i64; 2] {
         [0, 1].map(|axis| self.max_displacement as i64 - self.sides()[axis] as i64)
@@ -123,8 +129,8 @@ impl Correlation {
         new(inputs, &layer.output().element, self.terms(layer))
     }
 
-    fn positions(&self, input: [usize; 2]) -> relation::Checked<[usize; 2]> {
-        let padded = [0, 1].map(|axis| input[axis] + self.sides()[axis] + self.sides()[axis + 2]);
+    fn positions(&self, input: &Shape) -> relation::Checked<[usize; 2]> {
+        let padded = self.padded_pixels(input).output();
         let reach = 2 * self.border() + 1;
         if padded.iter().all(|&extent| extent >= reach) {
             return Ok(padded.map(|extent| (extent - reach) / self.stride1 + 1));
@@ -156,7 +162,7 @@ impl Operator for Correlation {
     }
 
     fn infer(&self, operands: &[Operand]) -> Inferred {
-        let [batch, height, width, _] = relation::feature_map(operands, 0)?;
+        let [batch, ..] = relation::feature_map(operands, 0)?;
         let a = relation::computed(operands, 0, &[DType::I8, DType::U8, DType::F32])?;
         relation::computed(operands, 1, &[a.dtype])?;
         let [first, second] = [0, 1].map(|index| &operands[index].ty.shape);
@@ -172,7 +178,7 @@ impl Operator for Correlation {
             let message = format!("a patch of side {} has no centre", self.kernel_size);
             return Err(relation::bad_attribute("kernel_size", message, "use an odd size"));
         }
-        let [rows, columns] = self.positions([height, width])?;
+        let [rows, columns] = self.positions(first)?;
         let allowed: &[_] =
             if a.dtype.is_float() { &[DType::F32] } else { &[DType::I8, DType::U8, DType::I16] };
         let element = relation::rescaled(a, &self.out, allowed)?;

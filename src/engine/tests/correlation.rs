@@ -1,4 +1,5 @@
-use super::{Dice, Trial, assert_refused};
+use super::{Dice, Trial, assert_refused, verdicts};
+use crate::diagnostics::Severity;
 
 fn model(a: &str, b: &str, arguments: &str) -> String {
     format!("model m(a: {a}, b: {b}) {{ correlation(a, b, {arguments}) }}")
@@ -52,6 +53,20 @@ fn refusals() {
     assert_refused(&model(deep, deep, out), "limit-exceeded");
     let fine = "mode: subtract, out: i16(1e-12, 0)";
     assert_refused(&model(ty, "i8(0.31415927, 0)[1, 4, 4, 2]", fine), "multiplier-range");
+}
+
+#[test]
+fn what_is_too_large_for_the_npu_runs_on_the_cpu() {
+    let ty = "i8(0.5, 0)[1, 2, 3, 2]";
+    for (displacements, rule) in [
+        ("max_displacement: 32", "npu-too-many-pieces"),
+        ("max_displacement: 2000000000, stride2: 1000000000", "npu-extent"),
+    ] {
+        let text = model(ty, ty, &format!("{displacements}, padding: same, out: i8(50.0, 0)"));
+        assert_eq!(verdicts(&text), [(rule, Severity::Warning)]);
+        let trial = Trial::new(&text);
+        trial.run_all(&trial.noise(0));
+    }
 }
 
 /// The definition, in padded coordinates and real numbers.

@@ -37,7 +37,10 @@ pub fn check(layer: &Layer, npu: Npu) -> Vec<Problem> {
         }
         Op::Bricks(_) | Op::Concat(_) | Op::Rearrange(_) => {}
         Op::Convolution(convolution) => check.convolution(convolution),
-        Op::Correlation(_) => check.depth(0),
+        Op::Correlation(op) => {
+            check.depth(0);
+            check.padded_size(&op.padded_pixels(&layer.input().shape));
+        }
         Op::Dense(_) => check.dense(),
         Op::Pool(pool) => check.pool(pool),
         Op::Quantize(_) => check.centred(&[0]),

@@ -3,7 +3,7 @@
 use super::compose::{block, deliver, join};
 use super::{Export, Operator, Result, pad, pool};
 use crate::formats::tflite::Error;
-use crate::graph::Node;
+use crate::graph::{Node, Shape, TensorType};
 use crate::ops::{Activation, Correlation, Padding, Pool, PoolKind};
 
 const MAX_DISPLACEMENTS: usize = 4096;
@@ -18,6 +18,14 @@ pub fn export(op: &Correlation, node: &Node, out: &mut Export) -> Result<()> {
     if displacements > MAX_DISPLACEMENTS {
         return Err(Error::new(format!("{displacements} displacements are too many for TFLite"))
             .help("use a smaller `max_displacement` or a larger `stride2`"));
+    }
+    let input = out.ty(node.inputs[0]);
+    let [height, width] = op.padded_pixels(&input.shape).output();
+    let padded =
+        TensorType::new(input.element.clone(), [batch, height, width, input.shape.depth()]);
+    if padded.bytes() > Shape::MAX_ELEMENTS {
+        return Err(Error::new(format!("the padded input, `{padded}`, is too large for TFLite"))
+            .help("pad less"));
     }
     let [a, b] = [0, 1].map(|index| match op.sides() {
         [0, 0, 0, 0] => node.inputs[index],
