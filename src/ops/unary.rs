@@ -47,7 +47,10 @@ signatures! {
         "The sigmoid `1 / (1 + e^-x)` of each element.\n\n\
          A quantized result is `i8(1.0 / 256, -128)`, `u8(1.0 / 256, 0)` or \
          `i16(1.0 / 32768, 0)`.";
-    NEG: Neg, "neg", "negated", SAME_OUT, "Changes the sign of each element.";
+    NEG: Neg, "neg", "negated", SAME_OUT,
+        "Changes the sign of each element's real value.\n\n\
+         TensorFlow Lite Micro has no quantized kernel for it. LiteRT's negates the stored values, \
+         which is the same only if both zero points are 0, the scales agree and nothing saturates.";
     RELU: Relu, "relu", "rectified", SAME_OUT, "Raises each negative element to 0.";
     RELU6: Relu6, "relu6", "rectified", SAME_OUT, "Clamps each element to between 0 and 6.";
     RELU_0_TO_1: Relu0To1, "relu_0_to_1", "rectified", SAME_OUT,
@@ -57,8 +60,7 @@ signatures! {
     RSQRT: Rsqrt, "rsqrt", "inverse_root", OUT,
         "`1 / sqrt(x)` of each element.\n\n\
          A quantized input of zero or less gives the greatest stored value; below zero, \
-         TensorFlow Lite stops with an error instead. For `i16` it is interpolated between 513 \
-         samples.";
+         TensorFlow Lite stops with an error instead.";
     SQRT: Sqrt, "sqrt", "root", OUT,
         "The square root of each element.\n\n\
          It takes `i8`, `u8` or `f32`. A quantized input below zero gives zero, where TensorFlow \

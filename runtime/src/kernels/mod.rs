@@ -20,6 +20,7 @@ pub mod pool;
 pub mod rearrange;
 pub mod reduce;
 pub mod resize;
+pub mod rsqrt;
 pub mod sigmoid;
 pub mod softmax;
 pub mod unary;

@@ -1,5 +1,6 @@
 //! Functions of one element.
 
+use avior_rt::kernels::rsqrt::Rsqrt;
 use avior_rt::kernels::sigmoid::Sigmoid16;
 use avior_rt::kernels::unary::{Curve, Ramp};
 
@@ -11,6 +12,7 @@ use crate::ops::Unary;
 use crate::quant::unary::{Form16, curve, form16, table8};
 
 literal!(struct Ramp { zero_point, below, above, output });
+literal!(struct Rsqrt { zero_point, rescale, output_zero_point });
 literal!(struct Sigmoid16 { multiplier, shift });
 literal!(
     enum Curve {
@@ -53,6 +55,9 @@ fn wide(form: Form16) -> Call {
         }
         Form16::Logistic(gain) => {
             call!((gain) reads(input: i16) writes(out: i16) { gain.logistic(input, out) })
+        }
+        Form16::Rsqrt(rsqrt) => {
+            call!((rsqrt) reads(input: i16) writes(out: i16) { rsqrt.apply(input, out) })
         }
         Form16::Tanh(gain) => {
             call!((gain) reads(input: i16) writes(out: i16) { gain.tanh(input, out) })

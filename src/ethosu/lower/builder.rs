@@ -1,5 +1,7 @@
 //! The state of lowering: which memory holds each tensor, and the operations so far.
 
+mod fusion;
+
 use std::ops::Range;
 
 use super::Map;
@@ -8,7 +10,7 @@ use crate::ethosu::program::{
     self, Activation, Buffer, BufferId, CpuStep, Element, Kernel, Operation, Program, Rounding,
     Step, Storage,
 };
-use crate::graph::{Blob, Contents, DType, Graph, Shape, TensorId};
+use crate::graph::{Blob, Contents, DType, Graph, Layer, Shape, TensorId};
 
 /// A tensor as lowering knows it.
 #[derive(Clone)]
@@ -64,7 +66,11 @@ fn buffer_shape(shape: &[usize]) -> program::Shape {
 impl Builder<'_> {
     /// Operand `index`, with adjacent channels but perhaps with gaps between rows or columns.
     pub fn input(&mut self, index: usize) -> Map {
-        let id = self.graph.nodes[self.node].inputs[index];
+        self.tensor(self.graph.nodes[self.node].inputs[index])
+    }
+
+    /// As [`Self::input`], for any tensor that has been computed.
+    pub fn tensor(&mut self, id: TensorId) -> Map {
         match self.values[id.0].clone() {
             Some(Value::Stored(map)) => map,
             Some(Value::Bordered { inner, sides: [top, left, ..], value, node }) => {
@@ -81,9 +87,11 @@ impl Builder<'_> {
     /// Operand `index` less a border of zeros that was never written, and that border as
     /// `[top, left, bottom, right]`. For kernels that can pad by themselves.
     pub fn bordered_input(&mut self, index: usize) -> (Map, [usize; 4]) {
-        let zero_point =
-            self.graph[self.graph.nodes[self.node].inputs[index]].ty.element.zero_point();
-        self.input_within(index, |border| i64::from(border) == zero_point)
+        let zero_point = match &self.values[self.graph.nodes[self.node].inputs[index].0] {
+            Some(Value::Bordered { inner, .. }) => Some(inner.zero_point),
+            _ => None,
+        };
+        self.input_within(index, |border| Some(border) == zero_point)
     }
 
     /// As [`Self::bordered_input`], for a border of any stored value that `suits`.
@@ -275,10 +283,15 @@ impl<'a> Builder<'a> {
         self.run_start = self.program.buffers.len();
     }
 
-    /// Lowers `node`. `false` if that needs more than `allowance` repetitions.
-    pub(super) fn npu_node(&mut self, node: usize, allowance: usize) -> bool {
+    /// Has `lower` lower `node`. `false` if that needs more than `allowance` repetitions.
+    pub(super) fn npu_node(
+        &mut self,
+        node: usize,
+        allowance: usize,
+        lower: impl FnOnce(&mut Self, &Layer),
+    ) -> bool {
         (self.node, self.allowance) = (node, Some(allowance));
-        super::lower_layer(self, &self.graph.layer(&self.graph.nodes[node]));
+        lower(self, &self.graph.layer(&self.graph.nodes[node]));
         self.allowance.is_some()
     }
 

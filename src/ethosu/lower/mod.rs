@@ -14,10 +14,12 @@ mod arithmetic;
 mod binary;
 mod bricks;
 mod builder;
+mod chains;
 mod convolution;
 mod convolve;
 mod correlation;
 mod extreme;
+mod lookup;
 mod map;
 mod movement;
 mod pad;
@@ -41,6 +43,7 @@ pub use self::resize::resizes_exactly;
 pub use self::slide::Walk;
 
 use self::builder::{Builder, element};
+use self::chains::Role;
 use self::convolve::Convolve;
 use self::map::{Axis, Map};
 use self::pointwise::{Input, Pointwise};
@@ -117,22 +120,41 @@ pub fn lower(
     for stage in stages {
         match stage {
             Stage::Cpu(node) => builder.cpu_node(*node),
-            Stage::Npu(nodes) => {
-                builder.start_run();
-                for &node in nodes {
-                    host.checkpoint();
-                    // Legality has bounded each layer alone. A strided operand may add some pieces.
-                    if !builder.npu_node(node, PIECES * PIECES.isqrt()) {
-                        let reason = "it would take too many operations".to_owned();
-                        return Err(BackendError::Unsupported { node, reason });
-                    }
-                }
-            }
+            Stage::Npu(nodes) => lower_run(&mut builder, graph, nodes, shared, host)?,
         }
     }
     let outputs = builder.buffers_of(&graph.outputs);
     let (program, buffers) = builder.finish();
     Ok(Lowered { program: Program { inputs, outputs, ..program }, buffers })
+}
+
+fn lower_run(
+    builder: &mut Builder,
+    graph: &Graph,
+    nodes: &[usize],
+    shared: &[bool],
+    host: &dyn Host,
+) -> Result<(), BackendError> {
+    builder.start_run();
+    let roles = chains::roles(graph, nodes, shared);
+    let mut last_reads = vec![0; graph.tensors.len()];
+    for (step, (&node, role)) in nodes.iter().zip(&roles).enumerate() {
+        role.reads(&graph.nodes[node]).iter().for_each(|id| last_reads[id.0] = step);
+    }
+    for (step, (&node, role)) in nodes.iter().zip(&roles).enumerate() {
+        host.checkpoint();
+        let lower = |builder: &mut Builder, layer: &Layer| match role {
+            Role::Own => lower_layer(builder, layer),
+            Role::Link => {}
+            Role::End(end) => lookup::lower(builder, end, layer, |id| last_reads[id.0] > step),
+        };
+        // Legality has bounded each layer alone. A strided operand may add some pieces.
+        if !builder.npu_node(node, PIECES * PIECES.isqrt(), lower) {
+            let reason = "it would take too many operations".to_owned();
+            return Err(BackendError::Unsupported { node, reason });
+        }
+    }
+    Ok(())
 }
 
 /// A placeholder that the NPU reads as a feature map stands in as that many zeros.
@@ -157,5 +179,5 @@ pub fn fits(layer: &Layer) -> bool {
     let mut builder = Builder::new(&graph, vec![true; graph.tensors.len()], true);
     builder.buffers_of(&graph.nodes[0].inputs);
     builder.start_run();
-    builder.npu_node(0, PIECES)
+    builder.npu_node(0, PIECES, lower_layer)
 }

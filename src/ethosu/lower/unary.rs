@@ -20,6 +20,7 @@ pub(super) fn lower(builder: &mut Builder, op: &Unary, layer: &Layer) {
         Element::I16 => match form16(op.kind, from, to) {
             Form16::Ramp(ramp) => ramp16(builder, &ramp, &input),
             Form16::Logistic(sigmoid) => built_in(&input, sigmoid, Function::Sigmoid),
+            Form16::Rsqrt(rsqrt) => rsqrt16(builder, rsqrt.rescale, &input),
             Form16::Tanh(sigmoid) => built_in(&input, sigmoid, Function::Tanh),
             Form16::Table(table) => {
                 Pointwise::identity(&input).function(scale::interpolated(&table))
@@ -58,6 +59,42 @@ fn ramp16(builder: &mut Builder, &Ramp { below, above, output, .. }: &Ramp, x: &
         let [below, above] = [below, above].map(|slope| builder.compute(x.element, line(slope)));
         Pointwise::binary(mode, &below, &above)
     }
+}
+
+/// The kernel's steps, in 32 bits. Interpolating a table would be hundreds of steps off near zero.
+fn rsqrt16(builder: &mut Builder, rescale: Rescale, x: &Map) -> Pointwise {
+    const HALF_ROOT_OF_TWO: i32 = 1518500250;
+    let mut compute = |pass| builder.compute(Element::I32, pass);
+    let positive = compute(Pointwise::add(x, 0).clamp(Some((1, i32::MAX))));
+    let zeros = compute(Pointwise::unary(Elementwise::CountLeadingZeros, &positive));
+    // One less than the kernel's count of pairs of bits.
+    let pairs = compute(Pointwise::subtract(&zeros, 6));
+    let pairs = compute(Pointwise::binary(Elementwise::ShiftRight, &pairs, 1).natural());
+    let bits = compute(Pointwise::add(&pairs, &pairs));
+    let half = compute(Pointwise::binary(Elementwise::ShiftLeft, &positive, &bits));
+
+    // The first guess is 1.
+    let first = compute(Pointwise::multiply(&half, 1 << 28).shift(31));
+    let first = compute(Pointwise::subtract(3 << 24, &first));
+    let mut guess = compute(Pointwise::multiply(&first, 8));
+    for _ in 1..5 {
+        let square = compute(Pointwise::multiply(&guess, &guess).shift(31));
+        let cube = compute(Pointwise::multiply(&square, &guess).shift(31));
+        let cube = compute(Pointwise::multiply(&cube, 64));
+        let excess = compute(Pointwise::multiply(&half, &cube).shift(31));
+        let raised = compute(Pointwise::multiply(&guess, 3 << 27).shift(31));
+        let next = compute(Pointwise::subtract(&raised, &excess));
+        guess = compute(Pointwise::multiply(&next, 8));
+    }
+    let root = compute(Pointwise::multiply(&guess, HALF_ROOT_OF_TWO).shift(31));
+    let excess_bits = compute(Pointwise::subtract(21, &pairs));
+    let root = compute(Pointwise::binary(Elementwise::ShiftRight, &root, &excess_bits).natural());
+
+    let result = builder.compute(x.element, Pointwise::rescale_wide(&root, magnitude(rescale)));
+    // The greatest value from zero downwards, and no more than zero elsewhere.
+    let steep = Scale { multiplier: i16::MAX as u32, shift: 0 };
+    let pole = builder.compute(x.element, Pointwise::subtract(1, x).scale(steep));
+    Pointwise::binary(Elementwise::Max, &result, &pole)
 }
 
 fn magnitude(slope: Rescale) -> Scale {

@@ -2,7 +2,7 @@
 //! must repeat. Each takes its input less the zero point, and gives steps of the result's scale.
 
 use avior_rt::kernels::fixed_point::{
-    Rescale, exp_negative, multiply_q31, reciprocal_of_one_plus, rounding_shift, saturating_shift,
+    Rescale, exp_negative, reciprocal_of_one_plus, rounding_shift, saturating_shift,
 };
 
 use crate::quant::Multiplier;
@@ -10,7 +10,7 @@ use crate::quant::Multiplier;
 /// In steps of 1/256.
 pub fn logistic(x: i32, scale: f32) -> i32 {
     let Some(x) = to_q4(x, scale) else { return if x > 0 { 256 } else { 0 } };
-    let upper = reciprocal_of_one_plus(exp_negative_wide(-x.abs(), 4));
+    let upper = reciprocal_of_one_plus(exp_negative(-x.abs() >> 1));
     let q0 = match x {
         0 => 1 << 30,
         1.. => upper,
@@ -22,7 +22,7 @@ pub fn logistic(x: i32, scale: f32) -> i32 {
 /// In steps of 1/128: `2 / (1 + e^(-2x)) - 1`.
 pub fn tanh(x: i32, scale: f32) -> i32 {
     let Some(x) = to_q4(x, scale) else { return if x > 0 { 128 } else { -128 } };
-    let half = reciprocal_of_one_plus(exp_negative_wide(-x.abs(), 5)) - (1 << 30);
+    let half = reciprocal_of_one_plus(exp_negative(-x.abs())) - (1 << 30);
     x.signum() * rounding_shift(saturating_shift(half, 1), 24)
 }
 
@@ -31,11 +31,6 @@ fn to_q4(x: i32, scale: f32) -> Option<i32> {
     let multiplier = Multiplier::from_real(f64::from(scale) * f64::from(1 << 27));
     let radius = 15.0 * f64::from(27 - multiplier.exponent).exp2();
     (f64::from(x.abs()) < radius.floor()).then(|| Rescale::from(multiplier).apply(x))
-}
-
-/// `e^x` as Q0.31, for `x <= 0` with four or five integer bits.
-fn exp_negative_wide(x: i32, integer_bits: u32) -> i32 {
-    exp_negative(x >> (5 - integer_bits))
 }
 
 /// The product of `x` on the result's scale and of a gate from 0 to 1, both in 16 bits.
@@ -56,33 +51,4 @@ pub fn hard_swish(x: i32, from: f32, to: f32) -> i32 {
     let gate = (third + (1 << 15)) >> 1;
     let (fraction, exponent) = split(step / to);
     rounding_shift(gate * multiply_q15(fine, fraction) / (1 << 15), (-exponent).max(0) as u32)
-}
-
-pub fn rsqrt(x: i32, from: f32, to: f32) -> i32 {
-    const FRACTION_BITS: i32 = 20;
-    if x <= 0 {
-        return i32::MAX;
-    }
-    let Rescale { multiplier, shift } = inverse_root(x);
-    let root = Rescale { multiplier, shift: shift + FRACTION_BITS }.apply(1);
-    let Rescale { multiplier, shift } =
-        Multiplier::from_real(1.0 / f64::from(from.sqrt() * to)).into();
-    Rescale { multiplier, shift: shift - FRACTION_BITS }.apply_saturating(root)
-}
-
-/// `1 / sqrt(x)` for `x` from 1 to 255, by five steps of Newton's method in Q3.28.
-fn inverse_root(x: i32) -> Rescale {
-    const HALF_ROOT_OF_TWO: i32 = 1518500250;
-    if x == 1 {
-        return Rescale { multiplier: i32::MAX, shift: 0 };
-    }
-    let pairs = (x.leading_zeros() as i32 - 1) / 2 - 1;
-    let half = x << (2 * pairs) >> 2;
-    let mut guess = 1 << 28;
-    for _ in 0..5 {
-        let cube = saturating_shift(multiply_q31(multiply_q31(guess, guess), guess), 6);
-        guess = saturating_shift(multiply_q31(3 << 27, guess) - multiply_q31(half, cube), 3);
-    }
-    let root = multiply_q31(guess, HALF_ROOT_OF_TWO);
-    Rescale { multiplier: root << (pairs - 11).max(0), shift: (pairs - 11).min(0) }
 }

@@ -4,6 +4,7 @@ mod fixed_point;
 
 use avior_rt::kernels::fixed_point::{Rescale, Table16};
 use avior_rt::kernels::integer::{Clamp, OutputStage};
+use avior_rt::kernels::rsqrt::Rsqrt;
 use avior_rt::kernels::sigmoid::Sigmoid16;
 use avior_rt::kernels::unary::{Curve, Ramp};
 
@@ -15,6 +16,7 @@ use crate::ops::{Activation, Bound, Real, UnaryKind};
 pub enum Form16 {
     Ramp(Ramp),
     Logistic(Sigmoid16),
+    Rsqrt(Rsqrt),
     Tanh(Sigmoid16),
     Table(Box<Table16>),
 }
@@ -54,7 +56,9 @@ pub fn table8(kind: UnaryKind, input: &Element, output: &Element) -> [i32; 256] 
             UnaryKind::HardSwish => fixed_point::hard_swish(x, from, to),
             UnaryKind::Logistic if is_signed => fixed_point::logistic(x, from),
             UnaryKind::Tanh if is_signed => fixed_point::tanh(x, from),
-            UnaryKind::Rsqrt => fixed_point::rsqrt(x, from, to),
+            UnaryKind::Rsqrt => {
+                rsqrt(input, output).at(stored).saturating_sub(output.zero_point() as i32)
+            }
             UnaryKind::Sqrt => (real() / to) as i32,
             _ => (real() * (1.0 / to)).round() as i32,
         };
@@ -66,6 +70,7 @@ pub fn form16(kind: UnaryKind, input: &Element, output: &Element) -> Form16 {
     let ends = |element: &Element| (element.scale() as f32, 0);
     match kind {
         UnaryKind::Logistic => Form16::Logistic(sigmoid16(kind, input.scale() as f32)),
+        UnaryKind::Rsqrt => Form16::Rsqrt(rsqrt(input, output)),
         UnaryKind::Tanh => Form16::Tanh(sigmoid16(kind, input.scale() as f32)),
         _ if kind.is_ramp() => Form16::Ramp(ramp(kind, input, output)),
         _ => Form16::Table(table16(ends(input), ends(output), |x| bounded(kind, x, output)).into()),
@@ -86,20 +91,27 @@ pub fn sigmoid16(kind: UnaryKind, scale: f32) -> Sigmoid16 {
 
 /// The function, with a value that `output` can store where it has none.
 fn bounded(kind: UnaryKind, x: f32, output: &Element) -> f32 {
-    let real = |stored: &i64| (stored - output.zero_point()) as f32 * output.scale() as f32;
+    let least = output.dtype.range().start() - output.zero_point();
     match kind {
-        UnaryKind::Log if x <= 0.0 => real(output.dtype.range().start()),
-        UnaryKind::Rsqrt if x <= 0.0 => real(output.dtype.range().end()),
+        UnaryKind::Log if x <= 0.0 => least as f32 * output.scale() as f32,
         UnaryKind::Sqrt if x <= 0.0 => 0.0,
         _ => curve(kind).at(x),
     }
 }
 
-/// TensorFlow Lite Micro works these slopes out in `f32`.
+fn rsqrt(input: &Element, output: &Element) -> Rsqrt {
+    let step = (input.scale() as f32).sqrt() * output.scale() as f32;
+    Rsqrt {
+        zero_point: input.zero_point() as i32,
+        rescale: Multiplier::from_real(1.0 / f64::from(step) / f64::from(1 << 20)).into(),
+        output_zero_point: output.zero_point() as i32,
+    }
+}
+
 fn ramp(kind: UnaryKind, input: &Element, output: &Element) -> Ramp {
     let slope = |slope: f32| {
-        let real = input.scale() as f32 * slope / output.scale() as f32;
-        let Rescale { multiplier, shift } = Multiplier::from_real(real.abs().into()).into();
+        let real = input.scale() * f64::from(slope) / output.scale();
+        let Rescale { multiplier, shift } = Multiplier::from_real(real.abs()).into();
         Rescale { multiplier: if real < 0.0 { -multiplier } else { multiplier }, shift }
     };
     let real = |bound| Bound::Real(Real(bound));

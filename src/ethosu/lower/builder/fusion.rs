@@ -1,0 +1,41 @@
+//! Lets a node leave its work to the operations before or after it.
+
+use super::{Builder, Map, Value};
+use crate::ethosu::program::{Operation, Step, Storage};
+use crate::graph::TensorId;
+
+impl Builder<'_> {
+    /// The operations that have written the bytes of `input`'s buffer, if this node is the only
+    /// one ever to read it. `is_needed` says whether a later node reads a tensor.
+    pub fn sole_writers(
+        &mut self,
+        input: &Map,
+        is_needed: impl Fn(TensorId) -> bool,
+    ) -> Option<Vec<&mut Operation>> {
+        let buffer = input.buffer;
+        let is_held = self.values.iter().enumerate().any(|(id, value)| {
+            let Some(Value::Stored(map) | Value::Bordered { inner: map, .. }) = value else {
+                return false;
+            };
+            map.buffer == buffer && (self.shared[id] || is_needed(TensorId(id)))
+        });
+        if is_held || buffer.0 < self.run_start || self.storage(input) != &Storage::Arena {
+            return None;
+        }
+        let Some(Step::Npu(run)) = self.program.steps.last_mut() else { return None };
+        if run.iter().flat_map(Operation::inputs).any(|view| view.buffer == buffer) {
+            return None;
+        }
+        let writers: Vec<_> = run.iter_mut().filter(|each| each.output.buffer == buffer).collect();
+        let writes_bytes = writers.iter().all(|writer| writer.output.element.bytes() == 1);
+        (writes_bytes && !writers.is_empty()).then_some(writers)
+    }
+
+    /// Says that the result, less its zero point, equals `map` less that one's, though their types
+    /// differ. Only for a result that is never read as stored values. Returns whether it worked.
+    pub fn define_centred(&mut self, map: &Map) -> bool {
+        let id = self.graph.nodes[self.node].outputs[0];
+        let alias = map.reshaped(&self.graph[id].ty.shape).filter(Map::is_feature_map);
+        alias.map(|alias| self.values[id.0] = Some(Value::Stored(alias))).is_some()
+    }
+}
