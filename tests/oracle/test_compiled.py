@@ -14,6 +14,8 @@ VERDICTS = json.loads((shared.SHARED / "cases" / "verdicts.json").read_text())["
 OPERATORS = {
     "ADD", "AVERAGE_POOL_2D", "CONV_2D", "DEPTHWISE_CONV_2D", "DEQUANTIZE", "FULLY_CONNECTED",
     "MAX_POOL_2D", "MUL", "PAD", "QUANTIZE", "RESHAPE", "SOFTMAX", "SUB",
+    "ABS", "EXP", "HARD_SWISH", "LEAKY_RELU", "LOGISTIC", "MAXIMUM", "MINIMUM", "RELU", "RELU6",
+    "SQUARED_DIFFERENCE", "TANH",
 }  # fmt: skip
 CASES = [path for path in shared.cases() if set(VERDICTS[path.name]["ops"]) <= OPERATORS]
 # Vela offloads these, but their biases wrap round in the hardware's signed 40-bit field.

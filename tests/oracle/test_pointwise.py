@@ -103,17 +103,18 @@ def test_a_function_of_floats(avior, name):
 @pytest.mark.parametrize(("name", "dtype"), cases(BINARY))
 def test_a_function_of_two_tensors(avior, name, dtype):
     random, model, outputs = np.random.default_rng(1), Builder(), []
+    other_type = "int8" if (name, dtype) == ("PRELU", "int16") else dtype
     for index in range(LAYERS):
         shape, first = [1, 9, 7, 20], quantization(random, dtype)
         other = [shape, [20], [9, 1, 1], [1]][index % 4]
-        second = quantization(random, dtype, 1.0 if name == "PRELU" else 8.0)
+        second = quantization(random, other_type, 1.0 if name == "PRELU" else 8.0)
         result = quantization(random, dtype, 64.0 if name == "SQUARED_DIFFERENCE" else 8.0)
         if index % 3 == 0:
             second, result = (second, first) if name == "PRELU" else (first, result)
         if index < LAYERS // 2:
-            b = model.constant(random.choice(every_value(dtype), other), *second)
+            b = model.constant(random.choice(every_value(other_type), other), *second)
         else:
-            b = model.input(other, dtype, *second)
+            b = model.input(other, other_type, *second)
         outputs.append(model.tensor(shape, dtype, *result))
         model.operator(name, [model.input(shape, dtype, *first), b], [outputs[-1]])
     data = model.finish(outputs)
@@ -138,3 +139,15 @@ def test_neg_negates_real_values(avior, dtype):
     for engine in ("reference", "npu"):
         found = avior.run(model.finish([y]), [values[None]], engine=engine)
         oracle.assert_identical(found, [wanted[None]])
+
+
+def test_prelu_with_int16_slopes_follows_the_real_values(avior):
+    """TFLM refuses these slopes, and LiteRT reads their bytes as int8."""
+    model, slopes = Builder(), np.array([-20000, 300, 9000, 30000], "int16")
+    x, y = model.input([500, 4], "int16", 2**-12, 0), model.tensor([500, 4], "int16", 2**-11, 0)
+    model.operator("PRELU", [x, model.constant(slopes, 2**-14)], [y])
+    data = model.finish([y])
+    [values] = tflite.seeded_inputs(data)
+    [found] = avior.run(data, [values])
+    assert np.abs(found - np.where(values < 0, values * (slopes / 2**14), values) / 2).max() < 1
+    oracle.assert_identical(avior.run(data, [values], engine="reference"), [found])

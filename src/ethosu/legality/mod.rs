@@ -9,6 +9,7 @@ mod pool;
 mod reduce;
 mod resize;
 mod shapes;
+mod table;
 #[cfg(test)]
 mod tests;
 mod weighted;
@@ -46,7 +47,8 @@ pub fn check(layer: &Layer, npu: Npu) -> Vec<Problem> {
         Op::Quantize(_) => check.centred(&[0]),
         Op::Resize(resize) => check.resize(resize),
         Op::Softmax(_) => check.depth(0),
-        Op::Dequantize(_) | Op::Pad(_) | Op::Reshape(_) | Op::Unary(_) => {}
+        Op::Dequantize(_) | Op::Pad(_) | Op::Reshape(_) => {}
+        Op::Unary(op) => check.table_slopes(op),
     }
     check.element_types();
     check.not_empty();

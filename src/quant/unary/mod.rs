@@ -100,10 +100,10 @@ fn bounded(kind: UnaryKind, x: f32, output: &Element) -> f32 {
 }
 
 fn rsqrt(input: &Element, output: &Element) -> Rsqrt {
-    let step = (input.scale() as f32).sqrt() * output.scale() as f32;
+    let step = input.scale().sqrt() * output.scale();
     Rsqrt {
         zero_point: input.zero_point() as i32,
-        rescale: Multiplier::from_real(1.0 / f64::from(step) / f64::from(1 << 20)).into(),
+        rescale: Multiplier::from_real(1.0 / step / f64::from(1 << 20)).into(),
         output_zero_point: output.zero_point() as i32,
     }
 }

@@ -15,7 +15,16 @@ fn each_kernel_computes_what_the_reference_engine_did() {
             assert_eq!(outcome, Ok(()), stringify!($model));
         )*};
     }
-    self_test!(pointwise, arithmetic, conversions, weights, windows, softmaxes, movement, reductions);
+    self_test!(
+        pointwise,
+        arithmetic,
+        conversions,
+        weights,
+        windows,
+        softmaxes,
+        movement,
+        reductions
+    );
 }
 
 fn fill<'a>(model: &'a mut mixed::Model) -> mixed::Inputs<'a> {

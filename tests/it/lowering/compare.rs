@@ -40,7 +40,7 @@ pub fn assert_engines_agree(source: &str, inputs: &[Value], outputs: usize, seed
 }
 
 /// Returns what the program wrote to its standard error.
-fn run(folder: &Path, arguments: &str, context: &str) -> String {
+pub fn run(folder: &Path, arguments: &str, context: &str) -> String {
     let mut command = Command::new(env!("CARGO_BIN_EXE_avior"));
     let output = command.args(arguments.split(' ')).current_dir(folder).output().unwrap();
     let messages = String::from_utf8_lossy(&output.stderr).into_owned();

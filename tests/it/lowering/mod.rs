@@ -6,6 +6,7 @@ mod awkward;
 mod compare;
 mod layers;
 mod movement;
+mod pointwise;
 mod sketch;
 
 use self::compare::assert_engines_agree;
