@@ -3,6 +3,7 @@
 
 pub mod budget;
 pub mod build;
+pub mod edges;
 pub mod placement;
 pub mod render;
 pub mod target;

@@ -45,7 +45,11 @@ pub fn place(db: &dyn Db, file: SourceFile, index: usize, npu: Npu) -> Placed {
         }
         _ => Placement::None,
     });
-    Placed { placements: placements.collect(), findings }
+    let placements: Vec<_> = placements.collect();
+    if model.complete {
+        findings.extend(super::edges::notes(model, &placements));
+    }
+    Placed { placements, findings }
 }
 
 /// How a reason for a CPU fallback is reported under `policy`, if at all.

@@ -9,6 +9,7 @@ use crate::db::Db;
 use crate::diagnostics::counted;
 use crate::ethosu::binary::Layout;
 use crate::graph::Placement;
+use crate::import;
 
 /// Show a model's diagnostics, and where each operator runs
 #[derive(clap::Args)]
@@ -16,13 +17,24 @@ use crate::graph::Placement;
 pub struct Check {
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     format: Format,
+    /// First apply the fixes that keep the results exact
+    #[arg(long)]
+    fix: bool,
     #[command(flatten)]
     model: ModelArguments,
 }
 
 impl Check {
     pub fn run(self) -> Outcome {
-        let opened = self.model.open()?;
+        if self.fix && import::is_foreign(&self.model.path) {
+            return Err(Failure::Usage(
+                "`--fix` edits text; `avior import` the model first".into(),
+            ));
+        }
+        let mut opened = self.model.open()?;
+        if self.fix {
+            super::fix::apply_exact_fixes(&mut opened)?;
+        }
         let db = &opened.db;
         let mut diagnostics = opened.diagnostics();
         let can_build = !diagnostics.iter().any(Diagnostic::is_error);

@@ -4,6 +4,7 @@ mod build;
 mod check;
 mod explain;
 mod export;
+mod fix;
 mod fmt;
 mod import;
 mod inspect;

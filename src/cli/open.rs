@@ -98,9 +98,11 @@ impl Opened {
         self.show_findings([finding]).err().unwrap_or(Failure::Reported)
     }
 
-    /// Shows the diagnostics that `relevant` accepts, and gives the one model to work on.
+    /// Shows the errors and warnings that `relevant` accepts, and gives the one model to work on.
     pub fn checked(&self, relevant: impl Fn(&Diagnostic) -> bool) -> Outcome<Model> {
-        self.show(&self.diagnostics().into_iter().filter(relevant).collect::<Vec<_>>())?;
+        let serious =
+            self.diagnostics().into_iter().filter(|found| found.severity > Severity::Note);
+        self.show(&serious.filter(relevant).collect::<Vec<_>>())?;
         let path = self.unit.file(&self.db).path(&self.db).display();
         match self.models[..] {
             [only] => Ok(only),

@@ -2,7 +2,7 @@
 //! layer, then a node of the syntax tree, and only at the end a span of text. So a memoised
 //! problem stays valid when the text around it moves.
 
-use super::{Rule, Severity};
+use super::{Rule, Severity, near_miss};
 
 /// A part of one layer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,12 +65,18 @@ impl<P> Problem<P> {
         self
     }
 
-    /// Offers the candidate that `written` most resembles, as the help and as the replacement.
+    /// Offers the candidate that `written` most resembles. It is also the replacement, unless another
+    /// is as near or only a number differs: `conv2` is more likely a missing layer than `conv1`.
     pub fn suggest<'a>(self, written: &str, candidates: impl IntoIterator<Item = &'a str>) -> Self {
-        match super::near_miss(written, candidates) {
-            Some(meant) => self.help(format!("did you mean `{meant}`?")).replacement(meant),
-            None => self,
-        }
+        let candidates: Vec<_> = candidates.into_iter().collect();
+        let Some(meant) = near_miss(written, candidates.iter().copied()) else { return self };
+        let rival = near_miss(written, candidates.into_iter().filter(|other| *other != meant));
+        let distance = |name| strsim::osa_distance(written, name);
+        let letters = |name: &str| name.replace(|c: char| c.is_ascii_digit(), "");
+        let is_clear = rival.is_none_or(|rival| distance(rival) > distance(meant))
+            && letters(written) != letters(meant);
+        let replacement = is_clear.then(|| meant.to_owned());
+        Self { replacement, ..self.help(format!("did you mean `{meant}`?")) }
     }
 
     pub fn label(mut self, label: impl Into<String>) -> Self {

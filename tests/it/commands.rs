@@ -223,3 +223,24 @@ fn watching_encodes_only_what_changed_and_outlives_an_error() {
     folder.run(0, "build digits.avior --target ethos-u55-32 -o clean.tflite");
     assert_eq!(folder.read("out.tflite"), folder.read("clean.tflite"));
 }
+
+#[test]
+fn fix_applies_the_exact_fixes_and_no_others() {
+    let folder = Folder::new();
+    let broken = "model m(x: f32[1, 2, 2, 1], y: f32[2]) {\n    let q = quantize(x, out: i8(0.5, 0))\n    (max_pol2d(q, size: 2), softmax(y))\n}\n";
+    folder.write("a.avior", broken);
+    assert!(folder.run(0, "check a.avior --fix").contains("warning[npu-element-type]"));
+    let expected = "model m(x: i8(0.5, 0)[1, 2, 2, 1], y: f32[2]) {\n    (max_pool2d(x, size: 2), softmax(y))\n}\n";
+    assert_eq!(folder.text("a.avior"), expected);
+}
+
+#[test]
+fn the_mobilenet_sketch_has_the_published_size_and_fits_its_budget() {
+    let folder = Folder::new();
+    folder.write("blocks.avior", include_str!("../../examples/sketches/blocks.avior"));
+    folder.write("net.avior", include_str!("../../examples/sketches/mobilenet_v2.avior"));
+    folder.run(0, "fmt --check");
+    let printed = folder.run(0, "build net.avior --allow-placeholders");
+    // The paper gives 300 million multiply-accumulates.
+    assert!(printed.contains("cycles for 300,") && printed.contains("0 on the CPU"), "{printed}");
+}

@@ -61,7 +61,9 @@ impl Expander<'_> {
         };
         let expected = alternatives(words.iter().copied().chain(other));
         self.mismatch_with(&expected, value, node, |problem| match value {
-            Value::Text(quoted) => problem.suggest(quoted, words),
+            Value::Text(quoted) if words.contains(&&**quoted) => {
+                problem.help("write it without quotes").replacement(&**quoted)
+            }
             _ => problem,
         })
     }

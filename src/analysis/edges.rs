@@ -1,0 +1,116 @@
+//! Layers at a model's edge that only adapt data for its caller, who could do without them.
+
+use std::collections::HashMap;
+
+use crate::diagnostics::{Place, Problem, byte_size, rule};
+use crate::graph::{DType, Graph, Node, Placement, TensorId};
+use crate::ops::Op;
+use crate::sema::Finding;
+use crate::sema::expand::Expansion;
+
+rule!(EDGE_CONVERSION, "edge-conversion", Note);
+rule!(NCHW_INTERFACE, "nchw-interface", Note);
+
+const TO_NHWC: [usize; 4] = [0, 2, 3, 1];
+const TO_NCHW: [usize; 4] = [0, 3, 1, 2];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Adapter {
+    pub node: usize,
+    /// The model's input that it adapts; `None` if it adapts an output.
+    pub input: Option<TensorId>,
+    /// Whether it moves the channels, and does not convert the elements.
+    pub transposes: bool,
+}
+
+pub fn adapters(graph: &Graph) -> Vec<Adapter> {
+    let mut readers: HashMap<TensorId, Vec<usize>> = HashMap::new();
+    let mut writers = HashMap::new();
+    for (index, node) in graph.nodes.iter().enumerate() {
+        node.inputs.iter().for_each(|&id| readers.entry(id).or_default().push(index));
+        writers.extend(node.outputs.iter().map(|&id| (id, index)));
+    }
+    let uses = |id| {
+        readers.get(&id).map_or(0, Vec::len) + graph.outputs.iter().filter(|&&o| o == id).count()
+    };
+    let reader = |id| readers.get(&id).filter(|_| uses(id) == 1).map(|readers| readers[0]);
+    let writer = |id| writers.get(&id).copied().filter(|_| uses(id) == 1);
+    let mut found = Vec::new();
+    for &input in &graph.inputs {
+        let next = |&node: &usize| reader(*graph.nodes[node].outputs.first()?);
+        let chain = std::iter::successors(reader(input), next);
+        found.extend(adapters_along(graph, chain, Some(input)));
+    }
+    for &output in &graph.outputs {
+        let previous = |&node: &usize| writer(*graph.nodes[node].inputs.first()?);
+        found.extend(adapters_along(graph, std::iter::successors(writer(output), previous), None));
+    }
+    // A layer that touches both edges is the model's purpose.
+    let nodes: Vec<_> = found.iter().map(|adapter| adapter.node).collect();
+    let is_whole_model =
+        |node: &Node| graph.inputs.contains(&node.inputs[0]) && graph.outputs == node.outputs;
+    found.retain(|a| {
+        nodes.iter().filter(|&&n| n == a.node).count() == 1 && !is_whole_model(&graph.nodes[a.node])
+    });
+    found
+}
+
+/// Of the layers from an edge inwards: a conversion that comes first, and a transposition that
+/// only conversions precede.
+fn adapters_along(
+    graph: &Graph,
+    chain: impl Iterator<Item = usize>,
+    input: Option<TensorId>,
+) -> Vec<Adapter> {
+    let mut found = Vec::new();
+    for (depth, index) in chain.enumerate() {
+        let node = &graph.nodes[index];
+        let adapter = |transposes| Adapter { node: index, input, transposes };
+        match &node.op {
+            Op::Quantize(_) | Op::Dequantize(_) => {
+                let ends = [node.inputs[0], node.outputs[0]].map(|id| graph[id].ty.dtype());
+                let [outer, inner] = if input.is_some() { ends } else { [ends[1], ends[0]] };
+                let is_foreign =
+                    matches!(outer, DType::F32 | DType::U8) && inner != outer && inner.is_integer();
+                found.extend((depth == 0 && is_foreign).then(|| adapter(false)));
+            }
+            Op::Transpose(op) if op.order == if input.is_some() { TO_NHWC } else { TO_NCHW } => {
+                found.push(adapter(true));
+                break;
+            }
+            _ => break,
+        }
+    }
+    found
+}
+
+/// What each adapter costs. A conversion on the CPU has a warning already.
+pub(super) fn notes(model: &Expansion, placements: &[Placement]) -> Vec<Finding> {
+    let worth_a_note = |adapter: &Adapter| match placements[adapter.node] {
+        Placement::Npu => true,
+        Placement::Cpu => adapter.transposes,
+        Placement::None => false,
+    };
+    let notes = adapters(&model.graph).into_iter().filter(worth_a_note).map(|adapter| {
+        let bytes =
+            byte_size(model.graph[model.graph.nodes[adapter.node].outputs[0]].ty.bytes() as u64);
+        let edge = if adapter.input.is_some() { "input" } else { "output" };
+        let problem = if adapter.transposes {
+            Problem::new(&NCHW_INTERFACE, Place::Operator, format!("the model's {edge} is NCHW"))
+                .label(format!(
+                    "every inference reads and writes {bytes} again, and holds both copies"
+                ))
+                .help(format!("make the {edge} NHWC, which is how cameras and the NPU order it"))
+        } else {
+            Problem::new(
+                &EDGE_CONVERSION,
+                Place::Operator,
+                format!("the model's {edge} is converted"),
+            )
+            .label(format!("this can cost a pass over {bytes} in every inference"))
+            .help(format!("give the {edge} the type that the layers use"))
+        };
+        model.origins[adapter.node].locate(problem)
+    });
+    notes.collect()
+}
