@@ -24,6 +24,8 @@ mod ops;
 pub mod plugin;
 mod project;
 mod quant;
+#[cfg(feature = "cli")]
+mod report;
 mod sema;
 mod syntax;
 

@@ -4,15 +4,15 @@ use std::collections::HashMap;
 
 use crate::diagnostics::{Place, Problem, byte_size, rule};
 use crate::graph::{DType, Graph, Node, Placement, TensorId};
-use crate::ops::Op;
+use crate::ops::{Op, Rearrange};
 use crate::sema::Finding;
 use crate::sema::expand::Expansion;
 
 rule!(EDGE_CONVERSION, "edge-conversion", Note);
 rule!(NCHW_INTERFACE, "nchw-interface", Note);
 
-const TO_NHWC: [usize; 4] = [0, 2, 3, 1];
-const TO_NCHW: [usize; 4] = [0, 3, 1, 2];
+const TO_NHWC: [i64; 4] = [0, 2, 3, 1];
+const TO_NCHW: [i64; 4] = [0, 3, 1, 2];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Adapter {
@@ -63,6 +63,7 @@ fn adapters_along(
     input: Option<TensorId>,
 ) -> Vec<Adapter> {
     let mut found = Vec::new();
+    let adapting = if input.is_some() { TO_NHWC } else { TO_NCHW };
     for (depth, index) in chain.enumerate() {
         let node = &graph.nodes[index];
         let adapter = |transposes| Adapter { node: index, input, transposes };
@@ -74,7 +75,7 @@ fn adapters_along(
                     matches!(outer, DType::F32 | DType::U8) && inner != outer && inner.is_integer();
                 found.extend((depth == 0 && is_foreign).then(|| adapter(false)));
             }
-            Op::Transpose(op) if op.order == if input.is_some() { TO_NHWC } else { TO_NCHW } => {
+            Op::Rearrange(Rearrange::Transpose { order }) if *order == adapting => {
                 found.push(adapter(true));
                 break;
             }

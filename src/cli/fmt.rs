@@ -54,7 +54,10 @@ impl Fmt {
             Some(tidy) if self.check && tidy != text => {
                 Err(format!("`{name}` is not formatted").into())
             }
-            Some(tidy) if is_piped && !self.check => Ok(output::result(&tidy)),
+            Some(tidy) if is_piped && !self.check => {
+                output::result(&tidy);
+                Ok(())
+            }
             Some(tidy) if tidy != text => Ok(files::write(path, tidy.as_bytes())?),
             Some(_) => Ok(()),
         }

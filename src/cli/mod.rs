@@ -12,6 +12,7 @@ mod lsp;
 mod open;
 mod output;
 mod output_format;
+mod report;
 mod run;
 mod target_flags;
 mod watch;
@@ -35,6 +36,7 @@ enum Command {
     Build(build::Build),
     Run(run::Run),
     Inspect(inspect::Inspect),
+    Report(report::Report),
     Export(export::Export),
     Fmt(fmt::Fmt),
     Explain(explain::Explain),
@@ -83,6 +85,7 @@ pub fn run_command_line() -> ExitCode {
         Command::Build(command) => command.run(),
         Command::Run(command) => command.run(),
         Command::Inspect(command) => command.run(),
+        Command::Report(command) => command.run(),
         Command::Export(command) => command.run(),
         Command::Fmt(command) => command.run(),
         Command::Explain(command) => command.run(),

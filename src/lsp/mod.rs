@@ -7,6 +7,7 @@
 mod answers;
 mod background;
 mod capabilities;
+mod extensions;
 mod positions;
 mod publish;
 mod server;
@@ -16,6 +17,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use server::Server;
 use tokio::sync::Notify;
 use tower_lsp_server::jsonrpc::{self, ErrorCode};
 use tower_lsp_server::{Client, LspService};
@@ -26,7 +28,10 @@ const CONCURRENT_REQUESTS: usize = 256;
 
 /// Serves until the client says `exit` or goes away, and gives the exit status.
 pub fn serve() -> std::io::Result<i32> {
-    let (service, socket) = LspService::new(|client| server::Server(Arc::new(State::new(client))));
+    let (service, socket) = LspService::build(|client| Server(Arc::new(State::new(client))))
+        .custom_method("avior/report", Server::report)
+        .custom_method("avior/targets", Server::targets)
+        .finish();
     let state = service.inner().0.clone();
     let server = tower_lsp_server::Server::new(tokio::io::stdin(), tokio::io::stdout(), socket);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;

@@ -26,7 +26,11 @@ impl Server {
     }
 
     /// Answers once the document's models are scheduled, unless it is edited before that.
-    async fn with_figures<T>(&self, uri: &Uri, answer: impl FnOnce(&Workspace) -> T) -> Result<T> {
+    pub async fn with_figures<T>(
+        &self,
+        uri: &Uri,
+        answer: impl FnOnce(&Workspace) -> T,
+    ) -> Result<T> {
         let version = || self.0.with(|w| w.open.get(uri).map(|open| open.version));
         let asked_about = version()?;
         let is_pending = |w: &mut Workspace| {

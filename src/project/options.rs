@@ -120,10 +120,15 @@ impl Options {
             let place = blamed.into_iter().flatten().next().cloned().flatten().map(Box::new);
             ProjectError { place, message: error.message, help: error.help }
         })?;
-        let names_npu = |setting| matches!(setting, Setting::Accelerator | Setting::Board);
-        let last = self.places.iter().rev().find(|given| names_npu(given.0));
-        let npu_from = last.and_then(|given| given.1.clone()).map(|place| place.file);
+        let npu_from = self.npu_place().map(|(place, _)| place.file.clone());
         Ok(Settings { options: self.target.clone(), npu_from, budget: self.budget })
+    }
+
+    /// The value in a project file that decides the NPU, and whether it names a board.
+    pub fn npu_place(&self) -> Option<(&Place, bool)> {
+        let names_npu = |setting| matches!(setting, Setting::Accelerator | Setting::Board);
+        let (setting, place) = self.places.iter().rev().find(|given| names_npu(given.0))?;
+        Some((place.as_ref()?, *setting == Setting::Board))
     }
 
     fn check(&self) -> Result<(), TargetError> {

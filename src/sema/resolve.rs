@@ -224,8 +224,9 @@ impl Resolver<'_> {
             let fns = self.scope.items.iter().filter(|(_, (_, role))| matches!(role, Role::Fn(_)));
             let known = SIGNATURES.iter().map(|signature| signature.name);
             let known = known.chain(Builtin::all().map(Builtin::name));
-            problem = problem
-                .suggest(name, fns.map(|(name, _)| name.as_str()).chain(known.map(|n| &n[..])));
+            let mut candidates: Vec<&str> = known.collect();
+            candidates.extend(fns.map(|(name, _)| name.as_str()));
+            problem = problem.suggest(name, candidates);
         }
         self.report_unknown(name, problem);
     }

@@ -244,3 +244,14 @@ fn the_mobilenet_sketch_has_the_published_size_and_fits_its_budget() {
     // The paper gives 300 million multiply-accumulates.
     assert!(printed.contains("cycles for 300,") && printed.contains("0 on the CPU"), "{printed}");
 }
+
+#[test]
+fn the_report_is_one_inert_page_even_when_the_budget_is_blown() {
+    let folder = Folder::new();
+    let text = format!("// <script>alert(1)</script>\n#[budget(latency: 0.001 us)]\n{POOL}");
+    folder.write("a.avior", text);
+    assert!(folder.run(1, "report a.avior").contains("error[over-budget]"));
+    let page = folder.text("a.html");
+    assert!(page.contains("&lt;script&gt;") && !page.contains("<script") && !page.contains("http"));
+    assert!(page.contains("data-line=\"4\"><g ") && page.contains("class=\"node npu\""), "{page}");
+}

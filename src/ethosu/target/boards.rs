@@ -31,6 +31,10 @@ const BOARDS: [Board; 9] = [
     Board::new("renesas-ra8p1", U55_256, "Ethos_U55_High_End_Embedded", "Sram_Only"),
 ];
 
+pub fn board_names() -> Vec<&'static str> {
+    BOARDS.iter().map(|board| board.name).collect()
+}
+
 impl Board {
     const fn new(
         name: &'static str,

@@ -11,6 +11,7 @@ mod tests;
 use avior_rt::npu::Npu;
 use avior_sim::{MemorySystem, Port};
 use boards::Board;
+pub use boards::board_names;
 pub use error::{Setting, TargetError};
 use sections::{Section, Sections};
 

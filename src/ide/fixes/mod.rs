@@ -45,7 +45,9 @@ impl Fix {
 
 /// The fixes for one of `unit`'s diagnostics, the best first.
 pub fn fixes(db: &dyn Db, unit: Unit, diagnostic: &Diagnostic) -> Vec<Fix> {
-    let Some((layer, place)) = Culprit::of(db, unit, diagnostic) else {
+    // Statements cannot be moved or wrapped while the parser only guesses where they end.
+    let is_well_formed = parse(db, diagnostic.place.file).errors.is_empty();
+    let Some((layer, place)) = Culprit::of(db, unit, diagnostic).filter(|_| is_well_formed) else {
         return replacement(diagnostic).into_iter().collect();
     };
     let findings = &layer.model.placement(db).findings;

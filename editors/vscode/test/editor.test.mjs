@@ -1,0 +1,157 @@
+// Drives the packaged extension in real VS Code (code-server) through Chromium.
+// Needs `code-server` and `chromium` on the PATH, `avior.vsix`, and the program in $AVIOR.
+
+import assert from "node:assert/strict";
+import { execFileSync, spawn } from "node:child_process";
+import { copyFileSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createServer } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { after, afterEach, before, test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
+import { chromium } from "playwright-core";
+
+const MODEL = `// A keyword spotter, sketched before training.
+const Q = i8(0.05, -128);
+
+fn separable(x, channels) {
+    let mixed = depthwise_conv2d(x, placeholder(i8(0.01, 0)[1, 3, 3, x.shape[3]]), padding: same, out: Q);
+    conv2d(mixed, placeholder(i8(0.01, 0)[channels, 1, 1, x.shape[3]]), activation: relu, out: Q)
+}
+
+#[budget(sram: 64 KiB, latency: 1 ms)]
+model kws(mfcc: f32[1, 49, 10, 1]) {
+    let input = quantize(mfcc, out: Q);
+    let stem = conv2d(input, placeholder(i8(0.01, 0)[64, 10, 4, 1]), stride: 2, out: Q);
+    let body = add(stem, separable(stem, 64), out: Q);
+    let pooled = avg_pool2d(body, size: [20, 4]);
+    let scores = dense(pooled, placeholder(i8(0.01, 0)[12, 64]), out: Q);
+    softmax(scores)
+}
+`;
+
+const root = mkdtempSync(join(tmpdir(), "avior-vscode-"));
+const folder = join(root, "my models");
+const screenshots = process.env.AVIOR_SCREENSHOTS ?? join(root, "screenshots");
+let server, browser, page;
+
+function configure(settings) {
+  const defaults = {
+    "avior.path": process.env.AVIOR,
+    "chat.disableAIFeatures": true,
+    "editor.minimap.enabled": false,
+    "extensions.autoCheckUpdates": false,
+    "workbench.colorTheme": "Default Dark Modern",
+    "workbench.secondarySideBar.defaultVisibility": "hidden",
+    "workbench.startupEditor": "none",
+  };
+  for (const scope of ["User", "Machine"]) {
+    mkdirSync(join(root, "user", scope), { recursive: true });
+    writeFileSync(join(root, "user", scope, "settings.json"), JSON.stringify({ ...defaults, ...settings }));
+  }
+}
+
+function freePort() {
+  return new Promise((resolve) => {
+    const probe = createServer().listen(0, "127.0.0.1", () => {
+      const { port } = probe.address();
+      probe.close(() => resolve(port));
+    });
+  });
+}
+
+const shoot = (name) => page.screenshot({ path: join(screenshots, `${name}.png`) });
+const lens = (text) => page.locator(".codelens-decoration a", { hasText: text });
+const panel = () => page.frameLocator("iframe.webview").frameLocator("#active-frame");
+
+/** Repeats `action` until `locator` shows: menus open before their entries are known. */
+async function until(locator, action) {
+  for (let attempt = 0; attempt < 20 && !(await locator.isVisible()); attempt++) {
+    await page.keyboard.press("Escape");
+    await action();
+    await locator.waitFor({ timeout: 5000 }).catch(() => {});
+  }
+  assert.ok(await locator.isVisible(), `${locator} never appeared`);
+}
+
+before(async () => {
+  mkdirSync(folder);
+  writeFileSync(join(folder, "kws.avior"), MODEL);
+  writeFileSync(join(folder, "avior.toml"), 'target = "ethos-u55-128"\n');
+  copyFileSync("../../examples/digits/models/digits.tflite", join(folder, "digits.tflite"));
+  configure({});
+  const homes = ["CONFIG", "DATA", "CACHE"].map((kind) => [`XDG_${kind}_HOME`, join(root, kind)]);
+  const env = { ...process.env, ...Object.fromEntries(homes), EXTENSIONS_GALLERY: "{}" };
+  const places = ["--user-data-dir", join(root, "user"), "--extensions-dir", join(root, "extensions")];
+  execFileSync("code-server", [...places, "--install-extension", "avior.vsix"], { env });
+  const address = `127.0.0.1:${await freePort()}`;
+  const quiet = ["telemetry", "update-check", "workspace-trust", "proxy"].map((what) => `--disable-${what}`);
+  server = spawn("code-server", [...places, ...quiet, "--bind-addr", address, "--auth", "none"], { env, detached: true, stdio: "ignore" });
+  for (let attempt = 0; attempt < 240; attempt++) {
+    if (await fetch(`http://${address}/healthz`).then(() => true, () => false)) break;
+    await sleep(500);
+  }
+  const executablePath = execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
+  browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+  page = await browser.newPage({ viewport: { width: 1720, height: 760 } });
+  page.setDefaultTimeout(60_000);
+  await page.goto(`http://${address}/?folder=${encodeURIComponent(folder)}`);
+});
+
+afterEach((context) => shoot(`after ${context.name}`));
+
+after(async () => {
+  await browser?.close();
+  if (server) process.kill(-server.pid, "SIGKILL");
+  rmSync(root, { recursive: true, force: true, maxRetries: 5 });
+});
+
+test("a warning shows, and its quick fix removes it", async () => {
+  await page.getByRole("treeitem", { name: "kws.avior" }).dblclick();
+  await page.locator(".squiggly-warning").waitFor();
+  await lens("7 of 8 operators on ethos-u55-128").waitFor();
+  await shoot("warning");
+  const fix = page.locator(".action-widget").getByText("Take the input as");
+  await until(fix, async () => {
+    await page.locator(".view-line", { hasText: "quantize" }).click({ position: { x: 60, y: 5 } });
+    await page.keyboard.press("Control+.");
+  });
+  await page.keyboard.press("Enter");
+  await page.locator(".squiggly-warning").waitFor({ state: "detached" });
+  await lens("7 of 7 operators").waitFor();
+});
+
+test("the panel follows the text, and a click goes to the line", async () => {
+  await page.keyboard.press("Control+b");
+  await lens("7 of 7 operators").click();
+  await panel().locator(".node.npu", { hasText: "pooled" }).click();
+  await page.locator(".statusbar-item", { hasText: "Ln 13, Col 1" }).waitFor();
+  await page.keyboard.type("    #[cpu]\n");
+  await panel().locator(".node.cpu", { hasText: "pooled" }).waitFor();
+  await lens("6 of 7 operators").waitFor();
+  await shoot("panel-dark");
+  configure({ "workbench.colorTheme": "Default Light Modern" });
+  await panel().locator("body.vscode-light").waitFor();
+  await shoot("panel-light");
+});
+
+test("the picker changes the project's target", async () => {
+  await page.locator(".statusbar-item", { hasText: "ethos-u55-128" }).click();
+  await page.locator(".quick-input-list").getByText("ethos-u65-256").click();
+  await lens("on ethos-u65-256").waitFor();
+  assert.equal(readFileSync(join(folder, "avior.toml"), "utf8"), 'target = "ethos-u65-256"\n');
+});
+
+test("a .tflite file is imported from its menu", async () => {
+  await page.keyboard.press("Control+Shift+e");
+  const entry = page.getByRole("menuitem", { name: "Import as Avior Text" });
+  await until(entry, () => page.getByRole("treeitem", { name: "digits.tflite" }).click({ button: "right" }));
+  await sleep(500);
+  await entry.click();
+  await page.locator(".view-line", { hasText: "digits.safetensors" }).waitFor();
+});
+
+test("a missing program is explained", async () => {
+  configure({ "avior.path": join(root, "absent") });
+  await page.locator(".notification-list-item", { hasText: "cargo install" }).waitFor();
+});
