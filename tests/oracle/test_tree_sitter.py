@@ -46,7 +46,9 @@ def test_both_grammars_agree(avior, tmp_path):
     ours = printed([avior.program, "fmt", "--check", *paths], tmp_path)
     theirs = printed(["tree-sitter", "parse", "--quiet", *paths], ROOT / "grammar/tree-sitter")
     refused_by_us = {int(n) for n in re.findall(r"example(\d+)\.avior` has \d+ error", ours)}
-    refused_by_them = {int(n) for n in re.findall(r"example(\d+)\.avior.*\((?:ERROR|MISSING)", theirs)}
+    refused_by_them = {
+        int(n) for n in re.findall(r"example(\d+)\.avior.*\((?:ERROR|MISSING)", theirs)
+    }
     assert len(texts) // 4 < len(refused_by_us) < len(texts) * 3 // 4
     assert 0 not in refused_by_us
     assert [texts[index] for index in refused_by_us ^ refused_by_them] == []

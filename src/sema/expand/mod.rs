@@ -24,7 +24,7 @@ use value::{Value, WRONG_KIND};
 use super::resolve::{Resolution, resolve};
 use super::{Finding, ItemId, Site};
 use crate::db::{Db, SourceFile, WeightsFile};
-use crate::diagnostics::Problem;
+use crate::diagnostics::{LIMIT_EXCEEDED, Problem};
 use crate::graph::{Contents, Graph, Layer, Tensor, TensorId};
 use crate::syntax::tree::{Function, Item, Node, NodeId, Parameter};
 
@@ -220,6 +220,9 @@ impl Expander<'_> {
     fn report_finding(&mut self, finding: Finding) {
         /// A loop can turn one mistake into endless different messages.
         const MAX_FINDINGS: usize = 500;
+        if self.exhausted && *finding.rule != LIMIT_EXCEEDED {
+            return;
+        }
         let is_new = self.reported.insert((finding.place, finding.message.clone()));
         if is_new && self.out.findings.len() < MAX_FINDINGS {
             self.out.findings.push(finding);

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::Expander;
 use crate::db::WeightsFile;
-use crate::diagnostics::{LIMIT_EXCEEDED, Problem, counted, rule};
+use crate::diagnostics::{Problem, counted, rule};
 use crate::graph::{Element, TensorId, TensorType};
 use crate::ops::Activation;
 use crate::syntax::tree::NodeId;
@@ -55,14 +55,9 @@ impl Expander<'_> {
             }
         }
         if depth > List::MAX_DEPTH || leaves > List::MAX_LEAVES {
-            let label = format!(
-                "the limits are {} levels and {} values",
-                List::MAX_DEPTH,
-                List::MAX_LEAVES
-            );
-            let problem =
-                Problem::new(&LIMIT_EXCEEDED, node, "this list is too large").label(label);
-            return self.fail(problem.help("keep large data in a weights file"));
+            let (depth, leaves) = (List::MAX_DEPTH, List::MAX_LEAVES);
+            self.exhaust(node, format!("this list has over {depth} levels or {leaves} values"));
+            return Value::Poison;
         }
         Value::List(Rc::new(List { items, depth, leaves }))
     }
