@@ -11,7 +11,8 @@ use super::{
 use crate::diagnostics::{Place, Problem};
 use crate::graph::{DType, Element, Layer, Operand, Shape, TensorType};
 
-const INPUT: OperandSpec = OperandSpec::one("input", "`[batch, height, width, channels]`.");
+pub(super) const INPUT: OperandSpec =
+    OperandSpec::one("input", "`[batch, height, width, channels]`.");
 pub(super) const BIAS: OperandSpec = OperandSpec::optional(
     "bias",
     "One value for each output channel, in units of input scale times weight scale: `i32`, or \

@@ -12,6 +12,7 @@ mod correlation;
 mod dense;
 mod foreign;
 pub mod manual;
+mod matmul;
 mod pad;
 pub mod per_axis;
 mod pool;
@@ -24,6 +25,7 @@ mod reshape;
 mod resize;
 mod signature;
 mod softmax;
+mod transpose_conv;
 mod unary;
 mod window;
 
@@ -37,6 +39,7 @@ pub use convolution::{Convolution, ConvolutionKind};
 pub use correlation::Correlation;
 pub use dense::Dense;
 pub use foreign::{EthosU, Foreign};
+pub use matmul::Matmul;
 pub use pad::{Border, Pad};
 pub use pool::{Pool, PoolKind};
 pub use quantize::{Dequantize, Quantize};
@@ -49,6 +52,7 @@ pub use reshape::Reshape;
 pub use resize::{Resize, ResizeKind};
 pub use signature::{Arity, AttributeSpec, Kind, OperandSpec, Presence, Signature};
 pub use softmax::Softmax;
+pub use transpose_conv::TransposeConv;
 pub use unary::{Unary, UnaryKind};
 pub use window::{Padding, Window};
 
@@ -114,6 +118,7 @@ operators! {
     Dequantize => [quantize::DEQUANTIZE],
     EthosU => [],
     Foreign => [foreign::FOREIGN],
+    Matmul => [matmul::MATMUL],
     Pad => [pad::PAD, pad::MIRROR_PAD],
     Pool => [pool::MAX_POOL2D, pool::AVG_POOL2D],
     Quantize => [quantize::QUANTIZE],
@@ -130,6 +135,7 @@ operators! {
     Reshape => [reshape::RESHAPE],
     Resize => [resize::RESIZE_NEAREST, resize::RESIZE_BILINEAR],
     Softmax => [softmax::SOFTMAX],
+    TransposeConv => [transpose_conv::TRANSPOSE_CONV2D],
     Unary => [
         unary::ABS, unary::ELU, unary::EXP, unary::GELU, unary::HARD_SWISH, unary::LEAKY_RELU,
         unary::LOG, unary::LOGISTIC, unary::NEG, unary::RELU, unary::RELU6, unary::RELU_0_TO_1,

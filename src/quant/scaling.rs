@@ -33,6 +33,11 @@ pub fn product(left: &Element, right: &Element, output: &Element) -> Multiplier 
     Multiplier::from_real(left.scale() * right.scale() / output.scale())
 }
 
+/// For a product of matrices the reference multiplies the two scales in `f32`.
+pub fn matrix_product(left: &Element, right: &Element, output: &Element) -> Multiplier {
+    Multiplier::from_real(f64::from(left.scale() as f32 * right.scale() as f32) / output.scale())
+}
+
 pub fn requantize(input: &Element, output: &Element) -> Multiplier {
     Multiplier::from_real(input.scale() / output.scale())
 }

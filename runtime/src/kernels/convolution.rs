@@ -92,3 +92,36 @@ pub(crate) fn dense<A: Arithmetic>(
         }
     }
 }
+
+/// `window` slides over the result and gives the input. Products are summed in the input's order.
+pub(crate) fn transpose_conv2d<A: Arithmetic>(
+    math: &A,
+    window: &Window,
+    input: &[A::Element],
+    filter: &[A::Weight],
+    output: &mut [A::Element],
+) {
+    let ([_, height, width, channels], [_, rows, columns, depth]) = (window.input, window.output);
+    // Along an axis, each input that reaches `position`, with the tap by which it does.
+    let sources = |axis: usize, position: usize| {
+        let (padded, stride) = (position + window.padding[axis], window.stride[axis]);
+        let first = (padded + 1).saturating_sub(window.size[axis]).div_ceil(stride);
+        let end = (padded / stride + 1).min(window.output[axis + 1]);
+        (first..end).map(move |source| (source, padded - source * stride))
+    };
+    for (index, pixel) in output.chunks_exact_mut(channels).enumerate() {
+        let image = &input[index / (height * width) * rows * columns * depth..];
+        let kernels = filter.chunks_exact(filter.len() / channels);
+        for (channel, (result, kernel)) in pixel.iter_mut().zip(kernels).enumerate() {
+            let mut sum = A::Sum::default();
+            for (y, row) in sources(0, index / width % height) {
+                for (x, column) in sources(1, index % width) {
+                    let values = &image[(y * columns + x) * depth..][..depth];
+                    sum =
+                        dot(math, sum, values, &kernel[(row * window.size[1] + column) * depth..]);
+                }
+            }
+            *result = math.finish(sum, channel);
+        }
+    }
+}

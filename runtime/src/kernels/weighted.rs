@@ -40,6 +40,16 @@ pub trait Layers: Arithmetic {
         output: &mut [Self::Element],
     );
 
+    /// `window` is that of the convolution from the result to the input, and `filter` is
+    /// `[output channels, height, width, input channels]`.
+    fn transpose_conv2d(
+        &self,
+        window: &Window,
+        input: &[Self::Element],
+        filter: &[Self::Weight],
+        output: &mut [Self::Element],
+    );
+
     /// `filter` is `[units, depth]`, and `input` any number of rows of `depth`.
     fn dense(
         &self,
@@ -136,6 +146,16 @@ macro_rules! layers {
                 output: &mut [$element],
             ) {
                 convolution::depthwise_conv2d(self, window, input, filter, output);
+            }
+
+            fn transpose_conv2d(
+                &self,
+                window: &Window,
+                input: &[$element],
+                filter: &[$weight],
+                output: &mut [$element],
+            ) {
+                convolution::transpose_conv2d(self, window, input, filter, output);
             }
 
             fn dense(

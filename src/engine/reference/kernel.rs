@@ -2,8 +2,8 @@
 
 use super::call::{Call, Slot};
 use super::{
-    Error, arithmetic, binary, bricks, convert, correlation, pad, pool, rearrange, reduce, resize,
-    softmax, unary, weighted,
+    Error, arithmetic, binary, bricks, convert, correlation, matmul, pad, pool, rearrange, reduce,
+    resize, softmax, unary, weighted,
 };
 use crate::graph::{Graph, Layer, Node, TensorType};
 use crate::ops::Op;
@@ -38,6 +38,7 @@ impl Kernel {
             Op::Correlation(op) => one(correlation::prepare(op, &layer))?,
             Op::Dense(op) => one(weighted::prepare_dense(op, &layer)?)?,
             Op::Dequantize(_) | Op::Quantize(_) => one(convert::prepare(&layer))?,
+            Op::Matmul(op) => one(matmul::prepare(op, &layer))?,
             Op::Pad(op) => vec![pad::prepare(op, &layer)?],
             Op::Pool(op) => one(pool::prepare(op, &layer))?,
             Op::Rearrange(op) => rearrange::prepare(op, &layer),
@@ -45,6 +46,7 @@ impl Kernel {
             Op::Resize(op) => one(resize::prepare(op, &layer))?,
             Op::Softmax(op) => one(softmax::prepare(op, &layer))?,
             Op::Unary(op) => one(unary::prepare(op, &layer))?,
+            Op::TransposeConv(op) => one(weighted::prepare_transposed(op, &layer)?)?,
             Op::EthosU(_) => {
                 return Err(Error::new("it is compiled, so it needs the `npu` engine".into()));
             }

@@ -10,6 +10,7 @@ mod convert;
 mod correlation;
 mod error;
 mod kernel;
+mod matmul;
 mod pad;
 mod parameter;
 mod pool;

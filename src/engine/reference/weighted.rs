@@ -9,7 +9,7 @@ use super::call::{Call, call};
 use super::parameter::{List, literal};
 use super::values::{float_clamp, kernel_window, output_stage};
 use crate::graph::{DType, Layer};
-use crate::ops::{Activation, Convolution, ConvolutionKind, Dense};
+use crate::ops::{Activation, Convolution, ConvolutionKind, Dense, TransposeConv};
 use crate::quant::scaling;
 
 literal!(struct Scaling { input_zero_point, weight_zero_point, rounds_once, output });
@@ -18,6 +18,7 @@ literal!(struct Scaling { input_zero_point, weight_zero_point, rounds_once, outp
 enum Geometry {
     Full { window: Window, groups: usize },
     Depthwise(Window),
+    Transposed(Window),
     Dense { depth: usize },
 }
 
@@ -29,6 +30,13 @@ pub fn prepare_convolution(op: &Convolution, layer: &Layer) -> Result<Option<Cal
         ConvolutionKind::Depthwise => Geometry::Depthwise(window),
     };
     prepare(geometry, op.activation, op.channel_axis(), layer)
+}
+
+pub fn prepare_transposed(op: &TransposeConv, layer: &Layer) -> Result<Option<Call>, Error> {
+    let window =
+        kernel_window(&op.window(&layer.input().shape, &layer.operands[1].ty.shape), layer);
+    let window = Window { input: window.output, output: window.input, ..window };
+    prepare(Geometry::Transposed(window), op.activation, 0, layer)
 }
 
 pub fn prepare_dense(op: &Dense, layer: &Layer) -> Result<Option<Call>, Error> {
@@ -47,6 +55,10 @@ macro_rules! with_geometry {
             Geometry::Depthwise(window) => call!((window, $($parameter),*)
                 reads(input: $element, filter: $weight, $bias: $sum) writes(out: $element) {
                 weighted::Layers::depthwise_conv2d(&$math, &window, input, filter, out)
+            }),
+            Geometry::Transposed(window) => call!((window, $($parameter),*)
+                reads(input: $element, filter: $weight, $bias: $sum) writes(out: $element) {
+                weighted::Layers::transpose_conv2d(&$math, &window, input, filter, out)
             }),
             Geometry::Dense { depth } => call!((depth, $($parameter),*)
                 reads(input: $element, filter: $weight, $bias: $sum) writes(out: $element) {

@@ -4,6 +4,7 @@
 //! strides, dilation, padding, batches and ranks have no limits of their own here.
 
 mod elements;
+mod matmul;
 mod pieces;
 mod pool;
 mod reduce;
@@ -43,12 +44,14 @@ pub fn check(layer: &Layer, npu: Npu) -> Vec<Problem> {
             check.padded_size(&op.padded_pixels(&layer.input().shape));
         }
         Op::Dense(_) => check.dense(),
+        Op::Matmul(op) => check.matmul(op),
         Op::Pool(pool) => check.pool(pool),
         Op::Quantize(_) => check.centred(&[0]),
         Op::Resize(resize) => check.resize(resize),
         Op::Softmax(_) => check.depth(0),
         Op::Dequantize(_) | Op::Pad(_) | Op::Reshape(_) => {}
         Op::Unary(op) => check.table_slopes(op),
+        Op::TransposeConv(op) => check.transposed(op),
     }
     check.element_types();
     check.not_empty();

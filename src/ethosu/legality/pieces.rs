@@ -40,6 +40,20 @@ impl Check<'_> {
                 window_causes(&convolution.window(shape, &self.layer.operands[1].ty.shape), false)
             }
             Op::Pool(pool) => window_causes(&pool.window(shape), pool.kind == PoolKind::Average),
+            Op::Dense(_) | Op::Matmul(_) if !self.layer.operands[1].contents.is_constant() => {
+                vec![Cause {
+                    place: Place::Operand(1),
+                    what: "a matrix of this size that is computed at run time".to_owned(),
+                    bound: "one row of it".to_owned(),
+                    replacement: None,
+                }]
+            }
+            Op::TransposeConv(op) => vec![Cause {
+                place: Place::Attribute("stride"),
+                what: format!("a stride of {:?}", op.stride),
+                bound: "one position within the stride".to_owned(),
+                replacement: None,
+            }],
             Op::Correlation(_) => vec![Cause {
                 place: Place::Attribute("max_displacement"),
                 what: format!("{} displacements", self.layer.output().shape.depth()),

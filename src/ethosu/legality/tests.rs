@@ -111,9 +111,9 @@ fn sums_are_bounded_by_the_real_weights() {
 }
 
 #[test]
-fn weights_may_be_placeholders_but_not_computed() {
+fn weights_for_i16_may_be_placeholders_but_not_computed() {
     let with_filter = |contents| {
-        let input = operand(DType::I8, &[1, 4], Contents::Runtime);
+        let input = operand(DType::I16, &[1, 4], Contents::Runtime);
         dense(vec![input, operand(DType::I8, &[2, 4], contents)])
     };
     assert_eq!(with_filter(Contents::Placeholder), []);

@@ -5,11 +5,11 @@ use crate::diagnostics::{Place, Problem, rule};
 use crate::ethosu::limits::{ACCUMULATOR_BITS, BIAS_BITS, WIDE_ACCUMULATOR_BITS};
 use crate::ethosu::lower::{Walk, needs_partial_sums};
 use crate::graph::{DType, Layer};
-use crate::ops::{Convolution, ConvolutionKind};
+use crate::ops::{Convolution, ConvolutionKind, TransposeConv};
 
 rule!(RUNTIME_WEIGHTS, "npu-runtime-weights", Warning);
 rule!(BIAS_RANGE, "npu-bias-range", Warning);
-rule!(ACCUMULATOR, "npu-accumulator", Warning);
+rule!(pub(super) ACCUMULATOR, "npu-accumulator", Warning);
 
 impl Check<'_> {
     pub(super) fn convolution(&mut self, convolution: &Convolution) {
@@ -17,16 +17,32 @@ impl Check<'_> {
         let window = convolution.window(&self.layer.input().shape, filter);
         let depth = if convolution.kind == ConvolutionKind::Full { filter[3] } else { 1 };
         self.padded_size(&window);
+        self.constant_operands();
         self.weighted(convolution.channel_axis(), needs_partial_sums(Walk::of(&window), depth));
     }
 
     pub(super) fn dense(&mut self) {
         let features = self.layer.operands[1].ty.shape.depth();
         self.weighted(0, needs_partial_sums([Walk::POINT; 2], features));
+        if self.layer.input().dtype() == DType::I16 {
+            let computed = (1..self.layer.operands.len())
+                .find(|&index| !self.layer.operands[index].contents.is_constant());
+            self.problems.extend(computed.map(|index| {
+                let label = "Avior does without constant weights only for 8-bit input";
+                self.runtime_weights(index).label(label)
+            }));
+        }
+    }
+
+    pub(super) fn transposed(&mut self, op: &TransposeConv) {
+        let filter = &self.layer.operands[1].ty.shape;
+        let taps = |axis: usize| filter[axis + 1].div_ceil(op.stride[axis]);
+        let walks = [0, 1].map(|axis| Walk { size: taps(axis), ..Walk::POINT });
+        self.constant_operands();
+        self.weighted(0, needs_partial_sums(walks, filter[3]));
     }
 
     fn weighted(&mut self, channel_axis: usize, in_parts: bool) {
-        self.constant_operands();
         if self.layer.input().dtype().is_integer() {
             self.centred(&[0]);
             self.symmetric(Place::Attribute("out"), &self.layer.output().element);
@@ -37,18 +53,21 @@ impl Check<'_> {
         }
     }
 
-    fn constant_operands(&mut self) {
-        for ((index, operand), name) in
-            self.layer.operands.iter().enumerate().skip(1).zip(["filter", "bias"])
-        {
+    /// Every operand but the input and the state.
+    pub(super) fn constant_operands(&mut self) {
+        for (index, operand) in self.layer.operands.iter().enumerate().skip(1) {
             if !operand.contents.is_constant() {
-                let message = format!("the {name} is computed at run time");
-                let problem = Problem::new(&RUNTIME_WEIGHTS, Place::Operand(index), message)
-                    .label(format!("{} hardware reads it from a stream made in advance", self.npu))
-                    .help(format!("make the {name} a constant"));
-                self.problems.push(problem);
+                let label = format!("{} hardware reads it from a stream made in advance", self.npu);
+                self.problems.push(self.runtime_weights(index).label(label));
             }
         }
+    }
+
+    fn runtime_weights(&self, index: usize) -> Problem {
+        let name = self.layer.op.signature().operands[index].name;
+        let message = format!("the {name} is computed at run time");
+        Problem::new(&RUNTIME_WEIGHTS, Place::Operand(index), message)
+            .help(format!("make the {name} a constant"))
     }
 
     fn bias(&mut self) {

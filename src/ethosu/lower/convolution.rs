@@ -45,7 +45,7 @@ pub(super) fn lower_dense(builder: &mut Builder, dense: &Dense, layer: &Layer) {
 }
 
 /// The second operand as `[output, height, width, input]`.
-fn weights(layer: &Layer, shape: [usize; 4]) -> Weights {
+pub(super) fn weights(layer: &Layer, shape: [usize; 4]) -> Weights {
     let filter = &layer.operands[1];
     let data = filter.contents.data().cloned();
     let zero_point = filter.ty.element.zero_point() as i32;
@@ -53,7 +53,7 @@ fn weights(layer: &Layer, shape: [usize; 4]) -> Weights {
 }
 
 /// `weights` with the bias, scales and activation of `layer`.
-fn rescaled(layer: &Layer, weights: Weights, activation: Activation) -> Convolve {
+pub(super) fn rescaled(layer: &Layer, weights: Weights, activation: Activation) -> Convolve {
     let bias = layer.operands.get(2);
     let known = bias.and_then(|bias| Some(bias.ty.dtype().integers(bias.contents.data()?)));
     let biases = known.into_iter().flatten().chain(std::iter::repeat(0));

@@ -151,7 +151,7 @@ impl Builder<'_> {
     }
 
     /// An elementwise operation has one shift, so each run of channels that share one takes its own.
-    fn rescale_channels(&mut self, convolve: &Convolve, sums: &Map, output: &Map) {
+    pub(super) fn rescale_channels(&mut self, convolve: &Convolve, sums: &Map, output: &Map) {
         let runs: Vec<_> =
             convolve.channels.chunk_by(|a, b| a.scale.shift == b.scale.shift).collect();
         let mut start = 0;

@@ -19,8 +19,10 @@ mod convolution;
 mod convolve;
 mod correlation;
 mod extreme;
+mod long_sum;
 mod lookup;
 mod map;
+mod matmul;
 mod movement;
 mod pad;
 mod pointwise;
@@ -34,10 +36,12 @@ mod slide;
 mod softmax;
 mod tiling;
 mod total;
+mod transpose_conv;
 mod unary;
 
 pub use self::convolve::needs_partial_sums;
 pub use self::extreme::SEARCHED_EXTENT;
+pub use self::long_sum::{LONG_SUM_TERMS, scales_long_sums};
 pub use self::pool::exact_average_taps;
 pub use self::resize::resizes_exactly;
 pub use self::slide::Walk;
@@ -70,7 +74,11 @@ fn lower_layer(builder: &mut Builder, layer: &Layer) {
         Op::Bricks(op) => bricks::lower(builder, *op),
         Op::Convolution(convolution) => convolution::lower(builder, convolution, layer),
         Op::Correlation(op) => correlation::lower(builder, op, layer),
+        Op::Dense(dense) if !layer.operands[1..].iter().all(|x| x.contents.is_constant()) => {
+            matmul::lower_dense(builder, dense, layer);
+        }
         Op::Dense(dense) => convolution::lower_dense(builder, dense, layer),
+        Op::Matmul(op) => matmul::lower(builder, op, layer),
         Op::Pad(pad) => pad::lower(builder, pad),
         Op::Pool(pool) => pool::lower(builder, pool, layer),
         Op::Quantize(_) => quantize::lower(builder, layer),
@@ -82,6 +90,7 @@ fn lower_layer(builder: &mut Builder, layer: &Layer) {
         Op::Resize(op) => resize::lower(builder, op, layer),
         Op::Softmax(softmax) => softmax::lower(builder, softmax, layer),
         Op::Unary(op) => unary::lower(builder, op, layer),
+        Op::TransposeConv(op) => transpose_conv::lower(builder, op, layer),
         Op::Dequantize(_) | Op::EthosU(_) | Op::Foreign(_) => {
             unreachable!("legality keeps `{}` on the CPU", layer.op.name())
         }

@@ -98,7 +98,7 @@ fn reduced_last(builder: &mut Builder, input: &Map, reduction: &Reduction) -> Ma
 }
 
 /// As in Arm's streams, the depth sum itself never sees a zero point.
-fn sum_rows(builder: &mut Builder, rows: &Map, finish: Finish, output: &Map) {
+pub(super) fn sum_rows(builder: &mut Builder, rows: &Map, finish: Finish, output: &Map) {
     let mut rows = rows.clone();
     if rows.element == Element::I32 && rows.zero_point != 0 {
         rows = builder.compute(Element::I32, Pointwise::subtract(&rows.raw(), rows.zero_point));
@@ -124,7 +124,7 @@ fn sum_rows(builder: &mut Builder, rows: &Map, finish: Finish, output: &Map) {
         });
     }
     if let Some(total) = total {
-        let output = builder.reshape(output, &total.shape());
+        let output = output.reshaped(&total.shape()).expect("only an axis of 1 goes");
         builder.finish_sums(&total, finish, &output);
     }
 }

@@ -12,6 +12,7 @@ mod correlation;
 mod dense;
 mod ethos_u;
 mod foreign;
+mod matmul;
 mod pad;
 mod pointwise;
 mod pool;
@@ -22,6 +23,7 @@ mod reshape;
 mod resize;
 mod slice;
 mod softmax;
+mod transpose_conv;
 mod window;
 
 use super::error::Result;
@@ -44,6 +46,7 @@ fn import_known(source: &Source) -> Imported {
         "ARG_MAX" => reduce::import_position(source, Extreme::Largest),
         "ARG_MIN" => reduce::import_position(source, Extreme::Smallest),
         "AVERAGE_POOL_2D" => pool::import(source, PoolKind::Average),
+        "BATCH_MATMUL" => matmul::import(source),
         "CONCATENATION" => concat::import(source),
         "CONV_2D" => convolution::import_full(source),
         "DEPTH_TO_SPACE" | "EXPAND_DIMS" | "REVERSE_V2" | "SPACE_TO_DEPTH" | "SPLIT"
@@ -71,6 +74,7 @@ fn import_known(source: &Source) -> Imported {
         "STRIDED_SLICE" => slice::import_strided(source),
         "SUB" => arithmetic::import(source, ArithmeticKind::Subtract),
         "SUM" => reduce::import(source, Fold::Sum),
+        "TRANSPOSE_CONV" => transpose_conv::import(source),
         _ => pointwise::import(source),
     }
 }
@@ -90,6 +94,7 @@ pub fn export(node: &Node, out: &mut Export) -> Result<()> {
         Op::Dequantize(_) => quantize::export_dequantize(node, out),
         Op::EthosU(_) => ethos_u::export(node, out),
         Op::Foreign(op) => foreign::export(op, node, out)?,
+        Op::Matmul(op) => matmul::export(op, node, out),
         Op::Pad(op) => pad::export(op, node, out),
         Op::Pool(op) => pool::export(op, node, out)?,
         Op::Quantize(_) => quantize::export_quantize(node, out),
@@ -97,6 +102,7 @@ pub fn export(node: &Node, out: &mut Export) -> Result<()> {
         Op::Reshape(_) => reshape::export(node, out),
         Op::Resize(op) => resize::export(op, node, out),
         Op::Softmax(op) => softmax::export(op, node, out),
+        Op::TransposeConv(op) => transpose_conv::export(op, node, out),
         Op::Unary(op) => pointwise::export_unary(op, node, out),
     }
     Ok(())

@@ -1,0 +1,127 @@
+//! Products of matrices, and dense layers whose weights or bias are computed at run time.
+//!
+//! The NPU convolves only with weights that were compressed in advance. Without them, each row of
+//! one matrix is multiplied elementwise with all rows of the other, and the products are summed.
+
+use super::convolution::{rescaled, weights};
+use super::total::{Finish, sum_rows};
+use super::{Builder, Convolve, Map, Pointwise, long_sum, scale};
+use crate::ethosu::limits::PIECES;
+use crate::ethosu::program::{ChannelScale, Element, Weights};
+use crate::graph::{DType, Layer};
+use crate::ops::{Dense, Matmul};
+use crate::quant::scaling;
+
+/// Matrices share their operations while the products stay below this, in elements.
+const PRODUCTS_AT_ONCE: usize = 4096;
+
+pub(super) fn lower(builder: &mut Builder, op: &Matmul, layer: &Layer) {
+    let [a, b] = [0, 1].map(|index| &layer.operands[index].ty.element);
+    let multiplier = scaling::matrix_product(a, b, &layer.output().element);
+    let shape = &layer.output().shape;
+    let (stack, &[rows, columns]) = shape.split_last_chunk().expect("it holds matrices");
+    let count = stack.iter().product();
+    let output = builder.output(0);
+    let output = builder.reshape(&output, &[count, rows, columns]);
+    let left = operand(builder, op, 0, stack);
+
+    if layer.operands[1].contents.is_constant() && b.dtype == DType::I8 {
+        let channels = vec![ChannelScale { bias: 0, scale: scale::exact(multiplier) }; columns];
+        let matrices = constant_matrices(op, layer, stack);
+        let is_shared = layer.operands[1].ty.shape.elements() == columns * op.inner(layer);
+        for (start, count) in builder.chunks(count, if is_shared { count } else { 1 }) {
+            let [input, output] = [&left, &output].map(|map| as_image(&map.slice(0, start, count)));
+            let unscaled = Convolve::unscaled(matrices(start));
+            let convolve = Convolve { channels: channels.clone().into(), ..unscaled };
+            builder.convolve(&convolve, &input, &output);
+        }
+        return;
+    }
+    let right = operand(builder, op, 1, stack);
+    if a.dtype == DType::I16 {
+        return long_sum::multiply(builder, &left, &right, scale::reduced(multiplier), &output);
+    }
+    let finish = Finish { scale: scale::exact(multiplier), ..Finish::UNSCALED };
+    builder.dot_rows(&left, &right, finish, &output);
+}
+
+pub(super) fn lower_dense(builder: &mut Builder, dense: &Dense, layer: &Layer) {
+    let filter = &layer.operands[1];
+    let (units, features) = (filter.ty.shape[0], filter.ty.shape[1]);
+    let rows = layer.output().shape.elements() / units;
+    let convolve = rescaled(layer, weights(layer, [units, 1, 1, features]), dense.activation);
+    let (input, output) = (builder.input(0), builder.output(0));
+    let input = builder.reshape(&input, &[1, rows, features]);
+    let output = builder.reshape(&output, &[1, 1, rows, units]);
+
+    let mut sums = builder.temporary(Element::I32, &[1, rows, units]);
+    if filter.contents.is_constant() {
+        let [input, sums] = [&input, &sums].map(as_image);
+        builder.convolve(&Convolve::unscaled(convolve.weights.clone()), &input, &sums);
+    } else {
+        let right = builder.input(1);
+        // The reference kernels take signed weights to be symmetric.
+        let right = if filter.ty.dtype() == DType::I8 { right.raw() } else { right };
+        let right = builder.reshape(&right, &[1, units, features]);
+        builder.dot_rows(&input, &right, Finish::UNSCALED, &sums);
+    }
+    if layer.operands.len() > 2 {
+        let bias = builder.input(2).raw();
+        let bias = builder.reshape(&bias, &[units]);
+        sums = builder.compute(Element::I32, Pointwise::add(&sums, &bias));
+    }
+    builder.rescale_channels(&convolve, &as_image(&sums), &output);
+}
+
+/// `[matrices, rows, columns]` as NHWC.
+fn as_image(map: &Map) -> Map {
+    map.broadcast_to(&[&[1], &map.shape()[..]].concat())
+}
+
+/// Operand `side` as `[matrices, the axis that is kept, the axis that is summed]`.
+fn operand(builder: &mut Builder, op: &Matmul, side: usize, stack: &[usize]) -> Map {
+    let map = builder.input(side);
+    let axes = op.axes(side, &map.shape());
+    let order: Vec<_> = (0..map.rank() - 2).chain(axes).collect();
+    let matrix = axes.map(|axis| map.extent(axis));
+    let all = map.permuted(&order).broadcast_to(&[stack, &matrix].concat());
+    builder.reshape(&all, &[stack.iter().product(), matrix[0], matrix[1]])
+}
+
+/// For each matrix of the result, the constant right side as weights.
+fn constant_matrices(op: &Matmul, layer: &Layer, stack: &[usize]) -> impl Fn(usize) -> Weights {
+    let shape = &layer.operands[1].ty.shape;
+    let [kept, summed] = op.axes(1, shape);
+    let mut first = weights(layer, [shape[kept], 1, 1, shape[summed]]);
+    if summed < kept {
+        (first.strides[0], first.strides[3]) = (1, shape[kept] as i64);
+    }
+    move |mut index| {
+        let (mut offset, mut step) = (0, shape[kept] * shape[summed]);
+        for (&all, &own) in stack.iter().rev().zip(shape.iter().rev().skip(2)) {
+            offset += index % all % own * step;
+            (index, step) = (index / all, step * own);
+        }
+        Weights { offset: offset as i64, ..first.clone() }
+    }
+}
+
+impl Builder<'_> {
+    /// From `[matrices, m, k]` and `[matrices, n, k]` to `[matrices, m, n]`.
+    pub(super) fn dot_rows(&mut self, left: &Map, right: &Map, finish: Finish, output: &Map) {
+        if left.extent(1) < right.extent(1) {
+            return self.dot_rows(right, left, finish, &output.permuted(&[0, 2, 1]));
+        }
+        let (matrices, columns) = (left.extent(0), right.extent(1));
+        let for_memory = PRODUCTS_AT_ONCE / (left.elements() / matrices);
+        let for_length = matrices.div_ceil((PIECES / 4 / columns).max(1));
+        for (start, count) in self.chunks(matrices, for_memory.max(for_length)) {
+            let [left, right, output] = [left, right, output].map(|map| map.slice(0, start, count));
+            for column in self.repeat(columns) {
+                let pass = Pointwise::multiply(&left, &right.slice(1, column, 1));
+                let products = self.compute(Element::I32, pass);
+                sum_rows(self, &products, finish, &output.slice(2, column, 1));
+            }
+        }
+    }
+}

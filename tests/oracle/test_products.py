@@ -1,0 +1,49 @@
+"""Transposed convolutions and products of matrices equal the oracle, and run on the NPU."""
+
+import json
+
+import numpy as np
+import pytest
+
+import products
+from harness import oracle, shared, tflite
+
+FAMILIES = {
+    products.transpose_conv: ("int8", "uint8", "int16", "float32"),
+    products.matmul: ("int8", "int16", "float32"),
+    products.dense_with_runtime_weights: ("int8", "uint8"),
+}
+CASES = [
+    pytest.param(family, dtype, id=f"{family.__name__}-{dtype}")
+    for family, dtypes in FAMILIES.items()
+    for dtype in dtypes
+]
+MODELS = [path for path in shared.cases() if "transpose_conv" in path.stem or "matmul" in path.stem]
+MODELS += [
+    path for path in shared.models("reports") if path.stem.startswith(("tconv", "attention"))
+]
+
+
+def placements(avior, model):
+    report = json.loads(avior("check", avior.file(model), "--format", "json").stdout)
+    return {operator["placement"] for operator in report["operators"]}
+
+
+@pytest.mark.parametrize(("family", "dtype"), CASES)
+def test_random_layers(avior, family, dtype):
+    for seed in range(12):
+        print("seed", seed)
+        model, target = family(np.random.default_rng(seed), dtype), shared.TARGETS[seed % 6]
+        inputs = tflite.seeded_inputs(model)
+        wanted = oracle.expected(model, inputs)
+        oracle.assert_identical(avior.run(model, inputs, engine="reference"), wanted)
+        oracle.assert_identical(avior.run(model, inputs, "--target", target), wanted)
+        oracle.assert_identical(oracle.expected(avior.export(model), inputs), wanted)
+        assert placements(avior, model) == {"cpu" if dtype == "float32" else "npu"}
+
+
+@pytest.mark.parametrize("path", MODELS, ids=shared.stem)
+def test_shared_models(avior, path):
+    inputs = tflite.seeded_inputs(path)
+    oracle.assert_identical(avior.run(path, inputs), oracle.expected(path, inputs))
+    assert placements(avior, path) == {"npu"}
