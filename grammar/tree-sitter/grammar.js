@@ -17,7 +17,8 @@ module.exports = grammar({
   },
 
   rules: {
-    file: ($) => repeat(seq(repeat($.annotation), choice($.target, $.use, $.weights, $.const, $.function))),
+    file: ($) => repeat(seq(repeat($.annotation), choice($.version, $.target, $.use, $.weights, $.const, $.function))),
+    version: ($) => seq("version", $.integer, ";"),
     target: ($) => seq("target", $.text, ";"),
     use: ($) => seq("use", $.text, ";"),
     weights: ($) => seq("weights", $.name, "=", $.text, ";"),

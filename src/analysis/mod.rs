@@ -18,7 +18,7 @@ use crate::graph::Graph;
 use crate::import;
 use crate::sema::expand::{Expansion, expand};
 use crate::sema::resolve::resolve;
-use crate::sema::scope::{reachable_files, scope, unreadable_weights};
+use crate::sema::scope::{reachable_files, scope, too_many_files, unreadable_weights};
 use crate::sema::source::{Role, outline, parse};
 use crate::sema::{Finding, ItemId, Location};
 pub use target::Settings;
@@ -71,6 +71,9 @@ impl Unit {
     /// All that can be said without scheduling, in the order of the text. Models other than
     /// `models` are checked only for their syntax.
     pub fn diagnostics(self, db: &dyn Db, models: &[Model]) -> Vec<Diagnostic> {
+        if let Some(finding) = too_many_files(db, self.file(db)) {
+            return vec![locate(db, finding)];
+        }
         let files = reachable_files(db, self.file(db));
         let mut diagnostics = Vec::new();
         let mut findings: Vec<Finding> = Vec::new();

@@ -31,6 +31,17 @@ pub fn printable(text: &str) -> String {
     text.chars().map(spelt).collect()
 }
 
+/// The first few of each severity. Nobody reads thousands, and each costs a pass over its file.
+pub fn worth_showing(diagnostics: &[Diagnostic]) -> Vec<&Diagnostic> {
+    const MOST_SHOWN: usize = 100;
+    let mut seen = [0; 3];
+    let is_early = |diagnostic: &&Diagnostic| {
+        seen[diagnostic.severity as usize] += 1;
+        seen[diagnostic.severity as usize] <= MOST_SHOWN
+    };
+    diagnostics.iter().filter(is_early).collect()
+}
+
 pub fn render(db: &dyn Db, diagnostic: &Diagnostic, coloured: bool) -> String {
     let level = match diagnostic.severity {
         Severity::Error => Level::ERROR,

@@ -1,5 +1,6 @@
 use std::path::{Path, PathBuf};
 
+use super::deny::Deny;
 use super::open::{ModelArguments, Opened};
 use super::output_format::OutputFormat;
 use super::{Failure, Outcome, output, watch};
@@ -31,6 +32,8 @@ pub struct Build {
     #[arg(long)]
     watch: bool,
     #[command(flatten)]
+    deny: Deny,
+    #[command(flatten)]
     model: ModelArguments,
 }
 
@@ -45,6 +48,7 @@ impl Build {
 
     fn compile(&self, opened: &Opened, host: &dyn Host, path: &Path) -> Outcome {
         let (db, model) = (&opened.db, opened.checked(|_| true)?);
+        self.deny.judge(&self.model.path, &opened.diagnostics())?;
         opened.show_findings(model.placeholders(db).filter(|_| !self.allow_placeholders))?;
         let build = opened.build(model, host)?;
         let source = self.model.path.display();

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use super::target_flags::TargetFlags;
-use super::{Failure, Format, Outcome, output};
+use super::{Failure, Outcome, output};
 use crate::diagnostics::counted;
 use crate::engine::arena::is_planned;
 use crate::import;
@@ -26,6 +26,13 @@ pub struct Inspect {
     layouts: bool,
     #[command(flatten)]
     target: TargetFlags,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
 }
 
 impl Inspect {

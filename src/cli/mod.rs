@@ -2,6 +2,8 @@
 
 mod build;
 mod check;
+mod completions;
+mod deny;
 mod explain;
 mod export;
 mod fix;
@@ -19,7 +21,7 @@ mod watch;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand, ValueEnum};
+use clap::{Parser, Subcommand};
 
 /// Checks quantized neural networks and compiles them for Arm Ethos-U.
 #[derive(Parser)]
@@ -41,13 +43,7 @@ enum Command {
     Fmt(fmt::Fmt),
     Explain(explain::Explain),
     Lsp(lsp::Lsp),
-}
-
-#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
-enum Format {
-    #[default]
-    Text,
-    Json,
+    Completions(completions::Completions),
 }
 
 /// Why a command did not succeed.
@@ -90,6 +86,7 @@ pub fn run_command_line() -> ExitCode {
         Command::Fmt(command) => command.run(),
         Command::Explain(command) => command.run(),
         Command::Lsp(command) => command.run(),
+        Command::Completions(command) => command.run(),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::target_flags::TargetFlags;
 use super::{Failure, Outcome, output};
 use crate::analysis::build::Build;
-use crate::analysis::render::render;
+use crate::analysis::render::{render, worth_showing};
 use crate::analysis::{Diagnostic, Model, Unit, locate};
 use crate::db::Database;
 use crate::diagnostics::{Severity, alternatives, counted};
@@ -23,7 +23,7 @@ pub struct ModelArguments {
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
     #[command(flatten)]
-    target: TargetFlags,
+    pub target: TargetFlags,
 }
 
 pub struct Opened {
@@ -77,8 +77,14 @@ impl Opened {
 
     /// Prints `diagnostics`, and fails if one is an error.
     pub fn show(&self, diagnostics: &[Diagnostic]) -> Outcome {
-        for diagnostic in diagnostics {
+        let shown = worth_showing(diagnostics);
+        for diagnostic in &shown {
             output::remark(&(render(&self.db, diagnostic, true) + "\n"));
+        }
+        if let hidden @ 1.. = diagnostics.len() - shown.len() {
+            output::note(&format!(
+                "{hidden} more not shown\n`avior check --format json` lists all"
+            ));
         }
         let Some(first) = diagnostics.iter().find(|diagnostic| diagnostic.is_error()) else {
             return Ok(());

@@ -24,6 +24,14 @@ impl Array {
     pub fn dtype(&self) -> Option<DType> {
         DType::ALL.into_iter().find(|&dtype| type_name(dtype) == self.type_name)
     }
+
+    /// The values, if they are floats of any width.
+    pub fn reals(&self) -> Option<Vec<f64>> {
+        if self.type_name == "float64" {
+            return Some(self.data.as_chunks().0.iter().copied().map(f64::from_le_bytes).collect());
+        }
+        Some(self.dtype().filter(|dtype| dtype.is_float())?.floats(&self.data).collect())
+    }
 }
 
 /// What NumPy calls `dtype`.

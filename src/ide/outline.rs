@@ -30,7 +30,9 @@ pub fn symbols(db: &dyn Db, file: SourceFile) -> Vec<Symbol> {
             ItemKind::Fn(_) => Category::Function,
             ItemKind::Const { .. } => Category::Constant,
             ItemKind::Weights { .. } => Category::Weights,
-            ItemKind::Target { .. } | ItemKind::Use { .. } => return None,
+            ItemKind::Version { .. } | ItemKind::Target { .. } | ItemKind::Use { .. } => {
+                return None;
+            }
         };
         let head = parsed.item.head();
         let (name, name_span) = (parsed.item.text(head).to_owned(), parsed.span_of(head));

@@ -9,6 +9,9 @@ use super::Inspection;
 use crate::diagnostics::counted;
 use crate::diagnostics::{byte_size, grouped};
 
+/// Fields are added, but never removed or changed, under one version.
+const JSON_VERSION: u32 = 1;
+
 /// One mistake often shows at every later command; JSON has them all.
 const MOST_VIOLATIONS_SHOWN: usize = 20;
 
@@ -19,6 +22,7 @@ impl Inspection {
             json!({ "memory": self.memory_name(port), "read_bytes": read, "written_bytes": written })
         });
         json!({
+            "version": JSON_VERSION,
             "accelerator_config": self.target.npu.name(),
             "system_config": self.target.system_config,
             "memory_mode": self.target.memory_mode,

@@ -180,7 +180,7 @@ impl Session<'_> {
     }
 
     fn show(&mut self, db: &Database, diagnostics: &[Diagnostic]) {
-        for diagnostic in diagnostics {
+        for diagnostic in worth_showing(diagnostics) {
             match diagnostic.severity {
                 Severity::Error => self.report.errors.push(render(db, diagnostic, false)),
                 Severity::Warning => self.report.warnings.push(render(db, diagnostic, false)),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use super::source::{Heading, Role, outline};
 use super::{Finding, ItemId};
 use crate::db::{Db, SourceFile, WeightsFile};
-use crate::diagnostics::{Problem, rule};
+use crate::diagnostics::{LIMIT_EXCEEDED, Problem, rule};
 use crate::files;
 use crate::graph::DType;
 use crate::syntax::tree::{ItemKind, Node};
@@ -13,6 +13,8 @@ use crate::syntax::tree::{ItemKind, Node};
 rule!(pub DUPLICATE_NAME, "duplicate-name", Error);
 rule!(pub UNREADABLE_FILE, "unreadable-file", Error);
 rule!(pub CYCLE, "cycle", Error);
+
+const MAX_FILES: usize = 256;
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Scope {
@@ -62,7 +64,7 @@ pub fn scope(db: &dyn Db, file: SourceFile) -> Scope {
     let mut scope = Scope { lost_names: own.lost_names.clone(), ..Scope::default() };
     for heading in &own.headings {
         match heading.role {
-            Role::Target => {}
+            Role::Version | Role::Target => {}
             Role::Use => import(db, heading, &mut scope),
             _ => {
                 scope.findings.extend(reserved(&heading.name, heading.id.at(heading.node)));
@@ -82,11 +84,7 @@ fn import(db: &dyn Db, line: &Heading, scope: &mut Scope) {
         scope.findings.push(finding.help("the path counts from this file's folder"));
         return scope.incomplete = true;
     }
-    let back = reachable_files(db, used);
-    // Of the files in a cycle, only one reports it.
-    let in_cycle = |file: &&SourceFile| reachable_files(db, **file).contains(&line.id.file);
-    let first = || back.iter().filter(in_cycle).min_by_key(|file| file.path(db).file_name());
-    if back.contains(&line.id.file) && first() == Some(&line.id.file) {
+    if reachable_files(db, used).contains(&line.id.file) && leads_its_cycle(db, line.id.file) {
         let finding = Problem::new(&CYCLE, site, format!("`{}` uses this file in turn", line.name));
         scope.findings.push(finding.help("move what both need into a third file"));
     }
@@ -97,6 +95,14 @@ fn import(db: &dyn Db, line: &Heading, scope: &mut Scope) {
             scope.define(db, heading, line);
         }
     }
+}
+
+/// Of the files in a cycle, only one reports it.
+#[salsa::tracked(returns(copy))]
+fn leads_its_cycle(db: &dyn Db, file: SourceFile) -> bool {
+    let reachable = reachable_files(db, file).iter();
+    let cycle = reachable.filter(|&&other| reachable_files(db, other).contains(&file));
+    cycle.min_by_key(|other| (other.path(db).file_name(), other.path(db))) == Some(&file)
 }
 
 /// A query, so that an edit inside `file` does not disturb the files that use it.
@@ -111,17 +117,30 @@ pub fn used_file(db: &dyn Db, line: &Heading) -> Option<SourceFile> {
     matches!(line.id.syntax(db)[line.node], Node::Text(_)).then(|| db.source(&path))
 }
 
-/// `file`, then all that it uses, directly or not.
+#[salsa::tracked(returns(deref))]
+fn used_files(db: &dyn Db, file: SourceFile) -> Vec<SourceFile> {
+    outline(db, file).with_role(Role::Use).filter_map(|line| used_file(db, line)).collect()
+}
+
+/// `file`, then all that it uses, directly or not. The search ends once it is past [`MAX_FILES`].
 #[salsa::tracked(returns(deref))]
 pub fn reachable_files(db: &dyn Db, file: SourceFile) -> Vec<SourceFile> {
     let (mut found, mut seen) = (vec![file], HashSet::from([file]));
     let mut next = 0;
-    while let Some(&file) = found.get(next) {
-        let used = outline(db, file).with_role(Role::Use).filter_map(|line| used_file(db, line));
-        found.extend(used.filter(|&used| seen.insert(used)));
+    while let Some(&file) = found.get(next).filter(|_| found.len() <= MAX_FILES) {
+        found.extend(used_files(db, file).iter().filter(|&&used| seen.insert(used)));
         next += 1;
     }
     found
+}
+
+/// The error of a file that reaches more than [`MAX_FILES`].
+pub fn too_many_files(db: &dyn Db, file: SourceFile) -> Option<Finding> {
+    let line = outline(db, file).with_role(Role::Use).next()?;
+    (reachable_files(db, file).len() > MAX_FILES).then(|| {
+        let message = format!("`use` leads to more than {MAX_FILES} files");
+        Problem::new(&LIMIT_EXCEEDED, line.id.at(line.node), message).help("join some of them")
+    })
 }
 
 /// The file that a `weights` item names.

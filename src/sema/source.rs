@@ -38,6 +38,7 @@ pub struct Heading {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Role {
+    Version,
     Target,
     Use,
     Weights,
@@ -59,6 +60,7 @@ pub fn outline(db: &dyn Db, file: SourceFile) -> Outline {
     let headings = parse.items.iter().enumerate().map(|(index, parsed)| {
         let item = &parsed.item;
         let role = match &item.kind {
+            ItemKind::Version { .. } => Role::Version,
             ItemKind::Target { .. } => Role::Target,
             ItemKind::Use { .. } => Role::Use,
             ItemKind::Weights { .. } => Role::Weights,

@@ -3,7 +3,7 @@
 use super::Span;
 use super::errors::{self, ParseError, SYNTAX};
 use super::items::ItemTokens;
-use super::tree::{Node, NodeId, Statement};
+use super::tree::{ItemKind, Node, NodeId, Statement};
 use crate::diagnostics::{LIMIT_EXCEEDED, Problem};
 
 /// Later stages walk the tree recursively, so its height is bounded here.
@@ -63,6 +63,16 @@ impl<'text> Builder<'text> {
             Node::Error
         });
         self.add(start, node, end)
+    }
+
+    /// A file of a newer version never reaches the parser.
+    pub fn version(&mut self, number: NodeId) -> ItemKind {
+        if !matches!(self.nodes[number.index()], Node::Integer(1..)) {
+            let span = self.spans[number.index()].clone();
+            let problem = Problem::new(&SYNTAX, span, "versions are whole numbers, from 1");
+            self.errors.push(problem.help("write `version 1;`"));
+        }
+        ItemKind::Version { number }
     }
 
     pub fn block(&mut self, mut statements: Vec<Statement>, mut result: Option<NodeId>) -> Node {

@@ -4,7 +4,7 @@
 
 use super::Span;
 use super::errors::SYNTAX;
-use super::lexer::{Lexeme, Token, lex, same_line};
+use super::lexer::{Lexeme, Token, same_line};
 use crate::diagnostics::Problem;
 
 #[derive(Default)]
@@ -42,8 +42,7 @@ impl ItemTokens {
     }
 }
 
-pub fn split(text: &str) -> Vec<ItemTokens> {
-    let mut lexemes = lex(text);
+pub fn split(text: &str, mut lexemes: Vec<Lexeme>) -> Vec<ItemTokens> {
     lexemes.retain(|lexeme| lexeme.token != Token::Comment);
     let mut items = Vec::new();
     let mut current = Cutter::default();

@@ -36,6 +36,7 @@ pub enum Token {
     Target,
     True,
     Use,
+    Version,
     Weights,
 
     #[token("(")]
@@ -108,11 +109,12 @@ pub const KEYWORDS: [(&str, Token); 10] = [
     ("use", Token::Use),
 ];
 
-/// Too useful as names to reserve: keywords only when a name or text follows on the same line.
-pub const CONTEXTUAL_KEYWORDS: [(&str, Token); 4] = [
+/// Too useful as names to reserve: keywords only when a name, text or number follows on the line.
+pub const CONTEXTUAL_KEYWORDS: [(&str, Token); 5] = [
     ("from", Token::From),
     ("model", Token::Model),
     ("target", Token::Target),
+    ("version", Token::Version),
     ("weights", Token::Weights),
 ];
 
@@ -164,6 +166,7 @@ fn keyword(text: &str, lexemes: &[Lexeme], index: usize) -> Option<Token> {
         let fits = match (token, next.token) {
             (Token::From, Token::OpenParen) => previous.is_some_and(|p| p.token.ends_value()),
             (Token::Target, next) => next == Token::Text,
+            (Token::Version, next) => matches!(next, Token::Integer | Token::Float),
             (_, next_token) => {
                 next_token == Token::Name && !matches!(&text[next.span.clone()], "in" | "from")
             }
@@ -190,6 +193,6 @@ impl Token {
 
     pub fn starts_item(self) -> bool {
         use Token::*;
-        matches!(self, Const | Fn | Model | Target | Use | Weights)
+        matches!(self, Const | Fn | Model | Target | Use | Version | Weights)
     }
 }

@@ -9,6 +9,7 @@ pub mod lexer;
 #[cfg(test)]
 mod tests;
 pub mod tree;
+mod version;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -51,9 +52,13 @@ impl ParsedItem {
 }
 
 pub fn parse(text: &str) -> Parse {
+    let lexemes = lexer::lex(text);
+    if let Some(refused) = version::refuse_newer(text, &lexemes) {
+        return refused;
+    }
     let mut parse = Parse::default();
     let parser = grammar::ItemParser::new();
-    for tokens in items::split(text) {
+    for tokens in items::split(text, lexemes) {
         let mut builder = Builder::new(text, &tokens);
         let stream = tokens.lexemes.iter().map(|l| Ok((l.span.start, l.token, l.span.end)));
         let parsed = parser.parse(&mut builder, stream).map_err(|error| builder.report(error));

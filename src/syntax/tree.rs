@@ -49,10 +49,11 @@ impl Item {
         }
     }
 
-    /// The node that stands for the item: its name or, if it has none, its text.
+    /// The node that stands for the item: its name or, if it has none, its text or number.
     pub fn head(&self) -> NodeId {
         match self.kind {
             ItemKind::Target { name } | ItemKind::Use { path: name } => name,
+            ItemKind::Version { number } => number,
             ItemKind::Weights { name, .. } | ItemKind::Const { name, .. } => name,
             ItemKind::Fn(Function { name, .. }) | ItemKind::Model(Function { name, .. }) => name,
         }
@@ -69,6 +70,7 @@ impl std::ops::Index<NodeId> for Item {
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum ItemKind {
+    Version { number: NodeId },
     Target { name: NodeId },
     Use { path: NodeId },
     Weights { name: NodeId, path: NodeId },

@@ -1,3 +1,5 @@
+mod image;
+mod labels;
 mod samples;
 
 use std::path::PathBuf;
@@ -8,22 +10,28 @@ use crate::analysis::Diagnostic;
 use crate::analysis::render::printable;
 use crate::diagnostics::counted;
 use crate::engine::{npu, reference};
+use crate::ethosu::target::Target;
 use crate::formats::npy;
 use crate::graph::{Graph, TensorId};
 use crate::inspect::{Depth, compiled_for, inspect};
 use crate::{files, import};
+use labels::Labels;
 use samples::Samples;
 
 /// Execute a model, or a file compiled by Avior or Vela
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  avior run kws.avior --input mfcc.npy --output scores.npy")]
 pub struct Run {
-    /// A .npy file for each input, in order. One more leading axis makes it a stack of samples
+    /// A .npy, PNG or JPEG file for each input, in order. One more leading axis makes an array a
+    /// stack of samples
     #[arg(short, long, value_name = "FILE", num_args = 1..)]
     input: Vec<PathBuf>,
     /// A .npy file to write for each output, in order [default: print them]
     #[arg(short, long, value_name = "FILE", num_args = 1..)]
     output: Vec<PathBuf>,
+    /// A .npy file with the class of each sample, to print the accuracy of the first output
+    #[arg(long, value_name = "FILE")]
+    labels: Option<PathBuf>,
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     engine: Engine,
     #[command(flatten)]
@@ -49,11 +57,16 @@ impl Run {
             self.require_files("--output", &self.output, &graph, &graph.outputs)?;
         }
         let samples = Samples::read(&self.input, &graph)?;
+        let labels = self.labels.as_ref().map(|path| Labels::read(path, &graph, samples.count()));
+        let labels = labels.transpose()?;
         let results = self
             .infer(&graph, &samples)
             .map_err(|error| format!("cannot run `{}`: {error}", self.model.path.display()))?;
+        if let Some(labels) = &labels {
+            output::result(&labels.accuracy(&results[0]));
+        }
         let outputs = graph.outputs.iter().map(|&id| &graph[id]).zip(results);
-        if self.output.is_empty() {
+        if self.output.is_empty() && labels.is_none() {
             outputs.for_each(|(tensor, bytes)| output::result(&samples.preview(tensor, &bytes)));
             return Ok(());
         }
@@ -87,8 +100,18 @@ impl Run {
         if self.engine == Engine::Reference {
             return Err(format!("`{path}` is compiled, so only `--engine npu` can run it").into());
         }
-        let target =
-            compiled_for(&graph).map(crate::ethosu::target::Target::standard).unwrap_or_default();
+        let (npu, options) = (compiled_for(&graph), self.model.target.options()?);
+        if let Some(npu) = npu.filter(|_| !options.leaves_npu_open()) {
+            let asked = options.resolve()?.npu;
+            if asked != npu {
+                return Err(Failure::Usage(format!(
+                    "`{path}` is compiled for {}, and cannot run on {}\nleave the target out, or build the model again for it",
+                    npu.name(),
+                    asked.name()
+                )));
+            }
+        }
+        let target = npu.map(Target::standard).unwrap_or_default();
         let inspection = inspect(&graph, &target, Depth::Commands)
             .map_err(|error| format!("cannot run `{path}`: {error}"))?;
         if let Some(first) = inspection.violations.first() {

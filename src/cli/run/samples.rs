@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::image;
 use crate::analysis::render::printable;
 use crate::cli::output;
 use crate::files;
@@ -21,7 +22,7 @@ impl Samples {
         for (path, &id) in paths.iter().zip(&graph.inputs) {
             let (stack, data) = read_input(path, &graph[id])
                 .map_err(|cause| format!("cannot use `{}`: {cause}", path.display()))?;
-            let (found, expected) = (stack.unwrap_or(1), samples.stack.unwrap_or(1));
+            let (found, expected) = (stack.unwrap_or(1), samples.count());
             if !samples.inputs.is_empty() && found != expected {
                 let (path, first) = (path.display(), paths[0].display());
                 return Err(format!(
@@ -34,9 +35,13 @@ impl Samples {
         Ok(samples)
     }
 
+    pub fn count(&self) -> usize {
+        self.stack.unwrap_or(1)
+    }
+
     /// The inputs of each inference.
     pub fn iter(&self) -> impl Iterator<Item = Vec<&[u8]>> {
-        let count = self.stack.unwrap_or(1);
+        let count = self.count();
         (0..count).map(move |index| {
             let sample = self.inputs.iter().map(|all| (all, all.len() / count));
             sample.map(|(all, length)| &all[index * length..][..length]).collect()
@@ -60,7 +65,11 @@ impl Samples {
 }
 
 fn read_input(path: &Path, input: &Tensor) -> Result<(Option<usize>, Vec<u8>), String> {
-    let array = npy::read(&files::read(path)?)?;
+    let bytes = files::read(path)?;
+    if let Some(values) = image::read(&bytes, &input.ty)? {
+        return Ok((None, values));
+    }
+    let array = npy::read(&bytes)?;
     let stack = stack_size(&array.shape, &input.ty.shape).ok_or_else(|| {
         format!(
             "its shape is {}, but the input `{}` takes {}",
@@ -93,10 +102,6 @@ fn stored_values(array: Array, path: &Path, input: &Tensor) -> Result<Vec<u8>, S
     let mut stored = Vec::new();
     let reals: Vec<f64> = match array.dtype() {
         Some(same) if same == dtype => return Ok(array.data),
-        Some(float) if float.is_float() => float.floats(&array.data).collect(),
-        None if array.type_name == "float64" => {
-            array.data.as_chunks().0.iter().map(|&bytes| f64::from_le_bytes(bytes)).collect()
-        }
         // NumPy's default integers. A narrower type is more likely another model's stored values.
         Some(wide @ (DType::I32 | DType::I64)) if dtype.is_integer() => {
             if let Some(value) = wide.integers(&array.data).find(|v| !dtype.range().contains(v)) {
@@ -105,7 +110,7 @@ fn stored_values(array: Array, path: &Path, input: &Tensor) -> Result<Vec<u8>, S
             wide.integers(&array.data).for_each(|value| dtype.push_integer(value, &mut stored));
             return Ok(stored);
         }
-        _ => return Err(wrong_type()),
+        _ => array.reals().ok_or_else(wrong_type)?,
     };
     if dtype.is_float() {
         reals.into_iter().for_each(|real| dtype.push_float(real, &mut stored));

@@ -5,7 +5,7 @@
 (float) @number.float
 ["true" "false"] @boolean
 
-["const" "let" "model" "target" "weights"] @keyword
+["const" "let" "model" "target" "version" "weights"] @keyword
 "fn" @keyword.function
 "use" @keyword.import
 ["if" "else"] @keyword.conditional

@@ -1,13 +1,14 @@
-use serde_json::{Value, json};
+mod json;
+mod sarif;
 
+use super::deny::Deny;
 use super::open::{ModelArguments, Opened};
-use super::{Failure, Format, Outcome, output};
-use crate::analysis::build::{Build, Measured};
-use crate::analysis::render::{line_and_column, printable};
+use super::{Failure, Outcome, output};
+use crate::analysis::build::Measured;
+use crate::analysis::render::printable;
 use crate::analysis::{Diagnostic, Model, locate};
 use crate::db::Db;
 use crate::diagnostics::counted;
-use crate::ethosu::binary::Layout;
 use crate::graph::Placement;
 use crate::import;
 
@@ -21,7 +22,18 @@ pub struct Check {
     #[arg(long)]
     fix: bool,
     #[command(flatten)]
+    deny: Deny,
+    #[command(flatten)]
     model: ModelArguments,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+    /// SARIF 2.1.0, for code scanning
+    Sarif,
 }
 
 impl Check {
@@ -47,20 +59,19 @@ impl Check {
         });
         let builds: Vec<_> = builds.collect();
         match self.format {
-            Format::Json => {
-                output::result(&format!("{:#}", to_json(&opened, &builds, &diagnostics)));
-                if diagnostics.iter().any(Diagnostic::is_error) {
-                    Err(Failure::Reported)
-                } else {
-                    Ok(())
-                }
-            }
             Format::Text => {
                 opened.show(&diagnostics)?;
                 opened.models.iter().for_each(|&model| output::result(&table(db, model)));
-                Ok(())
             }
+            Format::Json => {
+                output::result(&format!("{:#}", json::report(&opened, &builds, &diagnostics)));
+            }
+            Format::Sarif => output::result(&format!("{:#}", sarif::log(db, &diagnostics))),
         }
+        if diagnostics.iter().any(Diagnostic::is_error) {
+            return Err(Failure::Reported);
+        }
+        self.deny.judge(&self.model.path, &diagnostics)
     }
 }
 
@@ -83,47 +94,4 @@ fn table(db: &dyn Db, model: Model) -> String {
         model.target(db).npu.name(),
         count(Placement::Cpu)
     )
-}
-
-fn to_json(opened: &Opened, builds: &[Option<Build>], diagnostics: &[Diagnostic]) -> Value {
-    let db = &opened.db;
-    let diagnostics = diagnostics.iter().map(|diagnostic| {
-        let (line, column) = line_and_column(db, &diagnostic.place);
-        json!({
-            "rule": diagnostic.rule.name,
-            "severity": diagnostic.severity.name(),
-            "message": diagnostic.message,
-            "file": diagnostic.place.file.path(db).to_string_lossy(),
-            "line": line,
-            "column": column,
-            "label": diagnostic.label,
-            "help": diagnostic.help,
-        })
-    });
-    let models = opened.models.iter().zip(builds);
-    let operators = models.flat_map(|(&model, build)| operators(db, model, build.as_ref()));
-    json!({
-        "diagnostics": diagnostics.collect::<Vec<_>>(),
-        "operators": operators.collect::<Vec<_>>(),
-    })
-}
-
-fn operators(db: &dyn Db, model: Model, build: Option<&Build>) -> Vec<Value> {
-    let (graph, placements) = (&model.expansion(db).graph, &model.placement(db).placements);
-    let nodes = graph.nodes.iter().zip(placements).enumerate();
-    let operators = nodes.map(|(index, (node, placement))| {
-        let layout = build.and_then(|build| *build.compiled.nodes[index].layouts.first()?);
-        json!({
-            "model": graph.name,
-            "name": node.name,
-            "op": node.op.name(),
-            "placement": placement.name(),
-            "shape": node.outputs.first().map(|&id| &graph[id].ty.shape.0),
-            "layout": layout.map(|layout| match layout {
-                Layout::Nhwc => "NHWC",
-                Layout::Nhcwb16 => "NHCWB16",
-            }),
-        })
-    });
-    operators.collect()
 }

@@ -1,0 +1,57 @@
+//! `avior check --format json`.
+
+use serde_json::{Value, json};
+
+use crate::analysis::build::Build;
+use crate::analysis::render::line_and_column;
+use crate::analysis::{Diagnostic, Model};
+use crate::cli::open::Opened;
+use crate::db::Db;
+use crate::ethosu::binary::Layout;
+
+/// Fields are added, but never removed or changed, under one version.
+const VERSION: u32 = 1;
+
+pub fn report(opened: &Opened, builds: &[Option<Build>], diagnostics: &[Diagnostic]) -> Value {
+    let db = &opened.db;
+    let diagnostics = diagnostics.iter().map(|diagnostic| {
+        let (line, column) = line_and_column(db, &diagnostic.place);
+        json!({
+            "rule": diagnostic.rule.name,
+            "severity": diagnostic.severity.name(),
+            "message": diagnostic.message,
+            "file": diagnostic.place.file.path(db).to_string_lossy(),
+            "line": line,
+            "column": column,
+            "label": diagnostic.label,
+            "help": diagnostic.help,
+        })
+    });
+    let models = opened.models.iter().zip(builds);
+    let operators = models.flat_map(|(&model, build)| operators(db, model, build.as_ref()));
+    json!({
+        "version": VERSION,
+        "diagnostics": diagnostics.collect::<Vec<_>>(),
+        "operators": operators.collect::<Vec<_>>(),
+    })
+}
+
+fn operators(db: &dyn Db, model: Model, build: Option<&Build>) -> Vec<Value> {
+    let (graph, placements) = (&model.expansion(db).graph, &model.placement(db).placements);
+    let nodes = graph.nodes.iter().zip(placements).enumerate();
+    let operators = nodes.map(|(index, (node, placement))| {
+        let layout = build.and_then(|build| *build.compiled.nodes[index].layouts.first()?);
+        json!({
+            "model": graph.name,
+            "name": node.name,
+            "op": node.op.name(),
+            "placement": placement.name(),
+            "shape": node.outputs.first().map(|&id| &graph[id].ty.shape.0),
+            "layout": layout.map(|layout| match layout {
+                Layout::Nhwc => "NHWC",
+                Layout::Nhcwb16 => "NHCWB16",
+            }),
+        })
+    });
+    operators.collect()
+}

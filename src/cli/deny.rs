@@ -1,0 +1,32 @@
+//! `--deny warnings`.
+
+use std::path::Path;
+
+use super::Outcome;
+use crate::analysis::Diagnostic;
+use crate::diagnostics::{Severity, counted};
+
+#[derive(clap::Args)]
+pub struct Deny {
+    /// Fail on these as on errors
+    #[arg(long, value_enum, ignore_case = true, value_name = "WHAT")]
+    deny: Option<Denied>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Denied {
+    Warnings,
+}
+
+impl Deny {
+    pub fn judge(&self, model: &Path, diagnostics: &[Diagnostic]) -> Outcome {
+        let warnings = diagnostics.iter().filter(|found| found.severity == Severity::Warning);
+        match (self.deny, warnings.count()) {
+            (Some(Denied::Warnings), count @ 1..) => {
+                let (model, count) = (model.display(), counted(count, "warning"));
+                Err(format!("`{model}` has {count}, and `--deny warnings` allows none").into())
+            }
+            _ => Ok(()),
+        }
+    }
+}
