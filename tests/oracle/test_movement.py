@@ -9,7 +9,7 @@ from harness import oracle, shared, tflite
 from movers import MOVERS, Mover
 
 # Neither TFLM nor LiteRT has a kernel for these.
-NO_ORACLE = {("blocks", "int16"), ("resize_bilinear", "int32")}
+NO_ORACLE = {("blocks", "int16"), ("resize_bilinear", "int32"), ("resize_nearest", "int32")}
 CASES = [
     pytest.param(mover, dtype, id=f"{mover.__name__}-{dtype}")
     for mover in MOVERS

@@ -20,6 +20,7 @@ QUANTIZES_TO = {
 NO_KERNEL = {
     "DEPTH_TO_SPACE": {"int32"},
     "EXP": {"int8", "int16"},
+    "EXPAND_DIMS": {"int32"},
     "GELU": {"int8", "int16", "float32"},
     "LOG": {"int8", "int16"},
     "MIRROR_PAD": {"int16", "int32"},
