@@ -71,7 +71,7 @@ impl Builder<'_> {
     fn replicate(&mut self, seed: &Map, output: &Map) {
         let origin = vec![0; output.rank()];
         let mut written = seed.shape();
-        self.write(&output.block(&origin, &written), Pointwise::identity(seed));
+        self.write(&output.block(&origin, &written), Pointwise::copy(seed));
         for axis in (0..output.rank()).rev() {
             while written[axis] < output.extent(axis) {
                 let done = written[axis];
@@ -79,7 +79,7 @@ impl Builder<'_> {
                 written[axis] += count;
                 let part = output.block(&origin, &written);
                 let source = part.slice(axis, 0, count);
-                self.write(&part.slice(axis, done, count), Pointwise::identity(&source));
+                self.write(&part.slice(axis, done, count), Pointwise::copy(&source));
             }
         }
     }

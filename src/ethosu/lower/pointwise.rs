@@ -59,6 +59,12 @@ impl Pointwise {
         }
     }
 
+    /// The stored values of `input` unchanged. A maximum is the fastest pass, and unlike pooling it
+    /// loses no time on few channels.
+    pub fn copy(input: &Map) -> Self {
+        Self::binary(Elementwise::Max, &input.raw(), input.element.range().0)
+    }
+
     pub fn unary(mode: Elementwise, input: &Map) -> Self {
         Self::new(Some(mode), input.clone(), None, false)
     }

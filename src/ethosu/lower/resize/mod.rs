@@ -90,10 +90,13 @@ fn blend(builder: &mut Builder, blend: &Blend, axis: usize, input: &Map, output:
         let [low, high] = phase.sources(input, axis);
         let [a, b] = [(1 << blend.bits) - phase.weight(), phase.weight()].map(|w| w as u16);
         let pass = if b == 0 && shift == blend.bits && input.element == output.element {
-            Pointwise::identity(&low)
+            Pointwise::copy(&low)
+        } else if input.element == Element::I32 && b == 0 {
+            Pointwise::rescale_wide(&low, division(shift - blend.bits))
         } else if input.element == Element::I32 {
-            let [low, high] = [(low, a), (high, b)].map(|(map, weight)| {
-                builder.compute(Element::I32, Pointwise::multiply(&map, i32::from(weight)))
+            let [low, high] = [(low, a), (high, b)].map(|(map, weight)| match weight {
+                1 => map,
+                _ => builder.compute(Element::I32, Pointwise::multiply(&map, i32::from(weight))),
             });
             let sum = builder.compute(Element::I32, Pointwise::add(&low, &high));
             Pointwise::rescale_wide(&sum, division(shift))
