@@ -3,6 +3,7 @@
 mod incremental;
 mod language;
 mod manual;
+mod movement;
 
 use std::path::Path;
 

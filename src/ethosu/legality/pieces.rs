@@ -66,6 +66,12 @@ impl Check<'_> {
                 bound: "one scale for each operand".to_owned(),
                 replacement: None,
             }],
+            Op::Resize(resize) => vec![Cause {
+                place: Place::Attribute("size"),
+                what: format!("resizing {shape} to {:?}", resize.size),
+                bound: "evenly spaced pixels, as a power of two for a factor gives".to_owned(),
+                replacement: None,
+            }],
             _ => Vec::new(),
         };
         if causes.is_empty() {

@@ -2,17 +2,41 @@
 
 use std::sync::Arc;
 
-use super::{Axis, Builder, Map, Pointwise};
+use super::{Axis, Builder, Map, Pointwise, tiling};
 use crate::ethosu::program::{Element, Function, Table};
 use crate::graph::Layer;
 use crate::ops::{Concat, Rearrange, Selection};
 use crate::quant;
 
+/// Beyond this, the flash for a transposition's commands outweighs the time of further passes.
+const PIECES_IN_ONE_PASS: usize = 1024;
+
 pub(super) fn lower(builder: &mut Builder, op: &Rearrange, layer: &Layer) {
     let input = builder.input(0);
     for (index, selection) in op.selections(&layer.input().shape).iter().enumerate() {
-        builder.define(index, &selected(&input, selection));
+        let mut result = selected(&input, selection);
+        let dense = Map::dense(result.buffer, &result.shape(), result.element, 0);
+        if matches!(op, Rearrange::Transpose { .. })
+            && tiling::outer_count(&[dense, result.clone()]) > PIECES_IN_ONE_PASS
+        {
+            result = transpose_in_passes(builder, &input, selection);
+        }
+        builder.define(index, &result);
     }
+}
+
+/// Brings one axis forward in each pass, which takes few operations at any rank.
+fn transpose_in_passes(builder: &mut Builder, input: &Map, selection: &Selection) -> Map {
+    let (mut map, mut held) = (input.clone(), Vec::from_iter(0..input.rank()));
+    for (place, stride) in selection.walk.iter().enumerate() {
+        let at = held.iter().position(|&axis| axis == stride.axis).expect("it is a permutation");
+        if at > place {
+            held[place..=at].rotate_right(1);
+            map.axes[place..=at].rotate_right(1);
+            map = builder.packed(&map);
+        }
+    }
+    map
 }
 
 fn selected(input: &Map, selection: &Selection) -> Map {

@@ -9,11 +9,7 @@ type Joint = Vec<Axis>;
 
 /// Matching pieces of `maps`, which share a shape. The first is the output.
 pub(super) fn pieces(builder: &mut Builder, maps: &[Map]) -> Vec<Vec<Map>> {
-    let unit: Joint = vec![Axis { extent: 1, stride: 0 }; maps.len()];
-    let mut axes = vec![unit; 3];
-    axes.extend((0..maps[0].rank()).map(|axis| maps.iter().map(|map| map.axes[axis]).collect()));
-    let axes = as_stored(&axes).unwrap_or_else(|| rearranged(axes));
-
+    let axes = arranged(maps);
     let with_axes = |(index, map): (usize, &Map)| Map {
         axes: axes.iter().map(|joint| joint[index]).collect(),
         ..map.clone()
@@ -28,6 +24,18 @@ pub(super) fn pieces(builder: &mut Builder, maps: &[Map]) -> Vec<Vec<Map>> {
         }
     }
     pieces
+}
+
+/// How many pieces the axes beyond the three of one operation make.
+pub(super) fn outer_count(maps: &[Map]) -> usize {
+    arranged(maps).iter().rev().skip(3).map(|joint| joint[0].extent).product()
+}
+
+fn arranged(maps: &[Map]) -> Vec<Joint> {
+    let unit: Joint = vec![Axis { extent: 1, stride: 0 }; maps.len()];
+    let mut axes = vec![unit; 3];
+    axes.extend((0..maps[0].rank()).map(|axis| maps.iter().map(|map| map.axes[axis]).collect()));
+    as_stored(&axes).unwrap_or_else(|| rearranged(axes))
 }
 
 /// Rows, columns and channels as buffers have them, which lets the back end store bricks.

@@ -97,3 +97,27 @@ fn a_kernel_is_summed_in_parts() {
     let rest = "tensor(i32[2], [90000, -7]), padding: [1, 2, 0, 1], out: i8(90.0, 4)";
     check(&[(I8, &[1, 67, 65, 2])], &format!("depthwise_conv2d(x0, {filter}, {rest})"), 1);
 }
+
+#[test]
+fn a_transposition_takes_several_passes() {
+    check(&[(I8, &[6, 6, 7, 6, 6, 7])], "transpose(x0, order: [5, 3, 1, 4, 2, 0])", 1);
+}
+
+#[test]
+fn an_operand_of_nested_concatenations_is_read_later() {
+    let joined = "let z = concat(x0, concat(y, y, axis: 3, out: y.element), axis: 3)";
+    let body = "let y = add(x0, x0, out: x0.element);";
+    check(
+        &[MAP],
+        &format!("{body} {joined}; (z, max_pool2d(y, size: 2), reshape(y, shape: [400]))"),
+        3,
+    );
+    check(&[MAP], &format!("{body} {joined}; (z, max_pool2d(y, size: 2))"), 2);
+}
+
+#[test]
+fn a_border_of_the_lowest_value_folds_into_a_maximum_only() {
+    let padded = "let p = pad(x0, before: [0, 2, 1, 0], after: [0, 1, 2, 0], value: -128);";
+    let sum = "depthwise_conv2d(p, tensor(i8(0.1, 0)[1, 3, 3, 20], 1), out: i8(0.5, 0))";
+    check(&[MAP], &format!("{padded} (max_pool2d(p, size: 3), {sum})"), 2);
+}
