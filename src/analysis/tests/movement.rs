@@ -3,7 +3,7 @@
 use avior_rt::npu::Npu;
 
 use super::Fixture;
-use crate::ethosu::compile::compile;
+use crate::ethosu::compile;
 use crate::ethosu::target::Target;
 use crate::graph::Placement;
 
