@@ -112,7 +112,9 @@ def strided_slice(random: Random, model: Mover) -> bytes:
         while count == 0:
             begin, end = random.integers(-extent, extent), random.integers(-extent - 2, extent + 2)
             step, flags = random.choice([1, 1, 2, 3, -1, -2]), random.random(3) < 0.3
-            count = len(range(extent)[None if flags[0] else begin : None if flags[1] else end : step])
+            count = len(
+                range(extent)[None if flags[0] else begin : None if flags[1] else end : step]
+            )
         if flags[2] and axis > 0:
             end, step, flags[:2] = begin + 1, 1, False
         else:
@@ -160,7 +162,9 @@ def blocks(random: Random, model: Mover) -> bytes:
     (n, h, w, c), b = _shape(random, 4), int(random.integers(2, 4))
     deep, wide = [n, h, w, c * b * b], [n, h * b, w * b, c]
     if random.integers(2):
-        return model.last("DEPTH_TO_SPACE", [model.source(deep)], [wide], "DepthToSpace", blockSize=b)
+        return model.last(
+            "DEPTH_TO_SPACE", [model.source(deep)], [wide], "DepthToSpace", blockSize=b
+        )
     return model.last("SPACE_TO_DEPTH", [model.source(wide)], [deep], "SpaceToDepth", blockSize=b)
 
 

@@ -16,6 +16,8 @@ OPERATORS = {
     "MAX_POOL_2D", "MUL", "PAD", "QUANTIZE", "RESHAPE", "SOFTMAX", "SUB",
     "ABS", "EXP", "HARD_SWISH", "LEAKY_RELU", "LOGISTIC", "MAXIMUM", "MINIMUM", "RELU", "RELU6",
     "SQUARED_DIFFERENCE", "TANH",
+    "CONCATENATION", "MIRROR_PAD", "PACK", "RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR", "SLICE",
+    "SPLIT", "STRIDED_SLICE", "TILE", "TRANSPOSE", "UNPACK",
 }  # fmt: skip
 CASES = [path for path in shared.cases() if set(VERDICTS[path.name]["ops"]) <= OPERATORS]
 # Vela offloads these, but their biases wrap round in the hardware's signed 40-bit field.

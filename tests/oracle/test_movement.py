@@ -59,7 +59,9 @@ def test_a_size_that_is_computed_from_a_shape(avior):
     builder.operator("MUL", [sides, builder.numbers([2, 3])], [size], "Mul")
     model = builder.last("RESIZE_NEAREST_NEIGHBOR", [x, size], [[1, 6, 15, 2]])
     found = report(avior, model)
-    assert [(each["op"], each["placement"]) for each in found["operators"]] == [("resize_nearest", "npu")]
+    assert [(each["op"], each["placement"]) for each in found["operators"]] == [
+        ("resize_nearest", "npu")
+    ]
     [image] = tflite.seeded_inputs(model)
     oracle.assert_identical(avior.run(model, [image]), [image.repeat(2, 2).repeat(3, 3)])
 
