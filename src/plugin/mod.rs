@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 
-use crate::analysis::render::{printable, render};
+use crate::analysis::render::{printable, render, worth_showing};
 use crate::analysis::{Diagnostic, Model, Unit, locate};
 use crate::cache::Cache;
 use crate::db::Database;
