@@ -28,6 +28,9 @@ fn unary(sketch: &mut Sketch, x: &Value) -> Value {
         "sqrt",
     ];
     let name = sketch.random.pick(&names[..names.len() - if is_wide { 3 } else { 0 }]);
+    // Over a wide range these are too steep to interpolate, and stay on the CPU.
+    let is_steep = is_wide && x.element.scale > 0.002 && ["exp", "log"].contains(&name);
+    let name = if is_steep { "abs" } else { name };
     let out = match (name, dtype) {
         ("logistic" | "tanh", "i16") => Element { scale: 1.0 / 32768.0, ..x.element },
         ("logistic", _) => {
