@@ -1,5 +1,6 @@
 use super::{Outcome, output};
 use crate::diagnostics::{Rule, near_miss};
+use crate::ethosu::legality::manual::page_with_limits;
 use crate::ops::{SIGNATURES, manual, signature_named};
 
 /// Show the page of a rule or an operator, or list them
@@ -21,7 +22,9 @@ impl Explain {
             }
             Some(topic) => match rules.iter().find(|rule| rule.name == topic.replace('_', "-")) {
                 Some(rule) => rule.page.to_owned(),
-                None => manual::page(signature_named(topic).ok_or_else(|| unknown(topic, &rules))?),
+                None => {
+                    page_with_limits(signature_named(topic).ok_or_else(|| unknown(topic, &rules))?)
+                }
             },
         };
         output::result(&text);

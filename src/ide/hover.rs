@@ -7,6 +7,7 @@ use crate::db::{Db, WeightsFile};
 use crate::diagnostics::counted;
 use crate::diagnostics::{byte_size, grouped};
 use crate::ethosu::binary::Layout;
+use crate::ethosu::legality::manual::page_with_limits;
 use crate::formats::weights::Entry;
 use crate::graph::{Element, Placement, TensorId, TensorType};
 use crate::ops::{Activation, Attribute, manual};
@@ -28,7 +29,7 @@ pub fn hover(document: Document<'_>, offset: usize) -> Option<(Span, String)> {
         Some(Binding::Local(name)) => local(document, site.item.at(name))?,
         Some(Binding::Item(item)) => definition(document, item),
         Some(Binding::Operator(signature)) => {
-            let page = manual::page(signature);
+            let page = page_with_limits(signature);
             layer_at(document, site).into_iter().chain([page]).collect::<Vec<_>>().join(RULE)
         }
         Some(Binding::Builtin(builtin)) => builtin.doc().to_owned(),

@@ -14,18 +14,25 @@ import { chromium } from "playwright-core";
 const MODEL = `// A keyword spotter, sketched before training.
 const Q = i8(0.05, -128);
 
-fn separable(x, channels) {
-    let mixed = depthwise_conv2d(x, placeholder(i8(0.01, 0)[1, 3, 3, x.shape[3]]), padding: same, out: Q);
-    conv2d(mixed, placeholder(i8(0.01, 0)[channels, 1, 1, x.shape[3]]), activation: relu, out: Q)
+fn filter(shape) {
+    placeholder(i8(0.01, 0)[shape])
 }
 
-#[budget(sram: 64 KiB, latency: 1 ms)]
+fn separable(x) {
+    let depth = x.shape[3];
+    let mixed = depthwise_conv2d(x, filter([1, 3, 3, depth]),
+        padding: same, activation: relu, out: Q);
+    conv2d(mixed, filter([depth, 1, 1, depth]), out: Q)
+}
+
+#[budget(sram: 64 KiB)]
 model kws(mfcc: f32[1, 49, 10, 1]) {
     let input = quantize(mfcc, out: Q);
-    let stem = conv2d(input, placeholder(i8(0.01, 0)[64, 10, 4, 1]), stride: 2, out: Q);
-    let body = add(stem, separable(stem, 64), out: Q);
+    let stem = conv2d(input, filter([64, 10, 4, 1]),
+        stride: 2, activation: relu, out: Q);
+    let body = add(stem, separable(stem), out: Q);
     let pooled = avg_pool2d(body, size: [20, 4]);
-    let scores = dense(pooled, placeholder(i8(0.01, 0)[12, 64]), out: Q);
+    let scores = dense(pooled, filter([12, 64]), out: Q);
     softmax(scores)
 }
 `;
@@ -93,7 +100,7 @@ before(async () => {
   }
   const executablePath = execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
   browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
-  page = await browser.newPage({ viewport: { width: 1720, height: 760 } });
+  page = await browser.newPage({ viewport: { width: 1860, height: 760 } });
   page.setDefaultTimeout(60_000);
   await page.goto(`http://${address}/?folder=${encodeURIComponent(folder)}`);
 });
@@ -106,11 +113,19 @@ after(async () => {
   rmSync(root, { recursive: true, force: true, maxRetries: 5 });
 });
 
-test("a warning shows, and its quick fix removes it", async () => {
+test("a warning shows in the text and in the panel", async () => {
   await page.getByRole("treeitem", { name: "kws.avior" }).dblclick();
   await page.locator(".squiggly-warning").waitFor();
-  await lens("7 of 8 operators on ethos-u55-128").waitFor();
-  await shoot("warning");
+  await page.keyboard.press("Control+b");
+  await lens("7 of 8 operators on ethos-u55-128").click();
+  await panel().locator(".node.cpu", { hasText: "input" }).waitFor();
+  await shoot("dark");
+  configure({ "workbench.colorTheme": "Default Light Modern" });
+  await panel().locator("body.vscode-light").waitFor();
+  await shoot("light");
+});
+
+test("its quick fix removes it from both", async () => {
   const fix = page.locator(".action-widget").getByText("Take the input as");
   await until(fix, async () => {
     await page.locator(".view-line", { hasText: "quantize" }).click({ position: { x: 60, y: 5 } });
@@ -119,20 +134,12 @@ test("a warning shows, and its quick fix removes it", async () => {
   await page.keyboard.press("Enter");
   await page.locator(".squiggly-warning").waitFor({ state: "detached" });
   await lens("7 of 7 operators").waitFor();
+  await panel().locator(".node.cpu").waitFor({ state: "detached" });
 });
 
-test("the panel follows the text, and a click goes to the line", async () => {
-  await page.keyboard.press("Control+b");
-  await lens("7 of 7 operators").click();
+test("a click on a layer goes to its line", async () => {
   await panel().locator(".node.npu", { hasText: "pooled" }).click();
-  await page.locator(".statusbar-item", { hasText: "Ln 13, Col 1" }).waitFor();
-  await page.keyboard.type("    #[cpu]\n");
-  await panel().locator(".node.cpu", { hasText: "pooled" }).waitFor();
-  await lens("6 of 7 operators").waitFor();
-  await shoot("panel-dark");
-  configure({ "workbench.colorTheme": "Default Light Modern" });
-  await panel().locator("body.vscode-light").waitFor();
-  await shoot("panel-light");
+  await page.locator(".statusbar-item", { hasText: "Ln 20, Col 1" }).waitFor();
 });
 
 test("the picker changes the project's target", async () => {

@@ -5,6 +5,8 @@
 
 mod elements;
 mod matmul;
+#[cfg(feature = "cli")]
+pub mod manual;
 mod pieces;
 mod pool;
 mod reduce;

@@ -1,0 +1,111 @@
+//! The limits that legality and lowering enforce, worded for the manual and the editor.
+
+use crate::ethosu::limits::*;
+use crate::ops::{Kind, Signature};
+
+struct Limit {
+    what: &'static str,
+    bound: String,
+    /// What becomes of a layer that exceeds it.
+    beyond: &'static str,
+    concerns: fn(&Signature) -> bool,
+}
+
+fn has_kind(signature: &Signature, name: &str, kind: Kind) -> bool {
+    signature.attribute(name).is_some_and(|spec| spec.kind == kind)
+}
+
+fn is_pool(signature: &Signature) -> bool {
+    signature.name.ends_with("pool2d")
+}
+
+fn has_filter(signature: &Signature) -> bool {
+    signature.operands.iter().any(|spec| spec.name == "filter")
+}
+
+fn limits() -> Vec<Limit> {
+    let kernel = |limit: KernelLimit| format!("{} rows, {} taps", limit.height, limit.area);
+    let (rewritten, on_cpu) = ("rewritten exactly, at a cost in time", "runs on the CPU");
+    let limit = |what, bound, beyond, concerns| Limit { what, bound, beyond, concerns };
+    vec![
+        limit("stride", STRIDE.to_string(), rewritten, |op| has_kind(op, "stride", Kind::Pair)),
+        limit("dilation", DILATION.to_string(), rewritten, |op| {
+            has_kind(op, "dilation", Kind::Pair)
+        }),
+        limit("padding", format!("{PADDING:?}"), rewritten, |op| {
+            has_kind(op, "padding", Kind::Padding)
+        }),
+        limit("convolution kernel", kernel(CONVOLUTION_KERNEL), rewritten, |op| {
+            op.name.contains("conv")
+        }),
+        limit(
+            "pooling window",
+            kernel(POOL_KERNEL),
+            "rewritten exactly; an average of more taps runs on the CPU",
+            is_pool,
+        ),
+        limit(
+            "padded average",
+            format!("{PADDED_AVERAGE_SIDE}x{PADDED_AVERAGE_SIDE}"),
+            rewritten,
+            |op| op.name == "avg_pool2d",
+        ),
+        limit("bias", format!("{BIAS_BITS} bits"), on_cpu, has_filter),
+        limit(
+            "accumulator",
+            format!("{ACCUMULATOR_BITS} bits; {WIDE_ACCUMULATOR_BITS} for `i16`"),
+            on_cpu,
+            has_filter,
+        ),
+        limit("output channels (Avior's own limit)", CHANNELS.to_string(), on_cpu, has_filter),
+        limit(
+            "binary places of a bilinear weight",
+            format!("{BLEND_BITS_U8} for `u8`, {BLEND_BITS_I16} for `i16`"),
+            on_cpu,
+            |op| op.name == "resize_bilinear",
+        ),
+        limit(
+            "height, width or depth",
+            EXTENT.to_string(),
+            "cut into pieces where the operator allows",
+            |_| true,
+        ),
+        limit("pieces of one layer (Avior's own limit)", PIECES.to_string(), on_cpu, |_| true),
+    ]
+}
+
+fn table(limits: impl Iterator<Item = Limit>) -> String {
+    let rows = limits
+        .map(|Limit { what, bound, beyond, .. }| format!("| {what} | {bound} | {beyond} |\n"));
+    format!(
+        "| on Ethos-U55 and U65 | at most | beyond that |\n| --- | --- | --- |\n{}",
+        rows.collect::<String>()
+    )
+}
+
+/// An operator's page with the limits that concern it, as Markdown.
+pub fn page_with_limits(signature: &Signature) -> String {
+    let limits = limits().into_iter().filter(|limit| (limit.concerns)(signature));
+    format!("{}\n{}", crate::ops::manual::page(signature), table(limits))
+}
+
+#[test]
+fn the_generated_page_of_limits_is_current() {
+    let npus = avior_rt::npu::Npu::ALL.map(|npu| {
+        let (block, name, macs, cores) = (npu.micro_block(), npu.name(), npu.macs(), npu.cores());
+        let (banks, transfers, bits) =
+            (npu.shram_banks(), npu.max_outstanding_dmas(), npu.address_bits());
+        let block = format!("{}x{}x{}", block.height, block.width, block.depth);
+        format!("| {name} | {macs} | {cores} | {banks} KiB | {block} | {transfers} | {bits} |\n")
+    });
+    let page = format!(
+        "# Limits\n\nAll six NPUs take the same layers. [What runs on the NPU](offloading.md) describes \
+         the rewrites.\n\n{}\nThey differ in what a schedule can use:\n\n\
+         | NPU | MACs a cycle | cores | buffer of a core | smallest block | transfers at once | address bits |\n\
+         | --- | --- | --- | --- | --- | --- | --- |\n{}",
+        table(limits().into_iter()),
+        npus.concat()
+    );
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/limits.md");
+    crate::analysis::tests::require_current(path.as_ref(), &page);
+}
