@@ -11,17 +11,12 @@ from harness.builder import Builder
 
 CORE = shared.models("core")
 VERDICTS = json.loads((shared.SHARED / "cases" / "verdicts.json").read_text())["models"]
-OPERATORS = {
-    "ADD", "AVERAGE_POOL_2D", "CONV_2D", "DEPTHWISE_CONV_2D", "DEQUANTIZE", "FULLY_CONNECTED",
-    "MAX_POOL_2D", "MUL", "PAD", "QUANTIZE", "RESHAPE", "SOFTMAX", "SUB",
-    "ABS", "EXP", "HARD_SWISH", "LEAKY_RELU", "LOGISTIC", "MAXIMUM", "MINIMUM", "RELU", "RELU6",
-    "SQUARED_DIFFERENCE", "TANH",
-    "CONCATENATION", "MIRROR_PAD", "PACK", "RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR", "SLICE",
-    "SPLIT", "STRIDED_SLICE", "TILE", "TRANSPOSE", "UNPACK",
-}  # fmt: skip
-CASES = [path for path in shared.cases() if set(VERDICTS[path.name]["ops"]) <= OPERATORS]
+# TFLM refuses int16 slopes and LiteRT reads them as int8; test_pointwise.py has their formula.
+CASES = [path for path in shared.cases() if not path.stem.endswith("-prelu-int16")]
+REAL = shared.models("field") + shared.models("reports")
 # Vela offloads these, but their biases wrap round in the hardware's signed 40-bit field.
 MISCOMPILED_BY_VELA = ("bias_1099511627775", "bias_549755813888", "bias_minus1099511627777")
+STATE_HANDLING = ("CALL_ONCE", "VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE")
 
 
 @functools.cache
@@ -92,8 +87,42 @@ def test_case_is_exact_and_offloaded_as_far_as_by_vela(avior, path):
     vela = VERDICTS[path.name]["targets"]["ethos-u55-128"]
     if path.stem.endswith(MISCOMPILED_BY_VELA):
         assert on_cpu == ["CONV_2D"]
-    else:
+    elif vela["status"] == "ok":
         assert len(on_cpu) <= len(vela.get("cpu_ops") or [])
+
+
+def test_most_cases_that_vela_leaves_are_offloaded_whole(avior):
+    def is_left_by_vela(path):
+        vela = VERDICTS[path.name]["targets"]["ethos-u55-128"]
+        return vela["status"] != "ok" or vela["cpu_ops"]
+
+    left = [path for path in shared.cases() if is_left_by_vela(path)]
+    whole = [path for path in left if tflite.operator_names(avior.build(path)) == ["ethos-u"]]
+    print(f"{len(whole)} of {len(left)}; not:", *(path.stem for path in left if path not in whole))
+    assert 2 * len(whole) >= len(left) > 0
+
+
+@pytest.mark.parametrize("path", REAL, ids=shared.stem)
+def test_real_model_on_every_npu(avior, path):
+    text = avior.to_text(path)
+    # TFLM cannot run the operators on shapes that importing folds away.
+    is_folded = "SHAPE" in tflite.operator_names(path)
+    source = avior.export(text).read_bytes() if is_folded else path
+    inputs = tflite.seeded_inputs(source)
+    wanted = oracle.expected(source, inputs)
+    for target in shared.TARGETS:
+        compiled = avior.build(text, "--target", target)
+        avior("inspect", compiled)
+        oracle.assert_identical(avior.run(compiled, inputs), wanted)
+        model = tflite.unpack(compiled)
+        graph = model.subgraphs[0]
+        for operator in graph.operators:
+            name = tflite.operator_name(model, operator)
+            is_at_edge = {
+                "QUANTIZE": any(i in graph.inputs for i in tflite.indices(operator.inputs)),
+                "DEQUANTIZE": any(i in graph.outputs for i in tflite.indices(operator.outputs)),
+            }
+            assert name == "ethos-u" or name in STATE_HANDLING or is_at_edge.get(name), name
 
 
 @pytest.mark.parametrize("dtype", ["int8", "int16"])

@@ -4,9 +4,9 @@
 //! strides, dilation, padding, batches and ranks have no limits of their own here.
 
 mod elements;
-mod matmul;
 #[cfg(feature = "cli")]
 pub mod manual;
+mod matmul;
 mod pieces;
 mod pool;
 mod reduce;

@@ -39,6 +39,27 @@ pub fn assert_engines_agree(source: &str, inputs: &[Value], outputs: usize, seed
     assert!(differing.is_none(), "output {differing:?} differs; {context}");
 }
 
+/// The binary has CPU operators exactly when `check` places layers there, and one for each at least:
+/// TFLite needs several for some.
+pub fn assert_check_predicts_build(source: &str, seed: u64) {
+    let folder = tempfile::tempdir().unwrap();
+    let context = format!("seed {seed}:\n{}", abridged(source));
+    fs::write(folder.path().join("m.avior"), source).unwrap();
+    run(folder.path(), "build m.avior -o m.tflite", &context);
+    let [checked, built] = [["check", "m.avior"], ["inspect", "m.tflite"]].map(|arguments| {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_avior"));
+        let command = command.args(arguments).args(["--format", "json"]).current_dir(folder.path());
+        serde_json::from_slice::<serde_json::Value>(&command.output().unwrap().stdout).unwrap()
+    });
+    let operators = checked["operators"].as_array().unwrap().iter();
+    let predicted = operators.filter(|operator| operator["placement"] == "cpu").count() as u64;
+    let found = built["cpu_operators"].as_u64().unwrap();
+    assert!(
+        found >= predicted && (found == 0) == (predicted == 0),
+        "{found} on the CPU; {context}"
+    );
+}
+
 /// Returns what the program wrote to its standard error.
 pub fn run(folder: &Path, arguments: &str, context: &str) -> String {
     let mut command = Command::new(env!("CARGO_BIN_EXE_avior"));

@@ -9,7 +9,7 @@ mod movement;
 mod pointwise;
 mod sketch;
 
-use self::compare::assert_engines_agree;
+use self::compare::{assert_check_predicts_build, assert_engines_agree};
 use self::layers::Layer;
 use self::sketch::Sketch;
 
@@ -48,8 +48,10 @@ fn a_pad_before_a_window() {
 /// Branches, dead layers, layers on the CPU, and results that are both outputs and operands.
 #[test]
 fn networks() {
-    const MOST_ELEMENTS: usize = 20_000;
-    for seed in seeds() {
+    const MOST_ELEMENTS: usize = 8_000;
+    const FAMILIES: [&[Layer]; 5] =
+        [layers::ALL, layers::ALL, movement::ANY_RANK, movement::FEATURE_MAPS, pointwise::LINKS];
+    for seed in seeds().flat_map(|seed| [2 * seed, 2 * seed + 1]) {
         let mut sketch = Sketch::new(seed);
         let mut values = vec![layers::feature_map(&mut sketch)];
         for _ in 0..sketch.random.size(2..=8) {
@@ -57,14 +59,17 @@ fn networks() {
             if sketch.random.one_in(6) {
                 sketch.on_cpu();
             }
-            let y = sketch.random.pick(layers::ALL)(&mut sketch, &x);
-            let is_small = y.shape.iter().product::<usize>() <= MOST_ELEMENTS && y.shape[3] < 150;
-            values.extend(is_small.then_some(y));
+            let family = sketch.random.pick(&FAMILIES);
+            let y = sketch.random.pick(family)(&mut sketch, &x);
+            let is_small = y.shape.iter().product::<usize>() <= MOST_ELEMENTS;
+            values.extend((is_small && y.shape[0] < 9 && y.shape[3] < 150).then_some(y));
         }
         let mut outputs = sketch.results.clone();
         let last = outputs.pop();
         outputs.retain(|_| sketch.random.one_in(3));
         outputs.extend(last);
-        assert_engines_agree(&sketch.source(&outputs), &sketch.inputs, outputs.len(), seed);
+        let source = sketch.source(&outputs);
+        assert_engines_agree(&source, &sketch.inputs, outputs.len(), seed);
+        assert_check_predicts_build(&source, seed);
     }
 }

@@ -6,9 +6,9 @@ use super::seeds;
 use super::sketch::{Element, Sketch, Value};
 
 /// Each takes a tensor of any rank, and keeps that rank.
-const ANY_RANK: &[Layer] =
+pub const ANY_RANK: &[Layer] =
     &[concat, mirror_pad, pad_with_value, reverse, slice, split, tile, transpose];
-const FEATURE_MAPS: &[Layer] = &[blocks, resize_bilinear, resize_nearest];
+pub const FEATURE_MAPS: &[Layer] = &[blocks, resize_bilinear, resize_nearest];
 
 fn tensor(sketch: &mut Sketch) -> Value {
     let random = &mut sketch.random;

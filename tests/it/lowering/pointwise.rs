@@ -7,6 +7,8 @@ use super::layers::{self, Layer};
 use super::seeds;
 use super::sketch::{Element, Sketch, Value};
 
+pub const LINKS: &[Layer] = &[unary, unary, binary, binary, change_sign, layers::quantize];
+
 fn unary(sketch: &mut Sketch, x: &Value) -> Value {
     let (dtype, is_wide) = (x.element.dtype, x.element.dtype == "i16");
     let names = [
@@ -87,7 +89,6 @@ fn single_functions() {
 
 #[test]
 fn chains_among_other_layers() {
-    const LINKS: &[Layer] = &[unary, unary, binary, binary, change_sign, layers::quantize];
     for seed in seeds() {
         let mut sketch = Sketch::new(seed);
         let mut x = layers::feature_map(&mut sketch);
