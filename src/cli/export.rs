@@ -4,14 +4,14 @@ use super::open::ModelArguments;
 use super::{Failure, Outcome};
 use crate::analysis::Diagnostic;
 use crate::files;
-use crate::formats::tflite;
+use crate::formats::{tflite, tosa};
 use crate::import;
 
 /// Write a model's uncompiled graph in another format
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  avior export kws.avior -o plain.tflite")]
 pub struct Export {
-    /// The .tflite file to write
+    /// The .tflite or .tosa file to write
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
     #[command(flatten)]
@@ -26,7 +26,8 @@ impl Export {
         let opened = self.model.open()?;
         let model = opened.checked(Diagnostic::is_error)?;
         opened.show_findings(model.placeholders(&opened.db))?;
-        let bytes = tflite::write(&model.live_graph(&opened.db))
+        let write = if import::names_tosa(&self.output) { tosa::write } else { tflite::write };
+        let bytes = write(&model.live_graph(&opened.db))
             .map_err(|error| format!("cannot export `{}`: {error}", self.model.path.display()))?;
         Ok(files::write(&self.output, &bytes)?)
     }

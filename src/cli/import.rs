@@ -14,7 +14,7 @@ use crate::sema::source::{Role, outline};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  avior import kws.tflite -o kws.avior")]
 pub struct Import {
-    /// A .tflite file
+    /// A .tflite or .tosa file
     #[arg(value_name = "MODEL")]
     path: PathBuf,
     /// The text to write [default: MODEL with the extension .avior]

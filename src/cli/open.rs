@@ -16,7 +16,7 @@ use crate::sema::Finding;
 
 #[derive(clap::Args)]
 pub struct ModelArguments {
-    /// A .avior file, or a .tflite file to import in memory
+    /// A .avior file, or a .tflite or .tosa file to import in memory
     #[arg(value_name = "MODEL")]
     pub path: PathBuf,
     /// Which of the file's models, if it has several

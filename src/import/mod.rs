@@ -9,8 +9,8 @@ use std::path::Path;
 
 use crate::diagnostics::{Problem, counted, rule};
 use crate::files;
-use crate::formats::tflite;
 use crate::formats::weights::Weights;
+use crate::formats::{tflite, tosa};
 use crate::graph::Graph;
 use crate::ops::Op;
 
@@ -26,10 +26,19 @@ pub fn is_foreign(path: &Path) -> bool {
     !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("avior"))
 }
 
+pub fn names_tosa(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("tosa"))
+}
+
 /// The graph in a file of another format, compiled or not. The error names the file.
 pub fn read_graph(path: &Path) -> Result<Graph, String> {
     files::read(path)
-        .and_then(|bytes| tflite::read(bytes).map_err(|error| error.to_string()))
+        .and_then(|bytes| {
+            // The contents decide; the name only picks the complaint about a file that is neither.
+            let is_tosa = tosa::is_tosa(&bytes) || (names_tosa(path) && !tflite::is_tflite(&bytes));
+            let graph = if is_tosa { tosa::read(&bytes) } else { tflite::read(bytes) };
+            graph.map_err(|error| error.to_string())
+        })
         .map_err(|cause| format!("cannot read `{}`: {cause}", path.display()))
 }
 

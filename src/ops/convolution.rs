@@ -96,7 +96,7 @@ impl Convolution {
         }
     }
 
-    fn output_channels(&self, operands: &[Operand], depth: usize) -> Checked<usize> {
+    pub(super) fn output_channels(&self, operands: &[Operand], depth: usize) -> Checked<usize> {
         let filter = &operands[1].ty.shape;
         let (channels, fits, expected) = match self.kind {
             ConvolutionKind::Full => {

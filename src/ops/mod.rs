@@ -11,6 +11,7 @@ mod convolution;
 mod correlation;
 mod dense;
 mod foreign;
+pub mod integer;
 pub mod manual;
 mod matmul;
 mod pad;
@@ -39,6 +40,7 @@ pub use convolution::{Convolution, ConvolutionKind};
 pub use correlation::Correlation;
 pub use dense::Dense;
 pub use foreign::{EthosU, Foreign};
+pub use integer::Integer;
 pub use matmul::Matmul;
 pub use pad::{Border, Pad};
 pub use pool::{Pool, PoolKind};
@@ -118,6 +120,10 @@ operators! {
     Dequantize => [quantize::DEQUANTIZE],
     EthosU => [],
     Foreign => [foreign::FOREIGN],
+    Integer => [
+        integer::CLAMP, integer::CONV2D, integer::DEPTHWISE_CONV2D, integer::MULTIPLY,
+        integer::RESCALE, integer::TABLE
+    ],
     Matmul => [matmul::MATMUL],
     Pad => [pad::PAD, pad::MIRROR_PAD],
     Pool => [pool::MAX_POOL2D, pool::AVG_POOL2D],

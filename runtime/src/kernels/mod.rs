@@ -24,6 +24,7 @@ pub mod resize;
 pub mod rsqrt;
 pub mod sigmoid;
 pub mod softmax;
+pub mod tosa;
 pub mod unary;
 pub mod weighted;
 pub mod window;

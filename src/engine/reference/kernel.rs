@@ -2,7 +2,7 @@
 
 use super::call::{Call, Slot};
 use super::{
-    Error, arithmetic, binary, bricks, convert, correlation, matmul, pad, pool, rearrange, reduce,
+    Error, arithmetic, binary, bricks, convert, correlation, integer, matmul, pad, pool, rearrange, reduce,
     resize, softmax, unary, weighted,
 };
 use crate::graph::{Graph, Layer, Node, TensorType};
@@ -38,6 +38,7 @@ impl Kernel {
             Op::Correlation(op) => one(correlation::prepare(op, &layer))?,
             Op::Dense(op) => one(weighted::prepare_dense(op, &layer)?)?,
             Op::Dequantize(_) | Op::Quantize(_) => one(convert::prepare(&layer))?,
+            Op::Integer(op) => one(integer::prepare(op, &layer)?)?,
             Op::Matmul(op) => one(matmul::prepare(op, &layer))?,
             Op::Pad(op) => vec![pad::prepare(op, &layer)?],
             Op::Pool(op) => one(pool::prepare(op, &layer))?,

@@ -9,6 +9,7 @@ pub mod call;
 mod convert;
 mod correlation;
 mod error;
+mod integer;
 mod kernel;
 mod matmul;
 mod pad;

@@ -4,6 +4,7 @@
 //! strides, dilation, padding, batches and ranks have no limits of their own here.
 
 mod elements;
+mod integer;
 #[cfg(feature = "cli")]
 pub mod manual;
 mod matmul;
@@ -46,6 +47,7 @@ pub fn check(layer: &Layer, npu: Npu) -> Vec<Problem> {
             check.padded_size(&op.padded_pixels(&layer.input().shape));
         }
         Op::Dense(_) => check.dense(),
+        Op::Integer(op) => check.integer(op),
         Op::Matmul(op) => check.matmul(op),
         Op::Pool(pool) => check.pool(pool),
         Op::Quantize(_) => check.centred(&[0]),

@@ -7,7 +7,7 @@ use crate::ethosu::lower::{Walk, needs_partial_sums};
 use crate::graph::{DType, Layer};
 use crate::ops::{Convolution, ConvolutionKind, TransposeConv};
 
-rule!(RUNTIME_WEIGHTS, "npu-runtime-weights", Warning);
+rule!(pub(super) RUNTIME_WEIGHTS, "npu-runtime-weights", Warning);
 rule!(BIAS_RANGE, "npu-bias-range", Warning);
 rule!(pub(super) ACCUMULATOR, "npu-accumulator", Warning);
 

@@ -7,11 +7,24 @@ use crate::ops::{Activation, Convolution, ConvolutionKind, Dense};
 use crate::quant::scaling;
 
 pub(super) fn lower(builder: &mut Builder, convolution: &Convolution, layer: &Layer) {
+    let (input, border) = builder.bordered_input(0);
+    let maps = [input, builder.output(0)];
+    lower_with(builder, convolution, layer, (maps, border), |weights| {
+        rescaled(layer, weights, convolution.activation)
+    });
+}
+
+/// `finished` gives the weights their bias, scales and activation.
+pub(super) fn lower_with(
+    builder: &mut Builder,
+    convolution: &Convolution,
+    layer: &Layer,
+    ([input, output], border): ([Map; 2], [usize; 4]),
+    finished: impl FnOnce(Weights) -> Convolve,
+) {
     let filter = &layer.operands[1].ty.shape;
     let mut walks = Walk::of(&convolution.window(&layer.input().shape, filter));
-    let (input, border) = builder.bordered_input(0);
     walks.iter_mut().zip(border).for_each(|(walk, side)| walk.start -= side as i64);
-    let output = builder.output(0);
 
     let mut weights = weights(layer, [0, 1, 2, 3].map(|axis| filter[axis]));
     if convolution.kind == ConvolutionKind::Depthwise {
@@ -19,7 +32,7 @@ pub(super) fn lower(builder: &mut Builder, convolution: &Convolution, layer: &La
         let Weights { data, element, zero_point, .. } = weights;
         weights = Weights::hwo(data, element, zero_point, [height, width, outputs]);
     }
-    let convolve = Convolve { walks, ..rescaled(layer, weights, convolution.activation) };
+    let convolve = Convolve { walks, ..finished(weights) };
     let groups = input.extent(3) / convolve.weights.shape[3] as usize;
     if groups > 1 && groups == input.extent(3) {
         let input = repeat_channels(builder, &input, output.extent(3) / groups);

@@ -150,18 +150,30 @@ impl Builder<'_> {
         }
     }
 
-    /// An elementwise operation has one shift, so each run of channels that share one takes its own.
     pub(super) fn rescale_channels(&mut self, convolve: &Convolve, sums: &Map, output: &Map) {
-        let runs: Vec<_> =
-            convolve.channels.chunk_by(|a, b| a.scale.shift == b.scale.shift).collect();
+        let scales: Vec<_> = convolve.channels.iter().map(|channel| channel.scale).collect();
+        self.rescale_runs(&scales, sums, output, |pass| {
+            pass.finish(convolve.rounding, convolve.activation.clone())
+        });
+    }
+
+    /// Gives each channel of 32-bit `sums` its own scale. An elementwise operation has one shift,
+    /// so each run of channels that share one takes its own.
+    pub fn rescale_runs(
+        &mut self,
+        scales: &[Scale],
+        sums: &Map,
+        output: &Map,
+        finished: impl Fn(Pointwise) -> Pointwise,
+    ) {
+        let runs: Vec<_> = scales.chunk_by(|a, b| a.shift == b.shift).collect();
         let mut start = 0;
         for run in &runs[self.repeat(runs.len())] {
-            let multipliers = run.iter().map(|channel| channel.scale.multiplier as i32);
+            let multipliers = run.iter().map(|scale| scale.multiplier as i32);
             let multipliers = self.constant(Element::I32, &[run.len()], multipliers);
-            let pass = Pointwise::multiply(&sums.slice(3, start, run.len()), &multipliers)
-                .shift(run[0].scale.shift)
-                .finish(convolve.rounding, convolve.activation.clone());
-            self.write(&output.slice(3, start, run.len()), pass);
+            let [sums, output] = [sums, output].map(|m| m.slice(m.rank() - 1, start, run.len()));
+            let pass = Pointwise::multiply(&sums, &multipliers).shift(run[0].shift);
+            self.write(&output, finished(pass));
             start += run.len();
         }
     }

@@ -19,6 +19,7 @@ mod convolution;
 mod convolve;
 mod correlation;
 mod extreme;
+mod integer;
 mod long_sum;
 mod lookup;
 mod map;
@@ -78,6 +79,7 @@ fn lower_layer(builder: &mut Builder, layer: &Layer) {
             matmul::lower_dense(builder, dense, layer);
         }
         Op::Dense(dense) => convolution::lower_dense(builder, dense, layer),
+        Op::Integer(op) => integer::lower(builder, op, layer),
         Op::Matmul(op) => matmul::lower(builder, op, layer),
         Op::Pad(pad) => pad::lower(builder, pad),
         Op::Pool(pool) => pool::lower(builder, pool, layer),

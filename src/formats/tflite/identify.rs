@@ -7,8 +7,12 @@ pub const IDENTIFIER: &str = "TFL3";
 const CONVERT_KERAS: &str = "convert it with `tf.lite.TFLiteConverter`, quantized to int8";
 const CONVERT_TORCH: &str = "convert it to a quantized `.tflite` file, with ai-edge-torch for one";
 
+pub fn is_tflite(bytes: &[u8]) -> bool {
+    bytes.get(4..8) == Some(IDENTIFIER.as_bytes())
+}
+
 pub fn require_tflite(bytes: &[u8]) -> Result<()> {
-    if bytes.get(4..8) == Some(IDENTIFIER.as_bytes()) {
+    if is_tflite(bytes) {
         return Ok(());
     }
     let head = &bytes[..bytes.len().min(512)];

@@ -3,11 +3,8 @@
 //! Bytes become [`Operator`](operator::Operator)s in TFLite's own terms (`read`), which the files
 //! in `operators` map to the graph's. Writing goes the other way, through `export` and `write`.
 
-mod builder;
 mod builtins;
-mod error;
 mod export;
-mod flatbuffer;
 mod fold;
 mod identify;
 #[cfg(feature = "cli")]
@@ -22,7 +19,11 @@ mod tensors;
 mod tests;
 mod write;
 
+use super::error;
+use super::flatbuffer::{self, builder};
+
 pub use error::Error;
+pub use identify::is_tflite;
 #[cfg(feature = "cli")]
 pub use micro::{Kernel, kernels};
 pub use read::read;

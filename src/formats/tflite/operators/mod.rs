@@ -12,6 +12,7 @@ mod correlation;
 mod dense;
 mod ethos_u;
 mod foreign;
+mod integer;
 mod matmul;
 mod pad;
 mod pointwise;
@@ -94,6 +95,7 @@ pub fn export(node: &Node, out: &mut Export) -> Result<()> {
         Op::Dequantize(_) => quantize::export_dequantize(node, out),
         Op::EthosU(_) => ethos_u::export(node, out),
         Op::Foreign(op) => foreign::export(op, node, out)?,
+        Op::Integer(op) => integer::export(op, node, out)?,
         Op::Matmul(op) => matmul::export(op, node, out),
         Op::Pad(op) => pad::export(op, node, out),
         Op::Pool(op) => pool::export(op, node, out)?,

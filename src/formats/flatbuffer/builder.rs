@@ -6,7 +6,7 @@ use flatbuffers::{
     FlatBufferBuilder, Push, UnionWIPOffset, WIPOffset, field_index_to_field_offset,
 };
 
-use super::flatbuffer::{Scalar, Slot};
+use super::{Scalar, Slot};
 
 /// The NPU reads its command stream and weights in place, and needs them aligned.
 const BUFFER_ALIGNMENT: usize = 16;
@@ -81,6 +81,12 @@ impl Builder {
 
     pub fn string(&mut self, bytes: &[u8]) -> Value {
         Value::Offset(self.builder.create_byte_string(bytes).as_union_value())
+    }
+
+    pub fn strings(&mut self, strings: &[&str]) -> Value {
+        let shared = strings.iter().map(|text| self.builder.create_shared_string(text));
+        let offsets: Vec<_> = shared.map(WIPOffset::as_union_value).collect();
+        self.list(&offsets)
     }
 
     pub fn list(&mut self, tables: &[Offset]) -> Value {

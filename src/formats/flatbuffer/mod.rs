@@ -2,6 +2,8 @@
 //!
 //! The `flatbuffers` crate's accessors are `unsafe` without generated verifiers, so it only writes.
 
+pub mod builder;
+
 use std::cell::Cell;
 
 use super::error::{Error, Result};
@@ -131,6 +133,16 @@ impl<'a> Table<'a> {
 
     pub fn string(&self, slot: Slot) -> Result<String> {
         Ok(String::from_utf8_lossy(self.bytes(slot, 1)?).into_owned())
+    }
+
+    pub fn strings(&self, slot: Slot) -> Result<Vec<String>> {
+        let (start, offsets) = self.elements(slot, 4)?;
+        let string = |position| {
+            let vector = self.file.follow(position)?;
+            let bytes = self.file.take(vector + 4, self.file.scalar::<u32>(vector)? as usize)?;
+            Ok(String::from_utf8_lossy(bytes).into_owned())
+        };
+        (start..start + offsets.len()).step_by(4).map(string).collect()
     }
 
     pub fn tables(&self, slot: Slot) -> Result<Vec<Self>> {

@@ -1,0 +1,71 @@
+//! The 8-bit softmax, step by step as its kernel computes it. `Qm.n` has `n` fraction bits.
+
+use super::compose::NAN_MODE;
+use super::{Export, Rescaling, lacking, signed};
+use crate::formats::error::Result;
+use crate::formats::tosa::write::Id;
+use crate::graph::{DType, Element, Layer};
+use crate::ops::Softmax;
+use crate::quant::softmax::exponentials8;
+
+const SUM_INTEGER_BITS: i64 = 12;
+/// A longer row's sum could leave `i32`.
+const MAX_DEPTH: usize = (1 << SUM_INTEGER_BITS) - 1;
+
+pub fn export(out: &mut Export, op: &Softmax, layer: &Layer, input: Id) -> Result<Id> {
+    let (ty, result) = (layer.input(), signed(layer.output().dtype()));
+    let (count, depth) = (ty.shape.elements(), ty.shape.depth());
+    if signed(ty.dtype()) != DType::I8 || depth > MAX_DEPTH {
+        return Err(lacking(layer));
+    }
+    let rows = out.reshape(input, &[count / depth, depth]);
+    let rows = out.centred(rows, &Element::plain(DType::I8))?;
+    let largest = out.reduce("REDUCE_MAX", rows, 1, NAN_MODE);
+    let distances = out.binary("SUB", largest, rows);
+    let powers = gather(out, exponentials8(op.beta.0, ty.element.scale()), distances);
+
+    let terms = out.with_number("ARITHMETIC_RIGHT_SHIFT", powers, SUM_INTEGER_BITS);
+    let sum = out.reduce("REDUCE_SUM", terms, 1, NAN_MODE);
+    let headroom = out.like("CLZ", &[], &[sum]);
+    let to_half = out.with_number("SUB", headroom, 1);
+    let half_divisor = out.binary("LOGICAL_LEFT_SHIFT", sum, to_half);
+    let reciprocal = reciprocal(out, half_divisor);
+    let shares = out.multiply(powers, reciprocal, 31);
+
+    // TOSA shifts by at most 31. Bits far below the rounding can be dropped first.
+    let dropped = 4;
+    let shares = out.with_number("LOGICAL_RIGHT_SHIFT", shares, dropped);
+    let most = out.number(SUM_INTEGER_BITS + 31 - 8 * result.bytes() as i64 - dropped);
+    let shift = out.binary("SUB", most, headroom);
+    let shares = out.binary("ARITHMETIC_RIGHT_SHIFT", shares, shift);
+    let stored = out.with_number("ADD", shares, *result.range().start());
+    let stored = out.rescale(stored, &Rescaling::recentre([0, 0], result))?;
+    Ok(out.reshape(stored, &ty.shape))
+}
+
+fn gather(out: &mut Export, table: [i32; 256], indices: Id) -> Id {
+    let shape = out.shape(indices);
+    let table = out.vector(DType::I32, table.map(i64::from));
+    let inputs = [out.reshape(table, &[1, 256, 1]), out.reshape(indices, &[1, shape.elements()])];
+    let values = out.shaped("GATHER", &[], &inputs, &[1, shape.elements(), 1]);
+    out.reshape(values, &shape)
+}
+
+/// Three Newton-Raphson steps in Q2.29 from `48/17 - 32/17 * half_divisor`, then Q0.31.
+fn reciprocal(out: &mut Export, half_divisor: Id) -> Id {
+    let [slope, one, four, most] =
+        [-1010580540, 1 << 29, 4, i32::MAX.into()].map(|n| out.number(n));
+    let start = out.multiply(half_divisor, slope, 31);
+    let mut guess = out.with_number("ADD", start, 1515870810);
+    for _ in 0..3 {
+        let product = out.multiply(half_divisor, guess, 31);
+        let error = out.binary("SUB", one, product);
+        let step = out.multiply(guess, error, 31);
+        let step = out.multiply(step, four, 0);
+        guess = out.binary("ADD", guess, step);
+    }
+    // Doubling that saturates.
+    let room = out.binary("SUB", most, guess);
+    let gain = out.binary("MINIMUM", guess, room);
+    out.binary("ADD", guess, gain)
+}

@@ -1,0 +1,107 @@
+//! Maps TOSA's operators to the graph's. Types carry no scales here: the arithmetic is all in the
+//! operators, as it is in the file.
+
+mod elementwise;
+mod movement;
+mod order;
+mod pool;
+mod source;
+mod weighted;
+
+use std::collections::HashSet;
+
+use self::order::Readers;
+use self::source::Source;
+use super::read::Block;
+use crate::formats::error::{Error, Result};
+use crate::graph::{Contents, Graph, Tensor, TensorId};
+use crate::ops::{ArithmeticKind, BinaryKind, ReduceKind};
+
+type Mapping = fn(&mut Source) -> Result<TensorId>;
+
+fn mapping(name: &str) -> Option<Mapping> {
+    Some(match name {
+        "ABS" => elementwise::abs,
+        "ADD" => |source| elementwise::arithmetic(source, ArithmeticKind::Add),
+        "ARGMAX" => pool::arg_max,
+        "AVG_POOL2D" => pool::average,
+        "CAST" => elementwise::cast,
+        "CLAMP" => elementwise::clamp,
+        "CONCAT" => movement::concat,
+        "CONST" => |source| source.tensor(&source.operator.outputs[0]),
+        "CONV2D" => weighted::full,
+        "DEPTHWISE_CONV2D" => weighted::depthwise,
+        "IDENTITY" => |source| source.input(0),
+        "MATMUL" => weighted::matmul,
+        "MAXIMUM" => |source| elementwise::select(source, BinaryKind::Maximum),
+        "MAX_POOL2D" => pool::max,
+        "MINIMUM" => |source| elementwise::select(source, BinaryKind::Minimum),
+        "MUL" => elementwise::multiply,
+        "NEGATE" => elementwise::negate,
+        "PAD" => movement::pad,
+        "REDUCE_ALL" => |source| pool::reduce(source, ReduceKind::All),
+        "REDUCE_ANY" => |source| pool::reduce(source, ReduceKind::Any),
+        "REDUCE_MAX" => |source| pool::reduce(source, ReduceKind::Max),
+        "REDUCE_MIN" => |source| pool::reduce(source, ReduceKind::Min),
+        "REDUCE_PRODUCT" => |source| pool::reduce(source, ReduceKind::Product),
+        "REDUCE_SUM" => |source| pool::reduce(source, ReduceKind::Sum),
+        "RESCALE" => elementwise::rescale,
+        "RESHAPE" => movement::reshape,
+        "RESIZE" => movement::resize,
+        "REVERSE" => movement::reverse,
+        "SLICE" => movement::slice,
+        "SUB" => |source| elementwise::arithmetic(source, ArithmeticKind::Subtract),
+        "TABLE" => elementwise::table,
+        "TILE" => movement::tile,
+        "TRANSPOSE" => movement::transpose,
+        "TRANSPOSE_CONV2D" => weighted::transposed,
+        _ => return None,
+    })
+}
+
+pub fn graph(block: &Block) -> Result<Graph> {
+    require_known(block)?;
+    let Some(first) = block.operators.first() else {
+        return Err(Error::damaged("it has no operator"));
+    };
+    let readers = Readers::of(block);
+    let mut source = Source::new(block, &readers, first);
+    for name in &block.inputs {
+        let id =
+            source.graph.add_tensor(Tensor::new(name, source.declared(name)?, Contents::Runtime));
+        source.graph.inputs.push(id);
+        source.define(name, id)?;
+    }
+    for index in order::runnable(block, &readers)? {
+        let operator = &block.operators[index];
+        let Some(mapping) = mapping(operator.name()) else { continue };
+        let imported = match &operator.outputs[..] {
+            [_] => source.import(index, mapping),
+            _ => Err(Error::damaged("it must have one result")),
+        };
+        let result = operator.outputs.first().map_or("", String::as_str);
+        imported.map_err(|error| error.at(format!("{} {result:?}", operator.name())))?;
+    }
+    let outputs = block.outputs.iter().map(|name| source.tensor(name));
+    source.graph.outputs =
+        outputs.collect::<Result<_>>().map_err(|error| error.at("the outputs"))?;
+    Ok(source.graph)
+}
+
+/// Names every operator that we lack, so that one attempt shows all the work.
+fn require_known(block: &Block) -> Result<()> {
+    let (mut seen, mut lacking) = (HashSet::new(), Vec::new());
+    for operator in block.operators.iter().filter(|operator| seen.insert(operator.code)) {
+        match operator.name() {
+            "" => lacking.push(format!("number {}", operator.code)),
+            name if name != "CONST_SHAPE" && mapping(name).is_none() => lacking.push(name.into()),
+            _ => {}
+        }
+    }
+    if lacking.is_empty() {
+        return Ok(());
+    }
+    let plural = if lacking.len() == 1 { "" } else { "s" };
+    Err(Error::new(format!("Avior lacks the TOSA operator{plural} {}", lacking.join(", ")))
+        .help("leave that part out of the exported graph, and compute it in the firmware"))
+}

@@ -1,0 +1,172 @@
+//! TOSA's CONV2D and DEPTHWISE_CONV2D, each with the RESCALE and CLAMP that follow it.
+
+use super::Integer;
+use super::output::{
+    HIGH, INPUT_ZERO_POINT, LOW, MULTIPLIER, NUMBER, OUTPUT_ZERO_POINT, OutputStage, ROUNDING,
+    SHIFT, check_bounds, check_zero_point,
+};
+use crate::diagnostics::Place;
+use crate::graph::DType::{self, I8, I16, I32, I64};
+use crate::graph::{Element, Layer, Operand, TensorType};
+use crate::ops::relation::{Checked, bad_attribute, dtype_among, feature_map, shape_mismatch};
+use crate::ops::window::{PADDING, STRIDE};
+use crate::ops::{
+    Activation, Attribute, AttributeSpec, Attributes, Convolution, ConvolutionKind, Kind, Op,
+    OperandSpec, Padding, Signature,
+};
+
+const INPUT: OperandSpec =
+    OperandSpec::one("input", "`i8` or `i16`, as `[batch, height, width, channels]`.");
+const BIAS: OperandSpec =
+    OperandSpec::one("bias", "One for each output channel: `i32`, or `i64` for `i16` input.");
+const ATTRIBUTES: &[AttributeSpec] = &[
+    STRIDE,
+    AttributeSpec::defaulted("dilation", Kind::Pair, "1", "The distance between taps."),
+    PADDING,
+    INPUT_ZERO_POINT,
+    AttributeSpec::defaulted("filter_zero_point", NUMBER, "0", "Subtracted from each weight."),
+    OUTPUT_ZERO_POINT,
+    ROUNDING,
+    LOW,
+    HIGH,
+    AttributeSpec::optional("out", Kind::Element, "`i8` or `i16`, if not the input's."),
+];
+
+pub static CONV2D: Signature = Signature {
+    name: "integer_conv2d",
+    doc: "Convolves stored integers and rescales the sums, as TOSA's CONV2D, RESCALE and CLAMP.\n\n\
+          The three are one operation of the NPU. Without a multiplier the result is the sums, in \
+          the bias's type.",
+    stem: "conv",
+    operands: &[
+        INPUT,
+        OperandSpec::one("filter", "`i8[output channels, height, width, input channels]`."),
+        BIAS,
+        MULTIPLIER,
+        SHIFT,
+    ],
+    attributes: ATTRIBUTES,
+    build: |attributes| IntegerConvolution::build(ConvolutionKind::Full, attributes),
+};
+
+pub static DEPTHWISE_CONV2D: Signature = Signature {
+    name: "integer_depthwise_conv2d",
+    doc: "As `integer_conv2d`, with filters of its own for each channel: TOSA's DEPTHWISE_CONV2D.",
+    stem: "dw",
+    operands: &[
+        INPUT,
+        OperandSpec::one("filter", "`i8[1, height, width, output channels]`."),
+        BIAS,
+        MULTIPLIER,
+        SHIFT,
+    ],
+    attributes: ATTRIBUTES,
+    build: |attributes| IntegerConvolution::build(ConvolutionKind::Depthwise, attributes),
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct IntegerConvolution {
+    pub kind: ConvolutionKind,
+    pub stride: [usize; 2],
+    pub dilation: [usize; 2],
+    pub padding: Padding,
+    pub input_zero_point: i64,
+    pub filter_zero_point: i64,
+    pub output: OutputStage,
+}
+
+impl IntegerConvolution {
+    /// The position of the multiplier among the operands.
+    pub const FACTORS: usize = 3;
+
+    fn build(kind: ConvolutionKind, attributes: &Attributes) -> Op {
+        Op::Integer(Integer::Convolution(Self {
+            kind,
+            stride: attributes.pair("stride"),
+            dilation: attributes.pair("dilation"),
+            padding: attributes.padding("padding"),
+            input_zero_point: attributes.int("input_zero_point"),
+            filter_zero_point: attributes.int("filter_zero_point"),
+            output: OutputStage::build(attributes),
+        }))
+    }
+
+    /// The ordinary convolution that has the same window.
+    pub fn geometry(&self) -> Convolution {
+        let Self { kind, stride, dilation, padding, .. } = *self;
+        Convolution { kind, stride, dilation, padding, activation: Activation::None, out: None }
+    }
+
+    /// `layer` as one of [`Self::geometry`] with the same sums: its zero points are in its types.
+    pub fn with_typed_zero_points(&self, layer: &Layer) -> Layer {
+        let mut layer = Layer { op: Op::Convolution(self.geometry()), ..layer.clone() };
+        let place = |ty: &mut TensorType, zero_point| {
+            ty.element = Element::quantized(ty.dtype(), 1.0, zero_point);
+        };
+        layer.operands.truncate(Self::FACTORS);
+        place(&mut layer.operands[0].ty, self.input_zero_point);
+        place(&mut layer.operands[1].ty, self.filter_zero_point);
+        place(&mut layer.results[0], self.output.zero_point);
+        layer
+    }
+
+    pub(super) fn attributes(&self) -> Attributes {
+        self.output
+            .attributes()
+            .with("stride", Attribute::Pair(self.stride))
+            .with("dilation", Attribute::Pair(self.dilation))
+            .with("padding", Attribute::Padding(self.padding))
+            .with("input_zero_point", Attribute::Int(self.input_zero_point))
+            .with("filter_zero_point", Attribute::Int(self.filter_zero_point))
+    }
+
+    pub(super) fn infer(&self, operands: &[Operand]) -> Checked<TensorType> {
+        let [input, filter, bias] = [0, 1, 2].map(|index| &operands[index].ty);
+        let [batch, _, _, depth] = feature_map(operands, 0)?;
+        let channels = self.geometry().output_channels(operands, depth)?;
+        if self.kind == ConvolutionKind::Full && filter.shape[3] != depth {
+            let message = format!("a filter of shape {} for {depth} input channels", filter.shape);
+            let label = "TOSA has no grouped convolution".to_owned();
+            return Err(shape_mismatch(
+                Place::Operand(1),
+                message,
+                label,
+                "`split` the input first",
+            ));
+        }
+        let window = self.geometry().window(&input.shape, &filter.shape);
+        let [height, width] = window.fit(Place::Operand(1))?;
+        let sums = if input.dtype() == I16 { I64 } else { I32 };
+        dtype_among(Place::Operand(0), input.dtype(), &[I8, I16])?;
+        dtype_among(Place::Operand(1), filter.dtype(), &[I8])?;
+        dtype_among(Place::Operand(2), bias.dtype(), &[sums])?;
+        if bias.shape[..] != [channels] {
+            let message = format!("a bias of shape {} for {channels} output channels", bias.shape);
+            let help = "check that the bias and the weights belong to the same layer";
+            let label = format!("expected [{channels}]");
+            return Err(shape_mismatch(Place::Operand(2), message, label, help));
+        }
+        check_zero_point("input_zero_point", self.input_zero_point, input.dtype(), false)?;
+        check_zero_point("filter_zero_point", self.filter_zero_point, I8, false)?;
+        self.output.check_factors(operands, Self::FACTORS, channels, sums)?;
+        let element = match operands.len() > Self::FACTORS {
+            true => self.rescaled_element(input.dtype())?,
+            false if self.output == OutputStage::default() => Element::plain(sums),
+            false => {
+                let message = "the sums are not rescaled, so nothing can be asked of the result";
+                let help = "pass a multiplier and a shift after the bias";
+                return Err(bad_attribute("out", message.to_owned(), help));
+            }
+        };
+        Ok(TensorType::new(element, [batch, height, width, channels]))
+    }
+
+    fn rescaled_element(&self, input: DType) -> Checked<Element> {
+        let element = self.output.out.clone().unwrap_or(Element::plain(input));
+        let dtype = element.dtype;
+        dtype_among(Place::Attribute("out"), dtype, &[I8, I16])?;
+        check_zero_point("output_zero_point", self.output.zero_point, dtype, false)?;
+        check_bounds(self.output.bounds(dtype.range()), dtype.range())?;
+        Ok(element)
+    }
+}
