@@ -1,1 +1,1 @@
-//! x
+//! Damaged files, round trips, and what an imported layer costs.

@@ -23,7 +23,8 @@ fn each_kernel_computes_what_the_reference_engine_did() {
         windows,
         softmaxes,
         movement,
-        reductions
+        reductions,
+        integers
     );
 }
 
