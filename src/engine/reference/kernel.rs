@@ -2,8 +2,8 @@
 
 use super::call::{Call, Slot};
 use super::{
-    Error, arithmetic, binary, bricks, convert, correlation, integer, matmul, pad, pool, rearrange, reduce,
-    resize, softmax, unary, weighted,
+    Error, arithmetic, binary, bricks, convert, correlation, integer, matmul, pad, pool, rearrange,
+    reduce, resize, softmax, unary, weighted,
 };
 use crate::graph::{Graph, Layer, Node, TensorType};
 use crate::ops::Op;

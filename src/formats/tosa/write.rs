@@ -41,6 +41,7 @@ pub struct Operator {
 pub enum Field {
     Flag(bool),
     Int(i32),
+    Ints(Vec<i32>),
     Sizes(Vec<usize>),
     Bytes(Vec<u8>),
 }
@@ -123,6 +124,7 @@ fn write_operator(out: &mut Builder, source: &Block, op: &Operator) -> Offset {
     let field = |field: &Field| match field {
         &Field::Flag(flag) => Value::Byte(flag.into()),
         &Field::Int(value) => Value::Int(value),
+        Field::Ints(values) => out.ints(values.iter().copied()),
         Field::Sizes(sizes) => out.ints(sizes.iter().map(|&size| size as i32)),
         Field::Bytes(bytes) => out.aligned_bytes(bytes),
     };

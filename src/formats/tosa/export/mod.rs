@@ -4,6 +4,7 @@
 
 mod arithmetic;
 mod compose;
+mod matmul;
 mod movement;
 mod reduce;
 mod rescale;
@@ -36,6 +37,7 @@ fn export(out: &mut Export, layer: &Layer, inputs: &[Id]) -> Result<Vec<Id>> {
         &Op::Integer(Integer::Multiply { shift }) => Ok(out.multiply(inputs[0], inputs[1], shift)),
         Op::Integer(Integer::Rescale(op)) => rescale::export(out, op, layer, inputs[0]),
         Op::Integer(Integer::Table { .. }) => Ok(out.table(inputs[0], inputs[1])),
+        Op::Matmul(op) => matmul::export(out, op, layer, inputs),
         Op::Pad(op) => movement::pad(out, op, layer, inputs[0]),
         Op::Pool(op) => reduce::pool(out, op, layer, inputs[0]),
         Op::Quantize(_) => arithmetic::requantize(out, layer, inputs[0]),
@@ -43,6 +45,7 @@ fn export(out: &mut Export, layer: &Layer, inputs: &[Id]) -> Result<Vec<Id>> {
         Op::Reshape(_) => Ok(out.reshape(inputs[0], &layer.output().shape)),
         Op::Resize(op) => movement::resize(out, op, layer, inputs[0]),
         Op::Softmax(op) => softmax::export(out, op, layer, inputs[0]),
+        Op::TransposeConv(op) => weighted::transposed(out, op, layer, inputs),
         Op::Unary(op) => arithmetic::unary(out, op, layer, inputs[0]),
         Op::Foreign(op) => Err(Error::new(format!("Avior cannot express {:?} in TOSA", op.name))),
         _ => Err(lacking(layer)),

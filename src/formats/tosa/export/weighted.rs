@@ -6,19 +6,19 @@ use crate::formats::tosa::schema::type_code;
 use crate::formats::tosa::write::{Field, Id};
 use crate::graph::{Blob, DType, Layer};
 use crate::ops::integer::IntegerConvolution;
-use crate::ops::{Convolution, ConvolutionKind, Dense, Padding, Window};
+use crate::ops::{Activation, Convolution, ConvolutionKind, Dense, Padding, TransposeConv, Window};
 use crate::quant::scaling;
 
 /// TOSA wants the last window to end where the padded input does. Gives `input` without the rows
 /// and columns that no window reaches, and the padding in TOSA's order.
 pub fn fitted(out: &mut Export, mut input: Id, window: &Window) -> Result<(Id, Field)> {
-    let sides @ [top, left, bottom, right] = window.sides_reached();
-    for axis in 0..2 {
+    let [top, left, bottom, right] = window.sides_reached();
+    for (axis, before) in [(0, top), (1, left)] {
         let reach = (window.output()[axis] - 1) * window.stride[axis] + window.span()[axis];
-        if reach <= sides[axis] {
+        if reach <= before {
             return Err(Error::new("its windows see nothing but padding"));
         }
-        input = out.slice(input, axis + 1, 0, window.input[axis].min(reach - sides[axis]));
+        input = out.slice(input, axis + 1, 0, window.input[axis].min(reach - before));
     }
     Ok((input, Field::Sizes(vec![top, bottom, left, right])))
 }
@@ -96,13 +96,53 @@ pub fn integer(
 }
 
 pub fn convolution(out: &mut Export, op: &Convolution, layer: &Layer, inputs: &[Id]) -> Result<Id> {
+    quantized(out, layer, inputs, op.activation, |out, operands, zero_points| {
+        sums(out, op, operands, zero_points)
+    })
+}
+
+pub fn transposed(
+    out: &mut Export,
+    op: &TransposeConv,
+    layer: &Layer,
+    inputs: &[Id],
+) -> Result<Id> {
+    let (shape, result) = (&layer.input().shape, &layer.output().shape);
+    let window = op.window(shape, &layer.operands[1].ty.shape);
+    let added = [0, 1].map(|axis| {
+        let whole = (shape[axis + 1] - 1) * op.stride[axis] + window.size[axis];
+        let cropped = window.sides()[axis] as i64;
+        [-cropped, result[axis + 1] as i64 + cropped - whole as i64].map(|side| side as i32)
+    });
+    quantized(out, layer, inputs, op.activation, |out, [input, filter, bias], zero_points| {
+        let dtype = out.dtype(bias);
+        let attributes = [
+            Field::Ints(added.concat()),
+            Field::Sizes(op.stride.into()),
+            Field::Flag(false),
+            Field::Int(type_code(dtype).expect("sums are integers")),
+        ];
+        let input_zero = out.zero_point(out.dtype(input), zero_points[0], false)?;
+        let inputs = [input, filter, bias, input_zero, out.vector(DType::I8, [zero_points[1]])];
+        Ok(out.apply("TRANSPOSE_CONV2D", &attributes, &inputs, dtype, result))
+    })
+}
+
+/// `summed` is given the input, filter and bias, and the zero points of the first two.
+fn quantized(
+    out: &mut Export,
+    layer: &Layer,
+    inputs: &[Id],
+    activation: Activation,
+    summed: impl FnOnce(&mut Export, [Id; 3], [i64; 2]) -> Result<Id>,
+) -> Result<Id> {
     require_integers(layer)?;
     let (input, filter) = (&layer.input().element, &layer.operands[1].ty.element);
     let result = &layer.output().element;
     // The reference kernels take signed weights to be symmetric.
     let filter_zero = if filter.dtype == DType::U8 { zero_point(filter) } else { 0 };
     let operands = [inputs[0], inputs[1], bias(out, layer, inputs.get(2).copied())?];
-    let mut sums = sums(out, op, operands, [zero_point(input), filter_zero])?;
+    let mut sums = summed(out, operands, [zero_point(input), filter_zero])?;
 
     let multipliers = scaling::weighted(input, filter, result);
     let has_narrow_bias = layer.operands.get(2).is_some_and(|bias| bias.ty.dtype() == DType::I32);
@@ -116,7 +156,7 @@ pub fn convolution(out: &mut Export, op: &Convolution, layer: &Layer, inputs: &[
         }
     };
     let value = out.rescale(sums, &rescaling)?;
-    Ok(out.activate(value, op.activation, result))
+    Ok(out.activate(value, activation, result))
 }
 
 /// In the type of TOSA's sums.

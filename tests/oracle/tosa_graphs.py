@@ -1,0 +1,171 @@
+"""TOSA graphs as exporters write them. Each function fills a graph and gives its outputs."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from harness.tosa import Graph, Value
+
+
+def convolve(
+    g: Graph,
+    x: Value,
+    weights: Value,
+    name: str = "CONV2D",
+    pad: Sequence[int] = (0, 0, 0, 0),
+    stride: int = 1,
+    dilation: int = 1,
+    zero_points: Sequence[int] = (0, 0),
+) -> Value:
+    taps = weights.shape
+    size, channels = (taps[1:3], taps[0]) if name == "CONV2D" else (taps[:2], taps[2] * taps[3])
+    room = [x.shape[i + 1] + sum(pad[2 * i :][:2]) - (size[i] - 1) * dilation - 1 for i in (0, 1)]
+    sums = "INT48" if x.dtype == "INT16" else "INT32"
+    zeros = [g.constant(zero_points[0], x.dtype), g.constant(zero_points[1], weights.dtype)]
+    inputs = [x, weights, g.weights([channels], sums, 3000), *zeros]
+    shape = [x.shape[0], *(each // stride + 1 for each in room), channels]
+    attributes = (pad, [stride] * 2, [dilation] * 2, False, sums)
+    return g.op(name, inputs, *attributes, shape=shape, dtype=sums)
+
+
+def narrow(
+    g: Graph, sums: Value, factor: float, zero: int, rounding: str = "SINGLE_ROUND"
+) -> Value:
+    factors = factor * g.random.uniform(0.4, 1.6, sums.shape[-1])
+    return g.rescale(sums, "INT8", factors, (0, zero), rounding)
+
+
+def average(g: Graph, x: Value, size: int, pad: int, zero_points: Sequence[int]) -> Value:
+    batch, height, width, depth = x.shape
+    shape = [batch, height + 2 * pad - size + 1, width + 2 * pad - size + 1, depth]
+    inputs = [x, *(g.constant(zero, x.dtype) for zero in zero_points)]
+    return g.op("AVG_POOL2D", inputs, [size] * 2, [1, 1], [pad] * 4, "INT32", shape=shape)
+
+
+def cnn(g: Graph) -> list[Value]:
+    """As from PyTorch: NCHW at the edge, a residual sum, a gate and a classifier."""
+    x = g.op("TRANSPOSE", [g.input([1, 3, 16, 16])], [0, 2, 3, 1], shape=[1, 16, 16, 3])
+    filters = g.op("TRANSPOSE", [g.weights([8, 3, 3, 3])], [0, 2, 3, 1])
+    sums = convolve(g, x, filters, pad=(1, 0, 1, 0), stride=2, zero_points=(-3, 0))
+    stem = g.clamp(narrow(g, sums, 0.002, -20), -20, 100)
+    filters = g.weights([3, 3, 8, 1])
+    sums = convolve(g, stem, filters, "DEPTHWISE_CONV2D", (1, 1, 1, 1), zero_points=(-20, 0))
+    branch = narrow(g, sums, 0.006, 5, "DOUBLE_ROUND")
+    terms = [g.rescale(stem, "INT32", 2**19, (-20, 0)), g.rescale(branch, "INT32", 391e3, (5, 0))]
+    total = g.rescale(g.op("ADD", terms), "INT8", 1.3e-6, (0, -7))
+    sigmoid = g.constant(255 / (1 + np.exp(np.arange(128, -128, -1) / 24)) - 128, "INT8")
+    gate = g.rescale(g.op("TABLE", [total, sigmoid]), "INT32", 1.0, (-128, 0))
+    product = g.op("MUL", [g.rescale(total, "INT32", 1.0, (-7, 0)), gate, g.constant(0, "INT8")])
+    gated = g.rescale(product, "INT8", 0.0051, (0, -100))
+    pooled = g.op("MAX_POOL2D", [gated], [2, 2], [2, 2], [0] * 4, "PROPAGATE", shape=[1, 4, 4, 8])
+    features = average(g, pooled, 4, 0, (-100, -100))
+    sums = convolve(g, features, g.weights([10, 1, 1, 8]), zero_points=(-100, 0))
+    scores = g.op("RESHAPE", [narrow(g, sums, 0.004, 2), g.shape(1, 10)], shape=[1, 10])
+    return [scores, gated, g.op("ARGMAX", [scores], 1, "PROPAGATE", shape=[1], dtype="INT32")]
+
+
+def convolutions(g: Graph) -> list[Value]:
+    x, wide = g.input([2, 9, 7, 4]), g.input([1, 6, 6, 3], "INT16")
+    uneven = convolve(
+        g, x, g.weights([5, 3, 2, 4]), pad=(2, 0, 1, 3), dilation=2, zero_points=(9, -4)
+    )
+    doubled = convolve(g, x, g.weights([3, 3, 4, 2]), "DEPTHWISE_CONV2D", zero_points=(-128, 127))
+    nibbles = convolve(g, x, g.weights([3, 1, 3, 4], "INT4", 7))
+    long_sums = convolve(g, wide, g.weights([4, 3, 3, 3]), pad=(1, 1, 1, 1))
+    padding = [x, g.shape(0, 0, 1, 1, 2, 0, 0, 0), g.constant(7, "INT8")]
+    padded = g.op("PAD", padding, shape=[2, 11, 9, 4])
+    filters, bias = g.weights([3, 3, 2, 4]), g.weights([1], "INT32", 999)
+    inputs = [x, filters, bias, g.constant(5, "INT8"), g.constant(0, "INT8")]
+    attributes = ([-1, 1, 0, -1], [2, 3], False, "INT32")
+    larger = g.op("TRANSPOSE_CONV2D", inputs, *attributes, shape=[2, 19, 19, 3], dtype="INT32")
+    return [
+        uneven,
+        narrow(g, uneven, 0.002, 3, "DOUBLE_ROUND"),
+        narrow(g, doubled, 0.0004, 60),
+        g.rescale(nibbles, "INT16", 3.7),
+        g.clamp(g.rescale(long_sums, "INT16", [0.002, 0.003, 0.0001, 0.01], bits=16), -999, 20000),
+        *(narrow(g, convolve(g, padded, filters, zero_points=(z, 0)), 0.002, 0) for z in (7, 0)),
+        narrow(g, larger, 0.003, -1),
+    ]
+
+
+def matrices(g: Graph) -> list[Value]:
+    zeros = [g.constant(3, "INT8"), g.constant(-5, "INT8")]
+    linear = [g.input([1, 4, 9]), g.weights([1, 9, 5]), *zeros]
+    general = [g.input([2, 3, 7]), g.input([2, 7, 4]), *zeros]
+    return [
+        narrow(g, g.op("MATMUL", linear, shape=[1, 4, 5], dtype="INT32"), 0.003, 4),
+        g.op("MATMUL", general, shape=[2, 3, 4], dtype="INT32"),
+    ]
+
+
+def rescales(g: Graph) -> list[Value]:
+    outputs = []
+    widths = {"INT8": 8, "INT16": 16, "INT32": 21}
+    for source, has in widths.items():
+        x = g.input([3, 40, 5], source)
+        for target, wants in widths.items():
+            zeros = (-11 if source == "INT8" else 0, 23 if target == "INT8" else 0)
+            factor = 2.0 ** (min(wants, has + 3) - has)
+            for factors in (factor / 4, factor * 1.37, factor * g.random.uniform(0.1, 2, 5)):
+                outputs += [
+                    g.rescale(x, target, factors, zeros, r)
+                    for r in ("SINGLE_ROUND", "DOUBLE_ROUND")
+                ]
+                outputs.append(g.rescale(x, target, factors, zeros, bits=16))
+    x = g.inputs[0]
+    return [
+        *outputs,
+        g.rescale(x, "INT8", 0.9, (200, -3), unsigned=(True, False)),
+        g.rescale(x, "INT16", [9, 3, 70, 1, 2], (128, 0), unsigned=(True, False)),
+        g.rescale(x, "INT8", 1.1, (4, 130), unsigned=(False, True)),
+    ]
+
+
+def elementwise(g: Graph) -> list[Value]:
+    byte, short = g.input([4, 64]), g.input([4, 64], "INT16")
+    a, b = g.input([4, 64], "INT32"), g.input([1, 64], "INT32")
+    no_shift, zeros = g.constant(0, "INT8"), [g.constant(-9, "INT8"), g.constant(30, "INT8")]
+    return [
+        *(g.op(name, [a, b]) for name in ("ADD", "SUB")),
+        *(g.op(name, [a, b], "PROPAGATE") for name in ("MAXIMUM", "MINIMUM")),
+        *(g.op("MUL", [a, b, g.constant(shift, "INT8")]) for shift in (11, 33)),
+        *(g.op("MUL", [x, x, no_shift], dtype="INT32") for x in (byte, short)),
+        g.op("ABS", [a]),
+        g.op("NEGATE", [byte, *zeros]),
+        g.op("CAST", [byte], dtype="INT16"),
+        g.op("CAST", [short], dtype="INT32"),
+        g.clamp(byte, -5, 90),
+        g.clamp(short, -3000, 7),
+        g.op("TABLE", [byte, g.weights([256])]),
+        g.op("TABLE", [short, g.weights([513], "INT16", 16000)], dtype="INT32"),
+    ]
+
+
+def pools(g: Graph) -> list[Value]:
+    x, wide = g.input([1, 9, 8, 6]), g.input([1, 6, 6, 3], "INT16")
+    zero_points = [(0, 0), (-128, -128), (17, -30)]
+    windows = [(2, 0), (6, 0), (3, 1), (4, 2)]
+    return [
+        *(average(g, x, size, pad, zeros) for size, pad in windows for zeros in zero_points),
+        *(average(g, wide, size, pad, (0, 0)) for size, pad in windows),
+        g.op("MAX_POOL2D", [x], [3, 2], [2, 1], [2, 0, 0, 1], "PROPAGATE", shape=[1, 5, 8, 6]),
+    ]
+
+
+def movement(g: Graph) -> list[Value]:
+    x = g.input([1, 3, 4, 5])
+    doubling = [x, g.shape(4, 2, 4, 2), g.shape(-1, -1), g.shape(1, 1)]
+    return [
+        g.op("CONCAT", [x, x], 2, shape=[1, 3, 8, 5]),
+        g.op("REVERSE", [x], 1),
+        g.op("SLICE", [x, g.shape(0, 1, 0, 2), g.shape(1, 2, 4, 2)], shape=[1, 2, 4, 2]),
+        g.op("TILE", [x, g.shape(1, 2, 1, 3)], shape=[1, 6, 4, 15]),
+        g.op("RESIZE", doubling, "NEAREST", shape=[1, 6, 8, 5]),
+        g.op("IDENTITY", [g.op("TRANSPOSE", [x], [3, 1, 0, 2], shape=[5, 3, 1, 4])]),
+    ]
+
+
+OFFLOADED: list[Callable[[Graph], list[Value]]] = [
+    *(cnn, convolutions, matrices, rescales, elementwise, pools, movement)
+]
