@@ -58,7 +58,7 @@ impl Job {
                     cause => BuildError::TooLarge(cause.to_string()),
                 }
             })?;
-        host.checkpoint();
+        host.progress("Verifying", 0, 1);
         let inspection = inspect(&compiled.graph, target, Depth::Commands)
             .map_err(|error| BuildError::Internal(error.to_string()))?;
         match inspection.violations.first() {

@@ -14,6 +14,7 @@ mod lsp;
 mod open;
 mod output;
 mod output_format;
+mod progress;
 mod report;
 mod run;
 mod target_flags;

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::progress::Progress;
 use super::target_flags::TargetFlags;
 use super::{Failure, Outcome, output};
 use crate::analysis::build::Build;
@@ -119,7 +120,8 @@ impl Opened {
 
     /// The verified binary of a checked model, within its budget.
     pub fn build(&self, model: Model, host: &dyn Host) -> Outcome<Build> {
-        let build = model.build(&self.db, host).map_err(|finding| self.fail(*finding))?;
+        let build = model.build(&self.db, &Progress::new(host));
+        let build = build.map_err(|finding| self.fail(*finding))?;
         self.show_findings(model.overspending(&self.db, &build))?;
         Ok(build)
     }

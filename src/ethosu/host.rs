@@ -14,6 +14,11 @@ pub trait Host {
 
     /// Called every few milliseconds, on the calling thread like the others. To cancel, unwind.
     fn checkpoint(&self) {}
+
+    /// A checkpoint that also says how much of a stage of the work is done.
+    fn progress(&self, _stage: &str, _done: u64, _total: u64) {
+        self.checkpoint();
+    }
 }
 
 impl Host for () {}

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::hash::Hash;
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use xxhash_rust::xxh3::Xxh3;
@@ -131,21 +131,24 @@ fn largest_first<T: Send + Sync>(
     order.sort_by_key(|&job| Reverse(sizes[job]));
     let results: Vec<_> = sizes.iter().map(|_| OnceLock::new()).collect();
     let next = AtomicUsize::new(0);
+    let (total, done) = (sizes.iter().sum::<u64>(), AtomicU64::new(0));
+    let report = || host.progress("Compressing weights", done.load(Ordering::Relaxed), total);
     let drain = |checkpoint: &dyn Fn()| {
         let queue = Queue(&next);
         while let Some(&job) = order.get(queue.0.fetch_add(1, Ordering::Relaxed)) {
             checkpoint();
             results[job].get_or_init(|| work(job));
+            done.fetch_add(sizes[job], Ordering::Relaxed);
         }
     };
-    if sizes.iter().sum::<u64>() < PARALLEL_THRESHOLD {
-        drain(&|| host.checkpoint());
+    if total < PARALLEL_THRESHOLD {
+        drain(&report);
     } else {
         rayon::in_place_scope(|scope| {
             for _ in 1..rayon::current_num_threads().min(sizes.len()) {
                 scope.spawn(|_| drain(&|| ()));
             }
-            drain(&|| host.checkpoint());
+            drain(&report);
         });
     }
     results.into_iter().map(|result| result.into_inner().expect("every job has run")).collect()
