@@ -67,7 +67,12 @@ impl Build {
         }
         files::write(path, &bytes)?;
         let summary = build.inspection.to_string();
-        output::result(&format!("{}\nWrote {}", summary.trim_end(), path.display()));
+        let packing = build.compiled.peak.as_ref().map(|peak| format!("tensors    {peak}\n"));
+        output::result(&format!(
+            "{summary}{}Wrote {}",
+            packing.unwrap_or_default(),
+            path.display()
+        ));
         Ok(())
     }
 

@@ -14,6 +14,8 @@ pub struct Binary {
     pub constants: Vec<u8>,
     /// Holds every buffer that is not constant or in fast scratch, those of CPU steps too.
     pub arena_bytes: u32,
+    /// The part of the arena that those buffers take. Only staged weights lie above.
+    pub packed_bytes: u64,
     /// The part of a dedicated SRAM that is used. 0 where the NPU has none: region 2 is then unused.
     pub fast_scratch_bytes: u32,
     /// By [`BufferId`]. `None` for a buffer that needs no memory of ours.

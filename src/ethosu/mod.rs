@@ -13,6 +13,7 @@ pub mod legality;
 mod limits;
 mod lower;
 pub mod program;
+mod rewrite;
 mod schedule;
 pub mod target;
 mod u55;

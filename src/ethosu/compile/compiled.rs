@@ -3,6 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
+use crate::diagnostics::byte_size;
 use crate::ethosu::binary::Layout;
 use crate::ethosu::error::BackendError;
 use crate::graph::Graph;
@@ -51,9 +52,23 @@ pub struct Commands {
 pub struct Peak {
     /// The source node that runs then.
     pub node: usize,
+    /// Alive then. No allocation of this schedule can need less.
     pub bytes: u64,
+    /// What the allocation does need for the tensors, without staged weights.
+    pub packed_bytes: u64,
     /// Names and sizes of the tensors alive, largest first.
     pub tensors: Vec<(String, u64)>,
+}
+
+/// How close the allocation is to its lower bound.
+impl fmt::Display for Peak {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} of the arena, ", byte_size(self.packed_bytes))?;
+        match self.packed_bytes.saturating_sub(self.bytes) {
+            0 => write!(f, "no more than is alive at the peak"),
+            waste => write!(f, "{} more than is alive at the peak", byte_size(waste)),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -53,12 +53,13 @@ impl Prepared {
     fn new(
         graph: &Graph,
         placements: &[Placement],
-        _target: &Target,
+        target: &Target,
         host: &dyn Host,
     ) -> Result<Self, BackendError> {
         let stages = partition::stages(graph, placements);
         let shared = partition::shared_tensors(graph, &stages);
-        let lowered = lower::lower(graph, &stages, &shared, host)?;
+        let mut lowered = lower::lower(graph, &stages, &shared, host)?;
+        super::rewrite::improve(&mut lowered.program, target);
         Ok(Self { stages, shared, lowered })
     }
 }
@@ -91,5 +92,10 @@ fn peak(lowered: &Lowered, binary: &Binary) -> Option<Peak> {
     });
     let mut tensors: Vec<(String, u64)> = placed.collect();
     tensors.sort_by_key(|&(_, bytes)| std::cmp::Reverse(bytes));
-    Some(Peak { node: moment.node, bytes: moment.bytes, tensors })
+    Some(Peak {
+        node: moment.node,
+        bytes: moment.bytes,
+        packed_bytes: binary.packed_bytes,
+        tensors,
+    })
 }

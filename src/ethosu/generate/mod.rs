@@ -1,7 +1,7 @@
 //! The back end's entry point.
 
 #[cfg(test)]
-mod tests;
+pub(super) mod tests;
 
 use super::binary::{Binary, Layout, Placement, Region};
 use super::constants::Constants;
@@ -42,6 +42,7 @@ pub fn generate(
     Ok(Binary {
         runs,
         arena_bytes,
+        packed_bytes: schedule.memory.bytes(Region::Arena),
         fast_scratch_bytes,
         placements,
         nodes: passes.node_costs(),

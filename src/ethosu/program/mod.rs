@@ -42,6 +42,21 @@ impl Program {
         &self.buffers[id.0]
     }
 
+    /// By buffer: whether one NPU run is all that sees it.
+    pub fn private_buffers(&self) -> Vec<bool> {
+        let is_in_arena = |buffer: &Buffer| buffer.storage == Storage::Arena;
+        let mut private: Vec<_> = self.buffers.iter().map(is_in_arena).collect();
+        self.inputs.iter().chain(&self.outputs).for_each(|id| private[id.0] = false);
+        let mut first_step = vec![None; private.len()];
+        for (index, step) in self.steps.iter().enumerate() {
+            for BufferId(id) in step.buffers() {
+                private[id] &=
+                    *first_step[id].get_or_insert(index) == index && matches!(step, Step::Npu(_));
+            }
+        }
+        private
+    }
+
     /// Appends to the last NPU run, or starts a run if the last step is not one.
     pub fn push(&mut self, operation: Operation) {
         match self.steps.last_mut() {
@@ -92,6 +107,19 @@ pub enum Step {
     /// Becomes one command stream.
     Npu(Vec<Operation>),
     Cpu(CpuStep),
+}
+
+impl Step {
+    /// Those that it reads or writes, some of them several times.
+    pub fn buffers(&self) -> Box<dyn Iterator<Item = BufferId> + '_> {
+        match self {
+            Self::Npu(run) => {
+                let views = run.iter().flat_map(|each| each.inputs().chain([&each.output]));
+                Box::new(views.map(|view| view.buffer))
+            }
+            Self::Cpu(cpu) => Box::new(cpu.reads.iter().chain(&cpu.writes).copied()),
+        }
+    }
 }
 
 /// Work that the back end knows only by the buffers that it needs at once.

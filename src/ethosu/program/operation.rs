@@ -36,6 +36,25 @@ impl Operation {
         };
         std::iter::once(&self.input).chain(second)
     }
+
+    /// Its inputs and its output.
+    pub fn views_mut(&mut self) -> impl Iterator<Item = &mut View> {
+        let second = match &mut self.kernel {
+            Kernel::Elementwise { second: Some(Operand::Map(view)), .. } => Some(view),
+            _ => None,
+        };
+        [&mut self.input, &mut self.output].into_iter().chain(second)
+    }
+
+    /// Whether each output element depends only on the input elements at its own position.
+    pub fn is_pointwise(&self) -> bool {
+        match self.kernel {
+            Kernel::Pool { mode: Pooling::Average | Pooling::Max, window, .. } => {
+                window == Window::POINT && self.input.shape == self.output.shape
+            }
+            ref kernel => matches!(kernel, Kernel::Elementwise { .. }),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -76,6 +95,13 @@ impl Kernel {
     }
 
     pub fn convolution(&self) -> Option<&Convolution> {
+        match self {
+            Self::Convolution(convolution) | Self::Depthwise(convolution) => Some(convolution),
+            _ => None,
+        }
+    }
+
+    pub fn convolution_mut(&mut self) -> Option<&mut Convolution> {
         match self {
             Self::Convolution(convolution) | Self::Depthwise(convolution) => Some(convolution),
             _ => None,

@@ -107,6 +107,19 @@ impl View {
         }
     }
 
+    /// Whether the pixels of each row follow each other without a gap.
+    pub fn has_dense_rows(&self) -> bool {
+        let pixel = i64::from(self.shape.c) * i64::from(self.element.bytes());
+        self.tiles.is_none() && (self.shape.w == 1 || self.column_stride == pixel)
+    }
+
+    /// Whether its elements follow each other from the start of the buffer.
+    pub fn is_dense(&self) -> bool {
+        let row =
+            i64::from(self.shape.w) * i64::from(self.shape.c) * i64::from(self.element.bytes());
+        self.offset == 0 && self.has_dense_rows() && (self.shape.h == 1 || self.row_stride == row)
+    }
+
     /// The byte offset in the buffer of the element at `position`, tiles aside.
     pub fn offset_of(&self, position: Shape) -> i64 {
         self.offset

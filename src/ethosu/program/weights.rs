@@ -46,6 +46,51 @@ impl Weights {
         self
     }
 
+    pub fn count(&self) -> u64 {
+        self.shape.iter().map(|&size| u64::from(size)).product()
+    }
+
+    /// The weights that join one output to one input channel, less the zero point.
+    pub fn taps(&self, output: u32, input: u32) -> impl Iterator<Item = i32> {
+        let [_, h, w, _] = self.shape;
+        (0..h).flat_map(move |y| (0..w).map(move |x| self.at([output, y, x, input])))
+    }
+
+    /// New weights, each from the position that `source` gives, or else zero.
+    pub fn rearranged(
+        &self,
+        shape: [u32; 4],
+        source: impl Fn([u32; 4]) -> Option<[u32; 4]>,
+    ) -> Self {
+        let mut new = Self::ohwi(None, Element::I16, 0, shape);
+        if self.data.is_some() {
+            let mut bytes = Vec::with_capacity(2 * new.count() as usize);
+            let [outputs, h, w, inputs] = shape;
+            for (o, tap) in (0..outputs).flat_map(|o| (0..h * w).map(move |tap| (o, tap))) {
+                let (y, x) = (tap / w, tap % w);
+                for i in 0..inputs {
+                    let weight = source([o, y, x, i]).map_or(0, |position| self.at(position));
+                    bytes.extend((weight.clamp(-256, 256) as i16).to_le_bytes());
+                }
+            }
+            new.data = Some(Blob::new(bytes));
+        }
+        new
+    }
+
+    /// Less the zero point. A placeholder reads as zero.
+    fn at(&self, position: [u32; 4]) -> i32 {
+        let Some(data) = &self.data else { return 0 };
+        let steps = position.iter().zip(self.strides).map(|(&at, stride)| i64::from(at) * stride);
+        let index = (self.offset + steps.sum::<i64>()) as usize;
+        let stored: i32 = match self.element {
+            Element::I8 => (data[index] as i8).into(),
+            Element::U8 => data[index].into(),
+            _ => i16::from_le_bytes([data[2 * index], data[2 * index + 1]]).into(),
+        };
+        stored - self.zero_point
+    }
+
     /// The kernel turned by half a circle, as a transposed convolution needs it.
     pub fn flipped(self) -> Self {
         let [_, h, w, _] = self.shape;

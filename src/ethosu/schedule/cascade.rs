@@ -1,12 +1,15 @@
 //! Cascades: operations that take turns, so that only a few rows lie between them at a time.
 //!
-//! The last operation asks for rows, and each earlier one makes just those that are missing.
+//! The last operation asks for rows, and each earlier one makes just those that are missing. Its
+//! result may grow into the rows of an input that are finished with, which is worth having even
+//! for a single operation. No stripe writes over what it reads itself.
 
 use std::ops::Range;
 
-use super::Group;
-use super::geometry::{Anchor, input_area};
+use super::geometry::{first_row, input_area, is_whole, row_bytes};
+use super::layout::{ALIGNMENT, Layouts};
 use super::model::Model;
+use super::{Group, Overwrite, Stripe};
 use crate::ethosu::command::Area;
 use crate::ethosu::program::{
     BufferId, Kernel, Operation, Padding, Pooling, Storage, Upscale, View,
@@ -30,6 +33,7 @@ pub fn can_stripe(operation: &Operation) -> bool {
 pub struct Cascade {
     tasks: Range<usize>,
     stages: Vec<Stage>,
+    spent: Option<Spent>,
 }
 
 struct Stage {
@@ -38,15 +42,30 @@ struct Stage {
     pace: u32,
     /// Its output, if nothing outside the cascade needs that.
     ring: Option<BufferId>,
-    sources: Vec<Link>,
-    /// The stages that read its output.
+    /// The stages whose output it reads, and those that read its own.
+    sources: Vec<(usize, Link)>,
     readers: Vec<(usize, Link)>,
 }
 
-/// How a stage reads the output of an earlier one.
+/// The largest input that nothing needs afterwards, and the result that may take its place.
+struct Spent {
+    input: BufferId,
+    output: BufferId,
+    readers: Vec<(usize, Link)>,
+}
+
+/// The order in which rows are made. Upwards, rows are counted from the bottom.
+#[derive(Clone, Copy, PartialEq)]
+enum Direction {
+    Down,
+    Up,
+}
+
+/// How a stage reads a buffer.
 #[derive(Clone, Copy)]
 struct Link {
-    source: usize,
+    /// Of the reader's output and of the buffer.
+    heights: (u32, u32),
     first_row: u32,
     rows: u32,
     stride: u32,
@@ -55,17 +74,59 @@ struct Link {
 }
 
 impl Link {
-    fn new(source: usize, first_row: u32, view: &View, reader: &Operation) -> Self {
-        let window = reader.kernel.window();
-        let (stride, extent, padding) = (window.stride[0], window.extent()[0], window.padding.top);
-        Self { source, first_row, rows: view.shape.h, stride, extent, padding }
+    fn new(model: &Model<'_>, view: &View, reader: &Operation) -> Option<Self> {
+        let (window, buffer) = (reader.kernel.window(), model.buffer(view.buffer));
+        Some(Self {
+            heights: (reader.output.shape.h, buffer.shape.h),
+            first_row: first_row(view, buffer)?,
+            rows: view.shape.h,
+            stride: window.stride[0],
+            extent: window.extent()[0],
+            padding: window.padding.top,
+        })
     }
 
-    /// The source's rows that the reader's `row` needs.
-    fn needs(&self, row: u32) -> Range<u32> {
+    /// The buffer's rows that the reader's `row` needs.
+    fn needs(&self, row: u32, direction: Direction) -> Range<u32> {
+        if direction == Direction::Up {
+            return flipped(self.needs(self.heights.0 - 1 - row, Direction::Down), self.heights.1);
+        }
         let start = (row * self.stride).saturating_sub(self.padding).min(self.rows - 1);
         let end = (row * self.stride + self.extent - self.padding).min(self.rows);
         self.first_row + start..self.first_row + end
+    }
+}
+
+fn flipped(rows: Range<u32>, height: u32) -> Range<u32> {
+    height - rows.end..height - rows.start
+}
+
+impl Spent {
+    fn find(model: &Model<'_>, tasks: &Range<usize>) -> Option<Self> {
+        let operation = |task: usize| model.tasks[task].operation.as_ref();
+        let written = &operation(tasks.end - 1)?.output;
+        let (output, usage) = (written.buffer, &model.usages[written.buffer.0]);
+        let is_in_arena = |id| model.buffer(id).storage == Storage::Arena;
+        let starts_here = usage.writers == [tasks.end - 1] && usage.life?.0 == tasks.end - 1;
+        if !starts_here || !is_in_arena(output) || !is_whole(written, model.buffer(output)) {
+            return None;
+        }
+        let is_spent = |&id: &BufferId| {
+            let usage = &model.usages[id.0];
+            is_in_arena(id)
+                && !usage.kept
+                && usage.life.is_some_and(|(_, last)| last < tasks.end)
+                && usage.writers.last().is_none_or(|&writer| writer < tasks.start)
+        };
+        let reads = model.tasks[tasks.clone()].iter().flat_map(|task| &task.reads);
+        let input = reads.copied().filter(is_spent).max_by_key(|&id| model.buffer(id).bytes())?;
+        let mut readers = Vec::new();
+        for (stage, task) in tasks.clone().enumerate() {
+            for view in operation(task)?.inputs().filter(|view| view.buffer == input) {
+                readers.push((stage, Link::new(model, view, operation(task)?)?));
+            }
+        }
+        Some(Self { input, output, readers })
     }
 }
 
@@ -78,18 +139,20 @@ impl Cascade {
             let mut sources = Vec::new();
             for view in operation.inputs() {
                 let writers = &model.usages[view.buffer.0].writers;
-                let Some(&writer) = writers.iter().find(|writer| tasks.contains(writer)) else {
+                let from_here = &writers[writers.partition_point(|&writer| writer < tasks.start)..];
+                let Some(&writer) = from_here.first().filter(|&&writer| writer < tasks.end) else {
                     continue;
                 };
-                let (buffer, written) =
-                    (model.buffer(view.buffer), &model.tasks[writer].operation.as_ref()?.output);
-                let anchor = Anchor::of(view, buffer).filter(|anchor| anchor.row_step == 1)?;
-                if writer >= task || writers.len() > 1 || !Anchor::is_whole(written, buffer) {
+                let written = &model.tasks[writer].operation.as_ref()?.output;
+                if writer >= task
+                    || writers.len() > 1
+                    || !is_whole(written, model.buffer(view.buffer))
+                {
                     return None;
                 }
-                let link = Link::new(writer - tasks.start, anchor.origin.h, view, operation);
-                stages[link.source].readers.push((index, link));
-                sources.push(link);
+                let (source, link) = (writer - tasks.start, Link::new(model, view, operation)?);
+                stages[source].readers.push((index, link));
+                sources.push((source, link));
             }
             let id = operation.output.buffer;
             let usage = &model.usages[id.0];
@@ -97,23 +160,20 @@ impl Cascade {
                 && model.buffer(id).storage == Storage::Arena
                 && usage.life.is_some_and(|(_, last)| last < tasks.end)
                 && task + 1 < tasks.end;
-            let height = operation.output.shape.h;
-            stages.push(Stage {
-                height,
-                pace: 1,
-                ring: private.then_some(id),
-                sources,
-                readers: Vec::new(),
-            });
+            let (height, ring) = (operation.output.shape.h, private.then_some(id));
+            stages.push(Stage { height, pace: 1, ring, sources, readers: Vec::new() });
         }
         for index in (0..stages.len() - 1).rev() {
-            let paces = stages[index]
-                .readers
-                .iter()
-                .map(|(reader, link)| stages[*reader].pace * link.stride);
+            let readers = stages[index].readers.iter();
+            let paces = readers.map(|(reader, link)| stages[*reader].pace * link.stride);
             stages[index].pace = paces.max()?.min(stages[index].height);
         }
-        Some(Self { tasks, stages })
+        Some(Self { spent: Spent::find(model, &tasks), tasks, stages })
+    }
+
+    /// Of the last operation.
+    pub fn height(&self) -> u32 {
+        self.stages[self.stages.len() - 1].height
     }
 
     /// The buffers that need not be whole.
@@ -121,30 +181,99 @@ impl Cascade {
         self.stages.iter().filter_map(|stage| stage.ring)
     }
 
+    /// The input that the result may be written over, and the result.
+    pub fn overwrites(&self) -> Option<[BufferId; 2]> {
+        self.spent.as_ref().map(|spent| [spent.input, spent.output])
+    }
+
     /// Each task with the height of its stripes, when the last has stripes of `rows`.
     pub fn stripe_heights(&self, rows: u32) -> impl Iterator<Item = (usize, u32)> {
-        self.tasks
-            .clone()
-            .zip(self.stages.iter().map(move |stage| (stage.pace * rows).min(stage.height)))
+        let heights = self.stages.iter().map(move |stage| (stage.pace * rows).min(stage.height));
+        self.tasks.clone().zip(heights)
     }
 
     /// The rows that each ring needs in the first few turns, after which little changes.
     pub fn likely_rings(&self, rows: u32) -> Vec<(BufferId, u32)> {
-        const TURNS: u32 = 5;
-        let mut run = Run::new(self, rows);
-        run.advance(self.stages.len() - 1, TURNS * rows);
-        run.rings()
+        const TURNS: u32 = 4;
+        let run = |&direction: &Direction| {
+            let mut run = Run::new(self, rows, direction);
+            run.advance(self.stages.len() - 1, TURNS * rows);
+            run
+        };
+        self.rings(&self.directions().iter().map(run).collect::<Vec<_>>())
     }
 
-    pub fn group(&self, rows: u32) -> Group {
-        let mut run = Run::new(self, rows);
-        // Rows that no stage reads may still be wanted after the cascade.
-        for (index, stage) in
-            self.stages.iter().enumerate().rev().filter(|(_, stage)| stage.ring.is_none())
-        {
-            run.advance(index, stage.height);
+    /// The bytes by which the result may overlap its input, in either direction.
+    pub fn shared_bytes(
+        &self,
+        model: &Model<'_>,
+        layouts: &Layouts,
+        rows: u32,
+        is_exact: bool,
+    ) -> u64 {
+        /// The tightest turn is at one of the ends, but for a few odd rows.
+        const ENDS: u32 = 2;
+        let Some(spent) = &self.spent else { return 0 };
+        let row = |id| row_bytes(model.buffer(id), layouts.of(id));
+        let (height, turns) = (self.height(), self.height().div_ceil(rows));
+        let free = |turn: u32, direction| {
+            let stripe = turn * rows..height.min((turn + 1) * rows);
+            let unwritten = u64::from(height - stripe.end) * row(spent.output);
+            let finished = self.finished_rows(spent, stripe, direction);
+            unwritten + u64::from(finished) * row(spent.input)
+        };
+        let tried = (0..turns).filter(|&turn| is_exact || turn < ENDS || turn + ENDS >= turns);
+        let free = tried.map(|turn| free(turn, Direction::Down).min(free(turn, Direction::Up)));
+        let whole =
+            [spent.input, spent.output].map(|id| row(id) * u64::from(model.buffer(id).shape.h));
+        free.chain(whole).min().unwrap_or(0) / ALIGNMENT * ALIGNMENT
+    }
+
+    /// The rows of the spent input that are finished with when the last stage writes `stripe`.
+    fn finished_rows(&self, spent: &Spent, stripe: Range<u32>, direction: Direction) -> u32 {
+        let (mut done, last) = (vec![0; self.stages.len()], self.stages.len() - 1);
+        done[last] = stripe.end;
+        for (index, stage) in self.stages.iter().enumerate().rev() {
+            for (source, link) in &stage.sources {
+                done[*source] = done[*source].max(link.needs(done[index] - 1, direction).end);
+            }
         }
-        Group { tasks: self.tasks.clone(), rings: run.rings(), stripes: run.stripes }
+        done[last] = stripe.start;
+        let oldest = |(reader, link): &(usize, Link)| match done[*reader] < link.heights.0 {
+            true => link.needs(done[*reader], direction).start,
+            false => link.heights.1,
+        };
+        spent.readers.iter().map(oldest).min().unwrap_or(0)
+    }
+
+    /// The result may overlap its input by `shared_bytes`.
+    pub fn group(&self, rows: u32, shared_bytes: u64) -> Group {
+        let run = |&direction: &Direction| {
+            let mut run = Run::new(self, rows, direction);
+            // Rows that no stage reads may still be wanted after the cascade.
+            let whole = self.stages.iter().enumerate().filter(|(_, stage)| stage.ring.is_none());
+            whole.rev().for_each(|(index, stage)| run.advance(index, stage.height));
+            run
+        };
+        let runs: Vec<_> = self.directions().iter().map(run).collect();
+        let rings = self.rings(&runs);
+        let mut orders = runs.into_iter().map(|run| run.stripes);
+        let stripes = orders.next().unwrap_or_default();
+        let overwrite = self.overwrites().zip(orders.next()).filter(|_| shared_bytes > 0);
+        let overwrite =
+            overwrite.map(|(buffers, upwards)| Overwrite { buffers, bytes: shared_bytes, upwards });
+        Group { tasks: self.tasks.clone(), rings, stripes, overwrite }
+    }
+
+    /// Whether the result lies below or above its input is left to the packing.
+    fn directions(&self) -> &'static [Direction] {
+        if self.spent.is_some() { &[Direction::Down, Direction::Up] } else { &[Direction::Down] }
+    }
+
+    fn rings(&self, runs: &[Run<'_>]) -> Vec<(BufferId, u32)> {
+        let held = |stage: usize| runs.iter().map(|run| run.held[stage]).max();
+        let stages = self.stages.iter().enumerate();
+        stages.filter_map(|(index, stage)| stage.ring.zip(held(index))).collect()
     }
 }
 
@@ -152,41 +281,37 @@ impl Cascade {
 struct Run<'a> {
     cascade: &'a Cascade,
     rows: u32,
+    direction: Direction,
     /// By stage: the rows made, and the most that were ever needed at once.
     done: Vec<u32>,
     held: Vec<u32>,
-    stripes: Vec<(usize, Range<u32>)>,
+    stripes: Vec<Stripe>,
 }
 
 impl<'a> Run<'a> {
-    fn new(cascade: &'a Cascade, rows: u32) -> Self {
+    fn new(cascade: &'a Cascade, rows: u32, direction: Direction) -> Self {
         let zeros = vec![0; cascade.stages.len()];
-        Self { cascade, rows, done: zeros.clone(), held: zeros, stripes: Vec::new() }
+        Self { cascade, rows, direction, done: zeros.clone(), held: zeros, stripes: Vec::new() }
     }
 
     fn advance(&mut self, index: usize, until: u32) {
-        let stages = &self.cascade.stages;
+        let (stages, direction) = (&self.cascade.stages, self.direction);
         let (stage, until) = (&stages[index], until.min(stages[index].height));
         while self.done[index] < until {
             let stripe = self.done[index]..until.min(self.done[index] + stage.pace * self.rows);
-            for link in &stage.sources {
-                self.advance(link.source, link.needs(stripe.end - 1).end);
+            for (source, link) in &stage.sources {
+                self.advance(*source, link.needs(stripe.end - 1, direction).end);
             }
-            let unfinished = stage
-                .readers
-                .iter()
-                .filter(|(reader, _)| self.done[*reader] < stages[*reader].height);
-            let oldest = unfinished
-                .map(|(reader, link)| link.needs(self.done[*reader]).start)
-                .fold(stripe.start, u32::min);
+            let readers = stage.readers.iter();
+            let oldest = (readers
+                .filter(|(reader, _)| self.done[*reader] < stages[*reader].height))
+            .map(|(reader, link)| link.needs(self.done[*reader], direction).start)
+            .fold(stripe.start, u32::min);
             self.held[index] = self.held[index].max(stripe.end - oldest);
             self.done[index] = stripe.end;
-            self.stripes.push((self.cascade.tasks.start + index, stripe));
+            let rows =
+                if direction == Direction::Up { flipped(stripe, stage.height) } else { stripe };
+            self.stripes.push((self.cascade.tasks.start + index, rows));
         }
-    }
-
-    fn rings(&self) -> Vec<(BufferId, u32)> {
-        let stages = self.cascade.stages.iter().zip(&self.held);
-        stages.filter_map(|(stage, &held)| Some((stage.ring?, held))).collect()
     }
 }

@@ -3,7 +3,8 @@
 use super::Group;
 use super::grouping::Grouping;
 use super::layer::Placed;
-use super::memory::{Home, Layouts, MemoryPlan};
+use super::layout::Layouts;
+use super::memory::{Home, MemoryPlan};
 use super::model::Model;
 use crate::ethosu::binary::Region;
 use crate::ethosu::error::BackendError;
@@ -14,10 +15,16 @@ use crate::ethosu::target::{Optimise, Target};
 const CACHE_SHARE_FOR_WEIGHTS: u64 = 8;
 /// Packing can need more than the bytes alive. The search then aims lower, this many times.
 const RETRIES: usize = 4;
+/// `Size` may take this many hundredths more than the least arena.
+const SIZE_SLACK: [u64; 4] = [0, 5, 10, 20];
+/// It does where each hundredth saves this many hundredths of the time.
+const SIZE_EXCHANGE: i32 = 4;
 
 pub struct Fit {
     pub groups: Vec<Group>,
     pub memory: MemoryPlan,
+    /// How far weights may grow the fast memory.
+    pub ceiling: Option<u64>,
 }
 
 impl Fit {
@@ -27,13 +34,16 @@ impl Fit {
         let quick = search.quickest()?;
         // With all that the NPU keeps to itself in its own SRAM, the arena can be no smaller.
         let is_smallest = target.has_dedicated_sram() && !quick.spills(model);
-        let fit = match target.optimise {
-            Optimise::Performance if quick.arena_bytes() <= search.limit => quick,
+        let mut fit = match target.optimise {
             _ if is_smallest => quick,
-            Optimise::Performance => {
-                search.within_limit()?.map_or_else(|| search.smallest(quick), Ok)?
-            }
-            Optimise::Size => search.smallest(quick)?,
+            Optimise::Performance if search.has_room_to_spare(&quick) => quick,
+            Optimise::Performance => search.within_limit(quick)?,
+            Optimise::Size => search.small(quick)?,
+        };
+        fit.ceiling = match (target.has_dedicated_sram(), target.optimise) {
+            (true, _) => target.arena_cache_size,
+            (false, Optimise::Performance) => target.arena_limit(),
+            (false, Optimise::Size) => Some(fit.ceiling.unwrap_or(fit.arena_bytes())),
         };
         match fit.arena_bytes() <= search.limit {
             true => Ok(fit),
@@ -104,38 +114,100 @@ impl Search<'_> {
         Ok(if size_first || cycles(&cascaded)? < cycles(&whole)? { cascaded } else { whole })
     }
 
-    /// The quickest fit that was found under the arena's limit.
-    fn within_limit(&self) -> Result<Option<Fit>, BackendError> {
-        let mut choices = vec![Layouts::fastest(self.model), Layouts::smallest(self.model)];
-        choices.dedup();
-        let mut fits = Vec::new();
-        for layouts in &choices {
-            let mut grouping =
-                Grouping::new(self.model, self.target, layouts, Region::Arena, self.host);
-            let mut aim = self.limit;
-            for _ in 0..=RETRIES {
-                let Some((groups, cycles)) = grouping.quickest(aim, self.host)? else { break };
-                let fit = self.place(groups, layouts, self.cache_bytes());
-                if fit.arena_bytes() <= self.limit {
-                    fits.push((fit, cycles));
-                    break;
-                }
-                aim = aim.saturating_sub((fit.arena_bytes() - self.limit).max(self.limit / 64));
-            }
-        }
-        Ok(fits.into_iter().min_by(|a, b| a.1.total_cmp(&b.1)).map(|(fit, _)| fit))
+    /// Whether the limit holds `fit` and any double buffer beside it.
+    fn has_room_to_spare(&self, fit: &Fit) -> bool {
+        let placed = fit.placed(self.model, self.target).into_iter().flatten();
+        let weights = placed.map(|placed| placed.stream_bytes()).max().unwrap_or(0);
+        fit.arena_bytes() + if self.target.has_dedicated_sram() { 0 } else { weights } <= self.limit
     }
 
-    /// The fit with the lowest peak, or `quick` if that is no larger.
-    fn smallest(&self, quick: Fit) -> Result<Fit, BackendError> {
+    /// The quickest fit under the arena's limit, or failing that the smallest.
+    fn within_limit(&self, quick: Fit) -> Result<Fit, BackendError> {
+        let mut choices = vec![Layouts::fastest(self.model), Layouts::smallest(self.model)];
+        choices.dedup();
+        let (mut fits, mut smallest) = (Vec::new(), None);
+        for layouts in &choices {
+            let grouping = smallest.insert(self.grouping(layouts));
+            fits.extend(self.under(self.limit, grouping, layouts)?);
+        }
+        match (fits.into_iter().min_by(|a, b| a.1.total_cmp(&b.1)), smallest) {
+            (Some((fit, _)), _) => Ok(fit),
+            (None, Some(mut grouping)) if quick.arena_bytes() > self.limit => {
+                Ok(self.least(&mut grouping, &choices[choices.len() - 1], quick)?.0)
+            }
+            _ => Ok(quick),
+        }
+    }
+
+    /// The least arena, or a little more where that is much quicker.
+    fn small(&self, quick: Fit) -> Result<Fit, BackendError> {
         let layouts = Layouts::smallest(self.model);
-        let mut grouping =
-            Grouping::new(self.model, self.target, &layouts, Region::Arena, self.host);
-        let (groups, _) = grouping
-            .quickest(grouping.lowest_peak(), self.host)?
-            .expect("the lowest peak is reachable");
-        let fit = self.place(groups, &layouts, self.cache_bytes());
-        Ok(if fit.arena_bytes() < quick.arena_bytes() { fit } else { quick })
+        let mut grouping = self.grouping(&layouts);
+        let (mut best, cycles) = self.least(&mut grouping, &layouts, quick)?;
+        let price = |bytes: u64, cycles: f64| {
+            (0..SIZE_EXCHANGE).fold(cycles, |price, _| price * bytes as f64)
+        };
+        let (least, most) = (best.arena_bytes(), grouping.whole_peak().min(self.limit));
+        let mut lowest = price(least, cycles);
+        let mut limits = SIZE_SLACK.map(|slack| (least + least * slack / 100).min(most)).to_vec();
+        limits.dedup();
+        for limit in limits.into_iter().filter(|&limit| limit >= least) {
+            if let Some((fit, cycles)) = self.under(limit, &mut grouping, &layouts)?
+                && price(limit, cycles) < lowest
+            {
+                (best, lowest) = (Fit { ceiling: Some(limit), ..fit }, price(limit, cycles));
+            }
+        }
+        Ok(best)
+    }
+
+    fn grouping<'a>(&'a self, layouts: &'a Layouts) -> Grouping<'a> {
+        Grouping::new(self.model, self.target, layouts, Region::Arena, self.host)
+    }
+
+    /// The quickest fit that was found within `limit`, and its cycles.
+    fn under(
+        &self,
+        limit: u64,
+        grouping: &mut Grouping<'_>,
+        layouts: &Layouts,
+    ) -> Result<Option<(Fit, f64)>, BackendError> {
+        let mut aim = limit;
+        for retry in 0..=RETRIES {
+            let Some((groups, cycles)) = grouping.quickest(aim, self.host)? else { break };
+            let fit = self.place(groups, layouts, self.cache_bytes());
+            if fit.arena_bytes() <= limit {
+                return Ok(Some((fit, cycles)));
+            }
+            aim = aim.saturating_sub(
+                (fit.arena_bytes() - limit).min(limit / 16).max((limit / 128) << retry),
+            );
+        }
+        Ok(None)
+    }
+
+    /// The fit with the smallest arena and its cycles, or `quick` if that is smaller.
+    fn least(
+        &self,
+        grouping: &mut Grouping<'_>,
+        layouts: &Layouts,
+        quick: Fit,
+    ) -> Result<(Fit, f64), BackendError> {
+        let (mut best, mut aim) = ((quick, f64::INFINITY), grouping.lowest_peak());
+        // Where packing misses the lowest peak, a higher one may pack better.
+        for retry in 0..=RETRIES {
+            let (groups, cycles) =
+                grouping.quickest(aim, self.host)?.expect("the lowest peak is reachable");
+            let fit = self.place(groups, layouts, self.cache_bytes());
+            if (fit.arena_bytes(), cycles) < (best.0.arena_bytes(), best.1) {
+                best = (fit, cycles);
+            }
+            aim += (aim / 64 + 1) << retry;
+            if aim >= best.0.arena_bytes() {
+                break;
+            }
+        }
+        Ok(best)
     }
 
     /// 0 without a dedicated SRAM.
@@ -144,7 +216,9 @@ impl Search<'_> {
         if self.target.has_dedicated_sram() { size } else { 0 }
     }
 
-    fn place(&self, groups: Vec<Group>, layouts: &Layouts, cache_bytes: u64) -> Fit {
-        Fit { memory: MemoryPlan::new(self.model, &groups, layouts.clone(), cache_bytes), groups }
+    fn place(&self, mut groups: Vec<Group>, layouts: &Layouts, cache_bytes: u64) -> Fit {
+        let memory = MemoryPlan::new(self.model, &groups, layouts.clone(), cache_bytes);
+        groups.iter_mut().for_each(|group| group.settle(self.model, &memory));
+        Fit { groups, memory, ceiling: None }
     }
 }

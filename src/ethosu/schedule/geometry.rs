@@ -74,12 +74,26 @@ impl Anchor {
         self.origin.c.is_multiple_of(BRICK)
             && (!written || end == buffer.shape.c || end.is_multiple_of(BRICK))
     }
+}
 
-    /// Whether `view` is all of `buffer`, in the buffer's own shape.
-    pub fn is_whole(view: &View, buffer: &Buffer) -> bool {
-        view.shape == buffer.shape
-            && Self::of(view, buffer) == Some(Self { origin: Shape::default(), row_step: 1 })
-    }
+/// The row of `buffer` in which `view` starts, if each of its rows lies in the next row of `buffer`.
+pub fn first_row(view: &View, buffer: &Buffer) -> Option<u32> {
+    let row = i64::try_from(row_bytes(buffer, Layout::Nhwc)).ok().filter(|&row| row > 0)?;
+    let Shape { h, w, c } = view.shape;
+    let across = i64::from(w - 1) * view.column_stride;
+    let (start, pixel) = (view.offset % row, i64::from(c * view.element.bytes()));
+    let follows_rows = view.tiles.is_none()
+        && (h == 1 || view.row_stride == row)
+        && start + across.min(0) >= 0
+        && start + across.max(0) + pixel <= row;
+    follows_rows.then_some((view.offset / row) as u32)
+}
+
+/// Whether `view` is all of `buffer`, row for row.
+pub fn is_whole(view: &View, buffer: &Buffer) -> bool {
+    view.is_dense()
+        && view.shape.h == buffer.shape.h
+        && view.shape.elements() * u64::from(view.element.bytes()) == buffer.bytes()
 }
 
 /// The bytes of one row of `buffer`.
@@ -132,27 +146,23 @@ pub fn feature_map(
     if placement.layout == Layout::Nhwc && rows == buffer.shape.h {
         return map;
     }
-    let Anchor { origin, row_step } =
-        Anchor::of(&part, buffer).expect("only windows are bricks or roll");
-    let (element, row) =
-        (i64::from(buffer.element_bytes), row_bytes(buffer, placement.layout) as i64);
-    let depth_offset = match placement.layout {
-        Layout::Nhwc => {
-            map.column_stride = i64::from(buffer.shape.c) * element;
-            i64::from(origin.c) * element
-        }
+    let row = row_bytes(buffer, placement.layout) as i64;
+    let (top, row_step, within_row) = match placement.layout {
+        Layout::Nhwc => ((part.offset / row) as u32, 1, part.offset % row),
         Layout::Nhcwb16 => {
-            map.column_stride = i64::from(BRICK) * element;
+            let Anchor { origin, row_step } =
+                Anchor::of(&part, buffer).expect("only windows are bricks");
+            map.column_stride = i64::from(BRICK * buffer.element_bytes);
             map.brick_stride = i64::from(buffer.shape.w) * map.column_stride;
-            i64::from(origin.c / BRICK) * map.brick_stride
+            let bricks = i64::from(origin.c / BRICK) * map.brick_stride;
+            (origin.h, row_step, i64::from(origin.w) * map.column_stride + bricks)
         }
     };
     (map.layout, map.row_stride) = (placement.layout, row_step * row);
-    let first_row =
-        i64::from(placement.offset) + i64::from(origin.w) * map.column_stride + depth_offset;
-    map.bases = [first_row + i64::from(origin.h % rows) * row, 0, first_row, 0];
+    let in_first_row = i64::from(placement.offset) + within_row;
+    map.bases = [in_first_row + i64::from(top % rows) * row, 0, in_first_row, 0];
     if rows < buffer.shape.h {
-        map.left_height = map.shape.h.min(rows - origin.h % rows);
+        map.left_height = map.shape.h.min(rows - top % rows);
         map.right_height = map.left_height;
     }
     map

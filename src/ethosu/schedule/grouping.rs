@@ -2,12 +2,13 @@
 //!
 //! Both are shortest paths over the points between tasks, with a step for each possible cascade.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 
 use super::Group;
 use super::cascade::{Cascade, can_stripe};
 use super::layer::Placed;
-use super::memory::Layouts;
+use super::layout::Layouts;
 use super::model::Model;
 use super::space::{Need, live_bytes};
 use crate::ethosu::binary::Region;
@@ -19,7 +20,7 @@ use crate::ethosu::u55::{Access, transfer_cycles};
 
 const LONGEST_CASCADE: usize = 24;
 /// Tried for a cascade's last operation.
-const STRIPE_HEIGHTS: [u32; 8] = [1, 2, 3, 4, 6, 8, 16, 32];
+const STRIPE_HEIGHTS: [u32; 13] = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128];
 
 pub struct Grouping<'a> {
     model: &'a Model<'a>,
@@ -38,6 +39,12 @@ struct Candidate {
     cascade: Cascade,
     /// Of the buffers that stay whole.
     fixed_bytes: u64,
+    /// Its result and the input under it are both counted.
+    overwrites: bool,
+    /// No stripes take fewer bytes than this.
+    bound: u64,
+    /// By entry of [`STRIPE_HEIGHTS`].
+    bytes: [OnceCell<u64>; STRIPE_HEIGHTS.len()],
 }
 
 /// An operation's cycles, with its weights read in place and with `room` to stage them in.
@@ -46,6 +53,18 @@ struct Forecast {
     direct: f64,
     staged: f64,
     room: u64,
+    /// With a half and a quarter of that room, where the weights can be sliced more finely.
+    cramped: Option<[f64; 2]>,
+}
+
+impl Forecast {
+    /// The cycles, and the part of `room` that is used.
+    fn within(&self, room: u64) -> (f64, u64) {
+        let choices = [(self.staged, self.room)].into_iter();
+        let cramped = self.cramped.into_iter().flatten().zip([self.room / 2, self.room / 4]);
+        let fitting = choices.chain(cramped).find(|&(_, needed)| needed <= room);
+        fitting.filter(|&(cycles, _)| cycles < self.direct).unwrap_or((self.direct, 0))
+    }
 }
 
 impl<'a> Grouping<'a> {
@@ -84,7 +103,7 @@ impl<'a> Grouping<'a> {
             forecasts: HashMap::new(),
         };
         for (last, task) in model.tasks.iter().enumerate() {
-            host.checkpoint();
+            host.progress("Finding cascades", last as u64, model.tasks.len() as u64);
             grouping
                 .whole_bytes
                 .push(alive[last] - layouts.overwritable_input(model, last).map_or(0, whole));
@@ -95,12 +114,29 @@ impl<'a> Grouping<'a> {
                 let cascade = Cascade::new(model, first..last + 1)?;
                 let touched = alive[first] + born[first + 1..=last].iter().sum::<u64>();
                 let fixed_bytes = touched - cascade.ring_buffers().map(whole).sum::<u64>();
-                Some(Candidate { first, cascade, fixed_bytes })
+                let shared =
+                    cascade.overwrites().into_iter().flatten().map(whole).min().unwrap_or(0);
+                let (bound, bytes) = (fixed_bytes - shared, Default::default());
+                Some(Candidate {
+                    first,
+                    cascade,
+                    fixed_bytes,
+                    overwrites: shared > 0,
+                    bound,
+                    bytes,
+                })
             };
-            let firsts = (0..last).rev().take(LONGEST_CASCADE - 1).take_while(joins);
-            grouping.cascades.push(firsts.map_while(candidate).collect());
+            let firsts = (0..=last).rev().take(LONGEST_CASCADE).take_while(joins);
+            let candidates = firsts.map_while(candidate);
+            let useful = candidates.filter(|each| each.first < last || each.overwrites);
+            grouping.cascades.push(useful.collect());
         }
         grouping
+    }
+
+    /// The most bytes alive without any cascade.
+    pub fn whole_peak(&self) -> u64 {
+        self.whole_bytes.iter().copied().max().unwrap_or(0)
     }
 
     /// The fewest bytes that must be alive at once.
@@ -109,9 +145,8 @@ impl<'a> Grouping<'a> {
         for (last, candidates) in self.cascades.iter().enumerate() {
             let mut best = peaks[last].max(self.whole_bytes[last]);
             for candidate in candidates {
-                if peaks[candidate.first].max(candidate.fixed_bytes) < best {
-                    best = best
-                        .min(peaks[candidate.first].max(self.bytes(candidate, STRIPE_HEIGHTS[0])));
+                if peaks[candidate.first].max(candidate.bound) < best {
+                    best = best.min(peaks[candidate.first].max(self.bytes(candidate, 0)));
                 }
             }
             peaks.push(best);
@@ -127,22 +162,31 @@ impl<'a> Grouping<'a> {
     ) -> Result<Option<(Vec<Group>, f64)>, BackendError> {
         // For each point: the cycles up to it, and the cascade and stripe height that end there.
         let mut paths: Vec<(f64, Option<(usize, u32)>)> = vec![(0.0, None)];
+        // The last task so far that is short of room when it runs whole.
+        let mut cramped = None;
         for last in 0..self.cascades.len() {
-            host.checkpoint();
+            host.progress("Comparing schedules", last as u64, self.cascades.len() as u64);
             let mut best = (f64::INFINITY, None);
             if let Some(room) = limit.checked_sub(self.whole_bytes[last]) {
                 best.0 = paths[last].0 + self.cycles(vec![(last, u32::MAX)], room)?;
             }
+            if self.whole_bytes[last] > limit
+                || self.whole_bytes[last] + self.forecast(last, u32::MAX)?.room > limit
+            {
+                cramped = Some(last);
+            }
             for index in 0..self.cascades[last].len() {
-                let Some((rows, room)) = self.tallest_stripes(last, index, limit) else {
+                let first = self.cascades[last][index].first;
+                // Where everything fits whole, a cascade only costs time.
+                if cramped < Some(first) || paths[first].0 >= best.0 {
                     continue;
-                };
-                let Candidate { first, cascade, .. } = &self.cascades[last][index];
-                let (before, stripes) = (paths[*first].0, cascade.stripe_heights(rows).collect());
-                let cycles =
-                    if before < best.0 { before + self.cycles(stripes, room)? } else { before };
-                if cycles < best.0 {
-                    best = (cycles, Some((index, rows)));
+                }
+                for (rows, room) in self.stripes_to_try(last, index, limit) {
+                    let stripes = self.cascades[last][index].cascade.stripe_heights(rows).collect();
+                    let cycles = paths[first].0 + self.cycles(stripes, room)?;
+                    if cycles < best.0 {
+                        best = (cycles, Some((index, rows)));
+                    }
                 }
             }
             paths.push(best);
@@ -151,7 +195,10 @@ impl<'a> Grouping<'a> {
         let cycles = paths[end].0;
         while end > 0 && cycles.is_finite() {
             let group = match paths[end].1 {
-                Some((index, rows)) => self.cascades[end - 1][index].cascade.group(rows),
+                Some((index, rows)) => {
+                    let candidate = &self.cascades[end - 1][index];
+                    candidate.cascade.group(rows, self.shared_bytes(candidate, rows, true))
+                }
                 None => Group::whole(self.model, end - 1),
             };
             end = group.tasks.start;
@@ -161,29 +208,50 @@ impl<'a> Grouping<'a> {
         Ok(cycles.is_finite().then_some((groups, cycles)))
     }
 
-    fn bytes(&self, candidate: &Candidate, rows: u32) -> u64 {
-        let rings = candidate.cascade.likely_rings(rows).into_iter();
-        candidate.fixed_bytes
-            + rings.map(|(id, held)| self.layouts.bytes(self.model, id, held)).sum::<u64>()
+    /// Entry `choice` of [`STRIPE_HEIGHTS`], lowered until the stripes are about equal.
+    fn rows(&self, candidate: &Candidate, choice: usize) -> u32 {
+        let (height, most) = (candidate.cascade.height(), STRIPE_HEIGHTS[choice]);
+        let even = height.div_ceil(height.div_ceil(most).max(2));
+        even.next_multiple_of(self.target.npu.micro_block().height).min(most).min(height - 1)
     }
 
-    /// The tallest stripes that leave room for all the weights, or failing that the tallest that
-    /// fit at all: their height, and the room left.
-    fn tallest_stripes(&self, last: usize, index: usize, limit: u64) -> Option<(u32, u64)> {
-        let candidate = &self.cascades[last][index];
-        let tasks = candidate.first..last + 1;
-        // Where everything fits whole, a cascade only costs time.
-        if candidate.fixed_bytes > limit
-            || self.whole_bytes[tasks.clone()].iter().all(|&bytes| bytes <= limit)
-        {
-            return None;
+    fn shared_bytes(&self, candidate: &Candidate, rows: u32, is_exact: bool) -> u64 {
+        match candidate.overwrites {
+            true => candidate.cascade.shared_bytes(self.model, self.layouts, rows, is_exact),
+            false => 0,
         }
-        let weights: u64 =
-            tasks.filter_map(|task| self.placed(task, 1)).map(|placed| placed.stream_bytes()).sum();
-        let fitting = STRIPE_HEIGHTS
-            .iter()
-            .map_while(|&rows| Some((rows, limit.checked_sub(self.bytes(candidate, rows))?)));
-        fitting.max_by_key(|&(rows, room)| (room >= weights, rows))
+    }
+
+    fn bytes(&self, candidate: &Candidate, choice: usize) -> u64 {
+        *candidate.bytes[choice].get_or_init(|| {
+            let rows = self.rows(candidate, choice);
+            let rings = candidate.cascade.likely_rings(rows).into_iter();
+            let rings: u64 = rings.map(|(id, held)| self.layouts.bytes(self.model, id, held)).sum();
+            candidate.fixed_bytes + rings - self.shared_bytes(candidate, rows, false)
+        })
+    }
+
+    /// The tallest stripes that leave room for none, half and all of the weights, each as its
+    /// height and the room left.
+    fn stripes_to_try(&self, last: usize, index: usize, limit: u64) -> Vec<(u32, u64)> {
+        let candidate = &self.cascades[last][index];
+        if candidate.bound > limit {
+            return Vec::new();
+        }
+        let placed = (candidate.first..=last).filter_map(|task| self.placed(task, 1));
+        let weights: u64 = placed.map(|placed| placed.stream_bytes()).sum();
+        let height = candidate.cascade.height();
+        let distinct = |&choice: &usize| choice == 0 || 2 * STRIPE_HEIGHTS[choice - 1] < height;
+        let fit = |choice| {
+            Some((self.rows(candidate, choice), limit.checked_sub(self.bytes(candidate, choice))?))
+        };
+        let fitting: Vec<_> =
+            (0..STRIPE_HEIGHTS.len()).take_while(distinct).map_while(fit).collect();
+        let tallest = |wanted| fitting.iter().copied().rfind(|&(_, room)| room >= wanted);
+        let mut stripes: Vec<_> =
+            [0, weights / 2, weights].into_iter().filter_map(tallest).collect();
+        stripes.dedup();
+        stripes
     }
 
     fn placed(&self, task: usize, rows: u32) -> Option<Placed<'a>> {
@@ -199,10 +267,8 @@ impl<'a> Grouping<'a> {
     fn cycles(&mut self, stripes: Vec<(usize, u32)>, mut room: u64) -> Result<f64, BackendError> {
         let mut cycles = 0.0;
         for (task, rows) in stripes {
-            let forecast = self.forecast(task, rows)?;
-            let staged = forecast.room <= room && forecast.staged < forecast.direct;
-            room -= if staged { forecast.room } else { 0 };
-            cycles += if staged { forecast.staged } else { forecast.direct };
+            let (own, used) = self.forecast(task, rows)?.within(room);
+            (cycles, room) = (cycles + own, room - used);
         }
         Ok(cycles)
     }
@@ -213,8 +279,11 @@ impl<'a> Grouping<'a> {
         }
         let Some(placed) = self.placed(task, rows) else { return Ok(Forecast::default()) };
         let [direct, staged] = [false, true].map(|staged| placed.total_cycles(staged));
-        let staged = staged?.max(transfer_cycles(self.target, placed.stream_bytes()));
-        let forecast = Forecast { direct: direct?, staged, room: placed.wanted_room()? };
+        let (computing, fetching) = (staged?, transfer_cycles(self.target, placed.stream_bytes()));
+        let (room, staged) = (placed.wanted_room()?, computing.max(fetching));
+        // Shallow slices read the input more often, and a single buffer hides no transfer.
+        let cramped = (!placed.is_striped()).then_some([staged * 1.1, computing * 1.1 + fetching]);
+        let forecast = Forecast { direct: direct?, staged, room, cramped };
         self.forecasts.insert((task, rows), forecast);
         Ok(forecast)
     }

@@ -6,19 +6,38 @@ use crate::ethosu::command::BRICK;
 use crate::ethosu::error::BackendError;
 use crate::ethosu::program::{BufferId, Operation, Shape};
 use crate::ethosu::target::Target;
-use crate::ethosu::u55::{Access, Block, SCALE_BYTES, Work, transfer_cycles};
+use crate::ethosu::u55::{Access, Block, SCALE_BYTES, Work, transfer_cycles, transfer_rate};
 
 /// A slice is not cut smaller than this unless room is short: each costs commands and a restart.
-const COMFORTABLE_SLICE: u64 = 8 * 1024;
+const COMFORTABLE_SLICE: u64 = 16 * 1024;
+/// Fewer weights than this are never cut to start sooner.
+const SMALL_LAYER: u64 = 2 * 1024;
 /// A large layer is cut in about this many, so that it can start before all weights are there.
 const SLICES_FOR_OVERLAP: u64 = 4;
+/// For the commands of a pass, and the start of its weight decoder.
+const PASS_CYCLES: f64 = 64.0;
 /// Staging must save this share of an operation's time to be worth memory of its own.
 const WORTHWHILE: f64 = 0.05;
 
 pub struct Layer {
-    pub block: Block,
+    /// For weights that are read in place, and for staged ones. Both take the same streams.
+    pub blocks: [Block; 2],
     /// Ranges of output channels. Each has weight streams of its own.
     pub slices: Vec<Range<u32>>,
+    /// The weights that can be copied while it computes.
+    pub fetchable_bytes: u64,
+}
+
+/// The fast memory that is free for an operation's weights.
+#[derive(Clone, Copy)]
+pub struct Room {
+    pub bytes: u64,
+    /// How many can be there when it starts.
+    pub ready: u64,
+    /// What the next operation would like to have there when it starts.
+    pub for_next: u64,
+    /// Reading the weights in place would be slower.
+    pub is_wanted: bool,
 }
 
 /// An operation whose feature maps have their places, done `rows` rows at a time.
@@ -67,8 +86,17 @@ impl<'a> Placed<'a> {
 
     /// Of all its stripes, before the weights are compressed.
     pub fn total_cycles(&self, staged: bool) -> Result<f64, BackendError> {
-        let stripes = f64::from(self.0.operation.output.shape.h) / f64::from(self.0.shape.h);
-        Ok(stripes * self.forecast(self.0.shape.c, staged)?.1)
+        let (height, Shape { h: rows, c: depth, .. }) =
+            (self.0.operation.output.shape.h, self.0.shape);
+        let (block, cycles) = self.forecast(depth, staged)?;
+        let rest = match height % rows {
+            0 => 0.0,
+            rest => {
+                let weight_bytes = self.filter_bytes() * u64::from(depth);
+                self.work(rest, depth, weight_bytes, staged).cycles(&block) + PASS_CYCLES
+            }
+        };
+        Ok(f64::from(height / rows) * (cycles + PASS_CYCLES) + rest)
     }
 
     /// An upper estimate of all weights and scales.
@@ -79,7 +107,7 @@ impl<'a> Placed<'a> {
     /// The room that double buffering needs, or 0 if reading the weights in place is as quick.
     pub fn wanted_room(&self) -> Result<u64, BackendError> {
         let (all, depth) = (self.stream_bytes(), self.0.shape.c);
-        if all == 0 {
+        if all == 0 || self.0.target.constants_port == self.0.target.cache_port {
             return Ok(0);
         }
         if self.is_striped() {
@@ -90,38 +118,60 @@ impl<'a> Placed<'a> {
         Ok(if pays { all.min(2 * self.slice_bytes(2 * BRICK)) } else { 0 })
     }
 
-    /// `room` is the free fast memory while the operation runs; `early_room` is free during the
-    /// one before it too.
-    pub fn layer(&self, room: u64, early_room: u64) -> Result<Layer, BackendError> {
-        let depth = self.0.shape.c;
-        let slice = self.slice_depth(room, early_room)?;
-        let (block, _) = self.forecast(slice, self.slice_bytes(slice) <= room)?;
-        let slices =
-            (0..depth).step_by(slice as usize).map(|start| start..depth.min(start + slice));
-        Ok(Layer { block, slices: slices.collect() })
-    }
-
-    fn slice_depth(&self, room: u64, early_room: u64) -> Result<u32, BackendError> {
+    pub fn layer(&self, room: Room) -> Result<Layer, BackendError> {
         let (all, depth) = (self.stream_bytes(), self.0.shape.c);
-        let bytes = (room / 2).min(COMFORTABLE_SLICE.max(all / SLICES_FOR_OVERLAP));
-        if all <= bytes || self.is_striped() || room < self.slice_bytes(BRICK) {
-            return Ok(depth);
+        let least = if self.is_striped() { all } else { self.slice_bytes(BRICK.min(depth)) };
+        let is_cheap_in_place = !room.is_wanted && all.min(room.bytes) <= COMFORTABLE_SLICE;
+        let is_staged = all <= room.bytes || least <= room.bytes && !is_cheap_in_place;
+        let (mut block, cycles) = self.forecast(depth, is_staged)?;
+        let stripes = f64::from(self.0.operation.output.shape.h) / f64::from(self.0.shape.h);
+        let fetchable_bytes = (cycles * stripes * transfer_rate(self.0.target)) as u64;
+        let arrives_whole =
+            all <= room.ready.max(SMALL_LAYER) && all + room.for_next.min(all / 2) <= room.bytes;
+        let slices = match arrives_whole || is_cheap_in_place || !is_staged || self.is_striped() {
+            true => std::iter::once(0..depth).collect(),
+            false => self.slices(room, fetchable_bytes, block.shape.c.next_multiple_of(BRICK)),
+        };
+        let deepest = slices.iter().map(|slice| slice.len() as u32).max().unwrap_or(depth);
+        if deepest < depth {
+            block = self.forecast(deepest, true)?.0;
         }
-        let (block, cycles) = self.forecast(depth, true)?;
-        let arrives_in_time =
-            all <= early_room / 2 && transfer_cycles(self.0.target, all) < cycles / 2.0;
-        if arrives_in_time || bytes < COMFORTABLE_SLICE && self.wanted_room()? == 0 {
-            return Ok(depth);
+        let mut blocks = [block; 2];
+        if all > 0 && self.0.target.constants_port != self.0.target.cache_port {
+            let weight_bytes = self.filter_bytes() * u64::from(deepest);
+            let other = self.work(self.0.shape.h, deepest, weight_bytes, !is_staged);
+            blocks[usize::from(!is_staged)] = other.best_like(block);
         }
-        // In whole blocks where there is room for one.
-        let most = (bytes / self.slice_bytes(BRICK)).max(1) as u32 * BRICK;
-        let block_depth = block.shape.c.next_multiple_of(BRICK);
-        let unit = if block_depth <= most { block_depth } else { BRICK };
-        let slices = depth.div_ceil(most / unit * unit);
-        Ok(depth.div_ceil(slices).next_multiple_of(unit).min(depth))
+        Ok(Layer { blocks, slices, fetchable_bytes })
     }
 
-    fn is_striped(&self) -> bool {
+    /// The first slice is what is ready, and each other what arrives during the one before it.
+    fn slices(&self, room: Room, fetchable_bytes: u64, block_depth: u32) -> Vec<Range<u32>> {
+        let (all, depth) = (self.stream_bytes(), self.0.shape.c);
+        let comfortable = COMFORTABLE_SLICE.max(all / SLICES_FOR_OVERLAP);
+        // Where weights set the pace, an early start gains nothing.
+        let (mut bytes, later) = match fetchable_bytes + room.ready < all {
+            true => (room.ready.max(comfortable), comfortable),
+            false => (room.ready, comfortable / 4),
+        };
+        let (mut slices, mut start) = (Vec::new(), 0);
+        while start < depth {
+            let bricks = (bytes.min(room.bytes / 2) / self.slice_bytes(BRICK)).max(1);
+            let most = bricks.min(depth.into()) as u32 * BRICK;
+            // In whole blocks where there is room for one.
+            let count = match depth - start {
+                rest if rest <= most => rest,
+                _ if block_depth <= most => most / block_depth * block_depth,
+                _ => most,
+            };
+            slices.push(start..start + count);
+            start += count;
+            bytes = later.max(fetchable_bytes / u64::from(depth) * u64::from(count));
+        }
+        slices
+    }
+
+    pub fn is_striped(&self) -> bool {
         self.0.shape.h < self.0.operation.output.shape.h
     }
 
@@ -136,7 +186,7 @@ impl<'a> Placed<'a> {
         shape.map_or(0, |shape| shape[1..].iter().map(|&size| u64::from(size)).product())
     }
 
-    fn slice_bytes(&self, channels: u32) -> u64 {
+    pub fn slice_bytes(&self, channels: u32) -> u64 {
         match self.filter_bytes() {
             0 => 0,
             bytes => ((bytes + bytes / 32 + u64::from(SCALE_BYTES) + 1) * u64::from(channels))

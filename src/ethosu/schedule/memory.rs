@@ -1,84 +1,17 @@
-//! The layout, life and address of every feature map.
+//! The life and address of every feature map.
 
 use std::cmp::Reverse;
 
 use super::Group;
-use super::geometry::{Anchor, row_bytes};
+use super::layout::Layouts;
 use super::model::{Model, Task};
-use super::space::{self, Need, Space};
-use crate::ethosu::binary::{Layout, Moment, Region};
-use crate::ethosu::command::BRICK;
+use super::pack::{self, Share};
+use super::space::{Need, Space};
+use crate::ethosu::binary::{Moment, Region};
 use crate::ethosu::error::Overflow;
-use crate::ethosu::program::{BufferId, Kernel, Storage, View};
+use crate::ethosu::program::BufferId;
 use crate::ethosu::target::Target;
 use crate::ethosu::u55::Access;
-
-const ALIGNMENT: u64 = avior_rt::npu::payload::ALIGNMENT as u64;
-
-/// The layout of each buffer.
-#[derive(Clone, PartialEq)]
-pub struct Layouts(Vec<Layout>);
-
-impl Layouts {
-    /// Bricks wherever the views allow them and they are quicker.
-    pub fn fastest(model: &Model<'_>) -> Self {
-        Self::with(model, |depth| depth >= BRICK)
-    }
-
-    /// Bricks only where they need no padding.
-    pub fn smallest(model: &Model<'_>) -> Self {
-        Self::with(model, |depth| depth.is_multiple_of(BRICK))
-    }
-
-    fn with(model: &Model<'_>, suits: impl Fn(u32) -> bool) -> Self {
-        let mut layouts = vec![Layout::Nhwc; model.buffers.len()];
-        for id in model.variables() {
-            let (usage, shape) = (&model.usages[id.0], model.buffer(id).shape);
-            // A single column, like a single brick's depth, is as contiguous dense as it can be.
-            if !usage.public && !usage.needs_dense && shape.w > 1 && suits(shape.c) {
-                layouts[id.0] = Layout::Nhcwb16;
-            }
-        }
-        Self(layouts)
-    }
-
-    pub fn of(&self, id: BufferId) -> Layout {
-        self.0[id.0]
-    }
-
-    /// The memory that `rows` rows of a buffer take.
-    pub fn bytes(&self, model: &Model<'_>, id: BufferId, rows: u32) -> u64 {
-        (row_bytes(model.buffer(id), self.of(id)) * u64::from(rows)).next_multiple_of(ALIGNMENT)
-    }
-
-    /// The input that task `time` can write its output over, element for element.
-    pub fn overwritable_input(&self, model: &Model<'_>, time: usize) -> Option<BufferId> {
-        let Task { operation: Some(operation), .. } = &model.tasks[time] else { return None };
-        let (output, Kernel::Elementwise { .. }) = (&operation.output, &operation.kernel) else {
-            return None;
-        };
-        let starts_here = model.usages[output.buffer.0].life?.0 == time
-            && model.buffer(output.buffer).storage == Storage::Arena;
-        let lines_up = |view: &View| {
-            Anchor::is_whole(view, model.buffer(view.buffer))
-                && (view.shape, view.element.bytes(), self.of(view.buffer))
-                    == (output.shape, output.element.bytes(), self.of(output.buffer))
-        };
-        let is_spent = |id: &BufferId| {
-            let usage = &model.usages[id.0];
-            *id != output.buffer
-                && model.buffer(*id).storage == Storage::Arena
-                && !usage.kept
-                && usage.life.is_some_and(|(_, last)| last == time)
-                && operation.inputs().filter(|view| view.buffer == *id).all(lines_up)
-        };
-        operation
-            .inputs()
-            .map(|view| view.buffer)
-            .find(is_spent)
-            .filter(|_| starts_here && lines_up(output))
-    }
-}
 
 /// Memory that one buffer has, or several in turn where outputs overwrite inputs.
 pub struct Home {
@@ -86,6 +19,8 @@ pub struct Home {
     pub need: Need,
     pub region: Region,
     pub offset: u64,
+    /// The earlier home that it may overlap, and by how many bytes.
+    overwrites: Option<(usize, u64)>,
 }
 
 pub struct MemoryPlan {
@@ -104,6 +39,11 @@ impl MemoryPlan {
         groups.iter().flat_map(|group| &group.rings).for_each(|&(id, held)| rows[id.0] = held);
         let mut plan = Self { homes: Vec::new(), home_of: vec![None; rows.len()], rows, layouts };
         plan.find_homes(model, groups);
+        for overwrite in groups.iter().filter_map(|group| group.overwrite.as_ref()) {
+            if let [Some(input), Some(output)] = overwrite.buffers.map(|id| plan.home_of[id.0]) {
+                plan.homes[output].overwrites = Some((input, overwrite.bytes));
+            }
+        }
         if cache_bytes > 0 {
             plan.fill_cache(model, cache_bytes);
         }
@@ -141,8 +81,11 @@ impl MemoryPlan {
 
     /// The arena during each task.
     pub fn timeline(&self, model: &Model<'_>) -> Vec<Moment> {
-        let empty = |task: &Task| Moment { node: task.node, bytes: 0, buffers: Vec::new() };
-        let mut moments: Vec<_> = model.tasks.iter().map(empty).collect();
+        let (needs, shares) = self.needs(Region::Arena);
+        let alive = pack::least_bytes(&needs, &shares, model.duration());
+        let empty =
+            |(task, bytes): (&Task, u64)| Moment { node: task.node, bytes, buffers: Vec::new() };
+        let mut moments: Vec<_> = model.tasks.iter().zip(alive).map(empty).collect();
         for home in self.homes_in(Region::Arena) {
             let during =
                 moments.iter_mut().enumerate().take(home.need.last + 1).skip(home.need.first);
@@ -150,7 +93,6 @@ impl MemoryPlan {
                 let has_begun = |id: &&BufferId| {
                     model.usages[id.0].life.is_some_and(|(first, _)| first <= time)
                 };
-                moment.bytes += home.need.bytes;
                 moment
                     .buffers
                     .push(*home.buffers.iter().rfind(has_begun).unwrap_or(&home.buffers[0]));
@@ -178,7 +120,7 @@ impl MemoryPlan {
     /// The tasks of a group take turns, so what one of them uses is alive for all.
     fn find_homes(&mut self, model: &Model<'_>, groups: &[Group]) {
         let group_at: Vec<_> =
-            groups.iter().flat_map(|group| group.tasks.clone().map(|_| &group.tasks)).collect();
+            groups.iter().flat_map(|group| group.tasks.clone().map(move |_| group)).collect();
         let mut variables: Vec<_> =
             model.variables().filter_map(|id| Some((model.usages[id.0].life?, id))).collect();
         // What is there before the first task comes before what that task writes.
@@ -186,11 +128,10 @@ impl MemoryPlan {
             (first, model.usages[id.0].writers.first() == Some(&first))
         });
         for ((first, last), id) in variables {
-            let start = group_at.get(first).map_or(first, |tasks| tasks.start);
-            let end = group_at.get(last).map_or(last, |tasks| tasks.end - 1);
-            let alone = group_at
-                .get(first)
-                .is_some_and(|tasks| tasks.len() == 1 && model.tasks[first].writes == [id]);
+            let start = group_at.get(first).map_or(first, |group| group.tasks.start);
+            let end = group_at.get(last).map_or(last, |group| group.tasks.end - 1);
+            let alone = group_at.get(first).is_some_and(|group| group.stripes.len() == 1)
+                && model.tasks[first].writes == [id];
             let input = alone.then(|| self.layouts.overwritable_input(model, first)).flatten();
             let index = input.and_then(|input| self.home_of[input.0]).unwrap_or_else(|| {
                 let need = Need {
@@ -203,6 +144,7 @@ impl MemoryPlan {
                     need,
                     region: Region::Arena,
                     offset: 0,
+                    overwrites: None,
                 });
                 self.homes.len() - 1
             });
@@ -226,7 +168,10 @@ impl MemoryPlan {
             alive.retain(|&other| self.homes[other].need.last >= now);
             alive.push(index);
             let size = |index: &usize| self.homes[*index].need.bytes;
-            let excess = alive.iter().map(size).sum::<u64>().saturating_sub(capacity);
+            let overwrites = alive.iter().filter_map(|&other| self.homes[other].overwrites);
+            let shared = overwrites.filter(|(input, _)| alive.contains(input)).map(|each| each.1);
+            let excess = (alive.iter().map(size).sum::<u64>() - shared.sum::<u64>())
+                .saturating_sub(capacity);
             let enough = alive.iter().copied().filter(|other| excess > 0 && size(other) >= excess);
             if let Some(victim) = enough.min_by_key(size) {
                 self.homes[victim].region = Region::Arena;
@@ -239,9 +184,28 @@ impl MemoryPlan {
         }
     }
 
+    /// Those of the homes in `region`, in order.
+    fn needs(&self, region: Region) -> (Vec<Need>, Vec<Share>) {
+        let (mut needs, mut shares, mut need_of) = (Vec::new(), Vec::new(), Vec::new());
+        for home in &self.homes {
+            need_of.push((home.region == region).then_some(needs.len()));
+            if home.region != region {
+                continue;
+            }
+            if let Some((input, bytes)) = home.overwrites
+                && let Some(earlier) = need_of[input]
+            {
+                shares.push(Share { needs: [earlier, needs.len()], bytes });
+            }
+            needs.push(home.need);
+        }
+        (needs, shares)
+    }
+
     fn pack(&mut self, region: Region, duration: usize) {
-        let needs: Vec<_> = self.homes_in(region).map(|home| home.need).collect();
+        let (needs, shares) = self.needs(region);
         let homes = self.homes.iter_mut().filter(|home| home.region == region);
-        homes.zip(space::pack(&needs, duration)).for_each(|(home, offset)| home.offset = offset);
+        let offsets = pack::pack(&needs, &shares, duration);
+        homes.zip(offsets).for_each(|(home, offset)| home.offset = offset);
     }
 }

@@ -8,8 +8,10 @@ mod fit;
 mod geometry;
 mod grouping;
 mod layer;
+mod layout;
 mod memory;
 pub mod model;
+mod pack;
 pub mod passes;
 mod space;
 mod staging;
@@ -18,7 +20,7 @@ mod validate;
 use std::ops::Range;
 
 use fit::Fit;
-use layer::{Layer, Placed};
+use layer::{Layer, Placed, Room};
 use memory::MemoryPlan;
 use model::Model;
 
@@ -26,22 +28,51 @@ use super::binary::Region;
 use super::error::BackendError;
 use super::host::Host;
 use super::program::BufferId;
-use super::target::{Optimise, Target};
+use super::target::Target;
 
 /// Consecutive tasks that take turns, a few rows at a time. Most groups are one whole task.
 pub struct Group {
     pub tasks: Range<usize>,
-    /// In order of execution: a task and rows of its output.
-    pub stripes: Vec<(usize, Range<u32>)>,
+    /// In order of execution.
+    pub stripes: Vec<Stripe>,
     /// The buffers that hold only so many rows at a time.
     pub rings: Vec<(BufferId, u32)>,
+    overwrite: Option<Overwrite>,
+}
+
+/// A task and rows of its output.
+type Stripe = (usize, Range<u32>);
+
+/// A group's result may lie over part of an input.
+struct Overwrite {
+    /// The input and the result.
+    buffers: [BufferId; 2],
+    bytes: u64,
+    /// The stripes for a result that lies above the input.
+    upwards: Vec<Stripe>,
 }
 
 impl Group {
     fn whole(model: &Model<'_>, task: usize) -> Self {
         let rows =
             model.tasks[task].operation.as_ref().map_or(1, |operation| operation.output.shape.h);
-        Self { tasks: task..task + 1, stripes: vec![(task, 0..rows)], rings: Vec::new() }
+        let stripes = vec![(task, 0..rows)];
+        Self { tasks: task..task + 1, stripes, rings: Vec::new(), overwrite: None }
+    }
+
+    /// Takes the order of stripes that suits where the result has come to lie.
+    fn settle(&mut self, model: &Model<'_>, memory: &MemoryPlan) {
+        let Some(Overwrite { buffers, bytes, upwards }) = self.overwrite.take() else { return };
+        let [Some(input), Some(output)] = buffers.map(|id| memory.home(id)) else { return };
+        let [input_end, output_end] = [input, output].map(|home| home.offset + home.need.bytes);
+        if input.region != output.region || input_end <= output.offset || output_end <= input.offset
+        {
+            if self.tasks.len() == 1 {
+                *self = Self::whole(model, self.tasks.start);
+            }
+        } else if output_end > input.offset + bytes {
+            self.stripes = upwards;
+        }
     }
 
     fn tallest_stripe(&self, task: usize) -> u32 {
@@ -57,7 +88,7 @@ pub struct Schedule<'a> {
     pub memory: MemoryPlan,
     /// By task; `None` on the CPU.
     layers: Vec<Option<(Placed<'a>, Layer)>>,
-    /// How far weights may grow the fast memory: enough for double buffering, and at the most.
+    /// The fast memory grows with weights to somewhere between these.
     ceilings: (u64, u64),
 }
 
@@ -69,10 +100,10 @@ impl<'a> Schedule<'a> {
     ) -> Result<Self, BackendError> {
         let fit = Fit::new(model, target, host)?;
         let placed = fit.placed(model, target);
-        let Fit { groups, memory } = fit;
+        let Fit { groups, memory, ceiling } = fit;
         let mut schedule =
             Self { model, target, groups, memory, layers: Vec::new(), ceilings: (0, 0) };
-        schedule.plan_layers(placed, host)?;
+        schedule.plan_layers(placed, ceiling, host)?;
         Ok(schedule)
     }
 
@@ -81,43 +112,50 @@ impl<'a> Schedule<'a> {
         if self.target.has_dedicated_sram() { Region::FastScratch } else { Region::Arena }
     }
 
+    /// Without a `ceiling`, the fast memory grows only by what double buffering wants.
     fn plan_layers(
         &mut self,
         placed: Vec<Option<Placed<'a>>>,
+        ceiling: Option<u64>,
         host: &dyn Host,
     ) -> Result<(), BackendError> {
         let (model, target) = (self.model, self.target);
         let space = self.memory.space(self.fast_region(), model.duration());
+        let wanted =
+            placed.iter().map(|placed| placed.map_or(Ok(0), |placed| placed.wanted_room()));
+        let wanted = wanted.collect::<Result<Vec<_>, _>>()?;
         if target.constants_port != target.cache_port {
-            let mut wanted = space.top();
-            for group in &self.groups {
-                let own = placed[group.tasks.clone()].iter().flatten();
-                let bytes = own.map(Placed::wanted_room).sum::<Result<u64, _>>()?;
-                wanted = wanted.max(space.occupied(group.tasks.start) + bytes);
-            }
-            let most = self.most_fast_memory(space.top(), wanted);
-            self.ceilings = (wanted.min(most), most);
+            let during = |group: &Group| {
+                space.occupied(group.tasks.start) + wanted[group.tasks.clone()].iter().sum::<u64>()
+            };
+            let buffered = self.groups.iter().map(during).fold(space.top(), u64::max);
+            let most = ceiling.unwrap_or(buffered).min(i32::MAX as u64) / 16 * 16;
+            self.ceilings = (ceiling.map_or(most, |_| space.top().min(most)), most);
         }
+        // The weights that the slow memory has had time to deliver, and those still in use.
+        let (mut lead, mut in_use) = (0, 0);
         for (task, placed) in placed.into_iter().enumerate() {
-            host.checkpoint();
-            let [room, early_room] = [task, task.saturating_sub(1)].map(|from| {
-                let gaps = space.gaps(from, task, self.ceilings.0);
+            host.progress("Choosing blocks", task as u64, model.tasks.len() as u64);
+            let Some(placed) = placed else {
+                (lead, in_use) = (0, 0);
+                self.layers.push(None);
+                continue;
+            };
+            let [bytes, early] = [task, task.saturating_sub(1)].map(|from| {
+                let gaps = space.gaps(from, task, self.ceilings.1);
                 gaps.iter().map(|gap| gap.end - gap.start).max().unwrap_or(0)
             });
-            let layer = placed.map(|placed| placed.layer(room, early_room)).transpose()?;
-            self.layers.push(placed.zip(layer));
+            let room = Room {
+                bytes,
+                ready: lead.min(early.saturating_sub(in_use)),
+                for_next: wanted.get(task + 1).map_or(0, |next| next / 2),
+                is_wanted: wanted[task] > 0,
+            };
+            let layer = placed.layer(room)?;
+            lead = (room.ready + layer.fetchable_bytes).saturating_sub(placed.stream_bytes());
+            in_use = layer.slices.last().map_or(0, |last| placed.slice_bytes(last.len() as u32));
+            self.layers.push(Some((placed, layer)));
         }
         Ok(())
-    }
-
-    /// Only a size that the user has given is used beyond what double buffering wants.
-    fn most_fast_memory(&self, feature_maps: u64, wanted: u64) -> u64 {
-        let target = self.target;
-        let most = match (target.has_dedicated_sram(), target.optimise) {
-            (true, _) => target.arena_cache_size.unwrap_or(wanted),
-            (false, Optimise::Performance) => target.arena_limit().unwrap_or(wanted),
-            (false, Optimise::Size) => feature_maps,
-        };
-        most.min(i32::MAX as u64) / 16 * 16
     }
 }

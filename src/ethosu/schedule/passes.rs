@@ -5,8 +5,9 @@ use std::ops::Range;
 
 use super::Schedule;
 use super::geometry::{broadcast_area, feature_map, input_area};
+use super::layer::Layer;
 use super::space::{Need, Space};
-use super::staging::{self, Chunk, Staging, Timing};
+use super::staging::{self, Chunk, Stage, Staging, Timing};
 use crate::ethosu::binary::{NodeCost, Placement, Run};
 use crate::ethosu::command::{Area, Extent, Pass, Transfer};
 use crate::ethosu::constants::{Constants, Streams};
@@ -35,10 +36,10 @@ pub struct Passes<'a> {
 }
 
 impl Schedule<'_> {
-    /// The operation of `task`, its block and the channels of its slices.
+    /// The operation of `task`, a block that gives the order of its weights, and the channels of its slices.
     pub fn layer(&self, task: usize) -> Option<(&Operation, &Block, &[Range<u32>])> {
         let (_, layer) = self.layers[task].as_ref()?;
-        Some((self.model.tasks[task].operation.as_ref()?, &layer.block, &layer.slices))
+        Some((self.model.tasks[task].operation.as_ref()?, &layer.blocks[0], &layer.slices))
     }
 }
 
@@ -139,9 +140,9 @@ impl<'a> Passes<'a> {
             let (rows, channels) = (part.rows.len() as u32, layer.slices[part.slice].len() as u32);
             let [direct, staged] =
                 [false, true].map(|staged| placed.work(rows, channels, weight_bytes, staged));
-            timing.direct_cycles = direct.cycles(&layer.block);
-            timing.direct_reading = direct.weight_cycles(&layer.block);
-            timing.staged_cycles = staged.cycles(&layer.block);
+            timing.direct_cycles = direct.cycles(&layer.blocks[0]);
+            timing.direct_reading = direct.weight_cycles(&layer.blocks[0]);
+            timing.staged_cycles = staged.cycles(&layer.blocks[1]);
         }
         if let Some(streams) = streams {
             let chunk = *chunks.entry((part.task, part.slice)).or_insert_with(|| {
@@ -176,11 +177,14 @@ impl<'a> Passes<'a> {
         best
     }
 
+    fn stage_of(&self, index: usize) -> Option<Stage> {
+        self.staging.stages[self.timings[index].chunk?]
+    }
+
     /// Where pass `index` reads its streams: among the constants, or side by side where staged.
     fn stream_places(&self, index: usize) -> Streams {
         let mut streams = self.streams(&self.parts[index]).cloned().unwrap_or_default();
-        if let Some(stage) = self.timings[index].chunk.and_then(|chunk| self.staging.stages[chunk])
-        {
+        if let Some(stage) = self.stage_of(index) {
             let mut start = stage.offset;
             for stream in streams.as_flattened_mut() {
                 *stream = Extent { region: self.schedule.fast_region(), start, ..*stream };
@@ -210,8 +214,9 @@ impl<'a> Passes<'a> {
 
     fn pass(&self, index: usize, placements: &[Option<Placement>]) -> Pass<'a> {
         let (schedule, part) = (self.schedule, &self.parts[index]);
-        let (operation, &block, slices) =
-            schedule.layer(part.task).expect("a run has only operations");
+        let operation = schedule.model.tasks[part.task].operation.as_ref();
+        let (operation, (_, Layer { blocks, slices, .. })) =
+            operation.zip(schedule.layers[part.task].as_ref()).expect("a run has only operations");
         let map = |view: &View, area: &Area| {
             let (id, buffer) = (view.buffer.0, schedule.model.buffer(view.buffer));
             let placement = placements[id].as_ref().expect("what the NPU uses has a place");
@@ -232,7 +237,7 @@ impl<'a> Passes<'a> {
                 .map(|view| map(view, &broadcast_area(view.shape, &area))),
             output: map(&operation.output, &area),
             padding,
-            block,
+            block: blocks[usize::from(self.stage_of(index).is_some())],
             streams: self.stream_places(index),
             table: self.constants.tables[part.task],
         }

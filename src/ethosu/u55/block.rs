@@ -52,15 +52,26 @@ pub fn prefers_part_kernel(npu: Npu, operation: &Operation) -> bool {
     operation.input.shape.c <= 8 || values(true) <= values(false)
 }
 
-/// Every block worth trying for an output of this shape that fits SHRAM.
-pub fn candidates(npu: Npu, operation: &Operation, output: Shape, part_kernel: bool) -> Vec<Block> {
+/// The depths that a block may have.
+pub fn depths(npu: Npu, channels: u32) -> impl Iterator<Item = u32> {
+    let whole = channels.next_multiple_of(npu.micro_block().depth);
+    let split = (BRICK..channels.min(LARGEST.c + 1)).step_by(BRICK as usize);
+    split.chain((whole <= LARGEST.c).then_some(whole))
+}
+
+/// Every block of these depths that fits SHRAM and is worth trying for an output of this shape.
+pub fn candidates(
+    npu: Npu,
+    operation: &Operation,
+    output: Shape,
+    depths: impl Iterator<Item = u32>,
+    part_kernel: bool,
+) -> Vec<Block> {
     let micro = npu.micro_block();
     let heights = even_sizes(output.h, micro.height, LARGEST.h);
     let widths = even_sizes(output.w, micro.width, LARGEST.w);
-    let whole_depth = output.c.next_multiple_of(micro.depth);
-    let split_depths = (BRICK..output.c.min(LARGEST.c + 1)).step_by(BRICK as usize);
     let mut blocks = Vec::new();
-    for c in split_depths.chain((whole_depth <= LARGEST.c).then_some(whole_depth)) {
+    for c in depths {
         for &h in &heights {
             let fit = |&w| Block::fit(npu, operation, output, Shape::new(h, w, c), part_kernel);
             blocks.extend(widths.iter().map_while(fit));

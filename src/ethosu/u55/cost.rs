@@ -9,17 +9,24 @@ use super::block::{self, Block, SUB_KERNEL, has_wide_accumulators, input_block};
 use super::{SCALE_BYTES, WeightOrder};
 use crate::ethosu::binary::Layout;
 use crate::ethosu::command::BRICK;
-use crate::ethosu::program::{Element, Elementwise, Kernel, Operation, Pooling, Shape};
+use crate::ethosu::program::{Element, Elementwise, Kernel, Operation, Pooling, Shape, View};
 use crate::ethosu::target::Target;
 
 /// The share of the hidden work that still counts. It breaks ties in favour of less traffic.
-const IMPERFECT_OVERLAP: f64 = 1.0 / 32.0;
+const IMPERFECT_OVERLAP: f64 = 1.0 / 64.0;
+const BLOCKS_IN_FLIGHT: f64 = 4.0;
 
 /// Where a feature map is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Access {
     pub layout: Layout,
     pub port: usize,
+}
+
+impl Access {
+    fn stored_depth(self, depth: u32) -> u32 {
+        if self.layout == Layout::Nhcwb16 { depth.next_multiple_of(BRICK) } else { depth }
+    }
 }
 
 /// A pass, before it has addresses.
@@ -40,20 +47,37 @@ fn bytes_per_cycle(target: &Target, port: usize) -> f64 {
     bus_bytes * target.ports[port].clock_scale()
 }
 
+/// The bytes of constants that reach the cache in a cycle.
+pub fn transfer_rate(target: &Target) -> f64 {
+    bytes_per_cycle(target, target.constants_port).min(bytes_per_cycle(target, target.cache_port))
+}
+
 /// For copying `bytes` of constants to the cache.
 pub fn transfer_cycles(target: &Target, bytes: u64) -> f64 {
-    let rate = bytes_per_cycle(target, target.constants_port)
-        .min(bytes_per_cycle(target, target.cache_port));
-    bytes as f64 / rate + f64::from(target.ports[target.constants_port].read_latency)
+    bytes as f64 / transfer_rate(target)
+        + f64::from(target.ports[target.constants_port].read_latency)
 }
 
 impl Work<'_> {
     /// The fastest block and its cycles, or `None` if not even the smallest fits SHRAM.
     pub fn best_block(&self) -> Option<(Block, f64)> {
-        let npu = self.target.npu;
-        let part_kernel = block::prefers_part_kernel(npu, self.operation);
+        let part_kernel = block::prefers_part_kernel(self.target.npu, self.operation);
+        self.best_of(block::depths(self.target.npu, self.shape.c), part_kernel)
+    }
+
+    /// The fastest block that takes its weights in the same order as `block`.
+    pub fn best_like(&self, block: Block) -> Block {
+        self.best_of([block.shape.c].into_iter(), block.part_kernel).map_or(block, |best| best.0)
+    }
+
+    fn best_of(
+        &self,
+        depths: impl Iterator<Item = u32>,
+        part_kernel: bool,
+    ) -> Option<(Block, f64)> {
         let steps = self.steps(part_kernel);
-        let blocks = block::candidates(npu, self.operation, self.shape, part_kernel);
+        let blocks =
+            block::candidates(self.target.npu, self.operation, self.shape, depths, part_kernel);
         let priced = blocks.into_iter().map(|block| (block, self.price(&block, steps)));
         priced.min_by(|a, b| a.1.total_cmp(&b.1))
     }
@@ -77,21 +101,30 @@ impl Work<'_> {
             f64::from(self.shape.h.div_ceil(size.h)) * f64::from(self.shape.w.div_ceil(size.w));
         let blocks = across * f64::from(self.shape.c.div_ceil(size.c));
         let mut ports = [0.0; 2];
-        let mut latency = 0;
+        let mut fetch: f64 = 0.0;
         for (view, access) in self.operation.inputs().zip(self.inputs.iter().flatten()) {
-            ports[access.port] += self.read_cycles(block, view.shape, *access);
-            latency = latency.max(self.target.ports[access.port].read_latency);
+            let cycles = self.read_cycles(block, view, *access);
+            let slabs = match self.operation.kernel.mixes_channels() {
+                true => view.shape.c.div_ceil(block::slab_depth(self.operation, block.part_kernel)),
+                false => 1,
+            };
+            let latency = f64::from(self.target.ports[access.port].read_latency);
+            ports[access.port] += cycles;
+            fetch = fetch.max(latency + cycles / blocks / f64::from(slabs));
         }
-        ports[self.output.port] += self.write_cycles(size);
+        let writing = self.write_cycles(size);
+        let store = f64::from(self.target.ports[self.output.port].write_latency) + writing / blocks;
+        ports[self.output.port] += writing;
         ports[self.weight_port] += self.weight_cycles(block);
-        let array = self.array_cycles(size, steps);
-        let output = self.output_cycles(size, across);
-        let issue = blocks * f64::from(latency) / 4.0;
-        let parts = [array, output, ports[0], ports[1], issue];
+        let (array, output) = (self.array_cycles(size, steps), self.output_cycles(across));
+        // The last block's output overlaps with nothing.
+        let computing = array.max(output) + array.min(output) / blocks;
+        // A block's waits for memory are hidden only by the other blocks in flight.
+        let waiting = if steps == 0.0 { fetch.max(store) } else { (fetch - store).abs() };
+        let turnaround = (blocks * waiting + array + output) / BLOCKS_IN_FLIGHT;
+        let parts = [computing, turnaround, ports[0], ports[1]];
         let (slowest, all) = (parts.into_iter().fold(0.0, f64::max), parts.iter().sum::<f64>());
-        // The first block's input and the last block's output overlap with nothing.
-        let fill = (all - slowest) / blocks / 2.0 + f64::from(latency);
-        slowest + fill + (all - slowest) * IMPERFECT_OVERLAP
+        slowest + (fetch + store) / 2.0 + (all - slowest) * IMPERFECT_OVERLAP
     }
 
     /// Turns of the array for one micro-block; each takes four cycles.
@@ -139,68 +172,65 @@ impl Work<'_> {
         4.0 * steps * turns * pieces(self.shape.c, block.c).map(depth_of).sum::<f64>()
     }
 
-    fn output_cycles(&self, block: Shape, blocks_across: f64) -> f64 {
-        let scaling =
-            self.shape.elements() as f64 * cycles_per_output(self.target.npu, self.operation);
+    fn output_cycles(&self, blocks_across: f64) -> f64 {
+        let is_elementwise = matches!(self.operation.kernel, Kernel::Elementwise { .. });
+        let c = if is_elementwise { self.output.stored_depth(self.shape.c) } else { self.shape.c };
+        let elements = Shape { c, ..self.shape }.elements() as f64;
+        let scaling = elements * cycles_per_output(self.target.npu, self.operation);
         if self.operation.kernel.convolution().is_none() {
             return scaling;
         }
         let latency = f64::from(self.target.ports[self.weight_port].read_latency);
-        let scale_bytes = f64::from(self.shape.c.next_multiple_of(block.c) * SCALE_BYTES);
+        let scale_bytes = f64::from(self.shape.c * SCALE_BYTES);
         scaling.max(blocks_across * scale_bytes * latency / 256.0)
     }
 
-    fn read_cycles(&self, block: &Block, input: Shape, access: Access) -> f64 {
-        let (operation, size) = (self.operation, block.shape);
+    fn read_cycles(&self, block: &Block, view: &View, access: Access) -> f64 {
+        let (operation, size, input) = (self.operation, block.shape, view.shape);
         let held = input_block(self.target.npu, operation, size, block.part_kernel);
-        let held = Shape::new(held.h.min(input.h), held.w.min(input.w), held.c.min(input.c));
-        let sub_kernels: u32 = operation
-            .kernel
-            .window()
-            .extent()
-            .iter()
-            .map(|side| side.div_ceil(SUB_KERNEL))
-            .product();
-        let pixels = f64::from(held.h * held.w * sub_kernels)
+        if matches!(operation.kernel, Kernel::Elementwise { .. }) {
+            // A broadcast operand is fetched for each output, unless it is a single value.
+            let shape = if input.elements() == 1 { input } else { self.shape };
+            let pixels = f64::from(shape.h) * f64::from(shape.w);
+            return self.port_cycles(access, view, pixels, shape.c, held);
+        }
+        let window = operation.kernel.window();
+        let sub_kernels: u32 = window.size.iter().map(|side| side.div_ceil(SUB_KERNEL)).product();
+        let pixels = f64::from(held.h.min(input.h) * held.w.min(input.w) * sub_kernels)
             * f64::from(self.shape.h.div_ceil(size.h))
             * f64::from(self.shape.w.div_ceil(size.w));
         let (depth, times) = match operation.kernel.mixes_channels() {
             true => (input.c, self.shape.c.div_ceil(size.c)),
-            false => (self.shape.c.min(input.c), 1),
+            false => (self.shape.c, 1),
         };
-        let run = match access.layout {
-            Layout::Nhcwb16 => BRICK * held.w,
-            Layout::Nhwc if held.c == input.c => held.c * held.w,
-            Layout::Nhwc => held.c,
-        };
-        self.port_cycles(access, pixels * f64::from(times), depth, run, operation.input.element)
+        self.port_cycles(access, view, pixels * f64::from(times), depth, held)
     }
 
     fn write_cycles(&self, block: Shape) -> f64 {
-        let (output, width) = (&self.operation.output, block.w.min(self.shape.w));
-        let run = match self.output.layout {
-            Layout::Nhcwb16 => BRICK * width,
-            Layout::Nhwc if output.shape.c <= BRICK => output.shape.c * width,
-            Layout::Nhwc => BRICK * self.target.npu.cores(),
-        };
+        let at_once = Shape { c: block.c.min(BRICK * self.target.npu.cores()), ..block };
         let pixels = f64::from(self.shape.h) * f64::from(self.shape.w);
-        self.port_cycles(self.output, pixels, self.shape.c, run, output.element)
+        self.port_cycles(self.output, &self.operation.output, pixels, self.shape.c, at_once)
     }
 
-    /// A `run` of adjacent elements that is shorter than a burst wastes the rest of the burst.
+    /// For `pixels` that are moved a `piece` at a time. A run of adjacent bytes that is shorter
+    /// than a burst wastes the rest of the burst.
     fn port_cycles(
         &self,
         access: Access,
+        view: &View,
         pixels: f64,
         depth: u32,
-        run: u32,
-        element: Element,
+        piece: Shape,
     ) -> f64 {
-        let depth =
-            if access.layout == Layout::Nhcwb16 { depth.next_multiple_of(BRICK) } else { depth };
+        let bytes = view.element.bytes();
+        let run = match access.layout {
+            Layout::Nhcwb16 => BRICK * piece.w,
+            Layout::Nhwc if view.column_stride == i64::from(piece.c * bytes) => piece.c * piece.w,
+            Layout::Nhwc => piece.c,
+        };
         let burst = self.target.ports[access.port].burst_length;
-        let waste = f64::from(burst) / f64::from(burst.min(run * element.bytes()));
-        pixels * f64::from(depth * element.bytes()) * waste
+        let waste = f64::from(burst) / f64::from(burst.min(run * bytes));
+        pixels * f64::from(access.stored_depth(depth) * bytes) * waste
             / bytes_per_cycle(self.target, access.port)
     }
 }

@@ -11,7 +11,7 @@ mod streams;
 mod weight_order;
 
 pub use block::Block;
-pub use cost::{Access, Work, transfer_cycles};
+pub use cost::{Access, Work, transfer_cycles, transfer_rate};
 pub use emit::Emitter;
 pub use limits::{check_limits, scalar_fits_register};
 pub use streams::{Channels, SCALE_BYTES, scale_stream, table_bytes};

@@ -1,6 +1,6 @@
 //! The back end alone: programs in, and the simulator's verdict on what comes out.
 
-mod network;
+pub mod network;
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -38,7 +38,7 @@ fn bytes_of(program: &Program, binary: &Binary, id: BufferId) -> Range<usize> {
 }
 
 /// Verifies and executes the only run of `binary`.
-fn run(program: &Program, binary: &Binary, input: &[u8]) -> Result<Vec<u8>, String> {
+pub fn run(program: &Program, binary: &Binary, input: &[u8]) -> Result<Vec<u8>, String> {
     let (arena, cache) = (binary.arena_bytes as usize, binary.fast_scratch_bytes as usize);
     let regions = [
         Memory::Constant(&binary.constants),
@@ -221,4 +221,28 @@ fn the_count_of_threads_changes_no_byte() {
         pool.install(|| generate(&program, &Target::default(), &()).unwrap())
     });
     assert!(one == four);
+}
+
+#[test]
+fn results_grow_into_their_inputs_in_both_directions() {
+    let (mut network, mut x) = Network::new(1, Shape::new(32, 8, 16));
+    for size in [[3, 3], [1, 1], [4, 1], [2, 3]] {
+        x = network.convolve(x, Some(16), size, 1, 1);
+    }
+    let (program, map) = (network.finish(x), 32 * 8 * 16);
+    let targets = [map * 5 / 4, map * 3 / 2, map * 7 / 4]
+        .map(|limit| target(Npu::U55_128, "Sram_Only", Optimise::Performance, Some(limit)));
+    assert_exact(&program, &targets, 0);
+}
+
+#[test]
+fn random_programs_are_exact_under_any_limit_that_can_be_met() {
+    for seed in 200..240 {
+        let (program, npu) = (Network::random(seed), Npu::ALL[seed as usize % 6]);
+        let limited = |size| target(npu, "Shared_Sram", Optimise::Performance, Some(size));
+        let Err(BackendError::DoesNotFit(overflow)) = generate(&program, &limited(0), &()) else {
+            panic!("nothing fits in no bytes");
+        };
+        assert_exact(&program, &[4, 5, 7].map(|parts| limited(overflow.needed * parts / 4)), seed);
+    }
 }

@@ -105,7 +105,10 @@ fn set_feature_map(stream: &mut Stream, registers: &FeatureMapRegisters, map: &F
     stream.set_size(registers.height1_m1, map.right_height);
     stream.set_wide(registers.stride_y, map.row_stride);
     stream.set_wide(registers.stride_x, map.column_stride);
-    stream.set_wide(registers.stride_c, map.brick_stride);
+    match map.layout {
+        Layout::Nhcwb16 => stream.set_wide(registers.stride_c, map.brick_stride),
+        Layout::Nhwc => stream.set_unused(registers.stride_c),
+    }
 }
 
 fn input_precision(element: Element, layout: Layout) -> u16 {

@@ -1,0 +1,97 @@
+//! Finds the output channels that hold one value whatever the input is.
+//!
+//! Training often leaves filters that are all zero, or whose bias keeps them below a ReLU.
+
+use crate::ethosu::program::{
+    Convolution, Element, Kernel, Operation, Padding, Pooling, Rounding, Scale, Upscale,
+};
+
+/// The stored value of a channel, if it has only one.
+pub type Constant = Option<i32>;
+
+/// By output channel. `inputs` is by input channel.
+pub fn outputs(operation: &Operation, inputs: &[Constant]) -> Vec<Constant> {
+    let channels = 0..operation.output.shape.c;
+    if operation.activation.function.is_some() || operation.output.element == Element::I32 {
+        return channels.map(|_| None).collect();
+    }
+    let terms: Vec<_> = inputs.iter().map(|&stored| term(operation, stored)).collect();
+    let known: Vec<_> = (0..).zip(&terms).filter_map(|(i, term)| Some((i, (*term)?))).collect();
+    let of_channel = |channel: u32| match &operation.kernel {
+        Kernel::Convolution(convolution) => {
+            let unknown = (0..).zip(&terms).filter(|(_, term)| term.is_none()).map(|(i, _)| i);
+            weighted(operation, convolution, channel, &known, unknown)
+        }
+        Kernel::Depthwise(convolution) => match terms[channel as usize] {
+            Some(term) => weighted(operation, convolution, channel, &[(0, term)], 0..0),
+            None => weighted(operation, convolution, channel, &[], 0..1),
+        },
+        Kernel::Pool { mode: Pooling::Max, .. } => {
+            Some(finish(operation, terms[channel as usize]?, Scale::ONE))
+        }
+        Kernel::Pool { mode: Pooling::Average, window, scale } => {
+            let taps = i64::from(window.size[0] * window.size[1]);
+            Some(finish(operation, terms[channel as usize]? * taps, scale.unwrap_or(Scale::ONE)))
+        }
+        _ => None,
+    };
+    channels.map(of_channel).collect()
+}
+
+/// What every tap of `operation` sees in an input channel, padding included, if that is one value.
+pub fn term(operation: &Operation, stored: Constant) -> Option<i64> {
+    let window = operation.kernel.window();
+    let has_zeros = window.padding != Padding::default() || window.upscale == Upscale::Zeros;
+    let term = i64::from(stored? - operation.input.zero_point);
+    (term == 0 || !has_zeros).then_some(term)
+}
+
+/// The bias of `channel` with the `known` inputs added in.
+pub fn folded_bias(convolution: &Convolution, channel: u32, known: &[(u32, i64)]) -> i64 {
+    let Convolution { filter, .. } = convolution;
+    let weight = |input| filter.weights.taps(channel, input).map(i64::from).sum::<i64>();
+    let known = known.iter().filter(|&&(_, term)| term != 0);
+    filter.channels[channel as usize].bias
+        + known.map(|&(input, term)| term * weight(input)).sum::<i64>()
+}
+
+/// The sum's range only grows with each unknown input, so a live filter is found out at once.
+fn weighted(
+    operation: &Operation,
+    convolution: &Convolution,
+    channel: u32,
+    known: &[(u32, i64)],
+    unknown: impl Iterator<Item = u32>,
+) -> Constant {
+    let filter = &convolution.filter;
+    filter.weights.data.as_ref()?;
+    let (least, greatest) = operation.input.element.range();
+    let ends = [least, greatest].map(|stored| i64::from(stored - operation.input.zero_point));
+    let stored = |sum| finish(operation, sum, filter.channels[channel as usize].scale);
+    let bias = folded_bias(convolution, channel, known);
+    let (mut low, mut high) = (bias, bias);
+    for input in unknown {
+        let before = (low, high);
+        for weight in filter.weights.taps(channel, input) {
+            let [a, b] = ends.map(|end| end * i64::from(weight));
+            (low, high) = (low + a.min(b).min(0), high + a.max(b).max(0));
+        }
+        if before != (low, high) && stored(low) != stored(high) {
+            return None;
+        }
+    }
+    Some(stored(bias))
+}
+
+/// The output stage. It never falls as `sum` rises.
+fn finish(operation: &Operation, sum: i64, scale: Scale) -> i32 {
+    let mut half = (1i128 << scale.shift.min(63)) >> 1;
+    if operation.rounding == Rounding::Double && scale.shift > 31 {
+        half += if sum < 0 { -(1 << 30) } else { 1 << 30 };
+    }
+    let scaled = (i128::from(sum) * i128::from(scale.multiplier) + half) >> scale.shift.min(63);
+    let (least, greatest) = operation.output.element.range();
+    let (low, high) = operation.activation.clamp.unwrap_or((least, greatest));
+    let stored = scaled + i128::from(operation.output.zero_point);
+    stored.max(low.max(least).into()).min(high.min(greatest).into()) as i32
+}

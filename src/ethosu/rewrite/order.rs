@@ -1,0 +1,111 @@
+//! Orders the operations of each run so that few bytes are alive at once.
+//!
+//! Converters list the branches of a network side by side. Finishing one before starting the next
+//! frees its buffers sooner, and puts operations next to those that they can be cascaded with.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use crate::ethosu::program::{BufferId, Operation, Program, Step};
+
+pub fn for_lowest_peak(program: &mut Program) {
+    let private = program.private_buffers();
+    let bytes: Vec<_> = program.buffers.iter().map(|buffer| buffer.bytes()).collect();
+    // By buffer: the last step that needs it.
+    let mut last_step = vec![0; bytes.len()];
+    for (index, step) in program.steps.iter().enumerate() {
+        step.buffers().for_each(|id| last_step[id.0] = index);
+    }
+    program.outputs.iter().for_each(|id| last_step[id.0] = usize::MAX);
+    for (index, step) in program.steps.iter_mut().enumerate() {
+        let Step::Npu(run) = step else { continue };
+        let outlives = |id: BufferId| !private[id.0] && last_step[id.0] > index;
+        let needs = dependencies(run);
+        let depths = depths(&needs);
+        let written = |operation: usize| bytes[run[operation].output.buffer.0];
+        let orders = [
+            (0..run.len()).collect(),
+            depth_first(&needs, |operation| operation),
+            depth_first(&needs, |operation| (Reverse(depths[operation]), operation)),
+            depth_first(&needs, Reverse),
+            depth_first(&needs, |operation| (written(operation), operation)),
+            depth_first(&needs, |operation| (Reverse(written(operation)), operation)),
+        ];
+        let best = orders.into_iter().min_by_key(|order| peak(run, order, &bytes, outlives));
+        *run = best.into_iter().flatten().map(|operation| run[operation].clone()).collect();
+    }
+}
+
+/// By operation: the earlier ones that it must follow. Writers of one buffer keep their order.
+fn dependencies(run: &[Operation]) -> Vec<Vec<usize>> {
+    // By buffer: its last writer, and the readers since.
+    let mut users: HashMap<BufferId, (Option<usize>, Vec<usize>)> = HashMap::new();
+    let mut all = Vec::new();
+    for (index, operation) in run.iter().enumerate() {
+        let mut needs = Vec::new();
+        for view in operation.inputs() {
+            let (writer, readers) = users.entry(view.buffer).or_default();
+            needs.extend(*writer);
+            readers.push(index);
+        }
+        let (writer, readers) = users.entry(operation.output.buffer).or_default();
+        needs.extend(writer.replace(index));
+        needs.extend(readers.drain(..).filter(|&reader| reader != index));
+        all.push(needs);
+    }
+    all
+}
+
+/// By operation: the longest chain of others that leads to it.
+fn depths(needs: &[Vec<usize>]) -> Vec<usize> {
+    let mut depths: Vec<usize> = Vec::new();
+    for needed in needs {
+        depths.push(needed.iter().map(|&earlier| depths[earlier] + 1).max().unwrap_or(0));
+    }
+    depths
+}
+
+/// Each operation straight after what it needs, which is visited by rising `key`.
+fn depth_first<K: Ord>(needs: &[Vec<usize>], key: impl Fn(usize) -> K) -> Vec<usize> {
+    let mut is_last = vec![true; needs.len()];
+    needs.iter().flatten().for_each(|&needed| is_last[needed] = false);
+    let stacked = |mut operations: Vec<usize>| {
+        operations.sort_by_key(|&operation| Reverse(key(operation)));
+        operations.into_iter().map(|operation| (operation, false))
+    };
+    let mut stack: Vec<_> = stacked((0..needs.len()).filter(|&op| is_last[op]).collect()).collect();
+    let (mut order, mut is_seen) = (Vec::new(), vec![false; needs.len()]);
+    while let Some((operation, is_ready)) = stack.pop() {
+        if is_ready {
+            order.push(operation);
+        } else if !std::mem::replace(&mut is_seen[operation], true) {
+            stack.push((operation, true));
+            stack.extend(stacked(needs[operation].clone()));
+        }
+    }
+    order
+}
+
+/// The most bytes alive at once, with every buffer whole.
+fn peak(
+    run: &[Operation],
+    order: &[usize],
+    bytes: &[u64],
+    outlives: impl Fn(BufferId) -> bool,
+) -> i128 {
+    let mut lives: HashMap<BufferId, (usize, usize)> = HashMap::new();
+    for (time, operation) in order.iter().map(|&operation| &run[operation]).enumerate() {
+        operation.inputs().for_each(|view| lives.entry(view.buffer).or_insert((0, 0)).1 = time);
+        lives.entry(operation.output.buffer).or_insert((time, time)).1 = time;
+    }
+    let mut changes = vec![0; order.len() + 1];
+    for (id, (first, last)) in lives {
+        changes[first] += i128::from(bytes[id.0]);
+        changes[if outlives(id) { order.len() } else { last + 1 }] -= i128::from(bytes[id.0]);
+    }
+    let running = |alive: &mut i128, change| {
+        *alive += change;
+        Some(*alive)
+    };
+    changes.into_iter().scan(0, running).max().unwrap_or(0)
+}

@@ -1,0 +1,57 @@
+//! Operations that work element by element, in their quickest form.
+
+use crate::ethosu::command::BRICK;
+use crate::ethosu::program::{
+    Elementwise, Kernel, Operand, Operation, Pooling, Scale, Shape, View, Window,
+};
+
+pub fn quicken(operation: &mut Operation) {
+    if operation.is_pointwise() {
+        fill_depth(operation);
+        avoid_pooling(operation);
+    }
+}
+
+/// The NPU takes 16 channels at a time, however few there are. A row of shallow pixels can be
+/// read as fewer, deeper ones.
+fn fill_depth(operation: &mut Operation) {
+    let Shape { h, w, c } = operation.output.shape;
+    let is_plain = |view: &View| view.shape == operation.output.shape && view.has_dense_rows();
+    if c >= BRICK || w == 1 || !operation.inputs().chain([&operation.output]).all(is_plain) {
+        return;
+    }
+    let row = w * c;
+    let depth = match row {
+        _ if row.is_multiple_of(BRICK) => BRICK,
+        _ if row <= 1 << 16 => row,
+        _ => return,
+    };
+    for view in operation.views_mut() {
+        view.shape = Shape::new(h, row / depth, depth);
+        view.column_stride = i64::from(depth * view.element.bytes());
+    }
+}
+
+/// A 1x1 pooling occupies the MAC array for as long as a 2x2 one. An elementwise operation
+/// needs only the output stage.
+fn avoid_pooling(operation: &mut Operation) {
+    let Kernel::Pool { mode: Pooling::Average, window: Window::POINT, scale } = operation.kernel
+    else {
+        return;
+    };
+    let (input, output) = (operation.input, operation.output);
+    // Mirroring and tiles are known from pooling only.
+    let is_forward =
+        |view: &View| view.tiles.is_none() && view.row_stride > 0 && view.column_stride > 0;
+    // A function is as slow either way, and a few pixels do not repay the further registers.
+    let gains = operation.activation.function.is_none() && output.shape.elements() >= 1024;
+    if gains && input.element == output.element && [input, output].iter().all(is_forward) {
+        let (mode, second, scale) = match scale.unwrap_or(Scale::ONE) {
+            Scale::ONE => (Elementwise::LeakyRelu, None, Scale::ONE),
+            scale => {
+                (Elementwise::Multiply, Some(Operand::Scalar { value: 1, zero_point: 0 }), scale)
+            }
+        };
+        operation.kernel = Kernel::Elementwise { mode, second, swap: false, scale };
+    }
+}

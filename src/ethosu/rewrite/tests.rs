@@ -1,0 +1,100 @@
+//! Rewritten programs run on the simulator, and must give what the originals mean.
+
+use super::*;
+use crate::ethosu::generate;
+use crate::ethosu::generate::tests::network::{Network, Random, evaluate};
+use crate::ethosu::generate::tests::run;
+use crate::ethosu::program::{Operation, Shape};
+
+fn operations(program: &mut Program) -> &mut Vec<Operation> {
+    let [Step::Npu(run)] = &mut program.steps[..] else { panic!("expected one run") };
+    run
+}
+
+fn improved(original: &Program) -> Program {
+    let (mut program, target) = (original.clone(), Target::default());
+    improve(&mut program, &target);
+    let input = Random(7).bytes(original.buffer(original.inputs[0]).bytes());
+    let binary = generate(&program, &target, &()).unwrap();
+    assert!(run(&program, &binary, &input) == Ok(evaluate(original, &input)));
+    program
+}
+
+#[test]
+fn random_programs_keep_their_meaning() {
+    (100..140).for_each(|seed| drop(improved(&Network::random(seed))));
+}
+
+#[test]
+fn a_thin_input_is_read_as_a_deeper_one() {
+    let cases = [
+        (Shape::new(96, 96, 3), 16, [3, 3], 2),
+        (Shape::new(40, 48, 3), 8, [5, 5], 2),
+        (Shape::new(40, 48, 1), 4, [3, 3], 1),
+        (Shape::new(49, 10, 1), 64, [10, 4], 2),
+        (Shape::new(31, 33, 2), 32, [3, 4], 1),
+        (Shape::new(30, 60, 1), 16, [7, 7], 3),
+    ];
+    for (shape, filters, size, stride) in cases {
+        let (mut network, x) = Network::new(1, shape);
+        let y = network.convolve(x, Some(filters), size, stride, 1);
+        let mut program = improved(&network.finish(y));
+        assert!(operations(&mut program).last().unwrap().input.shape.c > shape.c, "{shape:?}");
+    }
+}
+
+/// 64 filters, of which all but 10 are zero with this bias, then a depthwise and a full convolution.
+fn mostly_zero(bias: i64, size: [u32; 2]) -> Program {
+    let (mut network, x) = Network::new(2, Shape::new(5, 4, 16));
+    let wide = network.convolve(x, Some(64), [1, 1], 1, 1);
+    let filtered = network.convolve(wide, None, size, 1, 1);
+    let y = network.convolve(filtered, Some(16), [1, 1], 1, 1);
+    let mut program = network.finish(y);
+    let filter = &mut operations(&mut program)[0].kernel.convolution_mut().unwrap().filter;
+    let mut bytes = filter.weights.data.as_deref().unwrap().to_vec();
+    let dead = bytes.chunks_mut(16).enumerate().filter(|(channel, _)| channel % 7 != 0);
+    dead.for_each(|(_, weights)| weights.fill(0));
+    filter.weights.data = Some(crate::graph::Blob::new(bytes));
+    std::sync::Arc::make_mut(&mut filter.channels)
+        .iter_mut()
+        .for_each(|channel| channel.bias = bias);
+    program
+}
+
+#[test]
+fn constant_channels_go_unless_padding_makes_them_vary() {
+    let depth = |bias, size| improved(&mostly_zero(bias, size)).buffers[1].shape.c;
+    assert_eq!(depth(0, [3, 3]), 16);
+    assert_eq!(depth(20_000, [1, 1]), 16);
+    assert_eq!(depth(20_000, [3, 3]), 64);
+}
+
+#[test]
+fn one_branch_is_finished_before_the_next_begins() {
+    let (mut network, x) = Network::new(3, Shape::new(4, 4, 16));
+    let wide = [(); 2].map(|()| network.convolve(x, Some(128), [1, 1], 1, 1));
+    let [a, b] = wide.map(|wide| network.convolve(wide, Some(16), [1, 1], 1, 1));
+    let sum = network.add(a, b);
+    let mut program = improved(&network.finish(sum));
+    let depths: Vec<_> = operations(&mut program).iter().map(|op| op.output.shape.c).collect();
+    assert_eq!(depths, [128, 16, 128, 16, 16]);
+}
+
+#[test]
+fn the_halves_of_a_large_buffer_take_turns() {
+    let (mut network, x) = Network::new(4, Shape::new(32, 32, 2));
+    let wide = network.convolve(x, Some(64), [1, 1], 1, 1);
+    let y = network.convolve(wide, Some(1), [1, 1], 1, 1);
+    let mut program = network.finish(y);
+    let half = |(mut operation, top): (Operation, u32)| {
+        for view in operation.views_mut() {
+            *view = view.window(Shape::new(top, 0, 0), Shape { h: 16, ..view.shape });
+        }
+        operation
+    };
+    let run = operations(&mut program);
+    *run =
+        run.iter().flat_map(|whole| [(whole.clone(), 0), (whole.clone(), 16)]).map(half).collect();
+    let arena = generate(&improved(&program), &Target::default(), &()).unwrap().arena_bytes;
+    assert!(arena < 40_000, "{arena}");
+}

@@ -1,0 +1,181 @@
+//! Convolutions of an input with few channels, such as an image or a spectrogram.
+//!
+//! The MAC array takes eight input channels at a time, so three leave most of it idle. Neighbouring
+//! pixels lie side by side in memory, and can be read as the channels of one.
+
+use crate::ethosu::binary::Layout;
+use crate::ethosu::command::BRICK;
+use crate::ethosu::program::{
+    Activation, Buffer, BufferId, Convolution, Filter, Kernel, Operation, Pooling, Shape, Storage,
+    Upscale, View, Window,
+};
+use crate::ethosu::target::Target;
+use crate::ethosu::u55::{Access, Work};
+
+/// A folded convolution has more weights or commands, so it must save this share of the time.
+const WORTHWHILE: f64 = 0.1;
+/// And this many cycles.
+const LEAST_SAVING: f64 = 2000.0;
+
+/// The quickest operations that do what `operation` does. They may use a new buffer.
+pub fn fold(operation: Operation, buffers: &mut Vec<Buffer>, target: &Target) -> Vec<Operation> {
+    let Some(thin) = Thin::new(&operation) else { return vec![operation] };
+    let padded = BufferId(buffers.len());
+    let grouped = [1, 2, 4].into_iter().filter_map(|outputs| Some(vec![thin.grouped(outputs)?]));
+    let total = |operations: &[Operation]| -> f64 {
+        operations.iter().map(|operation| cycles(operation, target)).sum()
+    };
+    let plain = cycles(&operation, target);
+    let choices = grouped.chain(thin.unrolled(padded)).map(|choice| (total(&choice), choice));
+    match choices.min_by(|a, b| a.0.total_cmp(&b.0)) {
+        Some((folded, choice)) if plain - folded > LEAST_SAVING.max(plain * WORTHWHILE) => {
+            if choice.len() > 1 {
+                buffers.push(Buffer {
+                    name: format!("{} (padded)", buffers[operation.input.buffer.0].name),
+                    shape: thin.padded_shape(),
+                    element_bytes: operation.input.element.bytes(),
+                    storage: Storage::Arena,
+                });
+            }
+            choice
+        }
+        _ => vec![operation],
+    }
+}
+
+/// With everything in the fast memory.
+fn cycles(operation: &Operation, target: &Target) -> f64 {
+    let access = |layout| Access { layout, port: target.cache_port };
+    let shape = operation.output.shape;
+    let work = Work {
+        target,
+        operation,
+        shape,
+        inputs: [Some(access(Layout::Nhwc)), None],
+        output: access(if shape.c > BRICK { Layout::Nhcwb16 } else { Layout::Nhwc }),
+        weight_bytes: operation.kernel.convolution().map_or(0, |c| c.filter.weights.count()),
+        weight_port: target.cache_port,
+    };
+    work.best_block().map_or(f64::INFINITY, |(_, cycles)| cycles)
+}
+
+struct Thin<'a> {
+    operation: &'a Operation,
+    convolution: &'a Convolution,
+}
+
+impl<'a> Thin<'a> {
+    fn new(operation: &'a Operation) -> Option<Self> {
+        let Kernel::Convolution(convolution) = &operation.kernel else { return None };
+        let (window, input) = (convolution.window, operation.input);
+        let suits = input.shape.c < BRICK
+            && input.has_dense_rows()
+            && window.dilation[1] == 1
+            && window.upscale == Upscale::None
+            && window.padding.left < window.size[1]
+            && operation.output.tiles.is_none();
+        suits.then_some(Self { operation, convolution })
+    }
+
+    /// `outputs` pixels of the output as one, and as one too the input pixels that they step over.
+    fn grouped(&self, outputs: u32) -> Option<Operation> {
+        let Operation { input, output, .. } = *self.operation;
+        let (mut window, filter) = (self.convolution.window, &self.convolution.filter);
+        let (size, stride, left) = (window.size[1], window.stride[1], window.padding.left);
+        let group = outputs * stride;
+        // A deep output is better left free to be bricks.
+        let output_folds = outputs == 1
+            || output.shape.c * outputs <= BRICK
+                && output.has_dense_rows()
+                && output.shape.w.is_multiple_of(outputs);
+        if group == 1 || !input.shape.w.is_multiple_of(group) || !output_folds {
+            return None;
+        }
+        window.padding.left = left.div_ceil(group);
+        let lead = window.padding.left * group - left;
+        window.size[1] = (lead + (outputs - 1) * stride + size).div_ceil(group);
+        (window.stride[1], window.padding.right) = (1, window.size[1] - 1);
+
+        let (filters, depth) = (output.shape.c, input.shape.c);
+        let shape = [filters * outputs, window.size[0], window.size[1], depth * group];
+        let weights = filter.weights.rearranged(shape, |[o, y, x, i]| {
+            let x = (x * group + i / depth).checked_sub(lead + o / filters * stride)?;
+            (x < size).then_some([o % filters, y, x, i % depth])
+        });
+        let channels = filter.channels.repeat(outputs as usize).into();
+        let (input, output) = (widened(input, group), widened(output, outputs));
+        Some(self.with(window, Filter { weights, channels }, input, output))
+    }
+
+    /// Each row of the kernel as one pixel. Those overlap, so padding must first be written out.
+    fn unrolled(&self, padded: BufferId) -> Option<Vec<Operation>> {
+        let Operation { mut input, output, .. } = *self.operation;
+        let (mut window, filter) = (self.convolution.window, &self.convolution.filter);
+        let (size, stride, depth) = (window.size[1], window.stride[1], input.shape.c);
+        let mut operations = Vec::new();
+        if size == 1 || size * depth > 4 * BRICK {
+            return None;
+        }
+        if self.padded_shape().w > input.shape.w {
+            // The copy is whole, so it must be too small to matter.
+            let bytes =
+                |shape: Shape, view: View| shape.elements() * u64::from(view.element.bytes());
+            if 4 * bytes(self.padded_shape(), input) > bytes(output.shape, output) {
+                return None;
+            }
+            input = View::dense(padded, self.padded_shape(), input.element, input.zero_point);
+            operations = self.write_padding(input)?;
+        }
+        input.shape = Shape::new(input.shape.h, output.shape.w, size * depth);
+        input.column_stride = i64::from(stride * depth * input.element.bytes());
+        (window.size[1], window.stride[1]) = (1, 1);
+        (window.padding.left, window.padding.right) = (0, 0);
+        let shape = [output.shape.c, window.size[0], 1, size * depth];
+        let weights =
+            filter.weights.rearranged(shape, |[o, y, _, i]| Some([o, y, i / depth, i % depth]));
+        operations.push(self.with(window, Filter { weights, ..filter.clone() }, input, output));
+        Some(operations)
+    }
+
+    /// The input with the columns of padding that are used.
+    fn padded_shape(&self) -> Shape {
+        let (window, input) = (self.convolution.window, self.operation.input.shape);
+        let reach = (self.operation.output.shape.w - 1) * window.stride[1] + window.size[1];
+        Shape { w: reach.max(window.padding.left + input.w), ..input }
+    }
+
+    /// Copies the input to the middle of `padded`, and clamps it to its zero point for the sides.
+    fn write_padding(&self, padded: View) -> Option<Vec<Operation>> {
+        let (input, left) = (self.operation.input, self.convolution.window.padding.left);
+        let right = padded.shape.w - left - input.shape.w;
+        let part = |start, width, clamp| {
+            let shape = Shape { w: width, ..input.shape };
+            let kernel =
+                Kernel::Pool { mode: Pooling::Average, window: Window::POINT, scale: None };
+            let (from, to) = (
+                input.window(Shape::default(), shape),
+                padded.window(Shape::new(0, start, 0), shape),
+            );
+            let activation = Activation { clamp, function: None };
+            Operation { activation, ..Operation::new(self.operation.node, kernel, from, to) }
+        };
+        let zero = Some((input.zero_point, input.zero_point));
+        let parts =
+            [(0, left, zero), (left + input.shape.w, right, zero), (left, input.shape.w, None)];
+        let parts = parts.into_iter().filter(|&(_, width, _)| width > 0);
+        (left.max(right) <= input.shape.w && padded.shape.w <= 1 << 16)
+            .then(|| parts.map(|(start, width, clamp)| part(start, width, clamp)).collect())
+    }
+
+    fn with(&self, window: Window, filter: Filter, input: View, output: View) -> Operation {
+        let kernel = Kernel::Convolution(Convolution { window, filter, ..*self.convolution });
+        Operation { kernel, input, output, ..self.operation.clone() }
+    }
+}
+
+/// With every `pixels` pixels of a row as one.
+fn widened(view: View, pixels: u32) -> View {
+    let Shape { h, w, c } = view.shape;
+    let column_stride = view.column_stride * i64::from(pixels);
+    View { shape: Shape::new(h, w / pixels, c * pixels), column_stride, ..view }
+}

@@ -1,0 +1,72 @@
+//! Whether each feature map is stored dense or as bricks.
+
+use super::geometry::{is_whole, row_bytes};
+use super::model::{Model, Task};
+use crate::ethosu::binary::Layout;
+use crate::ethosu::command::BRICK;
+use crate::ethosu::program::{BufferId, Storage, View};
+
+pub const ALIGNMENT: u64 = avior_rt::npu::payload::ALIGNMENT as u64;
+
+/// The layout of each buffer.
+#[derive(Clone, PartialEq)]
+pub struct Layouts(Vec<Layout>);
+
+impl Layouts {
+    /// Bricks wherever the views allow them and they are quicker.
+    pub fn fastest(model: &Model<'_>) -> Self {
+        Self::with(model, |depth| depth >= BRICK)
+    }
+
+    /// Bricks only where they need no padding.
+    pub fn smallest(model: &Model<'_>) -> Self {
+        Self::with(model, |depth| depth.is_multiple_of(BRICK))
+    }
+
+    fn with(model: &Model<'_>, suits: impl Fn(u32) -> bool) -> Self {
+        let mut layouts = vec![Layout::Nhwc; model.buffers.len()];
+        for id in model.variables() {
+            let (usage, shape) = (&model.usages[id.0], model.buffer(id).shape);
+            // A single column, like a single brick's depth, is as contiguous dense as it can be.
+            if !usage.public && !usage.needs_dense && shape.w > 1 && suits(shape.c) {
+                layouts[id.0] = Layout::Nhcwb16;
+            }
+        }
+        Self(layouts)
+    }
+
+    pub fn of(&self, id: BufferId) -> Layout {
+        self.0[id.0]
+    }
+
+    /// The memory that `rows` rows of a buffer take.
+    pub fn bytes(&self, model: &Model<'_>, id: BufferId, rows: u32) -> u64 {
+        (row_bytes(model.buffer(id), self.of(id)) * u64::from(rows)).next_multiple_of(ALIGNMENT)
+    }
+
+    /// The input that task `time` can write its output over, element for element.
+    pub fn overwritable_input(&self, model: &Model<'_>, time: usize) -> Option<BufferId> {
+        let Task { operation: Some(operation), .. } = &model.tasks[time] else { return None };
+        let output = operation.is_pointwise().then_some(&operation.output)?;
+        let starts_here = model.usages[output.buffer.0].life?.0 == time
+            && model.buffer(output.buffer).storage == Storage::Arena;
+        let lines_up = |view: &View| {
+            is_whole(view, model.buffer(view.buffer))
+                && (view.shape, view.element.bytes(), self.of(view.buffer))
+                    == (output.shape, output.element.bytes(), self.of(output.buffer))
+        };
+        let is_spent = |id: &BufferId| {
+            let usage = &model.usages[id.0];
+            *id != output.buffer
+                && model.buffer(*id).storage == Storage::Arena
+                && !usage.kept
+                && usage.life.is_some_and(|(_, last)| last == time)
+                && operation.inputs().filter(|view| view.buffer == *id).all(lines_up)
+        };
+        operation
+            .inputs()
+            .map(|view| view.buffer)
+            .find(is_spent)
+            .filter(|_| starts_here && lines_up(output))
+    }
+}
