@@ -40,6 +40,8 @@ impl Generator<'_> {
 /// Runs a known input, and compares every output with what the reference kernels gave when the
 /// model was compiled. It resets the state.
 pub fn self_test(&mut self, npu: &mut impl Accelerator) -> Result<(), Error> {{
+    // The right answer may still be there from the last test.
+    self.arena.fill(0xa5);
     self.reset();
     {body}
     self.reset();

@@ -28,6 +28,15 @@ fn each_kernel_computes_what_the_reference_engine_did() {
     );
 }
 
+/// As when the results stay behind a cache.
+struct Idle;
+
+impl Accelerator for Idle {
+    fn run(&mut self, _: Job<'_>) -> Result<(), driver::Error> {
+        Ok(())
+    }
+}
+
 fn fill<'a>(model: &'a mut mixed::Model) -> mixed::Inputs<'a> {
     let mut inputs = model.inputs();
     *inputs.pixels() = [1.0, 7.4, -3.0, 2.0];
@@ -61,13 +70,6 @@ fn an_async_run_gives_the_same() {
 
 #[test]
 fn a_self_test_finds_an_npu_that_is_absent_wrong_or_idle() {
-    /// As when the results stay behind a cache.
-    struct Idle;
-    impl Accelerator for Idle {
-        fn run(&mut self, _: Job<'_>) -> Result<(), driver::Error> {
-            Ok(())
-        }
-    }
     let mut arena = mixed::Arena::new();
     let mut model = mixed::Model::new(&mut arena);
     assert_eq!(model.self_test(&mut NoNpu), Err(Error::Driver(driver::Error::Absent)));
@@ -93,6 +95,7 @@ fn dedicated_sram_is_apart_from_the_arena() {
     assert_ne!(size_of_val(&fast), 0);
     let mut model = dedicated::Model::with_fast_memory(&mut arena, &mut fast);
     assert_eq!(model.self_test(&mut avior_sim::driver(dedicated::NPU)), Ok(()));
+    assert!(model.self_test(&mut Idle).is_err(), "it passed on the last test's results");
 }
 
 #[test]
