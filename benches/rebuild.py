@@ -1,8 +1,9 @@
 """Times `avior-build` on one model: a clean build, and rebuilds after two kinds of edit.
 
 The build script is compiled as in a user's crate and then run by itself, so that rustc's time is
-left out. The times are those that the plugin reports, as medians. The exit status is 1 if the
-rebuild after changing one layer misses its goal, or differs from a clean build.
+left out. Times are medians, on the clock and on the processor: a clean build encodes on all cores,
+so its time on the clock depends on how many are free. The exit status is 1 if the rebuild after
+changing one layer misses its goal on the clock, or differs from a clean build.
 
     AVIOR=target/release/avior python benches/rebuild.py mobilenet_v2_224_int8.tflite
 """
@@ -11,12 +12,14 @@ import argparse
 import json
 import os
 import re
+import resource
 import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -39,6 +42,19 @@ opt-level = {opt_level}
 """
 
 
+@dataclass
+class Run:
+    clock_ms: float
+    processor_ms: float
+    layers_encoded: int
+    files_written: int
+
+
+def processor_ms() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return (usage.ru_utime + usage.ru_stime) * 1e3
+
+
 def make_crate(crate: Path, model: Path, opt_level: int) -> Path:
     """Returns its build script."""
     plugin = json.dumps(str(ROOT / "build-plugin"))
@@ -58,14 +74,14 @@ def make_crate(crate: Path, model: Path, opt_level: int) -> Path:
     return Path(script["filenames"][0])
 
 
-def build(script: Path, crate: Path, out: str) -> tuple[float, int, int]:
-    """The milliseconds, the layers encoded and the files written."""
+def build(script: Path, crate: Path, out: str) -> Run:
+    before = processor_ms()
     environment = {**os.environ, "CARGO_MANIFEST_DIR": str(crate), "OUT_DIR": str(crate / out)}
     result = subprocess.run([script], env=environment, capture_output=True, text=True, check=True)
     found = re.search(r"encoded (\d+) layers and wrote (\d+) files in ([\d.]+) ms", result.stderr)
     if found is None or "cargo::error" in result.stdout:
         sys.exit(result.stdout + result.stderr)
-    return float(found[3]), int(found[1]), int(found[2])
+    return Run(float(found[3]), processor_ms() - before, int(found[1]), int(found[2]))
 
 
 def retrain_typical_layer(path: Path) -> None:
@@ -84,12 +100,12 @@ def generated(out: Path) -> dict[str, bytes]:
     return {path.name: path.read_bytes() for path in (out / "avior").iterdir()}
 
 
-def measure(script: Path, crate: Path, runs: int) -> dict[str, list[tuple[float, int, int]]]:
+def measure(script: Path, crate: Path, runs: int) -> dict[str, list[Run]]:
     results = defaultdict(list)
     build(script, crate, "kept")
     for _ in range(runs):
         retrain_typical_layer(crate / "model.safetensors")
-        results["one layer's weights"].append(build(script, crate, "kept"))
+        results["one layer"].append(build(script, crate, "kept"))
         shutil.rmtree(crate / "clean", ignore_errors=True)
         results["clean"].append(build(script, crate, "clean"))
         if generated(crate / "kept") != generated(crate / "clean"):
@@ -110,12 +126,14 @@ def main() -> None:
         crate = Path(scratch)
         script = make_crate(crate, arguments.model, arguments.opt_level)
         results = measure(script, crate, arguments.runs)
-    times = {name: statistics.median(run[0] for run in runs) for name, runs in results.items()}
+    clock = {name: statistics.median(r.clock_ms for r in runs) for name, runs in results.items()}
+    work = {name: statistics.median(r.processor_ms for r in runs) for name, runs in results.items()}
     for name, runs in results.items():
-        _, layers, files = runs[-1]
-        print(f"{name:20} {times[name]:7.0f} ms  {layers:3} layers encoded  {files} files written")
-    ratio = times["clean"] / times["one layer's weights"]
-    print(f"one layer rebuilds {ratio:.1f} times faster than a clean build; the goal is {GOAL}")
+        taken = f"{clock[name]:6.0f} ms, {work[name]:6.0f} ms of processor"
+        done = f"{runs[-1].layers_encoded:3} layers encoded, {runs[-1].files_written} files written"
+        print(f"{name:10} {taken}, {done}")
+    ratio, work_ratio = (times["clean"] / times["one layer"] for times in (clock, work))
+    print(f"one layer: {ratio:.1f} times faster, {work_ratio:.1f} times less work; goal {GOAL}")
     sys.exit(ratio < GOAL)
 
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use xxhash_rust::xxh3::xxh3_128_with_seed;
+use xxhash_rust::xxh3::xxh3_128;
 
 use crate::ethosu::host::Host;
 use crate::files;
@@ -23,7 +23,7 @@ pub struct Cache {
 struct Disk {
     folder: PathBuf,
     /// Tells this compiler's entries from those of any other.
-    compiler: u64,
+    compiler: u128,
 }
 
 impl Cache {
@@ -31,7 +31,7 @@ impl Cache {
     pub fn on_disk(folder: &Path) -> Self {
         // Two revisions of Avior may share a version number, but not an executable.
         let executable = std::env::current_exe().ok().map(|path| files::stamp(&path));
-        let compiler = xxhash_rust::xxh3::xxh3_64(format!("{executable:?}").as_bytes());
+        let compiler = xxh3_128(format!("{executable:?}").as_bytes());
         Self { disk: Some(Disk { folder: folder.to_owned(), compiler }), ..Self::default() }
     }
 
@@ -70,19 +70,19 @@ impl Disk {
         self.folder.join(format!("{key:032x}"))
     }
 
-    /// Covers the key too, so that a whole entry under the wrong name is refused.
-    fn seal(&self, key: u128, bytes: &[u8]) -> [u8; 16] {
-        (xxh3_128_with_seed(bytes, self.compiler) ^ key).to_le_bytes()
+    /// Refuses a whole entry under the wrong name. The back end has its own checksum of the rest.
+    fn seal(&self, key: u128) -> [u8; 16] {
+        (self.compiler ^ key).to_le_bytes()
     }
 
     fn load(&self, key: u128) -> Option<Arc<[u8]>> {
         let entry = files::read(&self.path(key)).ok()?;
         let (bytes, seal) = entry.split_last_chunk()?;
-        (*seal == self.seal(key, bytes)).then(|| bytes.into())
+        (*seal == self.seal(key)).then(|| bytes.into())
     }
 
     fn store(&self, key: u128, mut entry: Vec<u8>) {
-        entry.extend(self.seal(key, &entry));
+        entry.extend(self.seal(key));
         _ = files::write(&self.path(key), &entry);
     }
 }

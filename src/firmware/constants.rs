@@ -1,23 +1,26 @@
 //! A model's constant bytes: files beside the generated code, and the statics that include them.
 
+use bytes::Bytes;
+
 use crate::graph::Blob;
 
 #[derive(Default)]
 pub struct Constants {
-    pub blobs: Vec<Blob>,
+    blobs: Vec<Blob>,
 }
 
 impl Constants {
     /// An expression for these bytes as a `&'static [u8]`. Equal ones are stored once.
     pub fn add(&mut self, blob: &Blob) -> String {
-        let index = self.blobs.iter().position(|known| known == blob).unwrap_or_else(|| {
-            self.blobs.push(blob.clone());
-            self.blobs.len() - 1
-        });
+        let index =
+            self.blobs.iter().position(|known| known[..] == blob[..]).unwrap_or_else(|| {
+                self.blobs.push(blob.clone());
+                self.blobs.len() - 1
+            });
         format!("&CONSTANT_{index}.0")
     }
 
-    pub fn statics(&self, link_section: Option<&str>) -> String {
+    pub fn statics(&self, prefix: &str, link_section: Option<&str>) -> String {
         // These hosts spell sections differently, and run the model only in tests.
         let placed = link_section.map_or_else(String::new, |section| {
             format!(
@@ -26,7 +29,7 @@ impl Constants {
             )
         });
         let statics = self.blobs.iter().enumerate().map(|(index, blob)| {
-            let (bytes, file) = (blob.len(), file_name(blob));
+            let (bytes, file) = (blob.len(), file_name(prefix, index));
             format!(
                 "{placed}static CONSTANT_{index}: support::Aligned<{bytes}> = \
                  support::Aligned(*include_bytes!({file:?}));\n"
@@ -34,8 +37,13 @@ impl Constants {
         });
         statics.collect()
     }
+
+    pub fn files(&self, prefix: &str) -> Vec<(String, Bytes)> {
+        let blobs = self.blobs.iter().enumerate();
+        blobs.map(|(index, blob)| (file_name(prefix, index), blob.bytes().clone())).collect()
+    }
 }
 
-pub fn file_name(blob: &Blob) -> String {
-    format!("{:032x}.bin", blob.content_hash())
+fn file_name(prefix: &str, index: usize) -> String {
+    format!("{prefix}-{index}.bin")
 }

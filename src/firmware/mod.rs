@@ -12,9 +12,9 @@ mod tests;
 use std::ops::Range;
 
 use avior_rt::kernels::convert::Affine;
+use bytes::Bytes;
 
 use self::constants::Constants;
-pub use self::constants::file_name;
 pub use self::names::Names;
 use self::names::markdown;
 use self::steps::{Step, window};
@@ -30,6 +30,8 @@ const CACHE_LINE: usize = 32;
 pub struct Choices<'a> {
     /// An identifier.
     pub module: &'a str,
+    /// What the names of the module's other files start with.
+    pub file_prefix: &'a str,
     pub link_section: Option<&'a str>,
     /// The source graph, if the module is to have a `self_test`.
     pub self_test: Option<&'a Graph>,
@@ -37,8 +39,8 @@ pub struct Choices<'a> {
 
 pub struct Module {
     pub source: String,
-    /// To be written beside the source, each under its [`file_name`].
-    pub blobs: Vec<Blob>,
+    /// To be written beside the source, under these names.
+    pub files: Vec<(String, Bytes)>,
 }
 
 struct Generator<'a> {
@@ -95,9 +97,10 @@ pub fn generate(build: &Build, choices: &Choices<'_>) -> Result<Module, Error> {
         ("RUN", sequence(&steps, |job| format!("npu.run({job})?;\n"))),
         ("RUN_ASYNC", sequence(&steps, |job| format!("npu.run_async({job}).await?;\n"))),
         ("FUNCTIONS", functions(&steps)),
-        ("CONSTANTS", code.constants.statics(choices.link_section)),
+        ("CONSTANTS", code.constants.statics(choices.file_prefix, choices.link_section)),
     ];
-    Ok(Module { source: fill(include_str!("module.rs.in"), &holes), blobs: code.constants.blobs })
+    let files = code.constants.files(choices.file_prefix);
+    Ok(Module { source: fill(include_str!("module.rs.in"), &holes), files })
 }
 
 fn summary(build: &Build, arena_bytes: usize) -> String {

@@ -2,19 +2,20 @@
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 
 #[derive(Clone)]
 pub struct Blob {
     bytes: Bytes,
-    hash: u128,
+    /// Worked out on first use: a compiled model's constants never need it.
+    hash: Arc<OnceLock<u128>>,
 }
 
 impl Blob {
     pub fn new(bytes: impl Into<Bytes>) -> Self {
-        let bytes = bytes.into();
-        Self { hash: xxhash_rust::xxh3::xxh3_128(&bytes), bytes }
+        Self { bytes: bytes.into(), hash: Arc::default() }
     }
 
     pub fn bytes(&self) -> &Bytes {
@@ -23,7 +24,7 @@ impl Blob {
 
     /// The same on every machine, so it can key a cache on disk.
     pub fn content_hash(&self) -> u128 {
-        self.hash
+        *self.hash.get_or_init(|| xxhash_rust::xxh3::xxh3_128(&self.bytes))
     }
 }
 
@@ -37,7 +38,7 @@ impl std::ops::Deref for Blob {
 
 impl PartialEq for Blob {
     fn eq(&self, other: &Self) -> bool {
-        self.hash == other.hash
+        self.len() == other.len() && self.content_hash() == other.content_hash()
     }
 }
 
@@ -45,12 +46,12 @@ impl Eq for Blob {}
 
 impl Hash for Blob {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.hash.hash(state);
+        self.content_hash().hash(state);
     }
 }
 
 impl fmt::Debug for Blob {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Blob({} bytes, {:032x})", self.bytes.len(), self.hash)
+        write!(f, "Blob({} bytes, {:032x})", self.bytes.len(), self.content_hash())
     }
 }

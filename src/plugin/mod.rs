@@ -143,12 +143,12 @@ impl Session<'_> {
         }
         let mut names = Names::new(&[]);
         let mut source = String::new();
-        for model in models {
-            match self.module(&db, model, &names.give(model.id.name(&db), "model"), options) {
+        for (index, model) in models.into_iter().enumerate() {
+            let name = names.give(model.id.name(&db), "model");
+            match self.module(&db, model, &name, &format!("{}-{index}", stem(path)), options) {
                 Ok(module) => {
                     source += &module.source;
-                    let blobs = module.blobs.iter();
-                    self.outputs.extend(blobs.map(|b| (firmware::file_name(b), b.bytes().clone())));
+                    self.outputs.extend(module.files);
                 }
                 Err(findings) => {
                     let located: Vec<_> = findings.into_iter().map(|f| locate(&db, f)).collect();
@@ -165,6 +165,7 @@ impl Session<'_> {
         db: &Database,
         model: Model,
         module: &str,
+        file_prefix: &str,
         options: &Options,
     ) -> Result<Module, Vec<Finding>> {
         refuse(model.placeholders(db).into_iter().collect())?;
@@ -173,7 +174,7 @@ impl Session<'_> {
         refuse(model.overspending(db, &build))?;
         let source = options.self_test.unwrap_or(false).then(|| model.live_graph(db));
         let link_section = options.link_section.as_deref();
-        let choices = Choices { module, link_section, self_test: source.as_ref() };
+        let choices = Choices { module, file_prefix, link_section, self_test: source.as_ref() };
         firmware::generate(&build, &choices).map_err(|error| {
             vec![Problem::new(&NO_KERNEL, model.site(db), format!("cannot generate code: {error}"))]
         })

@@ -86,7 +86,9 @@ fn a_damaged_cache_or_output_is_made_again() {
     package.work();
     let expected = package.generated();
     let entries: Vec<_> = package.contents("target/out/avior-cache").into_iter().collect();
-    let damaged = [&entries[1].1[..], &entries[1].1[..20], &[]];
+    let mut flipped = entries[2].1.clone();
+    flipped[10] ^= 1;
+    let damaged = [&entries[1].1[..], &entries[1].1[..20], &flipped];
     for ((name, _), bytes) in entries.iter().zip(damaged) {
         fs::write(package.path("target/out/avior-cache").join(name), bytes).unwrap();
     }
