@@ -46,26 +46,27 @@ pub fn prepare_dense(op: &Dense, layer: &Layer) -> Result<Option<Call>, Error> {
 
 /// The call for `$geometry` in the arithmetic `$math`, which may use the parameters and `$bias`.
 macro_rules! with_geometry {
-    ($geometry:expr, ($($parameter:ident),*), $element:ty, $weight:ty, $bias:ident: $sum:ty, $math:expr) => {
+    ($geometry:expr, ($($parameter:ident),*), $element:ty, $weight:ty, $bias:ident: $sum:ty, $math:expr) => {{
+        type Element = $element;
         match $geometry {
-            Geometry::Full { window, groups } => call!((window, groups, $($parameter),*)
+            Geometry::Full { window, groups } => call!(<Element> (window, groups, $($parameter),*)
                 reads(input: $element, filter: $weight, $bias: $sum) writes(out: $element) {
                 weighted::Layers::conv2d(&$math, &window, groups, input, filter, out)
             }),
-            Geometry::Depthwise(window) => call!((window, $($parameter),*)
+            Geometry::Depthwise(window) => call!(<Element> (window, $($parameter),*)
                 reads(input: $element, filter: $weight, $bias: $sum) writes(out: $element) {
                 weighted::Layers::depthwise_conv2d(&$math, &window, input, filter, out)
             }),
-            Geometry::Transposed(window) => call!((window, $($parameter),*)
+            Geometry::Transposed(window) => call!(<Element> (window, $($parameter),*)
                 reads(input: $element, filter: $weight, $bias: $sum) writes(out: $element) {
                 weighted::Layers::transpose_conv2d(&$math, &window, input, filter, out)
             }),
-            Geometry::Dense { depth } => call!((depth, $($parameter),*)
+            Geometry::Dense { depth } => call!(<Element> (depth, $($parameter),*)
                 reads(input: $element, filter: $weight, $bias: $sum) writes(out: $element) {
                 weighted::Layers::dense(&$math, depth, input, filter, out)
             }),
         }
-    };
+    }};
 }
 
 fn prepare(
@@ -103,7 +104,7 @@ fn prepare(
     macro_rules! quantized {
         ($element:ty, $weight:ty, $sum:ty) => {
             with_geometry!(geometry, (scaling, rescales), $element, $weight, bias: $sum,
-                scaling.with::<$element, $sum>(rescales, bias))
+                scaling.with::<Element, _>(rescales, bias))
         };
     }
     Ok(match (input.dtype, layer.operands.get(2).map(|bias| bias.ty.dtype())) {

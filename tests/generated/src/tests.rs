@@ -24,6 +24,7 @@ fn each_kernel_computes_what_the_reference_engine_did() {
         softmaxes,
         movement,
         reductions,
+        products,
         integers
     );
 }
