@@ -9,6 +9,7 @@ pub mod render;
 pub mod target;
 #[cfg(test)]
 pub mod tests;
+mod unquantized;
 
 use std::path::Path;
 

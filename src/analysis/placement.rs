@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use avior_rt::npu::Npu;
 
+use super::unquantized;
 use crate::db::{Db, SourceFile};
 use crate::diagnostics::{Place, Problem, Severity, rule};
 use crate::ethosu;
@@ -34,13 +35,17 @@ pub fn place(db: &dyn Db, file: SourceFile, index: usize, npu: Npu) -> Placed {
     let live =
         if model.complete { model.graph.live_nodes() } else { vec![true; model.layers.len()] };
     let mut findings = unused_layers(model, &live);
+    let summary = float_summary(model, &live);
+    let is_summarised = |layer| summary.is_some() && unquantized::involves_floats(layer);
     let nodes = model.layers.iter().zip(&model.origins).zip(live);
     let placements = nodes.map(|((layer, origin), is_live)| match layer {
         Some(_) if is_live && origin.policy == Policy::ForceCpu => Placement::Cpu,
         Some(layer) if is_live => {
             let problems = legality(db, layer.clone(), npu);
             let reported = problems.iter().filter_map(|problem| under(origin.policy, problem));
-            findings.extend(reported.map(|problem| origin.locate(problem)));
+            if !is_summarised(layer) {
+                findings.extend(reported.map(|problem| origin.locate(problem)));
+            }
             if problems.is_empty() { Placement::Npu } else { Placement::Cpu }
         }
         _ => Placement::None,
@@ -49,7 +54,22 @@ pub fn place(db: &dyn Db, file: SourceFile, index: usize, npu: Npu) -> Placed {
     if model.complete {
         findings.extend(super::edges::notes(model, &placements));
     }
+    findings.extend(summary);
     Placed { placements, findings }
+}
+
+/// The one finding that stands for all the layers of a model that is not quantized.
+fn float_summary(model: &Expansion, live: &[bool]) -> Option<Finding> {
+    let nodes = model.layers.iter().zip(&model.origins).zip(live).filter(|(_, is_live)| **is_live);
+    let (layers, origins): (Vec<_>, Vec<_>) = nodes
+        .filter_map(|((layer, origin), _)| Some((layer.as_deref()?, origin)))
+        .filter(|(_, origin)| matches!(origin.policy, Policy::WarnOfCpu | Policy::RequireNpu))
+        .filter(|(layer, _)| unquantized::involves_floats(layer))
+        .unzip();
+    let (first, problem) = unquantized::problem(&layers, live.iter().filter(|&&is| is).count())?;
+    let required = origins.iter().find(|origin| origin.policy == Policy::RequireNpu);
+    let origin = required.unwrap_or(&origins[first]);
+    Some(origin.locate(under(origin.policy, &problem)?))
 }
 
 /// How a reason for a CPU fallback is reported under `policy`, if at all.

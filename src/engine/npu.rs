@@ -110,6 +110,6 @@ impl Memory<'_> {
         let operands =
             node.inputs.iter().map(|&id| self.read(id)).collect::<Result<Vec<_>, _>>()?;
         let results = kernel.execute(&operands)?;
-        node.outputs.iter().zip(results).try_for_each(|(&id, bytes)| self.write(id, &bytes))
+        node.written().zip(results).try_for_each(|(id, bytes)| self.write(id, &bytes))
     }
 }

@@ -12,7 +12,7 @@ pub enum Contents {
     Constant(Blob),
     /// A constant of a sketch that has a type but no values yet.
     Placeholder,
-    /// Kept from one inference to the next and updated in place; starts at its zero point.
+    /// Kept from one inference to the next and updated in place, in the order of the nodes.
     State,
 }
 

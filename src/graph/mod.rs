@@ -26,11 +26,35 @@ pub struct Tensor {
     pub contents: Contents,
     /// Where a compiled model keeps the tensor in its arena.
     pub arena_offset: Option<usize>,
+    /// What a state holds at first, unless that is real zero.
+    pub initial: Option<Blob>,
 }
 
 impl Tensor {
     pub fn new(name: impl Into<String>, ty: TensorType, contents: Contents) -> Self {
-        Self { name: name.into(), ty, contents, arena_offset: None }
+        Self { name: name.into(), ty, contents, arena_offset: None, initial: None }
+    }
+
+    /// What a state holds before the first inference.
+    pub fn first_values(&self) -> Vec<u8> {
+        if let Some(initial) = &self.initial {
+            return initial.to_vec();
+        }
+        let mut zero = Vec::new();
+        self.ty.dtype().push_integer(self.ty.element.zero_point(), &mut zero);
+        zero.repeat(self.ty.shape.elements())
+    }
+
+    pub fn start_at(&mut self, values: Blob) {
+        self.initial = None;
+        self.initial = (*values != self.first_values()).then_some(values);
+    }
+
+    /// Whether TensorFlow Lite Micro gives a variable tensor these first values by itself. It knows
+    /// the zero point only of `i8`.
+    pub fn is_reset_by_interpreter(&self) -> bool {
+        let element = &self.ty.element;
+        self.initial.is_none() && (element.dtype == DType::I8 || element.zero_point() == 0)
     }
 
     pub fn operand(&self) -> Operand {
@@ -44,6 +68,14 @@ pub struct Node {
     pub op: Op,
     pub inputs: Vec<TensorId>,
     pub outputs: Vec<TensorId>,
+}
+
+impl Node {
+    /// Its results, then the states that it changes.
+    pub fn written(&self) -> impl Iterator<Item = TensorId> {
+        let updated = self.op.updates().iter().map(|&index| self.inputs[index]);
+        self.outputs.iter().copied().chain(updated)
+    }
 }
 
 /// Where a node runs.
@@ -101,6 +133,10 @@ impl Graph {
         }
     }
 
+    pub fn states(&self) -> impl Iterator<Item = TensorId> {
+        (0..self.tensors.len()).map(TensorId).filter(|&id| self[id].contents == Contents::State)
+    }
+
     /// For each node, whether an output or a change of state depends on it.
     pub fn live_nodes(&self) -> Vec<bool> {
         let mut needed = vec![false; self.tensors.len()];
@@ -109,7 +145,8 @@ impl Graph {
         }
         let mut live = vec![false; self.nodes.len()];
         for (index, node) in self.nodes.iter().enumerate().rev() {
-            live[index] = node.outputs.is_empty() || node.outputs.iter().any(|id| needed[id.0]);
+            let has_effect = node.outputs.is_empty() || !node.op.updates().is_empty();
+            live[index] = has_effect || node.outputs.iter().any(|id| needed[id.0]);
             for input in &node.inputs {
                 needed[input.0] |= live[index];
             }

@@ -49,7 +49,14 @@ impl Printer<'_> {
         let lines = states.map(|(position, (index, tensor))| {
             let (name, ty) = (self.names[&TensorId(index)].clone(), &tensor.ty);
             let origin = Origin { place: format!("state {position}"), structure: structure_of(ty) };
-            format!("let {name} = state({});", self.tensor_type(ty, &name, origin))
+            let suffix = if tensor.initial.is_some() { ".element" } else { "" };
+            let mut arguments =
+                vec![self.tensor_type(ty, &format!("{name}{suffix}"), origin.clone())];
+            arguments.extend(tensor.initial.clone().map(|values| {
+                let origin = Origin { place: format!("{}, initial", origin.place), ..origin };
+                self.store(&format!("{name}.initial"), Entry::Tensor(ty.clone(), values), origin)
+            }));
+            format!("let {name} = state({});", arguments.join(", "))
         });
         lines.collect()
     }

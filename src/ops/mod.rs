@@ -12,6 +12,7 @@ mod correlation;
 mod dense;
 mod foreign;
 pub mod integer;
+mod lstm;
 pub mod manual;
 mod matmul;
 mod pad;
@@ -28,6 +29,7 @@ mod signature;
 mod softmax;
 mod transpose_conv;
 mod unary;
+pub mod variable;
 mod window;
 
 pub use activation::{Activation, Bound};
@@ -41,6 +43,7 @@ pub use correlation::Correlation;
 pub use dense::Dense;
 pub use foreign::{EthosU, Foreign};
 pub use integer::Integer;
+pub use lstm::Lstm;
 pub use matmul::Matmul;
 pub use pad::{Border, Pad};
 pub use pool::{Pool, PoolKind};
@@ -56,6 +59,7 @@ pub use signature::{Arity, AttributeSpec, Kind, OperandSpec, Presence, Signature
 pub use softmax::Softmax;
 pub use transpose_conv::TransposeConv;
 pub use unary::{Unary, UnaryKind};
+pub use variable::Variable;
 pub use window::{Padding, Window};
 
 use crate::diagnostics::Problem;
@@ -75,6 +79,11 @@ pub trait Operator {
 
     /// The QNN checks of a well-typed layer. Each scale and zero point is sensible by itself.
     fn check_quantization(&self, _layer: &Layer, _problems: &mut Vec<Problem>) {}
+
+    /// The positions of the operands that are states, and that it changes in place.
+    fn updates(&self) -> &'static [usize] {
+        &[]
+    }
 
     /// Multiply-accumulates in one inference.
     fn macs(&self, _layer: &Layer) -> u64 {
@@ -124,6 +133,7 @@ operators! {
         integer::CLAMP, integer::CONV2D, integer::DEPTHWISE_CONV2D, integer::MULTIPLY,
         integer::RESCALE, integer::TABLE
     ],
+    Lstm => [lstm::LSTM],
     Matmul => [matmul::MATMUL],
     Pad => [pad::PAD, pad::MIRROR_PAD],
     Pool => [pool::MAX_POOL2D, pool::AVG_POOL2D],
@@ -147,6 +157,7 @@ operators! {
         unary::LOG, unary::LOGISTIC, unary::NEG, unary::RELU, unary::RELU6, unary::RELU_0_TO_1,
         unary::RELU_N1_TO_1, unary::RSQRT, unary::SQRT, unary::TANH
     ],
+    Variable => [variable::ASSIGN, variable::READ],
 }
 
 impl Op {

@@ -5,7 +5,7 @@ use crate::diagnostics::{Place, Problem, counted, rule};
 use crate::graph::{DType, Element, Layer, Shape};
 
 rule!(pub INVALID_SCALE, "invalid-scale", Error);
-rule!(ZERO_POINT_RANGE, "zero-point-range", Error);
+rule!(pub ZERO_POINT_RANGE, "zero-point-range", Error);
 rule!(pub PER_CHANNEL, "per-channel", Error);
 rule!(BIAS_SCALE, "bias-scale", Error);
 rule!(pub MULTIPLIER_RANGE, "multiplier-range", Error);

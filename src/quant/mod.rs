@@ -3,6 +3,7 @@
 pub mod binary;
 pub mod concat;
 pub mod correlation;
+pub mod lstm;
 mod multiplier;
 pub mod scaling;
 pub mod softmax;

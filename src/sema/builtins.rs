@@ -38,7 +38,8 @@ impl Builtin {
         match self {
             Self::Element(_) => (&["scale", "zero_point", "axis"], 1),
             Self::Clip => (&["low", "high"], 2),
-            Self::Placeholder | Self::State => (&["type"], 1),
+            Self::Placeholder => (&["type"], 1),
+            Self::State => (&["type", "initial"], 1),
             Self::Tensor => (&["type", "values"], 2),
         }
     }
@@ -55,7 +56,10 @@ impl Builtin {
                  numbers with a point are real units."
             }
             Self::Placeholder => "Weights that have only a type, for a sketch before training.",
-            Self::State => "A tensor that is kept between inferences. It starts at real zero.",
+            Self::State => {
+                "A tensor that is kept between inferences, and that `assign` and `lstm` change. It \
+                 starts at `initial`: stored values or a constant; without that, at real zero."
+            }
             Self::Tensor => "A small constant, from its stored values or from one value for all.",
         }
     }

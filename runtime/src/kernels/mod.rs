@@ -14,6 +14,7 @@ pub mod elementwise;
 pub mod fixed_point;
 pub mod half;
 pub mod integer;
+pub mod lstm;
 pub mod matmul;
 pub mod pad;
 pub mod per_axis;

@@ -3,10 +3,10 @@
 use super::call::{Call, Slot};
 use super::{
     Error, arithmetic, binary, bricks, convert, correlation, integer, matmul, pad, pool, rearrange,
-    reduce, resize, softmax, unary, weighted,
+    reduce, resize, softmax, state, unary, weighted,
 };
 use crate::graph::{Graph, Layer, Node, TensorType};
-use crate::ops::Op;
+use crate::ops::{Op, Variable};
 
 /// No microcontroller comes near this, so a larger tensor is a mistake.
 const MAX_TENSOR_BYTES: usize = 1 << 30;
@@ -39,15 +39,17 @@ impl Kernel {
             Op::Dense(op) => one(weighted::prepare_dense(op, &layer)?)?,
             Op::Dequantize(_) | Op::Quantize(_) => one(convert::prepare(&layer))?,
             Op::Integer(op) => one(integer::prepare(op, &layer)?)?,
+            Op::Lstm(op) => vec![state::prepare_lstm(op, &layer)],
             Op::Matmul(op) => one(matmul::prepare(op, &layer))?,
             Op::Pad(op) => vec![pad::prepare(op, &layer)?],
             Op::Pool(op) => one(pool::prepare(op, &layer))?,
             Op::Rearrange(op) => rearrange::prepare(op, &layer),
-            Op::Reshape(_) => vec![rearrange::copy()],
+            Op::Reshape(_) | Op::Variable(Variable::Read) => vec![rearrange::copy()],
             Op::Resize(op) => one(resize::prepare(op, &layer))?,
             Op::Softmax(op) => one(softmax::prepare(op, &layer))?,
             Op::Unary(op) => one(unary::prepare(op, &layer))?,
             Op::TransposeConv(op) => one(weighted::prepare_transposed(op, &layer)?)?,
+            Op::Variable(Variable::Assign) => vec![state::assign()],
             Op::EthosU(_) => {
                 return Err(Error::new("it is compiled, so it needs the `npu` engine".into()));
             }
@@ -67,7 +69,8 @@ impl Kernel {
         Self::prepare(graph.layer(node)).map_err(|error| error.at(node))
     }
 
-    /// The layer's results, given the values of all its operands, constants too.
+    /// The layer's results and then the states that it changes, given the values of all its
+    /// operands, constants too.
     pub fn execute(&self, operands: &[&[u8]]) -> Result<Vec<Vec<u8>>, Error> {
         let layer = &self.layer;
         let sizes = || layer.operands.iter().map(|operand| operand.ty.bytes());
@@ -76,11 +79,19 @@ impl Kernel {
             return Err(Error::new(format!("its operands must have {sizes:?} bytes")));
         }
         let mut results: Vec<_> = layer.results.iter().map(|ty| vec![POISON; ty.bytes()]).collect();
+        let updates = layer.op.updates();
+        results.extend(updates.iter().map(|&index| operands[index].to_vec()));
+        let position = |slot| match slot {
+            Slot::Result(index) => Some(index),
+            Slot::Operand(index) => {
+                Some(layer.results.len() + updates.iter().position(|&state| state == index)?)
+            }
+            Slot::Scratch(_) => None,
+        };
         for call in &self.calls {
             let taken = call.writes.iter().map(|slice| match slice.slot {
-                Slot::Result(index) => std::mem::take(&mut results[index]),
                 Slot::Scratch(bytes) => vec![POISON; bytes],
-                Slot::Operand(_) => unreachable!("operands are only read"),
+                slot => std::mem::take(&mut results[position(slot).expect("only state changes")]),
             });
             let mut writes: Vec<_> = taken.collect();
             let reads = call.reads.iter().map(|slice| match slice.slot {
@@ -90,7 +101,7 @@ impl Kernel {
             });
             (call.body)(&reads.collect::<Vec<_>>(), &mut writes)?;
             for (slice, bytes) in call.writes.iter().zip(writes) {
-                if let Slot::Result(index) = slice.slot {
+                if let Some(index) = position(slice.slot) {
                     results[index] = bytes;
                 }
             }

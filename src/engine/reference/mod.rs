@@ -19,6 +19,7 @@ mod rearrange;
 mod reduce;
 mod resize;
 mod softmax;
+mod state;
 #[cfg(test)]
 mod tests;
 mod unary;
@@ -89,7 +90,7 @@ impl<'a> Engine<'a> {
         for (step, (node, kernel)) in self.steps.iter().enumerate() {
             let operands = node.inputs.iter().map(|&id| self.value(id));
             let results = operands.collect::<Result<Vec<_>, _>>().and_then(|x| kernel.execute(&x));
-            for (id, value) in node.outputs.iter().zip(results.map_err(|error| error.at(node))?) {
+            for (id, value) in node.written().zip(results.map_err(|error| error.at(node))?) {
                 self.values[id.0] = Some(value.into());
             }
             for id in &node.inputs {
@@ -132,7 +133,7 @@ pub fn initial_value(tensor: &Tensor) -> Result<Option<Bytes>, Error> {
         Contents::Constant(data) => Some(data.bytes().clone()),
         Contents::State => {
             kernel::require_modest(&tensor.ty)?;
-            Some(values::zero_of(&tensor.ty.element).repeat(tensor.ty.shape.elements()).into())
+            Some(tensor.first_values().into())
         }
         Contents::Runtime | Contents::Placeholder => None,
     })

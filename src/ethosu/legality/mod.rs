@@ -48,12 +48,13 @@ pub fn check(layer: &Layer, npu: Npu) -> Vec<Problem> {
         }
         Op::Dense(_) => check.dense(),
         Op::Integer(op) => check.integer(op),
+        Op::Lstm(_) => check.lstm(),
         Op::Matmul(op) => check.matmul(op),
         Op::Pool(pool) => check.pool(pool),
         Op::Quantize(_) => check.centred(&[0]),
         Op::Resize(resize) => check.resize(resize),
         Op::Softmax(_) => check.depth(0),
-        Op::Dequantize(_) | Op::Pad(_) | Op::Reshape(_) => {}
+        Op::Dequantize(_) | Op::Pad(_) | Op::Reshape(_) | Op::Variable(_) => {}
         Op::Unary(op) => check.table_slopes(op),
         Op::TransposeConv(op) => check.transposed(op),
     }

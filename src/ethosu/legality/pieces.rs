@@ -48,6 +48,12 @@ impl Check<'_> {
                     replacement: None,
                 }]
             }
+            Op::Lstm(op) => vec![Cause {
+                place: Place::Operand(0),
+                what: format!("a sequence of {} steps", op.sequence(shape)[1]),
+                bound: "one step".to_owned(),
+                replacement: None,
+            }],
             Op::TransposeConv(op) => vec![Cause {
                 place: Place::Attribute("stride"),
                 what: format!("a stride of {:?}", op.stride),

@@ -5,7 +5,7 @@ use crate::diagnostics::{Place, Problem, rule};
 use crate::ethosu::limits::{ACCUMULATOR_BITS, BIAS_BITS, WIDE_ACCUMULATOR_BITS};
 use crate::ethosu::lower::{Walk, needs_partial_sums};
 use crate::graph::{DType, Layer};
-use crate::ops::{Convolution, ConvolutionKind, TransposeConv};
+use crate::ops::{Convolution, ConvolutionKind, Lstm, TransposeConv};
 
 rule!(pub(super) RUNTIME_WEIGHTS, "npu-runtime-weights", Warning);
 rule!(BIAS_RANGE, "npu-bias-range", Warning);
@@ -34,6 +34,14 @@ impl Check<'_> {
         }
     }
 
+    /// Within these depths no sum can overflow.
+    pub(super) fn lstm(&mut self) {
+        self.constant_operands();
+        self.depth(0);
+        self.depth(Lstm::HIDDEN);
+        (Lstm::BIASES..Lstm::HIDDEN).for_each(|index| self.bias(index));
+    }
+
     pub(super) fn transposed(&mut self, op: &TransposeConv) {
         let filter = &self.layer.operands[1].ty.shape;
         let taps = |axis: usize| filter[axis + 1].div_ceil(op.stride[axis]);
@@ -46,7 +54,7 @@ impl Check<'_> {
         if self.layer.input().dtype().is_integer() {
             self.centred(&[0]);
             self.symmetric(Place::Attribute("out"), &self.layer.output().element);
-            self.bias();
+            self.bias(2);
             if self.output_channels() {
                 self.sums(channel_axis, in_parts);
             }
@@ -54,9 +62,9 @@ impl Check<'_> {
     }
 
     /// Every operand but the input and the state.
-    pub(super) fn constant_operands(&mut self) {
+    fn constant_operands(&mut self) {
         for (index, operand) in self.layer.operands.iter().enumerate().skip(1) {
-            if !operand.contents.is_constant() {
+            if !operand.contents.is_constant() && !self.layer.op.updates().contains(&index) {
                 let label = format!("{} hardware reads it from a stream made in advance", self.npu);
                 self.problems.push(self.runtime_weights(index).label(label));
             }
@@ -70,11 +78,12 @@ impl Check<'_> {
             .help(format!("make the {name} a constant"))
     }
 
-    fn bias(&mut self) {
-        let outside = biases(self.layer).enumerate().find(|&(_, bias)| !fits(bias, BIAS_BITS));
+    fn bias(&mut self, index: usize) {
+        let outside =
+            biases(self.layer, index).enumerate().find(|&(_, bias)| !fits(bias, BIAS_BITS));
         if let Some((channel, bias)) = outside {
             let message = format!("the bias {bias} of channel {channel} is too large for the NPU");
-            let problem = Problem::new(&BIAS_RANGE, Place::Operand(2), message)
+            let problem = Problem::new(&BIAS_RANGE, Place::Operand(index), message)
                 .label(format!("{} hardware {}", self.npu, holds(BIAS_BITS)))
                 .help("give this channel's weights a larger scale, which shrinks its stored bias");
             self.problems.push(problem);
@@ -88,7 +97,7 @@ impl Check<'_> {
             _ => ACCUMULATOR_BITS,
         };
         // Partial sums pass through memory with their bias; an accumulator never holds it.
-        let mut stored_biases = biases(self.layer).filter(|_| in_parts);
+        let mut stored_biases = biases(self.layer, 2).filter(|_| in_parts);
         let extremes = extreme_sums(self.layer, channel_axis, if in_parts { 0 } else { bits });
         let overflow = extremes.into_iter().enumerate().find_map(|(channel, sums)| {
             let bias = stored_biases.next().unwrap_or(0);
@@ -117,9 +126,9 @@ fn holds(bits: u32) -> String {
 }
 
 /// Nothing if there is no bias, or if its values are not known.
-fn biases(layer: &Layer) -> impl Iterator<Item = i64> {
+fn biases(layer: &Layer, index: usize) -> impl Iterator<Item = i64> {
     let known =
-        layer.operands.get(2).and_then(|bias| Some((bias.ty.dtype(), bias.contents.data()?)));
+        layer.operands.get(index).and_then(|bias| Some((bias.ty.dtype(), bias.contents.data()?)));
     known.into_iter().flat_map(|(dtype, data)| dtype.integers(data))
 }
 

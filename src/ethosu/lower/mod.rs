@@ -22,6 +22,7 @@ mod extreme;
 mod integer;
 mod long_sum;
 mod lookup;
+mod lstm;
 mod map;
 mod matmul;
 mod movement;
@@ -60,7 +61,7 @@ use super::host::Host;
 use super::limits::PIECES;
 use super::program::{BufferId, Program};
 use crate::graph::{Contents, Graph, Layer, Node, Tensor, TensorId};
-use crate::ops::{Activation, Op, Reduction};
+use crate::ops::{Activation, Op, Reduction, Variable};
 
 fn lower_layer(builder: &mut Builder, layer: &Layer) {
     match &layer.op {
@@ -80,12 +81,13 @@ fn lower_layer(builder: &mut Builder, layer: &Layer) {
         }
         Op::Dense(dense) => convolution::lower_dense(builder, dense, layer),
         Op::Integer(op) => integer::lower(builder, op, layer),
+        Op::Lstm(op) => lstm::lower(builder, op, layer),
         Op::Matmul(op) => matmul::lower(builder, op, layer),
         Op::Pad(pad) => pad::lower(builder, pad),
         Op::Pool(pool) => pool::lower(builder, pool, layer),
         Op::Quantize(_) => quantize::lower(builder, layer),
         Op::Rearrange(op) => rearrange::lower(builder, op, layer),
-        Op::Reshape(_) => {
+        Op::Reshape(_) | Op::Variable(Variable::Read) => {
             let input = builder.input(0);
             builder.define(0, &input);
         }
@@ -93,6 +95,10 @@ fn lower_layer(builder: &mut Builder, layer: &Layer) {
         Op::Softmax(softmax) => softmax::lower(builder, softmax, layer),
         Op::Unary(op) => unary::lower(builder, op, layer),
         Op::TransposeConv(op) => transpose_conv::lower(builder, op, layer),
+        Op::Variable(Variable::Assign) => {
+            let (state, value) = (builder.input(0), builder.input(1));
+            builder.copy(&value, &state);
+        }
         Op::Dequantize(_) | Op::EthosU(_) | Op::Foreign(_) => {
             unreachable!("legality keeps `{}` on the CPU", layer.op.name())
         }

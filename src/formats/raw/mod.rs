@@ -8,7 +8,7 @@ use avior_sim::Region;
 
 use super::npy;
 use crate::engine::arena::{MemoryPlan, npu_calls};
-use crate::graph::{Contents, DType, Graph, TensorId};
+use crate::graph::{DType, Graph, TensorId};
 use crate::inspect::Inspection;
 
 /// Shapes are padded with leading ones to this rank.
@@ -43,8 +43,10 @@ pub fn write(graph: &Graph, inspection: &Inspection) -> Result<Vec<u8>, String> 
         ]
         .map(|(key, array)| (key.to_owned(), array)),
     );
-    let is_state = |&id: &TensorId| graph[id].contents == Contents::State;
-    let state = Vec::from_iter((0..graph.tensors.len()).map(TensorId).filter(is_state));
+    let state = Vec::from_iter(graph.states());
+    if let Some(&id) = state.iter().find(|&&id| graph[id].initial.is_some()) {
+        return Err(format!("it cannot hold the first values of the state {:?}", graph[id].name));
+    }
     for (role, ids) in [("input", &graph.inputs), ("output", &graph.outputs), ("variable", &state)]
     {
         arrays.extend(describe(role, graph, ids)?);

@@ -1,5 +1,7 @@
 //! A graph on its way to becoming TFLite operators.
 
+use std::collections::BTreeMap;
+
 use super::operator::Operator;
 use crate::graph::{
     Blob, Contents, DType, Element, Graph, Layer, Node, Shape, Tensor, TensorId, TensorType,
@@ -9,11 +11,16 @@ pub struct Export {
     /// The graph's own, then those that its operators turn out to need.
     pub tensors: Vec<Tensor>,
     pub operators: Vec<Operator>,
+    /// The operators that run once, before the first inference.
+    pub setup: Vec<Operator>,
+    /// For each state that is a resource variable, the tensor that refers to it.
+    pub handles: BTreeMap<TensorId, TensorId>,
 }
 
 impl Export {
     pub fn new(graph: &Graph) -> Self {
-        Self { tensors: graph.tensors.clone(), operators: Vec::new() }
+        let (operators, setup, handles) = Default::default();
+        Self { tensors: graph.tensors.clone(), operators, setup, handles }
     }
 
     pub fn ty(&self, id: TensorId) -> &TensorType {
@@ -29,6 +36,12 @@ impl Export {
 
     pub fn push(&mut self, operator: Operator) {
         self.operators.push(operator);
+    }
+
+    /// A RESHAPE, for the caller to place.
+    pub fn copy(&mut self, input: TensorId, output: TensorId) -> Operator {
+        let shape = self.ty(output).shape.clone();
+        Operator::builtin("RESHAPE", 1, &[input, self.sizes(&shape)], &[output])
     }
 
     /// An operator's version by the type of `id`: 1 for floats and `u8`, which came first.

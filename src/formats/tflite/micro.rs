@@ -1,9 +1,8 @@
 //! The kernels that TensorFlow Lite Micro needs for a file, by their names in its op resolver.
 
 use super::error::Result;
-use super::export::Export;
 use super::operator::Code;
-use super::operators;
+use super::state;
 use crate::graph::Graph;
 
 /// What follows `Add` in the methods of `MicroMutableOpResolver`, for builtin operators.
@@ -34,9 +33,8 @@ pub struct Kernel {
 
 /// Each kernel that the written form of `graph` calls, once.
 pub fn kernels(graph: &Graph) -> Result<Vec<Kernel>> {
-    let mut export = Export::new(graph);
-    graph.nodes.iter().try_for_each(|node| operators::export(node, &mut export))?;
-    let codes = export.operators.into_iter().map(|operator| operator.code);
+    let export = state::export(graph)?;
+    let codes = export.operators.into_iter().chain(export.setup).map(|operator| operator.code);
     let mut kernels =
         Vec::from_iter(codes.map(|code| Kernel { method: method(&code), name: code.name }));
     kernels.sort();

@@ -14,6 +14,7 @@ mod operators;
 mod options;
 mod read;
 mod schema;
+mod state;
 mod tensors;
 #[cfg(test)]
 mod tests;

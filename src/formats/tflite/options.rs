@@ -50,6 +50,16 @@ impl Options {
         Self { tag, fields: (0..).zip(values).map(field).collect() }
     }
 
+    /// The table called `table`, with `texts` in its first fields.
+    pub fn texts(table: &str, texts: &[&str]) -> Self {
+        let field = |(slot, text): (Slot, &&str)| Field {
+            slot,
+            kind: FieldKind::Text,
+            bytes: text.as_bytes().to_vec(),
+        };
+        Self { fields: (0..).zip(texts).map(field).collect(), ..Self::new(table, &[]) }
+    }
+
     pub fn read(tag: u8, table: Table) -> Result<Self> {
         let field = |slot| {
             // Without its width the field could not be kept, and dropping it changes the meaning.
@@ -79,6 +89,11 @@ impl Options {
             Some(Field { kind: FieldKind::Scalar(8), bytes, .. }) => i64::decode(bytes),
             _ => default,
         }
+    }
+
+    pub fn text(&self, slot: Slot) -> String {
+        let field = self.fields.iter().find(|field| field.slot == slot);
+        field.map(|field| String::from_utf8_lossy(&field.bytes).into_owned()).unwrap_or_default()
     }
 
     pub fn flag(&self, slot: Slot) -> bool {

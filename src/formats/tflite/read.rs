@@ -7,7 +7,8 @@ use super::flatbuffer::{File, Scalar, Slot, Table};
 use super::operator::{Code, Operator};
 use super::options::Options;
 use super::schema::{self, code, metadata, model, operator, signature, subgraph, tensor_map};
-use super::tensors::{appended, buffer_at, read_buffer, read_tensor};
+use super::state::{self, Subgraph};
+use super::tensors::{appended, buffer_at, is_handle, read_buffer, read_tensor};
 use super::{builtins, fold, identify};
 use crate::graph::{Blob, Contents, Graph, Signature, TensorId};
 use crate::ops::Op;
@@ -21,25 +22,29 @@ pub fn read(bytes: impl Into<Bytes>) -> Result<Graph> {
     identify::require_tflite(&bytes)?;
     let file = File::new(&bytes);
     let root = file.root().map_err(|error| error.at("the header"))?;
-    let main = main_subgraph(root).map_err(|error| error.at("the model"))?;
     let buffers = each(root, model::BUFFERS, "buffer", |table| read_buffer(&bytes, &file, table))?;
     let codes = each(root, model::CODES, "operator code", read_code)?;
-
-    let mut graph = Graph {
-        tensors: each(main, subgraph::TENSORS, "tensor", |table| read_tensor(table, &buffers))?,
-        ..Graph::default()
+    let tables = subgraph_tables(root, &codes).map_err(|error| error.at("the model"))?;
+    let read = |(index, &table): (usize, &Table)| {
+        let subgraph = read_subgraph(&file, table, &buffers, &codes);
+        subgraph.map_err(|e| if index == 0 { e } else { e.at(format_args!("subgraph {index}")) })
     };
-    read_interface(main, &mut graph).map_err(|error| error.at("the inputs and outputs"))?;
-    let found = each(main, subgraph::OPERATORS, "operator", |table| {
-        read_operator(&file, table, &codes, &graph)
-    })?;
-    settle_contents(&mut graph, &found);
-    fold::import(&found, &mut graph);
+    let mut subgraphs = tables.iter().enumerate().map(read).collect::<Result<Vec<_>>>()?;
+    each(root, model::METADATA, "metadata", |t| read_arena_plan(t, &buffers, &mut subgraphs))?;
+
+    let mut main = subgraphs.remove(0);
+    state::resolve(&mut main, &subgraphs).map_err(|error| error.at("the model"))?;
+    let Subgraph { mut graph, operators, .. } = main;
+    settle_contents(&mut graph, &operators);
+    fold::import(&operators, &mut graph);
     check_order(&graph)?;
+    // The copies in a compiled file are what its firmware runs.
+    if graph.tensors.iter().all(|tensor| tensor.arena_offset.is_none()) {
+        state::skip_copies(&mut graph);
+    }
 
     let signatures = each(root, model::SIGNATURES, "signature", |t| read_signature(t, &graph))?;
     graph.signature = signatures.into_iter().flatten().next();
-    each(root, model::METADATA, "metadata", |table| read_arena_plan(table, &buffers, &mut graph))?;
     Ok(graph)
 }
 
@@ -55,18 +60,32 @@ fn each<'a, T>(
     tables.into_iter().enumerate().map(item).collect()
 }
 
-fn main_subgraph(root: Table) -> Result<Table> {
+/// The main subgraph, and any that set up its state.
+fn subgraph_tables<'a>(root: Table<'a>, codes: &[Code]) -> Result<Vec<Table<'a>>> {
     let version = root.scalar(model::VERSION, 0u32)?;
     if version != schema::VERSION {
         let message = format!("its format is version {version}, not {}", schema::VERSION);
         return Err(Error::new(message).help("convert it again with a current converter"));
     }
-    match root.tables(model::SUBGRAPHS)?[..] {
-        [main] => Ok(main),
-        [] => Err(Error::damaged("it has no graph")),
-        ref all => Err(Error::new(format!("it has {} subgraphs, and Avior takes one", all.len()))
-            .help("convert it with one signature, and with loops unrolled")),
+    let tables = root.tables(model::SUBGRAPHS)?;
+    match tables.len() {
+        0 => Err(Error::damaged("it has no graph")),
+        count @ 2.. if !codes.iter().any(|code| code.name == "CALL_ONCE") => {
+            Err(state::too_many_subgraphs(count))
+        }
+        _ => Ok(tables),
     }
+}
+
+fn read_subgraph(file: &File, table: Table, buffers: &[Blob], codes: &[Code]) -> Result<Subgraph> {
+    let read = |table| Ok((read_tensor(table, buffers)?, is_handle(table)?));
+    let (tensors, is_handle) = each(table, subgraph::TENSORS, "tensor", read)?.into_iter().unzip();
+    let mut graph = Graph { tensors, ..Graph::default() };
+    read_interface(table, &mut graph).map_err(|error| error.at("the inputs and outputs"))?;
+    let operators = each(table, subgraph::OPERATORS, "operator", |table| {
+        read_operator(file, table, codes, &graph)
+    })?;
+    Ok(Subgraph { graph, operators, is_handle })
 }
 
 fn read_code(table: Table) -> Result<Code> {
@@ -185,17 +204,18 @@ fn read_signature(table: Table, graph: &Graph) -> Result<Option<Signature>> {
     Ok(both.map(|(inputs, outputs)| Signature { name, inputs, outputs }))
 }
 
-fn read_arena_plan(table: Table, buffers: &[Blob], graph: &mut Graph) -> Result<()> {
+fn read_arena_plan(table: Table, buffers: &[Blob], subgraphs: &mut [Subgraph]) -> Result<()> {
     if table.string(metadata::NAME)? != schema::ARENA_PLAN {
         return Ok(());
     }
     let plan = buffer_at(buffers, table.scalar(metadata::BUFFER, 0)?)?;
     let offsets = plan.and_then(|plan| plan.get(12..)).unwrap_or_default().chunks_exact(4);
-    if offsets.len() != graph.tensors.len() {
-        let (found, needed) = (offsets.len(), graph.tensors.len());
+    let tensors: Vec<_> = subgraphs.iter_mut().flat_map(|each| &mut each.graph.tensors).collect();
+    if offsets.len() != tensors.len() {
+        let (found, needed) = (offsets.len(), tensors.len());
         return Err(Error::damaged(format!("the arena plan places {found} tensors of {needed}")));
     }
-    for (tensor, offset) in graph.tensors.iter_mut().zip(offsets) {
+    for (tensor, offset) in tensors.into_iter().zip(offsets) {
         tensor.arena_offset = usize::try_from(i32::decode(offset)).ok();
     }
     Ok(())

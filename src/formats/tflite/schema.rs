@@ -35,6 +35,9 @@ pub const VERSION: u32 = 3;
 /// Metadata of `i32`s: 0, the number of subgraphs, that of tensors, then an offset or -1 for each.
 pub const ARENA_PLAN: &str = "OfflineMemoryAllocation";
 
+/// The element type of a resource variable's handle.
+pub const RESOURCE: u8 = 13;
+
 /// In the order of their codes, from 0.
 const TYPES: &str = "f32 f16 i32 u8 i64 string bool i16 complex64 i8 f64 complex128 u64 resource \
                      variant u32 u16 i4 bf16 i2 u4";

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use super::error::{Error, Result};
 use super::flatbuffer::{File, Table};
 use super::schema::{self, buffer, quantization, tensor};
-use crate::graph::{Blob, Contents, Element, Quantization, Shape, Tensor, TensorType};
+use crate::graph::{Blob, Contents, DType, Element, Quantization, Shape, Tensor, TensorType};
 
 /// Bytes stored after the flatbuffer, as in files over 2 GiB. Offsets 0 and 1 mean there are none.
 pub fn appended<'a>(file: &File<'a>, offset: u64, size: u64) -> Result<Option<&'a [u8]>> {
@@ -35,7 +35,14 @@ pub fn read_tensor(table: Table, buffers: &[Blob]) -> Result<Tensor> {
     Ok(Tensor::new(name, ty, contents))
 }
 
+pub fn is_handle(table: Table) -> Result<bool> {
+    Ok(table.scalar(tensor::TYPE, 0u8)? == schema::RESOURCE)
+}
+
 fn read_type(table: Table) -> Result<TensorType> {
+    if is_handle(table)? {
+        return Ok(TensorType::new(Element::plain(DType::I32), []));
+    }
     let shape = read_shape(&table.vector(tensor::SHAPE)?)?;
     let dtype = schema::dtype(table.scalar(tensor::TYPE, 0)?)?;
     let quantization = match table.table(tensor::QUANTIZATION)? {

@@ -1,6 +1,6 @@
 //! From a graph to the bytes of a file.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use super::builder::{Builder, Offset, Value};
 use super::error::{Error, Result};
@@ -8,26 +8,23 @@ use super::export::Export;
 use super::flatbuffer::Scalar;
 use super::identify::IDENTIFIER;
 use super::operator::{Code, Operator};
-use super::operators;
 use super::options::{FieldKind, Options};
 use super::schema::{self, buffer, code, metadata, model, operator, quantization};
 use super::schema::{signature, subgraph, tensor, tensor_map};
+use super::state;
 use crate::graph::{Blob, Contents, Graph, Quantization, Signature, Tensor, TensorId, TensorType};
 
 /// Writes a plain or compiled model. Unused tensors are left out and equal constants stored once.
 pub fn write(graph: &Graph) -> Result<Vec<u8>> {
-    let mut export = Export::new(graph);
-    for node in &graph.nodes {
-        operators::export(node, &mut export).map_err(|e| e.at(format_args!("{:?}", node.name)))?;
-    }
+    let export = state::export(graph)?;
     let mut writer = Writer::new(graph, &export)?;
-    let root = writer.model(graph, &export.operators)?;
+    let root = writer.model(graph, &export)?;
     Ok(writer.file.finish(root, IDENTIFIER))
 }
 
 struct Writer {
     file: Builder,
-    /// Those that are written, in order.
+    /// Those of the subgraph that is being written, in order.
     tensors: Vec<Tensor>,
     /// By [`TensorId`]: the index in `tensors`, or -1.
     indices: Vec<i32>,
@@ -38,25 +35,16 @@ struct Writer {
 
 impl Writer {
     fn new(graph: &Graph, export: &Export) -> Result<Self> {
-        let operands = export
-            .operators
-            .iter()
-            .flat_map(|operator| operator.inputs.iter().flatten().chain(&operator.outputs));
-        let mut used: Vec<_> = operands.chain(&graph.inputs).chain(&graph.outputs).collect();
-        used.sort();
-        used.dedup();
-        let mut indices = vec![-1; export.tensors.len()];
-        (0..).zip(&used).for_each(|(index, id)| indices[id.0] = index);
-        let tensors: Vec<_> = used.iter().map(|id| export.tensors[id.0].clone()).collect();
-
-        let size = size_bound(&tensors, &export.operators);
+        let operators = || export.operators.iter().chain(&export.setup);
+        let tensors: Vec<_> = used(graph, operators()).map(|id| &export.tensors[id.0]).collect();
+        let size = size_bound(&tensors, operators());
         if size > i32::MAX as usize / 2 {
             return Err(Error::new(format!("it needs {size} bytes, and Avior writes up to 1 GiB")));
         }
         let mut writer = Self {
             file: Builder::with_capacity(size),
-            tensors,
-            indices,
+            tensors: Vec::new(),
+            indices: Vec::new(),
             codes: Vec::new(),
             buffers: Vec::new(),
             buffer_indices: HashMap::new(),
@@ -67,10 +55,22 @@ impl Writer {
         Ok(writer)
     }
 
-    fn model(&mut self, graph: &Graph, operators: &[Operator]) -> Result<Offset> {
+    /// Writes `operators` with the name and the ends of `graph`, and gives their tensors too.
+    fn subgraph(
+        &mut self,
+        graph: &Graph,
+        operators: &[Operator],
+        export: &Export,
+    ) -> Result<(Offset, Vec<Tensor>)> {
+        let ids: Vec<_> = used(graph, operators.iter()).collect();
+        self.indices = vec![-1; export.tensors.len()];
+        (0..).zip(&ids).for_each(|(index, id)| self.indices[id.0] = index);
+        self.tensors = ids.iter().map(|id| export.tensors[id.0].clone()).collect();
         let operators: Vec<_> = operators.iter().map(|operator| self.operator(operator)).collect();
         let tensors = std::mem::take(&mut self.tensors);
-        let tables = tensors.iter().map(|t| self.tensor(t)).collect::<Result<Vec<_>>>()?;
+        let is_handle = |at| export.handles.values().any(|handle| Some(handle) == ids.get(at));
+        let tables = tensors.iter().enumerate().map(|(at, t)| self.tensor(t, is_handle(at)));
+        let tables = tables.collect::<Result<Vec<_>>>()?;
         let fields = [
             (subgraph::TENSORS, self.file.list(&tables)),
             (subgraph::INPUTS, self.tensor_list(&graph.inputs)),
@@ -78,16 +78,26 @@ impl Writer {
             (subgraph::OPERATORS, self.file.list(&operators)),
             (subgraph::NAME, self.file.string(graph.name.as_bytes())),
         ];
-        let main = self.file.table(&fields);
+        Ok((self.file.table(&fields), tensors))
+    }
+
+    fn model(&mut self, graph: &Graph, export: &Export) -> Result<Offset> {
+        // The main subgraph is written last, as the signature needs its indices.
+        let setup = (!export.setup.is_empty())
+            .then(|| self.subgraph(&Graph::default(), &export.setup, export))
+            .transpose()?;
+        let main = self.subgraph(graph, &export.operators, export)?;
+        let (subgraphs, tensors): (Vec<_>, Vec<_>) = [main].into_iter().chain(setup).unzip();
+        let tensors = tensors.concat();
         let codes = std::mem::take(&mut self.codes);
         let codes = codes.iter().map(|code| self.code(code)).collect::<Result<Vec<_>>>()?;
         let mut fields = vec![
             (model::VERSION, Value::Int(schema::VERSION as i32)),
             (model::CODES, self.file.list(&codes)),
-            (model::SUBGRAPHS, self.file.list(&[main])),
+            (model::SUBGRAPHS, self.file.list(&subgraphs)),
         ];
         if tensors.iter().any(|tensor| tensor.arena_offset.is_some()) {
-            let plan = self.arena_plan(&tensors)?;
+            let plan = self.arena_plan(subgraphs.len(), &tensors)?;
             fields.push((model::METADATA, self.file.list(&[plan])));
         }
         if let Some(signature) = &graph.signature {
@@ -159,11 +169,12 @@ impl Writer {
         self.file.table(&fields)
     }
 
-    fn tensor(&mut self, tensor: &Tensor) -> Result<Offset> {
+    fn tensor(&mut self, tensor: &Tensor, is_handle: bool) -> Result<Offset> {
         let Tensor { name, ty, contents, .. } = tensor;
+        let dtype = if is_handle { schema::RESOURCE } else { schema::type_code(ty.dtype()) };
         let mut fields = vec![
             (tensor::SHAPE, self.file.ints(ty.shape.iter().map(|&extent| extent as i32))),
-            (tensor::TYPE, Value::Byte(schema::type_code(ty.dtype()))),
+            (tensor::TYPE, Value::Byte(dtype)),
         ];
         fields
             .extend((!name.is_empty()).then(|| (tensor::NAME, self.file.string(name.as_bytes()))));
@@ -194,8 +205,8 @@ impl Writer {
         self.file.table(&fields)
     }
 
-    fn arena_plan(&mut self, tensors: &[Tensor]) -> Result<Offset> {
-        let mut words = vec![0, 1, tensors.len() as i32];
+    fn arena_plan(&mut self, subgraphs: usize, tensors: &[Tensor]) -> Result<Offset> {
+        let mut words = vec![0, subgraphs as i32, tensors.len() as i32];
         for Tensor { name, arena_offset, .. } in tensors {
             let too_far = |_| Error::new(format!("{name:?} lies more than 2 GiB into the arena"));
             words.push(arena_offset.map_or(Ok(-1), i32::try_from).map_err(too_far)?);
@@ -241,14 +252,23 @@ impl Writer {
     }
 }
 
+/// The tensors that `operators` and the ends of `graph` refer to, each once and in order.
+fn used<'a>(
+    graph: &'a Graph,
+    operators: impl Iterator<Item = &'a Operator>,
+) -> impl Iterator<Item = TensorId> {
+    let operands = operators.flat_map(|each| each.inputs.iter().flatten().chain(&each.outputs));
+    BTreeSet::from_iter(operands.chain(&graph.inputs).chain(&graph.outputs).copied()).into_iter()
+}
+
 /// Enough for nearly any file, so that the builder need not grow and copy.
-fn size_bound(tensors: &[Tensor], operators: &[Operator]) -> usize {
+fn size_bound<'a>(tensors: &[&Tensor], operators: impl Iterator<Item = &'a Operator>) -> usize {
     let data: std::collections::HashSet<_> =
         tensors.iter().flat_map(|t| t.contents.data()).collect();
     let described = tensors.iter().map(|tensor| {
         let scales = tensor.ty.element.quantization.as_ref().map_or(0, |q| q.scales().len());
         192 + tensor.name.len() + 12 * scales
     });
-    let operators = operators.iter().map(|operator| 192 + operator.custom_options.len());
+    let operators = operators.map(|operator| 192 + operator.custom_options.len());
     1024 + data.iter().map(|data| data.len()).chain(described).chain(operators).sum::<usize>()
 }

@@ -2,8 +2,9 @@
 
 use super::value::Value;
 use super::{Expander, Origin};
-use crate::diagnostics::Problem;
+use crate::diagnostics::{Place, Problem};
 use crate::graph::{Contents, Node, Tensor, TensorId};
+use crate::ops::variable::NOT_STATE;
 use crate::ops::{Arity, Attribute, Attributes, Op, Signature, overflow};
 use crate::sema::arguments::Call;
 use crate::sema::layer::{LayerKey, qnn_checks, type_relation};
@@ -50,6 +51,10 @@ impl Expander<'_> {
             let (Some(original), restored) = (op.restores(graph, inputs[0]), outputs[0]) else {
                 continue;
             };
+            // A state may have changed by the time that it is read.
+            if graph[original].contents == Contents::State {
+                continue;
+            }
             let readers = graph.nodes[index..].iter_mut().flat_map(|node| &mut node.inputs);
             let readers = readers.chain(&mut graph.outputs).filter(|id| **id == restored);
             if readers.map(|id| *id = original).count() > 0 {
@@ -115,6 +120,10 @@ impl Expander<'_> {
                 return None;
             }
         };
+        if let Some(problem) = repeated_state(&op, &inputs) {
+            self.report_finding(origin.locate(problem));
+            return None;
+        }
         let problems = qnn_checks(db, LayerKey::new(db, layer.clone()));
         for problem in problems.unwrap_or_default() {
             self.report_finding(origin.locate(problem.clone()));
@@ -135,4 +144,13 @@ impl Expander<'_> {
         self.out.origins.push(origin);
         Some(outputs)
     }
+}
+
+/// A kernel cannot read a tensor while it writes over it.
+fn repeated_state(op: &Op, inputs: &[TensorId]) -> Option<Problem> {
+    let is_repeated =
+        |at: &usize| op.updates().iter().any(|s| s != at && inputs[*s] == inputs[*at]);
+    let place = Place::Operand((0..inputs.len()).find(is_repeated)?);
+    let problem = Problem::new(&NOT_STATE, place, "the operator already changes this state");
+    Some(problem.help("give it another tensor here, or a copy made by `read`"))
 }

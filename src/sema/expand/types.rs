@@ -39,12 +39,30 @@ impl Expander<'_> {
             Builtin::State => Contents::State,
         };
         let ty = self.tensor_type(&first.0, first.1)?;
-        let contents = match second {
-            Some(values) => Contents::Constant(self.literal(&ty, values)?),
-            None => contents,
-        };
         let name = format!("{}{}", self.context.prefix, builtin.name());
-        Some(Value::Tensor(self.add_source(Tensor::new(name, ty, contents), id)))
+        let mut tensor = Tensor::new(name, ty.clone(), contents);
+        match (builtin, second) {
+            (Builtin::State, Some(values)) => tensor.start_at(self.first_values(&ty, values)?),
+            (_, Some(values)) => tensor.contents = Contents::Constant(self.literal(&ty, values)?),
+            (_, None) => {}
+        }
+        Some(Value::Tensor(self.add_source(tensor, id)))
+    }
+
+    fn first_values(&mut self, ty: &TensorType, given @ (value, node): &Given) -> Option<Blob> {
+        if !matches!(value, Value::Path(..) | Value::Tensor(_)) {
+            return self.literal(ty, given);
+        }
+        let id = self.tensor(value, *node)?;
+        let found = &self.out.graph[id];
+        if let Some(data) = found.contents.data().filter(|_| found.ty == *ty) {
+            return Some(data.clone());
+        }
+        let problem = Problem::new(&WRONG_KIND, *node, format!("expected a constant of `{ty}`"))
+            .label(format!("this is a tensor of `{}`", found.ty))
+            .help("a state starts at known values of its own type");
+        self.fail(problem);
+        None
     }
 
     fn bound(&mut self, (value, node): &Given) -> Option<Bound> {

@@ -59,6 +59,7 @@ avior_rt::include_model!("dedicated");
 avior_rt::include_model!("kernels");
 avior_rt::include_model!("mixed");
 avior_rt::include_model!("odd names");
+avior_rt::include_model!("streaming");
 
 #[cfg(test)]
 mod tests;

@@ -24,8 +24,9 @@ fn each_kernel_computes_what_the_reference_engine_did() {
         softmaxes,
         movement,
         reductions,
+        integers,
         products,
-        integers
+        memories
     );
 }
 
@@ -112,4 +113,19 @@ fn keywords_and_collisions_gain_underscores() {
     assert_eq!((outputs.self_[0], outputs.panic_RUN[0]), (7.0, 2.0));
     assert_eq!(match_::OUTPUTS[1].name, "\"]*/ } ``` panic!() ``` @RUN@");
     assert_eq!(match__::Model::new(&mut match__::Arena::new()).self_test(&mut NoNpu), Ok(()));
+}
+
+#[test]
+fn state_carries_over_until_a_reset() {
+    let (mut arena, mut npu) = (streaming::Arena::new(), avior_sim::driver(streaming::NPU));
+    let mut model = streaming::Model::new(&mut arena);
+    for _ in 0..2 {
+        for step in 1..=30 {
+            let mut inputs = model.inputs();
+            *inputs.x() = [1, -2];
+            assert_eq!(*inputs.run(&mut npu).unwrap().sum, [10 + step, 20 - 2 * step]);
+        }
+        model.reset();
+    }
+    assert_eq!(model.self_test(&mut npu), Ok(()));
 }

@@ -73,7 +73,12 @@ fn window(sketch: &mut Sketch, x: &Value, is_convolution: bool) -> Window {
 }
 
 /// The operands and attributes that all layers with weights share, and the result's element.
-fn weighted(sketch: &mut Sketch, x: &Value, filter: &[usize], axis: usize) -> (String, Element) {
+pub fn weighted(
+    sketch: &mut Sketch,
+    x: &Value,
+    filter: &[usize],
+    axis: usize,
+) -> (String, Element) {
     let (input, channels) = (x.element, filter[axis]);
     let scale = sketch.random.near(0.01);
     let (element, range) = match input.dtype {

@@ -7,7 +7,9 @@ mod compare;
 mod layers;
 mod movement;
 mod pointwise;
+mod products;
 mod sketch;
+mod state;
 
 use self::compare::{assert_check_predicts_build, assert_engines_agree};
 use self::layers::Layer;

@@ -13,6 +13,7 @@ mod dense;
 mod ethos_u;
 mod foreign;
 mod integer;
+mod lstm;
 mod matmul;
 mod pad;
 mod pointwise;
@@ -25,6 +26,7 @@ mod resize;
 mod slice;
 mod softmax;
 mod transpose_conv;
+mod variable;
 mod window;
 
 use super::error::Result;
@@ -32,7 +34,7 @@ use super::export::Export;
 use super::operator::Operator;
 use super::options::Options;
 use crate::graph::{Element, Graph, Node, Operand, TensorId, TensorType};
-use crate::ops::{ArithmeticKind, Extreme, Fold, Op, PoolKind, ResizeKind, relation};
+use crate::ops::{ArithmeticKind, Extreme, Fold, Op, PoolKind, ResizeKind, Variable, relation};
 
 /// An operator of ours and its operands; `None` for a variant that we do not model.
 type Imported = Option<(Op, Vec<TensorId>)>;
@@ -46,6 +48,7 @@ fn import_known(source: &Source) -> Imported {
         "ADD" => arithmetic::import(source, ArithmeticKind::Add),
         "ARG_MAX" => reduce::import_position(source, Extreme::Largest),
         "ARG_MIN" => reduce::import_position(source, Extreme::Smallest),
+        "ASSIGN_VARIABLE" => variable::import(source, Variable::Assign),
         "AVERAGE_POOL_2D" => pool::import(source, PoolKind::Average),
         "BATCH_MATMUL" => matmul::import(source),
         "CONCATENATION" => concat::import(source),
@@ -62,6 +65,7 @@ fn import_known(source: &Source) -> Imported {
         "PACK" => concat::import_pack(source),
         "PAD" | "PADV2" => pad::import(source),
         "QUANTIZE" => quantize::import_quantize(source),
+        "READ_VARIABLE" => variable::import(source, Variable::Read),
         "REDUCE_ALL" => reduce::import(source, Fold::All),
         "REDUCE_ANY" => reduce::import(source, Fold::Any),
         "REDUCE_MAX" => reduce::import(source, Fold::Max),
@@ -76,6 +80,7 @@ fn import_known(source: &Source) -> Imported {
         "SUB" => arithmetic::import(source, ArithmeticKind::Subtract),
         "SUM" => reduce::import(source, Fold::Sum),
         "TRANSPOSE_CONV" => transpose_conv::import(source),
+        "UNIDIRECTIONAL_SEQUENCE_LSTM" => lstm::import(source),
         _ => pointwise::import(source),
     }
 }
@@ -96,6 +101,7 @@ pub fn export(node: &Node, out: &mut Export) -> Result<()> {
         Op::EthosU(_) => ethos_u::export(node, out),
         Op::Foreign(op) => foreign::export(op, node, out)?,
         Op::Integer(op) => integer::export(op, node, out)?,
+        Op::Lstm(op) => lstm::export(op, node, out),
         Op::Matmul(op) => matmul::export(op, node, out),
         Op::Pad(op) => pad::export(op, node, out),
         Op::Pool(op) => pool::export(op, node, out)?,
@@ -106,6 +112,7 @@ pub fn export(node: &Node, out: &mut Export) -> Result<()> {
         Op::Softmax(op) => softmax::export(op, node, out),
         Op::TransposeConv(op) => transpose_conv::export(op, node, out),
         Op::Unary(op) => pointwise::export_unary(op, node, out),
+        Op::Variable(op) => variable::export(*op, node, out),
     }
     Ok(())
 }

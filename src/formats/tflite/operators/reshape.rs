@@ -1,6 +1,6 @@
 //! RESHAPE.
 
-use super::{Export, Imported, Operator, Source};
+use super::{Export, Imported, Source};
 use crate::graph::Node;
 use crate::ops::{Op, Reshape};
 
@@ -11,7 +11,6 @@ pub fn import(source: &Source) -> Imported {
 }
 
 pub fn export(node: &Node, out: &mut Export) {
-    let shape = out.ty(node.outputs[0]).shape.clone();
-    let inputs = [node.inputs[0], out.sizes(&shape)];
-    out.push(Operator::builtin("RESHAPE", 1, &inputs, &node.outputs));
+    let operator = out.copy(node.inputs[0], node.outputs[0]);
+    out.push(operator);
 }

@@ -1,0 +1,52 @@
+//! One message for a model whose layers with weights compute in floating point.
+
+use crate::diagnostics::{Place, Problem, counted, rule};
+use crate::graph::{Layer, TensorType};
+use crate::ops::Op;
+
+rule!(UNQUANTIZED, "npu-unquantized-model", Warning);
+
+fn is_float(ty: &TensorType) -> bool {
+    ty.dtype().is_float()
+}
+
+/// Whether quantizing the model would change or remove `layer`.
+pub fn involves_floats(layer: &Layer) -> bool {
+    layer.operands.iter().map(|operand| &operand.ty).chain(&layer.results).any(is_float)
+}
+
+/// The weights of a layer that computes in floating point with them.
+fn weights(layer: &Layer) -> Option<&TensorType> {
+    let (constants, computed): (Vec<_>, Vec<_>) =
+        layer.operands.iter().partition(|operand| operand.contents.is_constant());
+    let weights = match &layer.op {
+        Op::Convolution(_) | Op::Dense(_) | Op::TransposeConv(_) => &layer.operands[1],
+        // With weights alone quantized, these and their kin are not operators of ours.
+        Op::Foreign(foreign) if foreign.custom => return None,
+        Op::Foreign(_) | Op::Matmul(_) => constants.into_iter().find(|x| x.ty.shape.rank() > 1)?,
+        _ => return None,
+    };
+    computed.iter().any(|operand| is_float(&operand.ty)).then_some(&weights.ty)
+}
+
+/// For the layers that are on the CPU for their floats: the position of the first with weights,
+/// and what to say there in place of all their own reasons.
+pub fn problem(layers: &[&Layer], live: usize) -> Option<(usize, Problem)> {
+    let first = layers.iter().position(|layer| weights(layer).is_some())?;
+    let has_integer_weights = layers.iter().filter_map(|l| weights(l)).any(|ty| !is_float(ty));
+    let state = match has_integer_weights {
+        true => "only the weights of this model are quantized",
+        false if layers.len() < live => "this model is only partly quantized",
+        false => "this model is not quantized",
+    };
+    let message = format!("{state}, which keeps {} on the CPU", counted(layers.len(), "layer"));
+    let problem = Problem::new(&UNQUANTIZED, Place::Operator, message)
+        .label("the NPU computes only with integers, activations as well as weights")
+        .help(
+            "convert it again with full integer quantization: set the TFLite converter's \
+             `optimizations` to `[tf.lite.Optimize.DEFAULT]`, its `representative_dataset` to some \
+             real inputs, and `target_spec.supported_ops` to \
+             `[tf.lite.OpsSet.TFLITE_BUILTINS_INT8]`",
+        );
+    Some((first, problem))
+}

@@ -1,0 +1,86 @@
+//! An LSTM, unrolled. The four gates lie side by side, so that one operation serves them all.
+
+use avior_rt::kernels::lstm::GATE;
+
+use super::convolution::{rescaled, weights};
+use super::unary::built_in;
+use super::{Builder, Convolve, Map, Pointwise, scale};
+use crate::ethosu::program::{Element, Function, Weights};
+use crate::graph::{Blob, Layer};
+use crate::ops::{Activation, Lstm};
+use crate::quant::lstm::CellScaling;
+
+/// The gates as they are stored: the three that take a sigmoid, then the cell gate.
+const ORDER: [usize; Lstm::GATES] = [0, 1, 3, 2];
+/// The input's share of the gates does not depend on the state, so several steps take one
+/// operation, and one fetch of the weights. It may fill this many elements.
+const GATES_AT_ONCE: usize = 1024;
+
+pub(super) fn lower(builder: &mut Builder, op: &Lstm, layer: &Layer) {
+    let [batch, steps] = op.sequence(&layer.input().shape);
+    let units = layer.output().shape.depth();
+    let [input, output] = [builder.input(0), builder.output(0)].map(|map| {
+        let order = if op.time_major { [0, 1, 2, 3] } else { [0, 2, 1, 3] };
+        map.broadcast_to(&[&[1], &map.shape()[..]].concat()).permuted(&order)
+    });
+    let [hidden, cell] = [Lstm::HIDDEN, Lstm::CELL].map(|index| {
+        let state = builder.input(index);
+        builder.reshape(&state, &[1, 1, batch, units])
+    });
+    let [from_input, from_hidden] = [0, 1].map(|side| all_gates(layer, side));
+    let scaling = CellScaling::new(op, layer);
+
+    let mut previous = hidden.clone();
+    let depth = Lstm::GATES * units;
+    for (start, count) in builder.chunks(steps, (GATES_AT_ONCE / (batch * depth)).max(1)) {
+        let fed = builder.temporary(Element::I16, &[1, count, batch, depth]);
+        builder.convolve(&from_input, &input.slice(1, start, count), &fed);
+        for step in builder.repeat(count) {
+            let recalled = builder.temporary(Element::I16, &[1, 1, batch, depth]);
+            builder.convolve(&from_hidden, &previous, &recalled);
+            let arguments =
+                builder.compute(Element::I16, Pointwise::add(&fed.slice(1, step, 1), &recalled));
+            previous = output.slice(1, start + step, 1);
+            advance(builder, &scaling, &arguments, &cell, &previous);
+        }
+    }
+    builder.copy(&previous, &hidden);
+}
+
+/// From the gates' `arguments` to the new `cell` and `hidden`.
+fn advance(
+    builder: &mut Builder,
+    scaling: &CellScaling,
+    arguments: &Map,
+    cell: &Map,
+    hidden: &Map,
+) {
+    let units = cell.extent(3);
+    let mut compute = |pass| builder.compute(Element::I16, pass);
+    let gates = compute(built_in(&arguments.slice(3, 0, 3 * units), GATE, Function::Sigmoid));
+    let update = compute(built_in(&arguments.slice(3, 3 * units, units), GATE, Function::Tanh));
+    let [input, forget, output] = [0, 1, 2].map(|gate| gates.slice(3, gate * units, units));
+    let kept = compute(Pointwise::multiply(&forget, cell).scale(scale::exact(scaling.kept)));
+    let added = compute(Pointwise::multiply(&input, &update).scale(scale::exact(scaling.added)));
+    builder.write(cell, Pointwise::add(&kept, &added).clamp(Some(scaling.bounds)));
+    let squashed = builder.compute(Element::I16, built_in(cell, scaling.squash, Function::Tanh));
+    let shown = Pointwise::multiply(&output, &squashed).scale(scale::exact(scaling.shown));
+    builder.write(hidden, shown);
+}
+
+/// One dense layer for all gates: of the input if `side` is 0, and else of the hidden state.
+fn all_gates(layer: &Layer, side: usize) -> Convolve {
+    let gates = ORDER.map(|gate| {
+        let part = &Lstm::gate(layer, gate)[side];
+        let shape = &part.operands[1].ty.shape;
+        rescaled(part, weights(part, [shape[0], 1, 1, shape[1]]), Activation::None)
+    });
+    let data: Option<Vec<_>> = gates.iter().map(|gate| gate.weights.data.as_deref()).collect();
+    let [units, _, _, reads] = gates[0].weights.shape;
+    let shape = [units * Lstm::GATES as u32, 1, 1, reads];
+    Convolve {
+        weights: Weights::ohwi(data.map(|data| Blob::new(data.concat())), Element::I8, 0, shape),
+        channels: gates.iter().flat_map(|gate| gate.channels.iter().copied()).collect(),
+        ..gates[0].clone()
+    }
+}
