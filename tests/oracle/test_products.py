@@ -7,6 +7,7 @@ import pytest
 
 import products
 from harness import oracle, shared, tflite
+from harness.builder import Builder
 
 FAMILIES = {
     products.transpose_conv: ("int8", "uint8", "int16", "float32"),
@@ -47,3 +48,25 @@ def test_shared_models(avior, path):
     inputs = tflite.seeded_inputs(path)
     oracle.assert_identical(avior.run(path, inputs), oracle.expected(path, inputs))
     assert placements(avior, path) == {"npu"}
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int16"])
+@pytest.mark.parametrize("name", ["CONV_2D", "FULLY_CONNECTED"])
+def test_signed_weights_with_a_zero_point(avior, name, dtype):
+    """TFLM's convolutions ignore it, and its dense layers do not."""
+    builder, random = Builder(), np.random.default_rng(0)
+    is_dense = name == "FULLY_CONNECTED"
+    shape = [8, 8] if is_dense else [8, 1, 1, 8]
+    x = products.source(builder, random, dtype, shape)
+    filters = builder.constant(random.integers(-127, 128, shape, "int8"), 0.01, 30)
+    inputs = [x, filters, products.bias(builder, random, dtype, x, filters)]
+    y = products.feature(builder, random, dtype, shape, 3)
+    table, options = (
+        ("FullyConnected", {}) if is_dense else ("Conv2D", {"strideW": 1, "strideH": 1})
+    )
+    builder.operator(name, inputs, [y], table, **options)
+    model = builder.finish([y])
+    samples = tflite.seeded_inputs(model)
+    for engine in ("reference", "npu"):
+        found = avior.run(model, samples, engine=engine)
+        oracle.assert_identical(found, oracle.expected(model, samples))

@@ -96,8 +96,7 @@ fn prepare(
     let rescales = List::<Rescale>(multipliers.into_iter().map(Into::into).collect());
     let scaling = Scaling {
         input_zero_point: input.zero_point() as i32,
-        // The reference kernels take signed weights to be symmetric.
-        weight_zero_point: if filter.dtype == DType::U8 { filter.zero_point() as i32 } else { 0 },
+        weight_zero_point: scaling::weight_zero_point(layer) as i32,
         rounds_once: once.is_some(),
         output: output_stage(activation, output),
     };

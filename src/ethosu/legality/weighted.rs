@@ -6,6 +6,7 @@ use crate::ethosu::limits::{ACCUMULATOR_BITS, BIAS_BITS, WIDE_ACCUMULATOR_BITS};
 use crate::ethosu::lower::{Walk, needs_partial_sums};
 use crate::graph::{DType, Layer};
 use crate::ops::{Convolution, ConvolutionKind, Lstm, TransposeConv};
+use crate::quant::scaling;
 
 rule!(pub(super) RUNTIME_WEIGHTS, "npu-runtime-weights", Warning);
 rule!(BIAS_RANGE, "npu-bias-range", Warning);
@@ -146,7 +147,7 @@ fn extreme_sums(layer: &Layer, channel_axis: usize, safe_bits: u32) -> Vec<[i64;
     let mut sums = vec![[0; 2]; channels];
     let (Some(data), false) = (filter.contents.data(), is_safe) else { return sums };
 
-    let weight_zero = filter.ty.dtype().saturate(filter.ty.element.zero_point());
+    let weight_zero = filter.ty.dtype().saturate(scaling::weight_zero_point(layer));
     for (index, stored) in filter.ty.dtype().integers(data).enumerate() {
         let channel = if channel_axis == 0 { index / taps } else { index % channels };
         let [a, b] = [low, high].map(|value| value * (stored - weight_zero));

@@ -60,8 +60,6 @@ pub(super) fn lower_dense(builder: &mut Builder, dense: &Dense, layer: &Layer) {
         builder.convolve(&Convolve::unscaled(convolve.weights.clone()), &input, &sums);
     } else {
         let right = builder.input(1);
-        // The reference kernels take signed weights to be symmetric.
-        let right = if filter.ty.dtype() == DType::I8 { right.raw() } else { right };
         let right = builder.reshape(&right, &[1, units, features]);
         builder.dot_rows(&input, &right, Finish::UNSCALED, &sums);
     }

@@ -139,8 +139,10 @@ fn quantized(
     require_integers(layer)?;
     let (input, filter) = (&layer.input().element, &layer.operands[1].ty.element);
     let result = &layer.output().element;
-    // The reference kernels take signed weights to be symmetric.
-    let filter_zero = if filter.dtype == DType::U8 { zero_point(filter) } else { 0 };
+    let filter_zero = match filter.dtype {
+        DType::U8 => zero_point(filter),
+        _ => scaling::weight_zero_point(layer),
+    };
     let operands = [inputs[0], inputs[1], bias(out, layer, inputs.get(2).copied())?];
     let mut sums = summed(out, operands, [zero_point(input), filter_zero])?;
 
