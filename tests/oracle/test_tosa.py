@@ -73,7 +73,7 @@ def test_a_convolution_with_rescale_and_clamp_is_one_npu_operation(avior):
     sums = tosa_graphs.convolve(g, g.input([1, 8, 8, 4]), g.weights([8, 3, 3, 4]))
     binary = g.serialize([g.clamp(tosa_graphs.narrow(g, sums, 0.002, -9), -9, 80)])
     listing = avior("inspect", avior.build(avior.file(binary, "m.tosa")), "--disassemble").stdout
-    assert re.findall(r"OP_(CONV|DEPTHWISE|POOL|ELEMENTWISE)", listing) == ["CONV"]
+    assert re.findall(r"\d  (CONV|DEPTHWISE|POOL|ELEMENTWISE)\b", listing) == ["CONV"]
 
 
 def test_what_the_npu_lacks_is_exact_on_the_cpu(avior):

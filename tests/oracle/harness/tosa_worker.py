@@ -51,7 +51,7 @@ def main() -> None:
     # The reference model prints its complaints.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         command, arguments = pickle.load(sys.stdin.buffer)
         try:
             reply = serialize(*arguments) if command == "serialize" else run(*arguments)
