@@ -43,7 +43,8 @@ impl ModelArguments {
 
     /// The model, and the files that its settings come from.
     pub fn root_files(&self) -> Vec<PathBuf> {
-        [&[self.path.clone()], &self.target.config[..], &project::files_for(&self.path)].concat()
+        [std::slice::from_ref(&self.path), &self.target.config[..], &project::files_for(&self.path)]
+            .concat()
     }
 
     /// As [`Self::open`], for a file that has been read already.

@@ -33,7 +33,7 @@ pub fn files_for(path: &Path) -> Vec<PathBuf> {
 impl Search {
     pub fn options_for(&mut self, model: &Path) -> Result<Options, ProjectError> {
         let model = files::identity(model);
-        Ok(self.from_folder(model.parent().unwrap_or(&model))?.options_for(&model))
+        Ok(self.upwards_from(model.parent().unwrap_or(&model))?.options_for(&model))
     }
 }
 

@@ -19,7 +19,7 @@ pub struct Search {
 
 impl Search {
     /// The settings of the nearest folder that has any, from `folder` upwards.
-    pub fn from_folder(&mut self, folder: &Path) -> Result<Project, ProjectError> {
+    pub fn upwards_from(&mut self, folder: &Path) -> Result<Project, ProjectError> {
         for folder in folder.ancestors() {
             let workspace = self.workspace_of(folder)?;
             let project = self.in_folder(folder, workspace.as_deref())?;
@@ -30,7 +30,7 @@ impl Search {
         Ok(Project::default())
     }
 
-    /// As [`Self::from_folder`], for a package whose workspace Cargo has named.
+    /// As [`Self::upwards_from`], for a package whose workspace Cargo has named.
     pub fn in_package(
         &mut self,
         package: &Path,
@@ -38,7 +38,7 @@ impl Search {
     ) -> Result<Project, ProjectError> {
         let project = self.in_folder(package, workspace)?;
         match package.parent() {
-            Some(parent) if project.file.is_none() => self.from_folder(parent),
+            Some(parent) if project.file.is_none() => self.upwards_from(parent),
             _ => Ok(project),
         }
     }

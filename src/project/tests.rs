@@ -16,7 +16,7 @@ fn tree(files: &[(&str, &str)]) -> TempDir {
 /// The error of the settings `text`, as `line:column: message / help`.
 fn error_of(text: &str) -> String {
     let root = tree(&[("avior.toml", text), ("models/kws.avior", ""), ("kws.tflite", "")]);
-    let project = Search::default().from_folder(root.path());
+    let project = Search::default().upwards_from(root.path());
     let models = project.and_then(|project| project.models());
     let error = settings_for(&root.path().join("kws.avior")).and(models).unwrap_err().to_string();
     error.split_once("avior.toml:").unwrap().1.replace('\n', " / ")
@@ -109,7 +109,7 @@ fn a_file_saved_on_windows_means_the_same() {
     let model = root.path().join("M/a.avior");
     assert_eq!(settings_for(&model).unwrap().options.resolve().unwrap().memory_mode, "Mine");
     assert!(files_for(&model).iter().any(|path| path.ends_with("boards/my.ini")));
-    let project = Search::default().from_folder(root.path()).unwrap();
+    let project = Search::default().upwards_from(root.path()).unwrap();
     assert_eq!(project.models().unwrap(), [model, root.path().join("M/b.TFLITE")]);
     assert_eq!(project.patterns[0].watched_folder().unwrap(), root.path().join("M"));
 }
