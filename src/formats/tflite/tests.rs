@@ -94,7 +94,7 @@ fn graphs_survive_a_round_trip() {
         with_foreign("SignalWindow", true, "00ff10"),
         with_foreign("SVDF", false, "0600020000000101"),
         with_foreign("BUCKETIZE", false, "7300080000000000803f00000040"),
-        with_foreign("VAR_HANDLE", false, "6f01020000006869"),
+        with_foreign("BUILTIN_998", false, "6f01020000006869"),
         with_foreign("BUILTIN_999", false, ""),
     ];
     for graph in graphs {
