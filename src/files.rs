@@ -24,6 +24,9 @@ pub fn read_text(path: &Path) -> Result<String, String> {
 }
 
 fn read_at_most(path: &Path, limit: u64) -> Result<Vec<u8>, String> {
+    if cfg!(fuzzing) {
+        return Err("a fuzzer's paths are not followed".to_owned());
+    }
     let metadata = fs::metadata(path).map_err(cause)?;
     if !metadata.is_file() {
         let what = if metadata.is_dir() { "a folder" } else { "a device or a pipe" };
@@ -48,7 +51,7 @@ fn cause(error: io::Error) -> String {
     }
 }
 
-fn decode(bytes: Vec<u8>) -> Result<String, String> {
+pub fn decode(bytes: Vec<u8>) -> Result<String, String> {
     let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
         let (pairs, rest) = bytes.as_chunks();
         let text: Result<String, _> = char::decode_utf16(pairs.iter().copied().map(unit)).collect();
@@ -69,9 +72,12 @@ fn decode(bytes: Vec<u8>) -> Result<String, String> {
     Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))
 }
 
-/// The file that `written`, a path inside the file `from`, means. Both slashes separate folders.
+/// The file that `written`, a path inside the file `from`, means. Both slashes separate folders,
+/// unless a file has the backslash in its name.
 pub fn beside(from: &Path, written: &str) -> PathBuf {
-    from.parent().unwrap_or(Path::new("")).join(written.replace('\\', "/"))
+    let folder = from.parent().unwrap_or(Path::new(""));
+    let is_literal = written.contains('\\') && folder.join(written).is_file();
+    folder.join(if is_literal { written.to_owned() } else { written.replace('\\', "/") })
 }
 
 /// One spelling for all the paths of a file, whether or not it exists yet.

@@ -4,7 +4,7 @@
 use avior_sim::{Executor, Region};
 
 use super::arena::{MemoryPlan, npu_calls};
-use super::reference::{Error, Kernel, check_inputs, initial_value};
+use super::reference::{Error, Kernel, MAX_TENSOR_BYTES, check_inputs, initial_value};
 use crate::graph::{Contents, Graph, Node, TensorId};
 
 /// What the RAM holds at first. Not zero, which would often be right by luck.
@@ -30,6 +30,12 @@ impl<'a> Engine<'a> {
     pub fn new(graph: &'a Graph) -> Result<Self, Error> {
         let calls = npu_calls(graph)?;
         let plan = MemoryPlan::new(graph, &calls)?;
+        if plan.ram_bytes > MAX_TENSOR_BYTES {
+            let bytes = plan.ram_bytes;
+            return Err(Error::new(format!(
+                "it needs {bytes} bytes of RAM, and the limit is 1 GiB"
+            )));
+        }
         let steps = graph.nodes.iter().zip(calls).map(|(node, call)| match call {
             Some(call) => {
                 let regions = plan.regions(&call);

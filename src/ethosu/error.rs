@@ -8,8 +8,8 @@ pub enum BackendError {
     DoesNotFit(Overflow),
     /// An operation of `node` is beyond the hardware. Legality should have kept it on the CPU.
     Unsupported { node: usize, reason: String },
-    /// A memory region would outgrow what the container and the NPU can address.
-    TooLarge { what: &'static str, bytes: u64 },
+    /// Something would reach its limit, such as what the container and the NPU can address.
+    TooLarge { what: &'static str, bytes: u64, limit: u64 },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,7 +25,11 @@ pub struct Overflow {
 
 /// The size of a memory region, if a tensor of the container can have it.
 pub fn check_size(what: &'static str, bytes: u64) -> Result<u32, BackendError> {
-    i32::try_from(bytes).map(i32::cast_unsigned).map_err(|_| BackendError::TooLarge { what, bytes })
+    check_below(1 << 31, what, bytes).map(|()| bytes as u32)
+}
+
+pub fn check_below(limit: u64, what: &'static str, bytes: u64) -> Result<(), BackendError> {
+    if bytes < limit { Ok(()) } else { Err(BackendError::TooLarge { what, bytes, limit }) }
 }
 
 impl fmt::Display for BackendError {
@@ -33,8 +37,12 @@ impl fmt::Display for BackendError {
         match self {
             Self::DoesNotFit(overflow) => overflow.fmt(f),
             Self::Unsupported { reason, .. } => write!(f, "the NPU cannot run this: {reason}"),
-            Self::TooLarge { what, bytes } => {
-                write!(f, "{what} would take {bytes} bytes, but must stay below 2 GiB")
+            Self::TooLarge { what, bytes, limit } => {
+                write!(
+                    f,
+                    "{what} would take {bytes} bytes, but must stay below {} MiB",
+                    limit >> 20
+                )
             }
         }
     }

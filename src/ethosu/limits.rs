@@ -57,3 +57,9 @@ pub const CHANNELS: usize = 1 << 20;
 
 /// Avior's own: how many pieces one layer may be cut into. Each costs some tens of bytes of flash.
 pub const PIECES: usize = 4096;
+
+/// Avior's own: the largest feature map that the verifier follows.
+pub const FEATURE_MAP_BYTES: u64 = 128 << 20;
+
+/// Avior's own: all of a sketch's weights. A slip in a shape must not exhaust the editor's memory.
+pub const PLACEHOLDER_BYTES: u64 = 256 << 20;

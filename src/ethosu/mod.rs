@@ -2,7 +2,7 @@
 //! [`generate`] makes a [`binary::Binary`].
 
 pub mod binary;
-mod codec;
+pub mod codec;
 mod command;
 mod compile;
 mod constants;

@@ -18,8 +18,10 @@ use crate::syntax::tree::{Annotation, Argument, For, Function, Item, ItemKind, N
 rule!(UNKNOWN_NAME, "unknown-name", Error);
 rule!(UNKNOWN_OPERATOR, "unknown-operator", Error);
 
-/// Past this many errors in an item, searching for near misses would take quadratic time.
+/// Past this many errors in an item, or names in a file, searching for near misses would take
+/// quadratic time.
 const MAX_SUGGESTIONS: usize = 50;
+const MAX_NAMES_SEARCHED: usize = 300;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Binding {
@@ -161,10 +163,14 @@ impl Resolver<'_> {
         let items = self.scope.items.iter().filter(|(_, (_, role))| *role != Role::Model);
         let others = locals.chain(items.map(|(name, _)| name.as_str()));
         let others = others.chain(DType::ALL.map(DType::name)).filter(|_| words.is_empty());
-        if self.found.problems.len() < MAX_SUGGESTIONS {
+        if self.may_suggest() {
             problem = problem.suggest(name, others.chain(words.iter().copied()));
         }
         self.report_unknown(name, problem);
+    }
+
+    fn may_suggest(&self) -> bool {
+        self.found.problems.len() < MAX_SUGGESTIONS && self.scope.items.len() <= MAX_NAMES_SEARCHED
     }
 
     fn report_unknown(&mut self, name: &str, problem: Problem<NodeId>) {
@@ -220,7 +226,7 @@ impl Resolver<'_> {
             Problem::new(&UNKNOWN_OPERATOR, callee, format!("unknown operator `{name}`"))
                 .label("neither an operator nor a `fn` of this file")
                 .help("`avior explain operators` lists the operators");
-        if self.found.problems.len() < MAX_SUGGESTIONS {
+        if self.may_suggest() {
             let fns = self.scope.items.iter().filter(|(_, (_, role))| matches!(role, Role::Fn(_)));
             let known = SIGNATURES.iter().map(|signature| signature.name);
             let known = known.chain(Builtin::all().map(Builtin::name));

@@ -1,6 +1,6 @@
 //! The names that are visible throughout a file: its own items and those of the files it uses.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::source::{Heading, Role, outline};
 use super::{Finding, ItemId};
@@ -20,7 +20,7 @@ const MAX_FILES: usize = 256;
 pub struct Scope {
     pub items: BTreeMap<String, (ItemId, Role)>,
     /// Names that an item with a syntax error may have meant to define.
-    lost_names: Vec<String>,
+    lost_names: BTreeSet<String>,
     /// A used file is unreadable, so any name might have come from it.
     incomplete: bool,
     pub findings: Vec<Finding>,
@@ -29,7 +29,7 @@ pub struct Scope {
 impl Scope {
     /// Whether an error that is already reported may be why `name` is unknown.
     pub fn may_have_lost(&self, name: &str) -> bool {
-        self.incomplete || self.lost_names.iter().any(|lost| lost == name)
+        self.incomplete || self.lost_names.contains(name)
     }
 
     fn define(&mut self, db: &dyn Db, heading: &Heading, through: &Heading) {
@@ -61,7 +61,8 @@ pub fn reserved<P>(name: &str, place: P) -> Option<Problem<P>> {
 #[salsa::tracked]
 pub fn scope(db: &dyn Db, file: SourceFile) -> Scope {
     let own = outline(db, file);
-    let mut scope = Scope { lost_names: own.lost_names.clone(), ..Scope::default() };
+    let mut scope =
+        Scope { lost_names: own.lost_names.iter().cloned().collect(), ..Scope::default() };
     for heading in &own.headings {
         match heading.role {
             Role::Version | Role::Target => {}
@@ -89,7 +90,7 @@ fn import(db: &dyn Db, line: &Heading, scope: &mut Scope) {
         scope.findings.push(finding.help("move what both need into a third file"));
     }
     let theirs = outline(db, used);
-    scope.lost_names.extend_from_slice(&theirs.lost_names);
+    scope.lost_names.extend(theirs.lost_names.iter().cloned());
     for heading in &theirs.headings {
         if matches!(heading.role, Role::Weights | Role::Const | Role::Fn(_)) {
             scope.define(db, heading, line);

@@ -4,42 +4,8 @@ use std::fs;
 use std::process::Command;
 
 use serde_json::Value;
-use tempfile::TempDir;
 
-const DIGITS: &[u8] = include_bytes!("../../examples/digits/models/digits.tflite");
-const POOL: &str = "model m(x: i8(0.5, 0)[1, 2, 2, 1]) {\n    max_pool2d(x, size: 2)\n}\n";
-
-struct Folder(TempDir);
-
-impl Folder {
-    fn new() -> Self {
-        let folder = Self(tempfile::Builder::new().prefix("modèles à ").tempdir().unwrap());
-        folder.write("digits.tflite", DIGITS);
-        folder
-    }
-
-    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
-        fs::write(self.0.path().join(name), contents).unwrap();
-    }
-
-    fn read(&self, name: &str) -> Vec<u8> {
-        fs::read(self.0.path().join(name)).unwrap()
-    }
-
-    fn text(&self, name: &str) -> String {
-        String::from_utf8(self.read(name)).unwrap()
-    }
-
-    /// Requires the exit status, and gives standard output followed by standard error.
-    fn run(&self, status: i32, arguments: &str) -> String {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_avior"));
-        let output =
-            command.args(arguments.split(' ')).current_dir(self.0.path()).output().unwrap();
-        let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-        assert_eq!(output.status.code(), Some(status), "avior {arguments}\n{printed}");
-        printed
-    }
-}
+use crate::folder::{DIGITS, Folder, POOL, npy};
 
 #[test]
 fn text_and_tflite_give_the_same_binary_however_the_text_is_saved() {
@@ -149,12 +115,8 @@ fn import_keeps_edits_and_update_replaces_only_the_weights() {
 fn run_quantizes_floats_and_takes_a_stack_without_batch_axes() {
     let folder = Folder::new();
     folder.write("pool.avior", POOL);
-    let header = "{'descr': '<f4', 'fortran_order': False, 'shape': (2, 2, 2, 1)}\n";
     let values = [1.0_f32, -3.0, 2.5, 0.0, -9.0, -4.0, -7.0, -8.0].map(f32::to_le_bytes).concat();
-    folder.write(
-        "x.npy",
-        [b"\x93NUMPY\x01\x00", &[header.len() as u8, 0][..], header.as_bytes(), &values].concat(),
-    );
+    folder.write("x.npy", npy("<f4", "(2, 2, 2, 1)", &values));
     for engine in ["npu", "reference"] {
         let printed = folder.run(0, &format!("run pool.avior --engine {engine} --input x.npy"));
         assert!(

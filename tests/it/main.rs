@@ -1,6 +1,12 @@
 //! The integration tests, as one binary.
 
+mod automation;
 mod commands;
+mod folder;
+mod frozen;
+#[cfg(target_os = "linux")]
+mod hostile;
+mod inputs;
 mod lowering;
 mod server;
 mod shift_example;

@@ -9,7 +9,7 @@ use crate::graph::{Graph, Layer, Node, TensorType};
 use crate::ops::{Op, Variable};
 
 /// No microcontroller comes near this, so a larger tensor is a mistake.
-const MAX_TENSOR_BYTES: usize = 1 << 30;
+pub const MAX_TENSOR_BYTES: usize = 1 << 30;
 /// What a result holds at first: in firmware it is not zero either.
 const POISON: u8 = 0xa5;
 

@@ -27,7 +27,7 @@ mod values;
 mod weighted;
 
 pub use error::Error;
-pub use kernel::Kernel;
+pub use kernel::{Kernel, MAX_TENSOR_BYTES};
 pub use parameter::Literal;
 
 use bytes::Bytes;

@@ -12,8 +12,9 @@ pub use curve::{CurvePoint, sram_curve};
 
 use self::container::Container;
 use super::binary::Binary;
-use super::error::BackendError;
+use super::error::{BackendError, check_below};
 use super::host::Host;
+use super::limits::FEATURE_MAP_BYTES;
 use super::lower::{self, Lowered};
 use super::target::Target;
 use crate::graph::{Contents, Graph, Placement};
@@ -56,12 +57,21 @@ impl Prepared {
         target: &Target,
         host: &dyn Host,
     ) -> Result<Self, BackendError> {
+        refuse_huge_feature_maps(graph, placements)?;
         let stages = partition::stages(graph, placements);
         let shared = partition::shared_tensors(graph, &stages);
         let mut lowered = lower::lower(graph, &stages, &shared, host)?;
         super::rewrite::improve(&mut lowered.program, target);
         Ok(Self { stages, shared, lowered })
     }
+}
+
+fn refuse_huge_feature_maps(graph: &Graph, placements: &[Placement]) -> Result<(), BackendError> {
+    let on_npu = graph.nodes.iter().zip(placements).filter(|(_, place)| **place == Placement::Npu);
+    let tensors = on_npu.flat_map(|(node, _)| node.inputs.iter().chain(&node.outputs));
+    let maps = tensors.map(|&id| &graph[id]).filter(|tensor| !tensor.contents.is_constant());
+    let largest = maps.map(|tensor| tensor.ty.bytes()).max().unwrap_or(0);
+    check_below(FEATURE_MAP_BYTES, "a feature map on the NPU", largest as u64)
 }
 
 fn node_facts(graph: &Graph, lowered: &Lowered, binary: &Binary) -> Vec<NodeFacts> {

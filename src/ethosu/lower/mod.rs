@@ -56,9 +56,9 @@ use self::pointwise::{Input, Pointwise};
 use self::slide::{Outside, Slide};
 use super::binary::{Binary, Placement};
 use super::compile::partition::Stage;
-use super::error::BackendError;
+use super::error::{BackendError, check_below};
 use super::host::Host;
-use super::limits::PIECES;
+use super::limits::{PIECES, PLACEHOLDER_BYTES};
 use super::program::{BufferId, Program};
 use crate::graph::{Contents, Graph, Layer, Node, Tensor, TensorId};
 use crate::ops::{Activation, Op, Reduction, Variable};
@@ -178,10 +178,7 @@ fn lower_run(
 fn refuse_huge_placeholders(graph: &Graph) -> Result<(), BackendError> {
     let placeholders = graph.tensors.iter().filter(|t| t.contents == Contents::Placeholder);
     let bytes = placeholders.fold(0_u64, |sum, t| sum.saturating_add(t.ty.bytes() as u64));
-    match bytes > i32::MAX as u64 {
-        true => Err(BackendError::TooLarge { what: "the constants", bytes }),
-        false => Ok(()),
-    }
+    check_below(PLACEHOLDER_BYTES, "the placeholder weights", bytes)
 }
 
 /// Whether `layer`, which is otherwise legal, is cut into at most [`PIECES`] pieces.
