@@ -1,128 +1,242 @@
-"""Compiles models with Avior and with Vela, side by side, and prints Avior's figures as ratios.
+"""Compiles the core and field models with Avior and with Vela, and holds the ratios to goals.
 
-Each compilation is a fresh process with an empty home and cache folder. Time is the median of
-several; memory is the peak resident size. Flash, arena and cycles come from `avior inspect`, which
-reads both compilers' files alike. The exit status is 1 if a ratio misses its goal.
+`avior inspect` reads arena, cycles and flash from both compilers' files alike. Every binary of
+Avior's must pass the verifier and equal TensorFlow Lite Micro (TFLM). The exit status is 1 if a
+goal is missed. docs/benchmarks.md has the method.
 
-    AVIOR=target/release/avior python benches/versus_vela.py ../shared/models/core/*.tflite
+    AVIOR=target/release/avior python benches/versus_vela.py
 """
 
 import argparse
 import json
-import os
+import re
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import astuple, dataclass, fields
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "oracle"))
+
+from cold_run import Cost, run_cold
+
+from harness import oracle, shared, tflite
+from harness.program import Avior
+from harness.vela import compile_with_vela
+
+Report = dict[str, Any]
+# Avior's figure, then Vela's.
+Pair = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Goal:
+    """The largest ratios of Avior's figure to Vela's."""
+
+    mean: float | None
+    each: float | None
+    core_only: bool = False
+
+
+SIZES = {
+    "arena, Size": Goal(0.85, 1.02),
+    "cycles at Vela's SRAM": Goal(0.92, 1.02),
+    "flash at Vela's SRAM": Goal(0.98, 1.02),
+    "cycles, Size": Goal(None, None),
+    "flash, Size": Goal(None, None),
+    "arena, no limit": Goal(None, 1.10, core_only=True),
+    "flash, no limit": Goal(None, 1.05, core_only=True),
+}
+COSTS = {
+    "compile ms": Goal(1 / 15, 1 / 8),
+    "compile ms, less Vela's start-up": Goal(None, None),
+    "peak MiB": Goal(None, 1.0),
+}
+SIMULATED = {"simulator against TFLM, ms": Goal(None, 1.0)}
+SIMULATED_MODEL = "mobilenet_v2_224_int8"
+# Avior's names for the operators that TFLite calls otherwise.
+OPERATOR_NAMES = {"CONCATENATION": "concat", "FULLY_CONNECTED": "dense", "STRIDED_SLICE": "slice"}
 
 
 @dataclass
-class Figures:
-    milliseconds: float
-    memory_mib: float
-    flash_bytes: float
-    arena_bytes: float
-    cycles: float
+class Result:
+    path: Path
+    figures: dict[str, Pair] = field(default_factory=dict)
+    # Where Avior offloads more than Vela: its report at its own placement, and Vela's.
+    own_placement: tuple[Report, Report] | None = None
 
 
-# The largest ratio of Avior's figure to Vela's that any model may have.
-GOALS = {"milliseconds": 1 / 5, "memory_mib": 1.0, "flash_bytes": 1.05, "arena_bytes": 1.10}
+class Comparison:
+    def __init__(self, avior: Avior, path: Path, target: str) -> None:
+        self.avior, self.path, self.target = avior, path.resolve(), target
+        # TFLM cannot run the operators on shapes that importing folds away.
+        source = avior.export(self.path) if "SHAPE" in tflite.operator_names(path) else path
+        self.inputs = tflite.seeded_inputs(source, samples=1)
+        self.wanted = oracle.expected(source, self.inputs)
+
+    def inspect(self, compiled: Path) -> Report:
+        report: Report = json.loads(self.avior("inspect", compiled, "--format", "json").stdout)
+        return report
+
+    def ours(self, model: Path, *options: str) -> Report:
+        """`inspect` fails on any violation."""
+        compiled = self.avior.build(model, "--target", self.target, *options)
+        oracle.assert_identical(self.avior.run(compiled, self.inputs), self.wanted)
+        return self.inspect(compiled)
+
+    def at_placement_of(self, compiled: Path) -> Path:
+        """The model with `#[cpu]` on each layer that only Avior would offload."""
+        theirs = tflite.unpack(compiled)
+        graph = theirs.subgraphs[0]
+        on_cpu = set()
+        for operator in graph.operators:
+            name = tflite.operator_name(theirs, operator)
+            for output in tflite.indices(operator.outputs)[:1]:
+                shape = tuple(tflite.indices(graph.tensors[output].shape))
+                on_cpu.add((OPERATOR_NAMES.get(name, name.lower()), shape))
+        text = self.avior.to_text(self.path)
+        check = self.avior("check", text, "--target", self.target, "--format", "json")
+        source = marked = text.read_text()
+        for layer in json.loads(check.stdout)["operators"]:
+            if layer["placement"] == "npu" and (layer["op"], tuple(layer["shape"])) in on_cpu:
+                binding = rf"^ *let \(?{re.escape(layer['name'])}\b"
+                marked = re.sub(binding, r"#[cpu] \g<0>", marked, count=1, flags=re.MULTILINE)
+        text.write_text(marked)
+        return self.path if marked == source else text
+
+    def sizes(self, result: Result) -> None:
+        files = [
+            compile_with_vela(self.path, self.target, "--optimise", goal)
+            for goal in ("Performance", "Size")
+        ]
+        quick, small = map(self.inspect, files)
+        model = self.at_placement_of(files[0])
+        sram = str(quick["fast_scratch_bytes"] or quick["arena_bytes"])
+        reports = {
+            "at Vela's SRAM": (self.ours(model, "--arena-cache-size", sram), quick),
+            "Size": (self.ours(model, "--optimise", "Size"), small),
+            "no limit": (self.ours(model), quick),
+        }
+        for name in SIZES:
+            quantity, setting = re.split(",? ", name, maxsplit=1)
+            key = quantity if quantity == "cycles" else f"{quantity}_bytes"
+            result.figures[name] = (reports[setting][0][key], reports[setting][1][key])
+        if model != self.path:
+            result.own_placement = (self.ours(self.path), quick)
+
+    def costs(self, result: Result, runs: int) -> None:
+        """The compilers take turns, so that both meet the same load."""
+        vela = shutil.which("vela") or Path(sys.executable).with_name("vela")
+        options = [self.path, "--accelerator-config", self.target]
+        commands: list[list[Any]] = [
+            [self.avior.program, "build", *options],
+            [vela, *options],
+            [vela, "--version"],
+        ]
+        rounds = [[run_cold(command) for command in commands] for _ in range(runs)]
+        ours, theirs, start_up = map(typical, zip(*rounds, strict=True))
+        working = max(theirs.milliseconds - start_up.milliseconds, 1)
+        pairs = [
+            (ours.milliseconds, theirs.milliseconds),
+            (ours.milliseconds, working),
+            (ours.memory_mib, theirs.memory_mib),
+        ]
+        result.figures.update(zip(COSTS, pairs, strict=True))
+
+    def simulation(self, result: Result, runs: int) -> None:
+        """Each loads its file and runs four samples."""
+        inputs = tflite.seeded_inputs(self.path, samples=4)
+        compiled = self.avior.build(self.path, "--target", self.target)
+        ours = median_milliseconds(lambda: self.avior.run(compiled, inputs), runs)
+        theirs = median_milliseconds(lambda: oracle.run_tflm(self.path, inputs), runs)
+        result.figures.update(dict.fromkeys(SIMULATED, (ours, theirs)))
 
 
-def find(program: str) -> str:
-    found = shutil.which(program) or shutil.which(program, path=Path(sys.executable).parent)
-    if found is None:
-        sys.exit(f"cannot find `{program}`")
-    return str(Path(found).absolute())
+def typical(costs: Iterable[Cost]) -> Cost:
+    times, memories = zip(*costs, strict=True)
+    return Cost(statistics.median(times), max(memories))
 
 
-def run_cold(command: list[str], folder: Path) -> tuple[float, float]:
-    """The wall time in milliseconds and the peak memory in MiB."""
-    with tempfile.TemporaryDirectory() as home, (folder / "log.txt").open("w+") as log:
-        environment = {**os.environ, "HOME": home, "XDG_CACHE_HOME": home}
+def median_milliseconds(work: Callable[[], object], runs: int) -> float:
+    def once() -> float:
         start = time.perf_counter()
-        child = subprocess.Popen(command, cwd=home, env=environment, stdout=log, stderr=log)
-        _, status, usage = os.wait4(child.pid, 0)
-        elapsed = time.perf_counter() - start
-        child.returncode = os.waitstatus_to_exitcode(status)
-        if child.returncode != 0:
-            log.seek(0)
-            sys.exit(f"{' '.join(command)} failed:\n{log.read()}")
-    return elapsed * 1e3, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+        work()
+        return (time.perf_counter() - start) * 1e3
+
+    return statistics.median(once() for _ in range(runs))
 
 
-def summarise(runs: list[tuple[float, float]], inspect: list[str]) -> Figures:
-    result = subprocess.run(inspect, capture_output=True, text=True)
-    if result.returncode != 0:
-        sys.exit(f"{' '.join(inspect)} failed:\n{result.stdout}{result.stderr}")
-    report = json.loads(result.stdout)
-    times, memories = zip(*runs, strict=True)
-    sizes = (report[key] for key in ("flash_bytes", "arena_bytes", "cycles"))
-    return Figures(statistics.median(times), max(memories), *sizes)
+def table(header: list[str], rows: Iterable[list[str]]) -> None:
+    for cells in [header, ["---"] * len(header), *rows]:
+        print(f"| {' | '.join(cells)} |")
+    print(flush=True)
 
 
-def compare(model: Path, arguments: argparse.Namespace) -> tuple[Figures, Figures]:
-    """Avior's figures, then Vela's. The two take turns, so that both meet the same load."""
-    avior, vela = find(os.environ.get("AVIOR", "avior")), find("vela")
-    target = ["--accelerator-config", arguments.target]
-    options = [str(model.resolve()), *target, "--optimise", arguments.optimise]
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        outputs = [folder / "avior.tflite", folder / f"{model.stem}_vela.tflite"]
-        commands = [
-            [avior, "build", *options, "-o", str(outputs[0])],
-            [vela, *options, "--output-dir", scratch],
-        ]
-        rounds = [
-            [run_cold(command, folder) for command in commands] for _ in range(arguments.runs)
-        ]
-        ours, theirs = (
-            summarise(list(runs), [avior, "inspect", str(output), "--format", "json"])
-            for runs, output in zip(zip(*rounds, strict=True), outputs, strict=True)
-        )
-    return ours, theirs
+def figures_table(results: list[Result], names: list[str]) -> None:
+    def cells(result: Result) -> list[str]:
+        return ["{:,.0f} / {:,.0f}".format(*result.figures[name]) for name in names]
+
+    table(["model", *names], ([result.path.stem, *cells(result)] for result in results))
 
 
-def row(*cells: str) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
+def placement_table(results: list[Result]) -> None:
+    keys = ["cpu_operators", "arena_bytes", "cycles", "flash_bytes"]
+    rows = [
+        [each.path.stem, *("{:,} / {:,}".format(*(side[key] for side in pair)) for key in keys)]
+        for each in results
+        if (pair := each.own_placement)
+    ]
+    table(["at Avior's own placement", *(key.replace("_", " ") for key in keys)], rows)
+
+
+def verdict(name: str, goal: Goal, results: list[Result]) -> list[str]:
+    """A row of the last table. It ends in `no` if the goal is missed."""
+    counted = [each for each in results if not goal.core_only or each.path.parent.name == "core"]
+    ratios = {
+        each.path.stem: pair[0] / pair[1] for each in counted if (pair := each.figures.get(name))
+    }
+    if not ratios:
+        return []
+    mean, worst = statistics.geometric_mean(ratios.values()), max(ratios, key=ratios.__getitem__)
+    checks = [(mean, goal.mean), (ratios[worst], goal.each)]
+    held = [ratio <= most for ratio, most in checks if most is not None]
+    mean_goal, each_goal = ("" if most is None else f"{most:.3g}" for _, most in checks)
+    holds = "" if not held else "yes" if all(held) else "no"
+    title = f"{name} (core models)" if goal.core_only else name
+    return [title, f"{mean:.3f}", mean_goal, f"{ratios[worst]:.3f} ({worst})", each_goal, holds]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("models", nargs="+", type=Path)
+    parser.add_argument("models", nargs="*", type=Path, help="default: the core and field models")
     parser.add_argument("--target", default="ethos-u55-128")
-    parser.add_argument("--optimise", default="Performance", choices=["Performance", "Size"])
-    parser.add_argument("--runs", default=5, type=int, help="compilations of each model by each")
+    parser.add_argument("--runs", default=5, type=int, help="of each timing; 0 times nothing")
     arguments = parser.parse_args()
 
-    names = [field.name for field in fields(Figures)]
-    row("model", *(name.replace("_", " ") for name in names))
-    row(*["---"] * (len(names) + 1))
-    all_ratios, misses = [], []
-    for model in arguments.models:
-        pairs = list(zip(*map(astuple, compare(model, arguments)), strict=True))
-        row(
-            model.stem,
-            *(f"{ours:,.0f} / {theirs:,.0f} = {ours / theirs:.3f}" for ours, theirs in pairs),
-        )
-        ratios = [ours / theirs for ours, theirs in pairs]
-        all_ratios.append(ratios)
-        for name, ratio in zip(names, ratios, strict=True):
-            if name in GOALS and ratio > GOALS[name]:
-                misses.append(
-                    f"{model.stem}: {name} is {ratio:.3f} of Vela's, above {GOALS[name]:.2f}"
-                )
-    means = (statistics.geometric_mean(column) for column in zip(*all_ratios, strict=True))
-    row("geometric mean", *(f"{mean:.3f}" for mean in means))
-    for miss in misses:
-        print(miss, file=sys.stderr)
-    return 1 if misses else 0
+    paths = arguments.models or shared.models("core") + shared.models("field")
+    results = [Result(path) for path in paths]
+    for result in results:
+        print(result.path.stem, file=sys.stderr)
+        with tempfile.TemporaryDirectory() as folder:
+            comparison = Comparison(Avior(Path(folder)), result.path, arguments.target)
+            comparison.sizes(result)
+            if arguments.runs > 0:
+                comparison.costs(result, arguments.runs)
+            if arguments.runs > 0 and result.path.stem == SIMULATED_MODEL:
+                comparison.simulation(result, arguments.runs)
+
+    figures_table(results, list(SIZES)[:3] + (list(COSTS)[::2] if arguments.runs > 0 else []))
+    placement_table(results)
+    goals = SIZES | COSTS | SIMULATED
+    rows = [row for name, goal in goals.items() if (row := verdict(name, goal, results))]
+    table(["Avior / Vela", "geometric mean", "goal", "worst", "goal", "holds"], rows)
+    return int(any(row[-1] == "no" for row in rows))
 
 
 if __name__ == "__main__":

@@ -18,10 +18,12 @@ use super::target::Target;
 pub fn improve(program: &mut Program, target: &Target) {
     split::split_buffers(program);
     channels::drop_idle(program);
+    let private = program.private_buffers();
     for step in &mut program.steps {
         let Step::Npu(run) = step else { continue };
         for operation in std::mem::take(run) {
-            run.extend(thin::fold(operation, &mut program.buffers, target));
+            let is_far = target.has_dedicated_sram() && !private[operation.input.buffer.0];
+            run.extend(thin::fold(operation, is_far, &mut program.buffers, target));
         }
         run.iter_mut().for_each(pointwise::quicken);
     }

@@ -12,10 +12,14 @@ fn operations(program: &mut Program) -> &mut Vec<Operation> {
 }
 
 fn improved(original: &Program) -> Program {
-    let (mut program, target) = (original.clone(), Target::default());
-    improve(&mut program, &target);
+    improved_for(original, &Target::default())
+}
+
+fn improved_for(original: &Program, target: &Target) -> Program {
+    let mut program = original.clone();
+    improve(&mut program, target);
     let input = Random(7).bytes(original.buffer(original.inputs[0]).bytes());
-    let binary = generate(&program, &target, &()).unwrap();
+    let binary = generate(&program, target, &()).unwrap();
     assert!(run(&program, &binary, &input) == Ok(evaluate(original, &input)));
     program
 }
@@ -41,6 +45,15 @@ fn a_thin_input_is_read_as_a_deeper_one() {
         let mut program = improved(&network.finish(y));
         assert!(operations(&mut program).last().unwrap().input.shape.c > shape.c, "{shape:?}");
     }
+}
+
+#[test]
+fn an_image_in_dram_is_fetched_in_whole_rows() {
+    let (mut network, x) = Network::new(1, Shape::new(48, 48, 3));
+    let y = network.convolve(x, Some(8), [3, 3], 2, 1);
+    let mut program =
+        improved_for(&network.finish(y), &Target::standard(avior_rt::npu::Npu::U65_256));
+    assert_eq!(operations(&mut program)[0].input.shape, Shape::new(48, 9, 16));
 }
 
 /// 64 filters, of which all but 10 are zero with this bias, then a depthwise and a full convolution.

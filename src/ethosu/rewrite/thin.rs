@@ -3,6 +3,7 @@
 //! The MAC array takes eight input channels at a time, so three leave most of it idle. Neighbouring
 //! pixels lie side by side in memory, and can be read as the channels of one.
 
+use super::pointwise;
 use crate::ethosu::binary::Layout;
 use crate::ethosu::command::BRICK;
 use crate::ethosu::program::{
@@ -18,41 +19,61 @@ const WORTHWHILE: f64 = 0.1;
 const LEAST_SAVING: f64 = 2000.0;
 
 /// The quickest operations that do what `operation` does. They may use a new buffer.
-pub fn fold(operation: Operation, buffers: &mut Vec<Buffer>, target: &Target) -> Vec<Operation> {
+///
+/// `is_far` says that the input is in the arena while the NPU has a memory of its own.
+pub fn fold(
+    operation: Operation,
+    is_far: bool,
+    buffers: &mut Vec<Buffer>,
+    target: &Target,
+) -> Vec<Operation> {
     let Some(thin) = Thin::new(&operation) else { return vec![operation] };
-    let padded = BufferId(buffers.len());
+    let (input, copy) = (operation.input, BufferId(buffers.len()));
+    let near = |operation: &Operation| cycles(operation, target.cache_port, target);
+    let is_worthwhile = |new: f64, old: f64| old - new > LEAST_SAVING.max(old * WORTHWHILE);
     let grouped = [1, 2, 4].into_iter().filter_map(|outputs| Some(vec![thin.grouped(outputs)?]));
-    let total = |operations: &[Operation]| -> f64 {
-        operations.iter().map(|operation| cycles(operation, target)).sum()
-    };
-    let plain = cycles(&operation, target);
-    let choices = grouped.chain(thin.unrolled(padded)).map(|choice| (total(&choice), choice));
-    match choices.min_by(|a, b| a.0.total_cmp(&b.0)) {
-        Some((folded, choice)) if plain - folded > LEAST_SAVING.max(plain * WORTHWHILE) => {
-            if choice.len() > 1 {
-                buffers.push(Buffer {
-                    name: format!("{} (padded)", buffers[operation.input.buffer.0].name),
-                    shape: thin.padded_shape(),
-                    element_bytes: operation.input.element.bytes(),
-                    storage: Storage::Arena,
-                });
-            }
-            choice
+    let priced = |choice: Vec<Operation>| (choice.iter().map(near).sum::<f64>(), choice);
+    let best = grouped.chain(thin.unrolled(copy)).map(priced).min_by(|a, b| a.0.total_cmp(&b.0));
+    let best = best.filter(|&(cycles, _)| is_worthwhile(cycles, near(&operation)));
+    let mut choice = best.map_or_else(|| vec![operation.clone()], |(_, choice)| choice);
+    let mut shape = thin.padded_shape();
+    // Each short read of the slow memory wastes a burst, so the rows are first fetched whole.
+    if let ([convolution], true) = (&mut choice[..], is_far && input.is_dense()) {
+        let mut fetch = copying(operation.node, input, View { buffer: copy, ..input });
+        pointwise::quicken(&mut fetch);
+        let far = |operation: &Operation| cycles(operation, target.arena_port, target);
+        if is_worthwhile(far(&fetch) + near(convolution), far(convolution)) {
+            (convolution.input.buffer, shape) = (copy, input.shape);
+            choice.insert(0, fetch);
         }
-        _ => vec![operation],
     }
+    if choice.len() > 1 {
+        let name = format!("{} (copy)", buffers[input.buffer.0].name);
+        buffers.push(Buffer {
+            name,
+            shape,
+            element_bytes: input.element.bytes(),
+            storage: Storage::Arena,
+        });
+    }
+    choice
 }
 
-/// With everything in the fast memory.
-fn cycles(operation: &Operation, target: &Target) -> f64 {
-    let access = |layout| Access { layout, port: target.cache_port };
+fn copying(node: usize, from: View, to: View) -> Operation {
+    let kernel = Kernel::Pool { mode: Pooling::Average, window: Window::POINT, scale: None };
+    Operation::new(node, kernel, from, to)
+}
+
+/// With all but the input in the fast memory.
+fn cycles(operation: &Operation, input_port: usize, target: &Target) -> f64 {
     let shape = operation.output.shape;
+    let layout = if shape.c > BRICK { Layout::Nhcwb16 } else { Layout::Nhwc };
     let work = Work {
         target,
         operation,
         shape,
-        inputs: [Some(access(Layout::Nhwc)), None],
-        output: access(if shape.c > BRICK { Layout::Nhcwb16 } else { Layout::Nhwc }),
+        inputs: [Some(Access { layout: Layout::Nhwc, port: input_port }), None],
+        output: Access { layout, port: target.cache_port },
         weight_bytes: operation.kernel.convolution().map_or(0, |c| c.filter.weights.count()),
         weight_port: target.cache_port,
     };
@@ -150,14 +171,12 @@ impl<'a> Thin<'a> {
         let right = padded.shape.w - left - input.shape.w;
         let part = |start, width, clamp| {
             let shape = Shape { w: width, ..input.shape };
-            let kernel =
-                Kernel::Pool { mode: Pooling::Average, window: Window::POINT, scale: None };
             let (from, to) = (
                 input.window(Shape::default(), shape),
                 padded.window(Shape::new(0, start, 0), shape),
             );
             let activation = Activation { clamp, function: None };
-            Operation { activation, ..Operation::new(self.operation.node, kernel, from, to) }
+            Operation { activation, ..copying(self.operation.node, from, to) }
         };
         let zero = Some((input.zero_point, input.zero_point));
         let parts =

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::ethosu::command::BRICK;
 use crate::ethosu::error::BackendError;
-use crate::ethosu::program::{BufferId, Operation, Shape};
+use crate::ethosu::program::{BufferId, Operation, Shape, Weights};
 use crate::ethosu::target::Target;
 use crate::ethosu::u55::{Access, Block, SCALE_BYTES, Work, transfer_cycles, transfer_rate};
 
@@ -140,9 +140,28 @@ impl<'a> Placed<'a> {
         if all > 0 && self.0.target.constants_port != self.0.target.cache_port {
             let weight_bytes = self.filter_bytes() * u64::from(deepest);
             let other = self.work(self.0.shape.h, deepest, weight_bytes, !is_staged);
-            blocks[usize::from(!is_staged)] = other.best_like(block);
+            blocks[usize::from(!is_staged)] = other.best_like(&block).unwrap_or(block);
         }
         Ok(Layer { blocks, slices, fetchable_bytes })
+    }
+
+    pub fn weights(&self) -> Option<&'a Weights> {
+        Some(&self.0.operation.kernel.convolution()?.filter.weights)
+    }
+
+    /// `own`, but taking its weights as `other` does if it can, so that they are stored once.
+    pub fn with_streams_of(&self, other: &Layer, own: Layer) -> Layer {
+        let depth = other.slices.iter().map(|slice| slice.len() as u32).max().unwrap_or(0);
+        let weight_bytes = self.filter_bytes() * u64::from(depth);
+        let like = |staged| {
+            self.work(self.0.shape.h, depth, weight_bytes, staged).best_like(&other.blocks[0])
+        };
+        match [false, true].map(like) {
+            [Some(direct), Some(staged)] => {
+                Layer { blocks: [direct, staged], slices: other.slices.clone(), ..own }
+            }
+            _ => own,
+        }
     }
 
     /// The first slice is what is ready, and each other what arrives during the one before it.
@@ -177,13 +196,7 @@ impl<'a> Placed<'a> {
 
     /// One byte for each weight of a channel: real streams are a little smaller.
     fn filter_bytes(&self) -> u64 {
-        let shape = self
-            .0
-            .operation
-            .kernel
-            .convolution()
-            .map(|convolution| convolution.filter.weights.shape);
-        shape.map_or(0, |shape| shape[1..].iter().map(|&size| u64::from(size)).product())
+        self.weights().map_or(0, |weights| weights.count() / u64::from(weights.shape[0]))
     }
 
     pub fn slice_bytes(&self, channels: u32) -> u64 {

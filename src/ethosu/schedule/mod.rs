@@ -17,6 +17,7 @@ mod space;
 mod staging;
 mod validate;
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use fit::Fit;
@@ -134,6 +135,7 @@ impl<'a> Schedule<'a> {
         }
         // The weights that the slow memory has had time to deliver, and those still in use.
         let (mut lead, mut in_use) = (0, 0);
+        let mut first_users = HashMap::new();
         for (task, placed) in placed.into_iter().enumerate() {
             host.progress("Choosing blocks", task as u64, model.tasks.len() as u64);
             let Some(placed) = placed else {
@@ -151,7 +153,15 @@ impl<'a> Schedule<'a> {
                 for_next: wanted.get(task + 1).map_or(0, |next| next / 2),
                 is_wanted: wanted[task] > 0,
             };
-            let layer = placed.layer(room)?;
+            let mut layer = placed.layer(room)?;
+            if let Some(weights) = placed.weights()
+                && let Some((_, first)) = self
+                    .layers
+                    .get(*first_users.entry(weights).or_insert(task))
+                    .and_then(Option::as_ref)
+            {
+                layer = placed.with_streams_of(first, layer);
+            }
             lead = (room.ready + layer.fetchable_bytes).saturating_sub(placed.stream_bytes());
             in_use = layer.slices.last().map_or(0, |last| placed.slice_bytes(last.len() as u32));
             self.layers.push(Some((placed, layer)));

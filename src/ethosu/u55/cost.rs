@@ -61,20 +61,16 @@ pub fn transfer_cycles(target: &Target, bytes: u64) -> f64 {
 impl Work<'_> {
     /// The fastest block and its cycles, or `None` if not even the smallest fits SHRAM.
     pub fn best_block(&self) -> Option<(Block, f64)> {
+        self.best_of(block::depths(self.target.npu, self.shape.c))
+    }
+
+    /// The fastest block as deep as `block`, which takes its weights in the same order.
+    pub fn best_like(&self, block: &Block) -> Option<Block> {
+        Some(self.best_of(std::iter::once(block.shape.c))?.0)
+    }
+
+    fn best_of(&self, depths: impl Iterator<Item = u32>) -> Option<(Block, f64)> {
         let part_kernel = block::prefers_part_kernel(self.target.npu, self.operation);
-        self.best_of(block::depths(self.target.npu, self.shape.c), part_kernel)
-    }
-
-    /// The fastest block that takes its weights in the same order as `block`.
-    pub fn best_like(&self, block: Block) -> Block {
-        self.best_of([block.shape.c].into_iter(), block.part_kernel).map_or(block, |best| best.0)
-    }
-
-    fn best_of(
-        &self,
-        depths: impl Iterator<Item = u32>,
-        part_kernel: bool,
-    ) -> Option<(Block, f64)> {
         let steps = self.steps(part_kernel);
         let blocks =
             block::candidates(self.target.npu, self.operation, self.shape, depths, part_kernel);
