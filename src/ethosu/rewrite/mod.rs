@@ -4,6 +4,7 @@
 
 mod channels;
 mod constant;
+mod operands;
 mod order;
 mod pointwise;
 mod split;
@@ -28,4 +29,7 @@ pub fn improve(program: &mut Program, target: &Target) {
         run.iter_mut().for_each(pointwise::quicken);
     }
     order::for_lowest_peak(program);
+    if target.constants_port != target.cache_port {
+        operands::fetch_broadcast_constants(program);
+    }
 }

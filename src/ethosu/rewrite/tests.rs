@@ -4,7 +4,8 @@ use super::*;
 use crate::ethosu::generate;
 use crate::ethosu::generate::tests::network::{Network, Random, evaluate};
 use crate::ethosu::generate::tests::run;
-use crate::ethosu::program::{Operation, Shape};
+use crate::ethosu::program::{Operation, Shape, Storage};
+use crate::graph::Blob;
 
 fn operations(program: &mut Program) -> &mut Vec<Operation> {
     let [Step::Npu(run)] = &mut program.steps[..] else { panic!("expected one run") };
@@ -67,7 +68,7 @@ fn mostly_zero(bias: i64, size: [u32; 2]) -> Program {
     let mut bytes = filter.weights.data.as_deref().unwrap().to_vec();
     let dead = bytes.chunks_mut(16).enumerate().filter(|(channel, _)| channel % 7 != 0);
     dead.for_each(|(_, weights)| weights.fill(0));
-    filter.weights.data = Some(crate::graph::Blob::new(bytes));
+    filter.weights.data = Some(Blob::new(bytes));
     std::sync::Arc::make_mut(&mut filter.channels)
         .iter_mut()
         .for_each(|channel| channel.bias = bias);
@@ -110,4 +111,18 @@ fn the_halves_of_a_large_buffer_take_turns() {
         run.iter().flat_map(|whole| [(whole.clone(), 0), (whole.clone(), 16)]).map(half).collect();
     let arena = generate(&improved(&program), &Target::default(), &()).unwrap().arena_bytes;
     assert!(arena < 40_000, "{arena}");
+}
+
+#[test]
+fn a_broadcast_constant_is_read_from_the_arena() {
+    let (mut network, x) = Network::new(5, Shape::new(160, 1, 16));
+    let row =
+        network.convolve(x.window(Shape::default(), Shape::new(1, 1, 16)), None, [1, 1], 1, 1);
+    let sum = network.add(row, x);
+    let mut program = network.finish(sum);
+    operations(&mut program).remove(0);
+    program.buffers[row.buffer.0].storage = Storage::Constant(Blob::new(Random(1).bytes(16)));
+    let mut program = improved(&program);
+    let [fetch, add] = &operations(&mut program)[..] else { panic!("expected a copy") };
+    assert_eq!((fetch.input.buffer, fetch.output.buffer), (row.buffer, add.input.buffer));
 }

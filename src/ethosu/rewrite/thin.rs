@@ -59,7 +59,7 @@ pub fn fold(
     choice
 }
 
-fn copying(node: usize, from: View, to: View) -> Operation {
+pub fn copying(node: usize, from: View, to: View) -> Operation {
     let kernel = Kernel::Pool { mode: Pooling::Average, window: Window::POINT, scale: None };
     Operation::new(node, kernel, from, to)
 }

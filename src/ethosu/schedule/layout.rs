@@ -13,22 +13,27 @@ pub const ALIGNMENT: u64 = avior_rt::npu::payload::ALIGNMENT as u64;
 pub struct Layouts(Vec<Layout>);
 
 impl Layouts {
-    /// Bricks wherever the views allow them and they are quicker.
+    /// Bricks wherever the views allow them and they are quicker. Wide elements fill a burst
+    /// without them, so their padding would only cost time.
     pub fn fastest(model: &Model<'_>) -> Self {
-        Self::with(model, |depth| depth >= BRICK)
+        Self::with(model, |depth, bytes| depth.is_multiple_of(BRICK) || depth > BRICK && bytes == 1)
     }
 
     /// Bricks only where they need no padding.
     pub fn smallest(model: &Model<'_>) -> Self {
-        Self::with(model, |depth| depth.is_multiple_of(BRICK))
+        Self::with(model, |depth, _| depth.is_multiple_of(BRICK))
     }
 
-    fn with(model: &Model<'_>, suits: impl Fn(u32) -> bool) -> Self {
+    fn with(model: &Model<'_>, suits: impl Fn(u32, u32) -> bool) -> Self {
         let mut layouts = vec![Layout::Nhwc; model.buffers.len()];
         for id in model.variables() {
             let (usage, shape) = (&model.usages[id.0], model.buffer(id).shape);
             // A single column, like a single brick's depth, is as contiguous dense as it can be.
-            if !usage.public && !usage.needs_dense && shape.w > 1 && suits(shape.c) {
+            if !usage.public
+                && !usage.needs_dense
+                && shape.w > 1
+                && suits(shape.c, model.buffer(id).element_bytes)
+            {
                 layouts[id.0] = Layout::Nhcwb16;
             }
         }

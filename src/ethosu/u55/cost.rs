@@ -153,8 +153,9 @@ impl Work<'_> {
             _ => (micro.height, micro.width),
         };
         // Weights are decoded once per block, which takes as long as this many micro-blocks.
-        let decoding =
-            if matches!(self.operation.kernel, Kernel::Pool { .. }) { 1 } else { micro.depth };
+        let kernel = &self.operation.kernel;
+        let has_weights = kernel.mixes_channels() || kernel.convolution().is_some();
+        let decoding = if has_weights { micro.depth } else { 1 };
         let mut turns = 0.0;
         for (h, rows) in pieces(self.shape.h, block.h) {
             for (w, columns) in pieces(self.shape.w, block.w) {

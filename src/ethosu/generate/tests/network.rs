@@ -210,8 +210,11 @@ fn same(input: Shape, size: [u32; 2], stride: u32, dilation: u32) -> (Window, Sh
 
 /// The output of a program that [`Network`] has built.
 pub fn evaluate(program: &Program, input: &[u8]) -> Vec<u8> {
-    let mut memory: Vec<_> =
-        program.buffers.iter().map(|buffer| vec![0; buffer.bytes() as usize]).collect();
+    let initial = |buffer: &Buffer| match &buffer.storage {
+        Storage::Constant(bytes) => bytes.to_vec(),
+        _ => vec![0; buffer.bytes() as usize],
+    };
+    let mut memory: Vec<_> = program.buffers.iter().map(initial).collect();
     memory[program.inputs[0].0] = input.to_vec();
     let [Step::Npu(operations)] = &program.steps[..] else { panic!("expected one run") };
     for operation in operations {
