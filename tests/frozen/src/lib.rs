@@ -62,5 +62,5 @@ pub async fn classify(
     arena: &mut layers::Arena,
     npu: &mut impl AsyncAccelerator,
 ) -> Result<usize, avior_rt::model::Error> {
-    Ok(layers::Model::new(arena).inputs().run_async(npu).await?.top.argmax())
+    Ok(layers::Model::new(arena).inputs().run_async(npu).await?.y.argmax())
 }

@@ -8,16 +8,16 @@ fn weights_are_found_by_every_kind_of_path() {
     let (mut arena, mut npu) = (layers::Arena::new(), Counting(avior_sim::driver(layers::NPU), 0));
     let mut model = layers::Model::new(&mut arena);
     let mut inputs = model.inputs();
-    inputs.größe().quantize(&[-5.0, 0.0, 0.5, 1.0]);
+    inputs.x().quantize(&[-5.0, 0.0, 0.5, 1.0]);
     let outputs = inputs.run(&mut npu).unwrap();
     // 2 * (max(q + 3, 0) + 28) + 32
-    assert_eq!(*outputs.top, [88, 94]);
-    assert!(outputs.top.dequantize().eq([44.0, 47.0]));
-    assert_eq!(*outputs.real, [48.0, 49.0]);
+    assert_eq!(*outputs.y, [88, 94]);
+    assert!(outputs.y.dequantize().eq([44.0, 47.0]));
+    assert_eq!(*outputs.z, [48.0, 49.0]);
     model.reset();
     assert_eq!(model.self_test(&mut npu), Ok(()));
     assert_eq!(npu.0.identity().npu(), Some(Npu::U55_64));
-    assert_eq!((npu.0.cycles(), npu.0.platform().violation().is_none()), (None, true));
+    assert!(npu.0.cycles().is_some() && npu.0.platform().violation().is_none());
     assert_eq!(model.self_test(&mut NoNpu), Err(Error::Driver(avior_rt::driver::Error::Absent)));
 }
 
