@@ -1,7 +1,5 @@
 //! A language, language server and compiler for quantized neural networks on Arm Ethos-U.
 
-#![allow(dead_code, unused_imports)]
-
 mod analysis;
 mod cache;
 #[cfg(feature = "cli")]

@@ -3,13 +3,14 @@
 use super::build::Build;
 use super::{Model, target};
 use crate::db::Db;
-use crate::diagnostics::{Place, Problem, rule};
+use crate::diagnostics::{Place, Problem, counted, rule};
 use crate::ethosu::error::Overflow;
 use crate::ethosu::target::Target;
 use crate::graph::Placement;
 use crate::sema::{Finding, Site, expand};
 
 rule!(OVER_BUDGET, "over-budget", Error);
+rule!(UNCOUNTED_LATENCY, "uncounted-latency", Warning);
 
 /// How many of the tensors alive at the peak an error lists.
 const LISTED: usize = 6;
@@ -59,6 +60,20 @@ impl Model {
     /// Whether [`Self::build`] could find the model too large or too slow.
     pub fn has_limits(self, db: &dyn Db) -> bool {
         self.limits(db) != Limits::default() || self.target(db).arena_limit().is_some()
+    }
+
+    /// The warning for a latency budget that cannot be vouched for.
+    pub(super) fn uncounted_latency(self, db: &dyn Db) -> Option<Finding> {
+        let limit = self.limits(db).latency?;
+        let placements = self.placement(db).placements.iter();
+        let on_cpu = placements.filter(|&&placement| placement == Placement::Cpu).count();
+        let message =
+            format!("the latency budget leaves out {} on the CPU", counted(on_cpu, "layer"));
+        let problem =
+            Problem::new(&UNCOUNTED_LATENCY, limit.site.unwrap_or(self.site(db)), message)
+                .label("only the NPU's time is held to this")
+                .help("move those layers to the NPU, or time the model on the board");
+        (on_cpu > 0).then_some(problem)
     }
 
     /// The errors for a binary that takes more flash or time than the budget allows.

@@ -96,6 +96,7 @@ impl Unit {
         for model in models {
             findings.extend_from_slice(&model.expansion(db).findings);
             findings.extend_from_slice(&model.placement(db).findings);
+            findings.extend(model.uncounted_latency(db));
         }
         diagnostics.extend(findings.into_iter().map(|finding| locate(db, finding)));
         let position = |at: &Location| (files.iter().position(|&f| f == at.file), at.span.start);

@@ -53,6 +53,15 @@ impl Import {
             )));
         }
         let weights = imported.weights.write()?;
+        let is_anothers = weights_path.exists() && !text_path.exists();
+        if !self.force && is_anothers && !files::read(&weights_path).is_ok_and(|old| old == weights)
+        {
+            let path = weights_path.display();
+            return Err(format!(
+                "`{path}` exists\nchoose another name with `-o`; `--force` overwrites it"
+            )
+            .into());
+        }
         files::write_all(&[(&weights_path, &weights), (&text_path, imported.text.as_bytes())])?;
         let layers = counted(graph.nodes.len(), "layer");
         output::remark(&format!(

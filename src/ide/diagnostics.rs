@@ -11,9 +11,7 @@ use crate::syntax::Span;
 pub fn diagnostics(document: Document<'_>) -> Vec<Diagnostic> {
     let Document { db, unit, schedules } = document;
     let mut all = unit.diagnostics(db, &unit.models(db));
-    if !all.iter().any(Diagnostic::is_error) {
-        all.extend(schedules.diagnostics(db, unit));
-    }
+    all.extend(schedules.diagnostics(db, unit));
     all
 }
 

@@ -74,10 +74,17 @@ impl<'a> Symbol<'a> {
     /// The occurrences to replace by `name`, unless that would change what any name means.
     pub fn rename(&self, files: &[SourceFile], name: &str) -> Result<Vec<Site>, String> {
         let db = self.db;
-        if !is_name(name) || DType::from_name(name).is_some() {
+        if !is_name(name) || DType::from_name(name).is_some() || name == "from" {
             return Err(format!("`{name}` cannot be a name"));
         }
         let occurrences = self.occurrences(files);
+        let old = self.defined.item.syntax(db).text(self.defined.node);
+        let mut items = files.iter().flat_map(|&file| &outline(db, file).headings);
+        if items.any(|item| item.id.syntax(db).lost_names.iter().any(|lost| lost == old)) {
+            return Err(format!(
+                "`{old}` occurs in a statement with a syntax error; fix that first"
+            ));
+        }
         let is_local = binding_of(db, self.defined).is_some();
         let takes = |id: crate::sema::ItemId| {
             let (item, names) = (id.syntax(db), resolve(db, id.file, id.index));
@@ -98,8 +105,7 @@ impl<'a> Symbol<'a> {
                         || outline(db, file).headings.iter().any(|h| takes(h.id)))
             }),
         };
-        let is_unchanged = self.defined.item.syntax(db).text(self.defined.node) == name;
-        if is_taken && !is_unchanged {
+        if is_taken && old != name {
             Err(format!("`{name}` already means something here"))
         } else {
             Ok(occurrences)

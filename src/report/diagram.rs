@@ -99,6 +99,7 @@ impl Diagram {
             shapes += &format!("<polyline class=\"arrow\" points=\"{}\"/>\n", points.join(" "));
         }
         let slowest = layers.iter().map(|layer| layer.cycles).max().unwrap_or(0).max(1) as f64;
+        let first_input = layers.len();
         let layers = layers.iter().map(|layer| {
             let detail = format!("{} {}", layer.operator, layer.shape);
             (
@@ -112,6 +113,12 @@ impl Diagram {
             let centre = placed.node(&index.to_string())?;
             let (x, y) = (centre.x? - WIDTH / 2.0, centre.y? - HEIGHT / 2.0);
             (right, bottom) = (right.max(x + WIDTH), bottom.max(y + HEIGHT));
+            if index == first_input {
+                // A wide graph opens scrolled to its start.
+                shapes += &format!(
+                    "<rect id=\"start\" tabindex=\"-1\" autofocus x=\"{x:.0}\" y=\"{y:.0}\" width=\"{WIDTH}\" height=\"1\"/>"
+                );
+            }
             shapes +=
                 &link(line, &format!("<g transform=\"translate({x:.0} {y:.0})\">{card}</g>\n"));
         }

@@ -137,7 +137,8 @@ impl Report {
                 lines.collect::<Vec<_>>().join("<br>")
             )
         });
-        remarks.collect()
+        let remarks: String = remarks.collect();
+        if remarks.is_empty() { remarks } else { format!("<div class=\"remarks\">{remarks}</div>") }
     }
 
     fn table(&self) -> String {

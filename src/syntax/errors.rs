@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 
 use super::Span;
-use super::lexer::{Lexeme, Token, same_line};
+use super::lexer::{KEYWORDS, Lexeme, Token, same_line};
 use crate::diagnostics::{Problem, rule};
 
 rule!(pub SYNTAX, "syntax", Error);
@@ -50,7 +50,10 @@ pub fn describe(text: &str, lexemes: &[Lexeme], error: ParseError) -> Problem<Sp
         Token::Invalid if ["'", "“", "”", "„", "‘"].contains(&spelling) => {
             problem.help("text goes between plain double quotes")
         }
-        Token::Hash | Token::Slash => problem.help("a comment starts with `//`"),
+        _ if expected.contains("a name") && KEYWORDS.iter().any(|word| word.0 == spelling) => {
+            problem.help(format!("`{spelling}` is reserved; choose another name"))
+        }
+        _ if spelling.starts_with(['#', '/']) => problem.help("a comment starts with `//`"),
         Token::Assign if expected.contains("`,`") => {
             problem.help("name an argument as `name: value`")
         }

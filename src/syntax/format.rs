@@ -71,7 +71,12 @@ impl Writer {
             let goes_on =
                 goes_on && !matches!(self.last, Some(Token::OpenParen | Token::OpenBracket));
             let inner = self.open.last().map_or(0, |opened| opened + usize::from(!closes));
-            self.indentation = inner + usize::from(goes_on && !closes && token != Token::Comment);
+            self.indentation = inner
+                + usize::from(
+                    goes_on
+                        && !closes
+                        && !matches!(token, Token::Comment | Token::OpenBrace | Token::Else),
+                );
             self.out += &"\n".repeat(breaks);
             self.out += &INDENT.repeat(self.indentation);
         } else if !self.out.is_empty() && self.wants_space(token) {

@@ -21,6 +21,8 @@ pub enum Token {
     Position,
     #[regex(r"//[^\r\n]*", allow_greedy = true)]
     Comment,
+    /// Also a block comment, whole, so that it is one mistake.
+    #[token("/*", block_comment)]
     Invalid,
 
     Const,
@@ -130,6 +132,11 @@ fn word(lexer: &mut Lexer<'_, Token>) -> Filter<Token> {
     let rest = lexer.remainder();
     lexer.bump(rest.find(|c| !unicode_ident::is_xid_continue(c)).unwrap_or(rest.len()));
     Filter::Emit(Token::Name)
+}
+
+fn block_comment(lexer: &mut Lexer<'_, Token>) {
+    let rest = lexer.remainder();
+    lexer.bump(rest.find("*/").map_or(rest.len(), |at| at + 2));
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -52,7 +52,7 @@ fn deleting_any_token_gives_at_most_one_error_and_spares_other_items() {
 fn inserting_any_token_into_a_body_gives_at_most_one_error() {
     let body = SOURCE.find("let stem").unwrap()..SOURCE.rfind('}').unwrap();
     for lexeme in lexer::lex(SOURCE).iter().filter(|lexeme| body.contains(&lexeme.span.start)) {
-        for stray in ["oops", "(", ")", "]", "@", ",", "=", "7"] {
+        for stray in ["/* a; b */", "oops", "(", ")", "]", "@", ",", "=", "7"] {
             let (before, after) = SOURCE.split_at(lexeme.span.start);
             let text = format!("{before} {stray} {after}");
             assert!(errors(&text).len() <= 1, "{:?} in\n{text}", errors(&text));

@@ -95,6 +95,9 @@ fn import_keeps_edits_and_update_replaces_only_the_weights() {
         folder.write("source.avior", text);
         folder.run(0, &format!("export source.avior -o {name}.tflite"));
     }
+    folder.write("checkpoint.safetensors", "kept");
+    folder.run(1, "import first.tflite -o checkpoint.avior");
+    assert_eq!(folder.text("checkpoint.safetensors"), "kept");
     folder.run(0, "import first.tflite -o m.avior");
     let edited = format!("// Mine.\n{}", folder.text("m.avior"));
     folder.write("m.avior", &edited);

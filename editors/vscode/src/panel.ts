@@ -17,6 +17,7 @@ const SCRIPT = `
     const page = new DOMParser().parseFromString(data, "text/html");
     document.body.replaceChildren(page.querySelector("style"), ...page.body.children);
     panes().forEach((pane, index) => places[index] && pane.scrollTo(...places[index]));
+    if (places.length === 0) document.getElementById("start")?.scrollIntoView({ block: "nearest", inline: "center" });
   });
   addEventListener("click", (event) => {
     const line = event.target.closest("[data-line]")?.dataset.line;

@@ -39,6 +39,8 @@ fn check_elements(kernel: &Kernel) -> Checked {
         Function::Pool(PoolMode::ReduceSum) => {
             let depth = kernel.ofm.shape.depth;
             require!(depth == 1, HardwareLimit, "reduce-sum writes one channel, not {depth}");
+            let is_dense = bytes < 4 || !kernel.ifm.bricks;
+            require!(is_dense, HardwareLimit, "reduce-sum reads 32-bit elements only as NHWC");
             true
         }
         _ => bytes < 4,

@@ -1,5 +1,7 @@
 //! `avior check --format json`.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 
 use crate::analysis::build::Build;
@@ -8,6 +10,7 @@ use crate::analysis::{Diagnostic, Model};
 use crate::cli::open::Opened;
 use crate::db::Db;
 use crate::ethosu::binary::Layout;
+use crate::sema::scope::UNREADABLE_FILE;
 
 /// Fields are added, but never removed or changed, under one version.
 const VERSION: u32 = 1;
@@ -34,6 +37,21 @@ pub fn report(opened: &Opened, builds: &[Option<Build>], diagnostics: &[Diagnost
         "diagnostics": diagnostics.collect::<Vec<_>>(),
         "operators": operators.collect::<Vec<_>>(),
     })
+}
+
+/// The report on a model that cannot be opened.
+pub fn unreadable(path: &Path, cause: &str) -> Value {
+    let diagnostic = json!({
+        "rule": UNREADABLE_FILE.name,
+        "severity": UNREADABLE_FILE.severity.name(),
+        "message": cause,
+        "file": path.to_string_lossy(),
+        "line": 1,
+        "column": 1,
+        "label": null,
+        "help": null,
+    });
+    json!({ "version": VERSION, "diagnostics": [diagnostic], "operators": [] })
 }
 
 fn operators(db: &dyn Db, model: Model, build: Option<&Build>) -> Vec<Value> {

@@ -43,16 +43,20 @@ impl Check {
                 "`--fix` edits text; `avior import` the model first".into(),
             ));
         }
-        let mut opened = self.model.open()?;
+        let mut opened = self.model.open().inspect_err(|failure| {
+            if let (Failure::Input(cause), Format::Json) = (failure, self.format) {
+                output::result(&format!("{:#}", json::unreadable(&self.model.path, cause)));
+            }
+        })?;
         if self.fix {
             super::fix::apply_exact_fixes(&mut opened)?;
         }
         let db = &opened.db;
         let mut diagnostics = opened.diagnostics();
-        let can_build = !diagnostics.iter().any(Diagnostic::is_error);
         // Scheduling is needed to judge a budget, and for the layouts in JSON.
         let builds = opened.models.iter().map(|&model| {
-            let is_needed = can_build && (self.format == Format::Json || model.has_limits(db));
+            let is_wanted = self.format == Format::Json || model.has_limits(db);
+            let is_needed = is_wanted && model.job(db).is_some();
             let Measured { build, findings } = is_needed.then(|| model.measure(db, &()))?;
             diagnostics.extend(findings.into_iter().map(|finding| locate(db, finding)));
             build

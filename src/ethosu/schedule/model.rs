@@ -6,7 +6,8 @@ use super::geometry::Anchor;
 use super::validate::validate;
 use crate::ethosu::error::{BackendError, check_size};
 use crate::ethosu::program::{
-    Buffer, BufferId, Element, Kernel, Operand, Operation, Program, Shape, Step, Storage, View,
+    Buffer, BufferId, Element, Kernel, Operand, Operation, Pooling, Program, Shape, Step, Storage,
+    View,
 };
 use crate::ethosu::u55;
 use crate::graph::Blob;
@@ -133,6 +134,10 @@ impl<'a> Model<'a> {
                 usage.public |= task.operation.is_none() || self.tasks[first].step != task.step;
             }
             let Some(operation) = &task.operation else { continue };
+            // Arm's compiler forbids bricks here for 32-bit data, and for any data on two cores.
+            let is_depth_sum =
+                matches!(operation.kernel, Kernel::Pool { mode: Pooling::ReduceSum, .. });
+            usages[operation.input.buffer.0].needs_dense |= is_depth_sum;
             let views =
                 operation.inputs().map(|view| (view, false)).chain([(&operation.output, true)]);
             for (view, written) in views {

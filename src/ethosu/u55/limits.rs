@@ -3,7 +3,8 @@
 //! Legality keeps such operations on the CPU. This is the net below it.
 
 use crate::ethosu::program::{
-    Element, Elementwise, Function, Kernel, Operation, Padding, Pooling, Scale, Table, Window,
+    Element, Elementwise, Function, Kernel, OperandScaling, Operation, Padding, Pooling, Scale,
+    Table, Window,
 };
 
 pub fn scalar_fits_register(element: Element) -> bool {
@@ -30,6 +31,11 @@ pub fn check_limits(operation: &Operation, padding: Padding) -> Result<(), Strin
             use Elementwise::{CountLeadingZeros, ShiftLeft, ShiftRight};
             let only_wide = matches!(mode, CountLeadingZeros | ShiftLeft | ShiftRight);
             require(wide_input || !only_wide, "a shift or bit count of less than 32 bits")?;
+            if let Elementwise::Add(scaling) | Elementwise::Subtract(scaling) = mode {
+                let is_unscaled = scaling == OperandScaling::NONE;
+                let is_wide = operation.output.element == Element::I32;
+                require(is_unscaled || !is_wide, "scaled operands with a 32-bit result")?;
+            }
         }
     }
     check_activation(operation)

@@ -72,10 +72,10 @@ fn retype(layer: Culprit<'_>, adapter: Adapter, input: TensorId) -> Option<(Loca
     let (item, names) = (id.syntax(db), resolve(db, id.file, id.index));
     let name = layer.model.expansion(db).sources[&input].node;
     let parameter = item.function()?.parameters.iter().flatten().find(|p| p.name == name)?;
-    // `x.shape` or `x.element` elsewhere would change its meaning.
-    let is_inspected = item.nodes().any(|(_, node)| {
-        matches!(node, Node::Field { base, .. } if names.binding(*base) == Some(Binding::Local(name)))
-    });
+    // Any other use could read its `shape` or `element`, which are about to change.
+    let mentions =
+        item.nodes().filter(|(node, _)| names.binding(*node) == Some(Binding::Local(name)));
+    let is_inspected = mentions.count() > 2;
     let (written, result) =
         (id.at(parameter.ty?), &layer.graph[layer.graph.nodes[layer.node].outputs[0]].ty);
     let element = match (adapter.transposes, &item[written.node]) {

@@ -14,8 +14,9 @@ use crate::ops::qnn::QUANTIZATION_MISMATCH;
 use crate::sema::expand::Origin;
 use crate::sema::source::parse;
 use crate::sema::{Location, Site};
-use crate::syntax::Span;
+use crate::syntax::lexer::{Token, lex};
 use crate::syntax::tree::{Let, Node};
+use crate::syntax::{self, Span};
 
 /// What a fix does to the model's results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +24,8 @@ pub enum Effect {
     Exact,
     /// Exact too, but it only accepts a cost, which is for a person to decide.
     Accepts,
+    /// Another name that is similar, but may well mean something else.
+    Guess,
     NeedsRetraining,
 }
 
@@ -38,6 +41,7 @@ impl Fix {
     pub fn title(&self) -> String {
         match self.effect {
             Effect::Exact | Effect::Accepts => format!("{} (exact)", self.action),
+            Effect::Guess => format!("{} (exact only if that is what you meant)", self.action),
             Effect::NeedsRetraining => format!("{} (needs retraining)", self.action),
         }
     }
@@ -48,7 +52,7 @@ pub fn fixes(db: &dyn Db, unit: Unit, diagnostic: &Diagnostic) -> Vec<Fix> {
     // Statements cannot be moved or wrapped while the parser only guesses where they end.
     let is_well_formed = parse(db, diagnostic.place.file).errors.is_empty();
     let Some((layer, place)) = Culprit::of(db, unit, diagnostic).filter(|_| is_well_formed) else {
-        return replacement(diagnostic).into_iter().collect();
+        return replacement(db, diagnostic).into_iter().collect();
     };
     let findings = &layer.model.placement(db).findings;
     let is_placement = findings.iter().any(|finding| finding.rule == diagnostic.rule);
@@ -58,37 +62,49 @@ pub fn fixes(db: &dyn Db, unit: Unit, diagnostic: &Diagnostic) -> Vec<Fix> {
         (*diagnostic.rule == QUANTIZATION_MISMATCH)
             .then(|| requantize::fix(layer, place))
             .flatten(),
-        replacement(diagnostic),
+        replacement(db, diagnostic),
         is_fallback.then(|| fallback::allow(layer)).flatten(),
     ];
-    all.into_iter().flatten().collect()
+    let text = diagnostic.place.file.text(db);
+    let still_parses = |fix: &Fix| {
+        let edits = fix.edits.iter().map(|(at, new)| (&at.span, new.as_str()));
+        syntax::parse(&apply(text, edits)).errors.is_empty()
+    };
+    all.into_iter().flatten().filter(still_parses).collect()
 }
 
-fn replacement(diagnostic: &Diagnostic) -> Option<Fix> {
-    /// Their replacements spell what was meant; the others choose another network.
-    const SPELLING: [&str; 9] = [
-        "annotation",
-        "arguments",
-        "element-type",
-        "missing-weight",
-        "syntax",
-        "target",
-        "unknown-name",
-        "unknown-operator",
-        "wrong-kind",
-    ];
+fn replacement(db: &dyn Db, diagnostic: &Diagnostic) -> Option<Fix> {
     let text = diagnostic.replacement.clone()?;
     let action = match (diagnostic.place.span.is_empty(), text.is_empty()) {
         (true, _) => format!("Insert `{text}`"),
         (_, true) => "Remove this".to_owned(),
         _ => format!("Change to `{text}`"),
     };
-    let effect = if SPELLING.contains(&diagnostic.rule.name) {
-        Effect::Exact
-    } else {
-        Effect::NeedsRetraining
+    let written = &diagnostic.place.file.text(db)[diagnostic.place.span.clone()];
+    let effect = match diagnostic.rule.name {
+        "annotation" | "arguments" | "missing-weight" | "unknown-name" | "unknown-operator"
+        | "wrong-kind" => {
+            if is_slip(written, &text) {
+                Effect::Exact
+            } else {
+                Effect::Guess
+            }
+        }
+        "element-type" | "syntax" | "target" => Effect::Exact,
+        _ => Effect::NeedsRetraining,
     };
     Some(Fix { action, effect, edits: vec![(diagnostic.place.clone(), text)] })
+}
+
+/// Whether `written` is `meant` with one slip of a finger. `min_pool2d` is no slip for `max_pool2d`,
+/// nor `tan` for `tanh`, nor `branch_b` for `branch_a`.
+fn is_slip(written: &str, meant: &str) -> bool {
+    let letters = |name: &str| name.to_lowercase().replace(['_', '"'], "");
+    let (written, meant) = (letters(written), letters(meant));
+    let has_other_ending = written.len() == meant.len()
+        && written.chars().rev().skip(1).eq(meant.chars().rev().skip(1));
+    let is_one_edit = strsim::osa_distance(&written, &meant) == 1;
+    written == meant || is_one_edit && written.len() > 3 && !has_other_ending
 }
 
 /// `text` after those of `edits` that lie in it.
@@ -156,13 +172,14 @@ impl<'a> Culprit<'a> {
                     .filter(|&result| holds(result))
                     .map(|r| Statement { binding, span: parsed.span_of(r) });
             };
-            let text = id.file.text(self.db);
-            let start = text[..parsed.span_of(binding.pattern).start].rfind("let")?;
-            let value_end = parsed.span_of(binding.value).end;
-            Some(Statement {
-                binding: Some(binding),
-                span: start..value_end + text[value_end..].find(';')? + 1,
-            })
+            let lexemes = lex(id.file.text(self.db));
+            let (pattern, value) = (parsed.span_of(binding.pattern), parsed.span_of(binding.value));
+            let first =
+                lexemes.iter().rfind(|l| l.token == Token::Let && l.span.end <= pattern.start)?;
+            let last = lexemes
+                .iter()
+                .find(|l| l.token == Token::Semicolon && l.span.start >= value.end)?;
+            Some(Statement { binding: Some(binding), span: first.span.start..last.span.end })
         })
     }
 

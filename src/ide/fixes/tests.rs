@@ -112,7 +112,27 @@ fn an_illegal_attribute_becomes_the_nearest_legal_one() {
 fn a_misspelling_is_corrected_only_if_one_name_is_nearest() {
     let model = |name| format!("model m(left: i8[1], lift: i8[1], conv1: i8[1]) {{ {name} }}");
     assert_eq!(fixed(&model("leftt"), "Change to `left` (exact)"), model("left"));
+    fixed(&model("elft"), "Change to `left` (exact)");
+    for (written, meant) in [("min_pool2d", "max_pool2d"), ("tan", "tanh"), ("path_b", "path_a")] {
+        assert!(!is_slip(written, meant), "{written}");
+    }
     for unclear in ["loft", "conv2"] {
         assert_eq!(Fixture::new(&model(unclear)).diagnostics()[0].replacement, None);
     }
+}
+
+#[test]
+fn comments_inside_a_statement_do_not_confuse_a_fix() {
+    let text = "model m(x: f32[4]) { let // outlet\n q = quantize(x, out: i8(0.5, 0)) // a; b\n; softmax(q) }";
+    assert_eq!(
+        fixed(text, "Take the input as `i8` (exact)"),
+        "model m(x: i8(0.5, 0)[4]) { softmax(x) }"
+    );
+}
+
+#[test]
+fn an_input_whose_shape_is_read_keeps_its_order() {
+    let body = "let y = x; max_pool2d(transpose(x, order: [0, 2, 3, 1]), size: y.shape[1])";
+    let fixture = Fixture::new(&format!("model m(x: i8[1, 4, 8, 6]) {{ {body} }}"));
+    assert_eq!(fixes(&fixture.db, fixture.unit, &fixture.diagnostics()[0]), []);
 }

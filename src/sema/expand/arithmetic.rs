@@ -58,7 +58,7 @@ impl Expander<'_> {
         }
     }
 
-    /// Division rounds down, and a remainder is never negative.
+    /// A remainder is never negative.
     fn whole(&mut self, id: NodeId, a: i64, operator: Operator, b: i64) -> Value {
         let result = match operator {
             Operator::Add => a.checked_add(b),

@@ -84,6 +84,10 @@ fn repeat(builder: &mut Builder, input: &Map, [down, across]: [usize; 2], output
 
 /// Resizes along `axis`, and divides the weighted sums by `2^shift`.
 fn blend(builder: &mut Builder, blend: &Blend, axis: usize, input: &Map, output: &Map, shift: u8) {
+    // Operand factors, which weigh narrow values in one pass, are not allowed with a 32-bit result.
+    let must_widen = output.element == Element::I32 && input.element != Element::I32;
+    let widened = must_widen.then(|| builder.compute(Element::I32, Pointwise::add(input, 0)));
+    let input = widened.as_ref().unwrap_or(input);
     let phases = blend.phases();
     for index in builder.repeat(phases.len()) {
         let phase = &phases[index];

@@ -250,6 +250,9 @@ fn set_block(stream: &mut Stream, pass: &Pass<'_>) {
     stream.set_size(Register::OfmBlkDepthM1, block.shape.c);
     stream.set(Register::IfmIbEnd, block.input_end);
     stream.set(Register::AbStart, block.accumulators_start);
-    let wide = has_wide_accumulators(pass.operation);
+    // An elementwise operation has no accumulators, but Arm's streams widen them all the same.
+    let is_elementwise = matches!(pass.operation.kernel, Kernel::Elementwise { .. });
+    let wide = has_wide_accumulators(pass.operation)
+        || is_elementwise && pass.operation.input.element.bytes() == 2;
     stream.set(Register::AccFormat, if wide { accumulator::INT40 } else { accumulator::INT32 });
 }
