@@ -1,5 +1,8 @@
 //! A language, language server and compiler for quantized neural networks on Arm Ethos-U.
 
+// Without the program, what only its commands call is left unused.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
 mod analysis;
 mod cache;
 #[cfg(feature = "cli")]

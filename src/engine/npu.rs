@@ -11,6 +11,7 @@ use crate::graph::{Contents, Graph, Node, TensorId};
 const POISON: u8 = 0xa5;
 
 /// The outputs of one inference from a fresh state.
+#[cfg(test)]
 pub fn run(graph: &Graph, inputs: &[impl AsRef<[u8]>]) -> Result<Vec<Vec<u8>>, Error> {
     Engine::new(graph)?.run(inputs)
 }

@@ -18,7 +18,5 @@ mod schedule;
 pub mod target;
 mod u55;
 
-pub use compile::{
-    Commands, CompileError, Compiled, CurvePoint, NodeFacts, Peak, compile, sram_curve,
-};
+pub use compile::{Compiled, CurvePoint, compile, sram_curve};
 pub use generate::generate;

@@ -1,9 +1,7 @@
-use std::time::Duration;
-
 use avior_build::{Builder, Options};
 
 fn main() {
-    let limits = Options::new().sram_budget(1 << 20).latency_budget(Duration::from_millis(50));
+    let limits = Options::new().sram_budget(1 << 20);
     let dedicated = Options::new().board("nxp-imx93").link_section(".rodata.models");
     Builder::new().options(limits).options_for("dedicated", dedicated).build();
 }

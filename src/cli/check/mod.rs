@@ -2,7 +2,7 @@ mod json;
 mod sarif;
 
 use super::deny::Deny;
-use super::open::{ModelArguments, Opened};
+use super::open::ModelArguments;
 use super::{Failure, Outcome, output};
 use crate::analysis::build::Measured;
 use crate::analysis::render::printable;

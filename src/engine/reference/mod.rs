@@ -35,6 +35,7 @@ use bytes::Bytes;
 use crate::graph::{Contents, Graph, Node, Tensor, TensorId};
 
 /// The outputs of one inference from a fresh state.
+#[cfg(test)]
 pub fn run(graph: &Graph, inputs: &[impl AsRef<[u8]>]) -> Result<Vec<Vec<u8>>, Error> {
     Engine::new(graph)?.run(inputs)
 }
@@ -77,6 +78,7 @@ impl<'a> Engine<'a> {
     }
 
     /// Every tensor of one inference, by [`TensorId`]; `None` for one that nothing needs.
+    #[cfg(test)]
     pub fn trace(&mut self, inputs: &[impl AsRef<[u8]>]) -> Result<&[Option<Bytes>], Error> {
         self.infer(inputs, true)?;
         Ok(&self.values)

@@ -8,7 +8,7 @@ use super::Error;
 use super::call::{Call, call};
 use super::parameter::literal;
 use super::values::{full_rank, output_stage, with_integer};
-use crate::graph::{DType, Layer};
+use crate::graph::Layer;
 use crate::ops::{self, ArgExtreme, Fold, NanMode, Reduction};
 use crate::quant::scaling;
 

@@ -15,7 +15,9 @@ pub use operation::{
     Activation, ChannelScale, Convolution, Elementwise, Filter, Function, Kernel, Operand,
     OperandScaling, Operation, Padding, Pooling, Rounding, Scale, Table, Upscale, Window,
 };
-pub use view::{Element, Shape, Tiles, View};
+#[cfg(test)]
+pub use view::Tiles;
+pub use view::{Element, Shape, View};
 pub use weights::Weights;
 
 use crate::graph::Blob;

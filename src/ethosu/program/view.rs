@@ -25,7 +25,6 @@ impl Shape {
 pub enum Element {
     U8,
     I8,
-    U16,
     I16,
     I32,
 }
@@ -34,13 +33,13 @@ impl Element {
     pub const fn bytes(self) -> u32 {
         match self {
             Self::U8 | Self::I8 => 1,
-            Self::U16 | Self::I16 => 2,
+            Self::I16 => 2,
             Self::I32 => 4,
         }
     }
 
     pub const fn is_signed(self) -> bool {
-        !matches!(self, Self::U8 | Self::U16)
+        self != Self::U8
     }
 
     /// The least and the greatest value.
@@ -48,7 +47,6 @@ impl Element {
         match self {
             Self::U8 => (0, 255),
             Self::I8 => (-128, 127),
-            Self::U16 => (0, 65535),
             Self::I16 => (-32768, 32767),
             Self::I32 => (i32::MIN, i32::MAX),
         }
@@ -131,42 +129,5 @@ impl View {
     /// The part of size `shape` at `origin`: a slice to read, or a part of a concatenation to write.
     pub fn window(self, origin: Shape, shape: Shape) -> Self {
         Self { offset: self.offset_of(origin), shape, ..self }
-    }
-
-    /// Every `rows`-th row and `columns`-th column, from the first.
-    pub fn step_by(self, rows: u32, columns: u32) -> Self {
-        let Shape { h, w, c } = self.shape;
-        Self {
-            shape: Shape::new(h.div_ceil(rows), w.div_ceil(columns), c),
-            row_stride: self.row_stride * i64::from(rows),
-            column_stride: self.column_stride * i64::from(columns),
-            ..self
-        }
-    }
-
-    /// Rows as columns and columns as rows.
-    pub fn transposed(self) -> Self {
-        let Shape { h, w, c } = self.shape;
-        Self {
-            shape: Shape::new(w, h, c),
-            row_stride: self.column_stride,
-            column_stride: self.row_stride,
-            ..self
-        }
-    }
-
-    /// The rows in reverse order.
-    pub fn mirror_rows(self) -> Self {
-        let last_row = Shape::new(self.shape.h.saturating_sub(1), 0, 0);
-        Self { offset: self.offset_of(last_row), row_stride: -self.row_stride, ..self }
-    }
-
-    /// The columns in reverse order.
-    pub fn mirror_columns(self) -> Self {
-        self.transposed().mirror_rows().transposed()
-    }
-
-    pub fn with_zero_point(self, zero_point: i32) -> Self {
-        Self { zero_point, ..self }
     }
 }

@@ -6,8 +6,7 @@ use crate::graph::Blob;
 /// The weight for output channel `o`, tap (`y`, `x`) and input channel `i` is element
 /// `offset + [o, y, x, i] · strides` of `data`, minus `zero_point`. It must lie in -255..=255.
 ///
-/// Flips, groups, phases and sub-kernels need no copy: see [`Weights::slice`] and
-/// [`Weights::flipped`].
+/// Flips, groups, phases and sub-kernels need no copy: see [`Weights::slice`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Weights {
     /// `None` for a placeholder, whose encoded size is estimated.
@@ -89,11 +88,5 @@ impl Weights {
             _ => i16::from_le_bytes([data[2 * index], data[2 * index + 1]]).into(),
         };
         stored - self.zero_point
-    }
-
-    /// The kernel turned by half a circle, as a transposed convolution needs it.
-    pub fn flipped(self) -> Self {
-        let [_, h, w, _] = self.shape;
-        self.slice(1, h.saturating_sub(1), h, -1).slice(2, w.saturating_sub(1), w, -1)
     }
 }

@@ -273,3 +273,27 @@ fn compute(operation: &Operation, at: Shape, memory: &[Vec<u8>]) -> i64 {
         }
     }
 }
+
+/// Views of the kinds that lowering makes.
+impl View {
+    fn step_by(self, rows: u32, columns: u32) -> Self {
+        let Shape { h, w, c } = self.shape;
+        Self {
+            shape: Shape::new(h.div_ceil(rows), w.div_ceil(columns), c),
+            row_stride: self.row_stride * i64::from(rows),
+            column_stride: self.column_stride * i64::from(columns),
+            ..self
+        }
+    }
+
+    fn transposed(self) -> Self {
+        let Shape { h, w, c } = self.shape;
+        let (row_stride, column_stride) = (self.column_stride, self.row_stride);
+        Self { shape: Shape::new(w, h, c), row_stride, column_stride, ..self }
+    }
+
+    fn mirror_rows(self) -> Self {
+        let last_row = Shape::new(self.shape.h.saturating_sub(1), 0, 0);
+        Self { offset: self.offset_of(last_row), row_stride: -self.row_stride, ..self }
+    }
+}
