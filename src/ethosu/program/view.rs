@@ -39,7 +39,7 @@ impl Element {
     }
 
     pub const fn is_signed(self) -> bool {
-        self != Self::U8
+        !matches!(self, Self::U8)
     }
 
     /// The least and the greatest value.
