@@ -129,7 +129,8 @@ def measure(avior: str, path: Path, edits: int) -> dict[str, tuple[float, float]
     for kind in KINDS:
         editor = Editor(avior, path)
         stream = kind(editor.lines, random.Random(1))
-        to_diagnostics, to_figures = [], []
+        to_diagnostics: list[float] = []
+        to_figures: list[float] = []
         for _ in range(edits):
             to_diagnostics.append(editor.type(*next(stream)))
             time.sleep(PAUSE_SECONDS)
@@ -183,7 +184,7 @@ def repeated(text: str, times: int) -> str:
 
 def vela_seconds(model: Path, folder: Path) -> float:
     vela = shutil.which("vela") or str(Path(sys.executable).with_name("vela"))
-    command = [vela, model, "--accelerator-config", "ethos-u55-128", "--output-dir", folder]
+    command = [vela, str(model), "--accelerator-config=ethos-u55-128", f"--output-dir={folder}"]
     runs = []
     for _ in range(3):
         start = time.perf_counter()

@@ -46,10 +46,6 @@ pub struct Module {
 struct Generator<'a> {
     graph: &'a Graph,
     plan: MemoryPlan,
-    /// The part of the arena that holds tensors.
-    planned_bytes: usize,
-    /// With the scratch memory of CPU kernels.
-    arena_bytes: usize,
     constants: Constants,
 }
 
@@ -68,14 +64,14 @@ pub fn generate(build: &Build, choices: &Choices<'_>) -> Result<Module, Error> {
     let dedicated = regions.map(|regions| window(&regions[2]).start).find(|&start| start > 0);
     let planned_bytes = dedicated.unwrap_or(plan.ram_bytes);
     let constants = Constants::default();
-    let mut code = Generator { graph, plan, planned_bytes, arena_bytes: planned_bytes, constants };
+    let mut code = Generator { graph, plan, constants };
 
     let steps = graph.nodes.iter().zip(&calls).map(|(node, call)| code.step(node, call.as_ref()));
     let steps = steps.collect::<Result<Vec<_>, _>>()?;
     let names = Interface::of(graph);
     let (reset, output_values) = (code.reset()?, code.output_values(&names)?);
     let self_test = choices.self_test.map(|source| code.self_test(source, &names)).transpose()?;
-    let arena_bytes = code.arena_bytes.max(1).next_multiple_of(CACHE_LINE);
+    let arena_bytes = planned_bytes.max(1).next_multiple_of(CACHE_LINE);
     let fast_bytes = code.plan.fast_scratch_bytes.next_multiple_of(CACHE_LINE);
     let holes = [
         ("SUMMARY", format!("{:?}", summary(build, arena_bytes))),

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use avior_rt::npu::payload::ALIGNMENT;
 use avior_sim::Region;
 
 use super::Generator;
@@ -80,24 +79,14 @@ impl Generator<'_> {
 
     /// The ranges that the call writes, in the order of their addresses.
     fn written(&mut self, node: &Node, call: &Call) -> Result<Vec<(Slice, Range<usize>)>, Error> {
-        let mut scratch = self.planned_bytes;
         let mut writes = Vec::new();
         for &slice in &call.writes {
-            let range = match slice.slot {
-                Slot::Scratch(bytes) => {
-                    let start = scratch.next_multiple_of(ALIGNMENT);
-                    scratch = start + bytes;
-                    start..scratch
-                }
-                slot => match self.source(node, slot)? {
-                    Source::Arena(range) => range,
-                    Source::Constant(_) => return Err(Error::new("it writes a constant".into())),
-                },
+            let Source::Arena(range) = self.source(node, slice.slot)? else {
+                return Err(Error::new("it writes a constant".into()));
             };
             // An empty tensor may have been planned inside another.
             writes.push((slice, if range.is_empty() { 0..0 } else { range }));
         }
-        self.arena_bytes = self.arena_bytes.max(scratch);
         writes.sort_by_key(|(_, range)| (range.start, range.end));
         let is_disjoint = writes.windows(2).all(|pair| pair[0].1.end <= pair[1].1.start);
         is_disjoint.then_some(writes).ok_or_else(overlap)
@@ -107,7 +96,6 @@ impl Generator<'_> {
         let id = match slot {
             Slot::Operand(index) => node.inputs.get(index),
             Slot::Result(index) => node.outputs.get(index),
-            Slot::Scratch(_) => None,
         };
         match id.filter(|&&id| self.graph[id].ty.bytes() > 0) {
             Some(&id) => self.locate(id),

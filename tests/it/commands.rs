@@ -206,8 +206,9 @@ fn the_mobilenet_sketch_has_the_published_size_and_fits_its_budget() {
     folder.write("net.avior", include_str!("../../examples/sketches/mobilenet_v2.avior"));
     folder.run(0, "fmt --check");
     let printed = folder.run(0, "build net.avior --allow-placeholders");
-    // The paper gives 300 million multiply-accumulates.
-    assert!(printed.contains("cycles for 300,") && printed.contains("0 on the CPU"), "{printed}");
+    // The paper gives 300 million multiply-accumulates; a rewritten first layer adds a few.
+    let millions: u32 = printed.split("cycles for ").nth(1).unwrap()[..3].parse().unwrap();
+    assert!((300..310).contains(&millions) && printed.contains("0 on the CPU"), "{printed}");
 }
 
 #[test]

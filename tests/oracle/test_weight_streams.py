@@ -100,23 +100,36 @@ def in_stream_order(weights: Array, work: Pass, micro_depth: int) -> Array:
     return decode(stream)
 
 
+def begins(weights: Array, work: Pass, found: list[Array], micro_depth: int) -> bool:
+    """Whether the cores' decoded streams are exactly the first channels of `weights`."""
+    shares = [weights[core : work.channels : len(found)] for core in range(len(found))]
+    pairs = list(zip(shares, found, strict=True))
+    return (
+        len(weights) >= work.channels
+        and all(np.count_nonzero(own) == np.count_nonzero(values) for own, values in pairs)
+        and all(np.array_equal(in_stream_order(own, work, micro_depth), v) for own, v in pairs)
+    )
+
+
 @pytest.mark.parametrize(
     ("target", "cores", "micro_depth"),
     [("ethos-u55-32", 1, 4), ("ethos-u55-128", 1, 8), ("ethos-u65-512", 2, 8)],
 )
 @pytest.mark.parametrize("source", models("core"), ids=stem)
 def test_streams_hold_the_models_weights(avior, source, target, cores, micro_depth):
-    remaining = passes(avior.build(source, "--target", target), cores)
-    for layer, weights in enumerate(filters(source)):
-        done = 0
-        while done < len(weights):
-            work = next(remaining)
-            for core, stream in enumerate(work.streams):
-                own = weights[done + core : done + work.channels : cores]
-                expected = in_stream_order(own, work, micro_depth)
-                assert np.array_equal(decode(stream), expected), (
-                    f"layer {layer}, from channel {done}"
-                )
-            done += work.channels
-        assert done == len(weights)
-    assert next(remaining, None) is None
+    # With every tensor an output, no channel can be folded away. Layers may still change places.
+    compiled = avior.build(tflite.expose_hidden(source), "--target", target)
+    unseen = list(filters(source))
+    first, rearranged = unseen[0], set()
+    for work in passes(compiled, cores):
+        found = [decode(stream) for stream in work.streams]
+        layers = (at for at, rest in enumerate(unseen) if begins(rest, work, found, micro_depth))
+        if (at := next(layers, None)) is None:
+            rearranged |= set(np.concatenate(found))
+        else:
+            unseen[at] = unseen[at][work.channels :]
+    # A thin first layer may be spread over a wider, deeper kernel.
+    if first.shape[3] < 8 and rearranged:
+        assert rearranged | {0} == set(first.flat) | {0}
+        unseen, rearranged = unseen[1:], set()
+    assert [at for at, rest in enumerate(unseen) if len(rest)] == [] and not rearranged

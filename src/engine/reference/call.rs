@@ -11,8 +11,6 @@ pub enum Slot {
     /// An optional operand that is left out reads as empty.
     Operand(usize),
     Result(usize),
-    /// This many bytes that hold nothing before or after the call.
-    Scratch(usize),
 }
 
 /// A name that the body has for a slice.

@@ -82,28 +82,23 @@ impl Kernel {
         let updates = layer.op.updates();
         results.extend(updates.iter().map(|&index| operands[index].to_vec()));
         let position = |slot| match slot {
-            Slot::Result(index) => Some(index),
+            Slot::Result(index) => index,
             Slot::Operand(index) => {
-                Some(layer.results.len() + updates.iter().position(|&state| state == index)?)
+                let state = updates.iter().position(|&state| state == index);
+                layer.results.len() + state.expect("only state changes")
             }
-            Slot::Scratch(_) => None,
         };
         for call in &self.calls {
-            let taken = call.writes.iter().map(|slice| match slice.slot {
-                Slot::Scratch(bytes) => vec![POISON; bytes],
-                slot => std::mem::take(&mut results[position(slot).expect("only state changes")]),
-            });
+            let taken =
+                call.writes.iter().map(|slice| std::mem::take(&mut results[position(slice.slot)]));
             let mut writes: Vec<_> = taken.collect();
             let reads = call.reads.iter().map(|slice| match slice.slot {
                 Slot::Operand(index) => operands.get(index).copied().unwrap_or_default(),
                 Slot::Result(index) => &results[index],
-                Slot::Scratch(_) => unreachable!("scratch is only written"),
             });
             (call.body)(&reads.collect::<Vec<_>>(), &mut writes)?;
             for (slice, bytes) in call.writes.iter().zip(writes) {
-                if let Some(index) = position(slice.slot) {
-                    results[index] = bytes;
-                }
+                results[position(slice.slot)] = bytes;
             }
         }
         Ok(results)

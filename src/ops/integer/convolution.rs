@@ -99,7 +99,7 @@ impl IntegerConvolution {
 
     /// `layer` as one of [`Self::geometry`] with the same sums: its zero points are in its types.
     pub fn with_typed_zero_points(&self, layer: &Layer) -> Layer {
-        let mut layer = Layer { op: Op::Convolution(self.geometry()), ..layer.clone() };
+        let mut layer = layer.clone();
         let place = |ty: &mut TensorType, zero_point| {
             ty.element = Element::quantized(ty.dtype(), 1.0, zero_point);
         };

@@ -95,7 +95,7 @@ fn blend(builder: &mut Builder, blend: &Blend, axis: usize, input: &Map, output:
         let [a, b] = [(1 << blend.bits) - phase.weight(), phase.weight()].map(|w| w as u16);
         let pass = if b == 0 && shift == blend.bits && input.element == output.element {
             Pointwise::copy(&low)
-        } else if input.element == Element::I32 && b == 0 {
+        } else if input.element == Element::I32 && b == 0 && shift >= blend.bits {
             Pointwise::rescale_wide(&low, division(shift - blend.bits))
         } else if input.element == Element::I32 {
             let [low, high] = [(low, a), (high, b)].map(|(map, weight)| match weight {
