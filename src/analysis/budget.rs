@@ -10,7 +10,7 @@ use crate::graph::Placement;
 use crate::sema::{Finding, Site, expand};
 
 rule!(OVER_BUDGET, "over-budget", Error);
-rule!(UNCOUNTED_LATENCY, "uncounted-latency", Warning);
+rule!(UNCOUNTED_LATENCY, "uncounted-latency", Note);
 
 /// How many of the tensors alive at the peak an error lists.
 const LISTED: usize = 6;
@@ -62,7 +62,7 @@ impl Model {
         self.limits(db) != Limits::default() || self.target(db).arena_limit().is_some()
     }
 
-    /// The warning for a latency budget that cannot be vouched for.
+    /// The note on a latency budget that cannot be vouched for.
     pub(super) fn uncounted_latency(self, db: &dyn Db) -> Option<Finding> {
         let limit = self.limits(db).latency?;
         let placements = self.placement(db).placements.iter();

@@ -263,7 +263,6 @@ fn used<'a>(
 
 /// Enough for nearly any file, so that the builder need not grow and copy.
 fn size_bound<'a>(tensors: &[&Tensor], operators: impl Iterator<Item = &'a Operator>) -> usize {
-    #[expect(clippy::mutable_key_type, reason = "a blob only remembers its hash")]
     let data: std::collections::HashSet<_> =
         tensors.iter().flat_map(|t| t.contents.data()).collect();
     let described = tensors.iter().map(|tensor| {
