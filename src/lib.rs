@@ -14,6 +14,8 @@ mod ethosu;
 mod files;
 mod firmware;
 mod formats;
+#[cfg(all(fuzzing, feature = "cli"))]
+pub mod fuzzing;
 mod graph;
 #[cfg(feature = "cli")]
 mod ide;

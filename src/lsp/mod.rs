@@ -8,6 +8,8 @@ mod answers;
 mod background;
 mod capabilities;
 mod extensions;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod positions;
 mod publish;
 mod server;

@@ -1,0 +1,104 @@
+//! Models, as text and in other formats, through all that the commands do with them.
+
+use std::path::Path;
+
+use crate::analysis::build::BuildError;
+use crate::analysis::render::render;
+use crate::analysis::{Diagnostic, Model, Settings, Unit, syntax_errors};
+use crate::db::Database;
+use crate::engine::{npu, reference, verify};
+use crate::ethosu::target::Target;
+use crate::formats;
+use crate::graph::Graph;
+use crate::import;
+use crate::inspect::{Depth, compiled_for, disassemble, inspect};
+use crate::syntax::{self, format::format};
+
+pub fn source(bytes: &[u8]) {
+    let Ok(text) = crate::files::decode(bytes.to_vec()) else { return };
+    if let Some(tidy) = format(&text) {
+        let items = |text| syntax::parse(text).items.into_iter().map(|parsed| parsed.item);
+        assert!(items(&text).eq(items(&tidy)), "formatting changed the meaning");
+        assert_eq!(format(&tidy).as_ref(), Some(&tidy), "formatting does not settle");
+    }
+    let mut db = Database::default();
+    let file = db.set_source(Path::new("fuzz.avior"), text);
+    for model in checked_models(&db, Unit::new(&db, file, Settings::default())) {
+        let graph = model.live_graph(&db);
+        if model.placeholders(&db).is_none() && is_small(&graph) {
+            round_trip(&graph);
+        }
+        build_and_run(&db, model);
+    }
+}
+
+pub fn tflite(bytes: &[u8]) {
+    formats::tflite::read(bytes.to_vec()).iter().for_each(open);
+}
+
+pub fn tosa(bytes: &[u8]) {
+    formats::tosa::read(bytes).iter().for_each(open);
+}
+
+/// What we export, we read again, and its text is free of errors.
+fn round_trip(graph: &Graph) {
+    let Ok(bytes) = formats::tflite::write(graph) else { return };
+    let graph = formats::tflite::read(bytes).expect("an export can be read");
+    let (db, unit) = imported(&graph);
+    let diagnostics = unit.diagnostics(&db, &unit.models(&db));
+    assert_eq!(diagnostics.iter().find(|found| found.is_error()), None);
+}
+
+fn open(graph: &Graph) {
+    if import::is_compiled(graph) {
+        return open_compiled(graph);
+    }
+    let (db, unit) = imported(graph);
+    checked_models(&db, unit).into_iter().for_each(|model| build_and_run(&db, model));
+}
+
+fn open_compiled(graph: &Graph) {
+    let target = compiled_for(graph).map(Target::standard).unwrap_or_default();
+    let Ok(inspection) = inspect(graph, &target, Depth::Weights) else { return };
+    _ = (inspection.to_string(), inspection.to_json(), disassemble(graph));
+    if is_small(graph) && inspection.arena_bytes + inspection.fast_scratch_bytes < 1 << 20 {
+        _ = npu::run(graph, &inputs(graph));
+    }
+}
+
+fn imported(graph: &Graph) -> (Database, Unit) {
+    let mut db = Database::default();
+    let unit = Unit::import(&mut db, graph, Path::new("fuzz.tflite"), Settings::default());
+    let unit = unit.expect("a plain graph can be imported");
+    assert_eq!(syntax_errors(&db, unit.file(&db)), [], "in {}", unit.file(&db).text(&db));
+    (db, unit)
+}
+
+/// The unit's models, unless it has an error.
+fn checked_models(db: &Database, unit: Unit) -> Vec<Model> {
+    let models = unit.models(db);
+    let diagnostics = unit.diagnostics(db, &models);
+    diagnostics.iter().take(4).for_each(|diagnostic| _ = render(db, diagnostic, false));
+    if diagnostics.iter().any(Diagnostic::is_error) { Vec::new() } else { models }
+}
+
+fn build_and_run(db: &Database, model: Model) {
+    let job = model.job(db).expect("a model without errors can be compiled");
+    if !is_small(&model.expansion(db).graph) {
+        return;
+    }
+    if let Err(BuildError::Internal(cause)) = job.run(&()) {
+        panic!("{cause}");
+    }
+    let graph = model.live_graph(db);
+    _ = reference::run(&graph, &inputs(&graph));
+}
+
+/// Larger graphs would spend the time on arithmetic.
+fn is_small(graph: &Graph) -> bool {
+    graph.nodes.len() <= 16 && graph.tensors.iter().all(|tensor| tensor.ty.bytes() <= 4096)
+}
+
+fn inputs(graph: &Graph) -> Vec<Vec<u8>> {
+    graph.inputs.iter().map(|&id| verify::noise(&graph[id].ty, 0)).collect()
+}
