@@ -66,6 +66,8 @@ OPERATOR_NAMES = {"CONCATENATION": "concat", "FULLY_CONNECTED": "dense", "STRIDE
 class Result:
     path: Path
     figures: dict[str, Pair] = field(default_factory=dict)
+    # If not, the figures "at Vela's SRAM" are for the arena that Avior takes under `Size`.
+    fits_velas_sram: bool = True
     # Where Avior offloads more than Vela: its report at its own placement, and Vela's.
     own_placement: tuple[Report, Report] | None = None
 
@@ -102,7 +104,8 @@ class Comparison:
         check = self.avior("check", text, "--target", self.target, "--format", "json")
         source = marked = text.read_text()
         for layer in json.loads(check.stdout)["operators"]:
-            if layer["placement"] == "npu" and (layer["op"], tuple(layer["shape"])) in on_cpu:
+            kind = (layer["op"], tuple(layer["shape"] or ()))
+            if layer["placement"] == "npu" and kind in on_cpu:
                 binding = rf"^ *let \(?{re.escape(layer['name'])}\b"
                 marked = re.sub(binding, r"#[cpu] \g<0>", marked, count=1, flags=re.MULTILINE)
         text.write_text(marked)
@@ -115,10 +118,14 @@ class Comparison:
         ]
         quick, small = map(self.inspect, files)
         model = self.at_placement_of(files[0])
-        sram = str(quick["fast_scratch_bytes"] or quick["arena_bytes"])
+        ours_small = self.ours(model, "--optimise", "Size")
+        sram = quick["fast_scratch_bytes"] or quick["arena_bytes"]
+        if ours_small["arena_bytes"] > quick["arena_bytes"]:
+            result.fits_velas_sram = False
+            sram = max(sram, ours_small["arena_bytes"])
         reports = {
-            "at Vela's SRAM": (self.ours(model, "--arena-cache-size", sram), quick),
-            "Size": (self.ours(model, "--optimise", "Size"), small),
+            "at Vela's SRAM": (self.ours(model, "--arena-cache-size", str(sram)), quick),
+            "Size": (ours_small, small),
             "no limit": (self.ours(model), quick),
         }
         for name in SIZES:
@@ -236,7 +243,10 @@ def main() -> int:
     goals = SIZES | COSTS | SIMULATED
     rows = [row for name, goal in goals.items() if (row := verdict(name, goal, results))]
     table(["Avior / Vela", "geometric mean", "goal", "worst", "goal", "holds"], rows)
-    return int(any(row[-1] == "no" for row in rows))
+    too_large = [each.path.stem for each in results if not each.fits_velas_sram]
+    for name in too_large:
+        print(f"{name} needs more SRAM than Vela used, and was given that.")
+    return int(bool(too_large) or any(row[-1] == "no" for row in rows))
 
 
 if __name__ == "__main__":

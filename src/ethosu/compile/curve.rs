@@ -36,7 +36,8 @@ pub fn sram_curve(
     host: &dyn Host,
 ) -> Result<Vec<CurvePoint>, CompileError> {
     let blame = |cause| CompileError::new(graph, cause);
-    let program = Prepared::new(graph, placements, target, host).map_err(blame)?.lowered.program;
+    let program =
+        Prepared::new(graph, placements, target, false, host).map_err(blame)?.lowered.program;
     let under = |arena_cache_size| {
         let optimise = Optimise::Performance;
         let target = Target { optimise, arena_cache_size, arena_budget: None, ..target.clone() };

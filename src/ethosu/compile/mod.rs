@@ -16,7 +16,7 @@ use super::error::{BackendError, check_below};
 use super::host::Host;
 use super::limits::FEATURE_MAP_BYTES;
 use super::lower::{self, Lowered};
-use super::target::Target;
+use super::target::{Optimise, Target};
 use crate::graph::{Contents, Graph, Placement};
 
 /// `placements` has one entry for each node, and says `Npu` only where legality allows it.
@@ -27,9 +27,16 @@ pub fn compile(
     host: &dyn Host,
 ) -> Result<Compiled, CompileError> {
     let blame = |cause| CompileError::new(graph, cause);
-    let Prepared { stages, shared, lowered } =
-        Prepared::new(graph, placements, target, host).map_err(blame)?;
-    let binary = super::generate(&lowered.program, target, host).map_err(blame)?;
+    let attempt = |frugal| {
+        let prepared = Prepared::new(graph, placements, target, frugal, host)?;
+        super::generate(&prepared.lowered.program, target, host).map(|binary| (prepared, binary))
+    };
+    let is_frugal = target.optimise == Optimise::Size;
+    let (Prepared { stages, shared, lowered }, binary) = match attempt(is_frugal) {
+        Err(BackendError::DoesNotFit(_)) if !is_frugal => attempt(true),
+        outcome => outcome,
+    }
+    .map_err(blame)?;
 
     let nodes = stages.iter().flat_map(|stage| stage.nodes()).map(|&node| &graph.nodes[node]);
     let mut used = nodes.flat_map(|node| &node.inputs).chain(&graph.outputs);
@@ -43,7 +50,7 @@ pub fn compile(
     })
 }
 
-/// A graph as the back end takes it, whatever the goal and limits are.
+/// A graph as the back end takes it.
 struct Prepared {
     stages: Vec<partition::Stage>,
     shared: Vec<bool>,
@@ -55,12 +62,13 @@ impl Prepared {
         graph: &Graph,
         placements: &[Placement],
         target: &Target,
+        frugal: bool,
         host: &dyn Host,
     ) -> Result<Self, BackendError> {
         refuse_huge_feature_maps(graph, placements)?;
         let stages = partition::stages(graph, placements);
         let shared = partition::shared_tensors(graph, &stages);
-        let mut lowered = lower::lower(graph, &stages, &shared, host)?;
+        let mut lowered = lower::lower(graph, &stages, &shared, frugal, host)?;
         super::rewrite::improve(&mut lowered.program, target);
         Ok(Self { stages, shared, lowered })
     }

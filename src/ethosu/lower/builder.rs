@@ -41,6 +41,8 @@ pub struct Builder<'a> {
     allowance: Option<usize>,
     /// Whether only the number of operations matters, not the values of constants.
     counting: bool,
+    /// Where there is a choice, less working memory counts for more than speed.
+    pub frugal: bool,
 }
 
 /// The NPU's type for `dtype`, which legality has accepted.
@@ -274,6 +276,7 @@ impl<'a> Builder<'a> {
             shared,
             node: 0,
             run_start: 0,
+            frugal: false,
             allowance: None,
             counting,
         }

@@ -32,7 +32,8 @@ pub(super) fn lower(builder: &mut Builder, op: &Lstm, layer: &Layer) {
 
     let mut previous = hidden.clone();
     let depth = Lstm::GATES * units;
-    for (start, count) in builder.chunks(steps, (GATES_AT_ONCE / (batch * depth)).max(1)) {
+    let at_once = if builder.frugal { 1 } else { (GATES_AT_ONCE / (batch * depth)).max(1) };
+    for (start, count) in builder.chunks(steps, at_once) {
         let fed = builder.temporary(Element::I16, &[1, count, batch, depth]);
         builder.convolve(&from_input, &input.slice(1, start, count), &fed);
         for step in builder.repeat(count) {

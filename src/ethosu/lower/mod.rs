@@ -124,15 +124,18 @@ impl Lowered {
     }
 }
 
-/// `shared` says which tensors are seen beyond the stage that computes them.
+/// `shared` says which tensors are seen beyond the stage that computes them. A `frugal` program
+/// may be slower for the sake of less working memory.
 pub fn lower(
     graph: &Graph,
     stages: &[Stage],
     shared: &[bool],
+    frugal: bool,
     host: &dyn Host,
 ) -> Result<Lowered, BackendError> {
     refuse_huge_placeholders(graph)?;
     let mut builder = Builder::new(graph, shared.to_vec(), false);
+    builder.frugal = frugal;
     let inputs = builder.buffers_of(&graph.inputs);
     for stage in stages {
         match stage {
