@@ -34,11 +34,11 @@ fn random_programs_keep_their_meaning() {
 fn a_thin_input_is_read_as_a_deeper_one() {
     let cases = [
         (Shape::new(96, 96, 3), 16, [3, 3], 2),
-        (Shape::new(40, 48, 3), 8, [5, 5], 2),
+        (Shape::new(80, 96, 3), 16, [5, 5], 2),
         (Shape::new(40, 48, 1), 4, [3, 3], 1),
         (Shape::new(49, 10, 1), 64, [10, 4], 2),
         (Shape::new(31, 33, 2), 32, [3, 4], 1),
-        (Shape::new(30, 60, 1), 16, [7, 7], 3),
+        (Shape::new(60, 60, 1), 16, [7, 7], 3),
     ];
     for (shape, filters, size, stride) in cases {
         let (mut network, x) = Network::new(1, shape);
