@@ -62,7 +62,7 @@ fn open_compiled(graph: &Graph) {
     let Ok(inspection) = inspect(graph, &target, Depth::Weights) else { return };
     _ = (inspection.to_string(), inspection.to_json(), disassemble(graph));
     if is_small(graph) && inspection.arena_bytes + inspection.fast_scratch_bytes < 1 << 20 {
-        _ = npu::run(graph, &inputs(graph));
+        _ = npu::Engine::new(graph).and_then(|mut engine| engine.run(&inputs(graph)));
     }
 }
 
@@ -91,7 +91,7 @@ fn build_and_run(db: &Database, model: Model) {
         panic!("{cause}");
     }
     let graph = model.live_graph(db);
-    _ = reference::run(&graph, &inputs(&graph));
+    _ = reference::Engine::new(&graph).and_then(|mut engine| engine.run(&inputs(&graph)));
 }
 
 /// Larger graphs would spend the time on arithmetic.

@@ -14,7 +14,7 @@ pub fn command_stream(bytes: &[u8]) {
     estimate(&program, &Target::standard(program.npu()).memory_system());
     let ram = Region::Ram { start: 0, size: RAM_BYTES };
     let regions = [Region::Constant(bytes), ram, ram];
-    let inputs = &[0..RAM_BYTES / 2];
+    let inputs = std::slice::from_ref(&(0..RAM_BYTES / 2));
     let environment = Environment {
         regions: &regions,
         inputs,
