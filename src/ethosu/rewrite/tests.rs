@@ -37,7 +37,7 @@ fn a_thin_input_is_read_as_a_deeper_one() {
         (Shape::new(80, 96, 3), 16, [5, 5], 2),
         (Shape::new(40, 48, 1), 4, [3, 3], 1),
         (Shape::new(49, 10, 1), 64, [10, 4], 2),
-        (Shape::new(31, 33, 2), 32, [3, 4], 1),
+        (Shape::new(31, 33, 2), 32, [7, 4], 1),
         (Shape::new(60, 60, 1), 16, [7, 7], 3),
     ];
     for (shape, filters, size, stride) in cases {
