@@ -100,8 +100,8 @@ fn is_automatic(scope: &str) -> bool {
     let scope = scope.strip_suffix("_int8").unwrap_or(&scope);
     let stem = scope.trim_end_matches(|c: char| c.is_ascii_digit() || c == '_');
     let stem = stem.strip_suffix("2d").or(stem.strip_suffix("1d")).unwrap_or(stem);
-    let is_listed = |word| word == stem || word == format!("{stem}2d");
-    stem.is_empty() || scope.contains('.') || AUTOMATIC.split(' ').any(is_listed)
+    let is_listed = |word| word == stem || str::strip_suffix(word, "2d") == Some(stem);
+    stem.is_empty() || scope.contains('.') || AUTOMATIC.split_ascii_whitespace().any(is_listed)
 }
 
 /// `text` in snake case; `fallback` if that is no name.

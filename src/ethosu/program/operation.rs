@@ -179,7 +179,7 @@ impl Window {
 
     /// The size including dilation.
     pub fn extent(&self) -> [u32; 2] {
-        [0, 1].map(|axis| (self.size[axis] - 1) * self.dilation[axis] + 1)
+        [(self.size[0] - 1) * self.dilation[0] + 1, (self.size[1] - 1) * self.dilation[1] + 1]
     }
 }
 

@@ -80,8 +80,11 @@ impl Weights {
     /// Less the zero point. A placeholder reads as zero.
     fn at(&self, position: [u32; 4]) -> i32 {
         let Some(data) = &self.data else { return 0 };
-        let steps = position.iter().zip(self.strides).map(|(&at, stride)| i64::from(at) * stride);
-        let index = (self.offset + steps.sum::<i64>()) as usize;
+        // Spelt out, since build scripts run without optimisation.
+        let ([o, y, x, i], step) = (position, &self.strides);
+        let steps =
+            o as i64 * step[0] + y as i64 * step[1] + x as i64 * step[2] + i as i64 * step[3];
+        let index = (self.offset + steps) as usize;
         let stored: i32 = match self.element {
             Element::I8 => (data[index] as i8).into(),
             Element::U8 => data[index].into(),

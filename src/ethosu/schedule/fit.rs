@@ -57,9 +57,13 @@ impl Fit {
             self.groups.iter().flat_map(|group| group.tasks.clone().map(move |task| (group, task)));
         let place = |(group, task): (&Group, usize)| {
             let operation = model.tasks[task].operation.as_ref()?;
-            Some(Placed::new(target, operation, group.tallest_stripe(task), |id| {
-                self.memory.access(target, id)
-            }))
+            Some(Placed::new(
+                target,
+                &model.forecasts,
+                operation,
+                group.tallest_stripe(task),
+                |id| self.memory.access(target, id),
+            ))
         };
         tasks.map(place).collect()
     }

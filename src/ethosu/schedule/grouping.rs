@@ -261,7 +261,13 @@ impl<'a> Grouping<'a> {
             let port = if cached { self.target.cache_port } else { self.target.arena_port };
             Access { layout: self.layouts.of(id), port }
         };
-        Some(Placed::new(self.target, operation, rows.min(operation.output.shape.h), access))
+        Some(Placed::new(
+            self.target,
+            &self.model.forecasts,
+            operation,
+            rows.min(operation.output.shape.h),
+            access,
+        ))
     }
 
     fn cycles(&mut self, stripes: Vec<(usize, u32)>, mut room: u64) -> Result<f64, BackendError> {

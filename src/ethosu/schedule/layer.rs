@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::forecasts::Forecasts;
 use crate::ethosu::command::BRICK;
 use crate::ethosu::error::BackendError;
 use crate::ethosu::program::{BufferId, Operation, Shape, Weights};
@@ -42,17 +43,18 @@ pub struct Room {
 
 /// An operation whose feature maps have their places, done `rows` rows at a time.
 #[derive(Clone, Copy)]
-pub struct Placed<'a>(Work<'a>);
+pub struct Placed<'a>(Work<'a>, &'a Forecasts);
 
 impl<'a> Placed<'a> {
     pub fn new(
         target: &'a Target,
+        forecasts: &'a Forecasts,
         operation: &'a Operation,
         rows: u32,
         access: impl Fn(BufferId) -> Access,
     ) -> Self {
         let mut inputs = operation.inputs().map(|view| access(view.buffer));
-        Self(Work {
+        let work = Work {
             target,
             operation,
             shape: Shape { h: rows, ..operation.output.shape },
@@ -60,7 +62,8 @@ impl<'a> Placed<'a> {
             output: access(operation.output.buffer),
             weight_bytes: 0,
             weight_port: target.constants_port,
-        })
+        };
+        Self(work, forecasts)
     }
 
     /// A pass of this size. `staged` weights are read from the cache.
@@ -78,7 +81,7 @@ impl<'a> Placed<'a> {
     fn forecast(&self, channels: u32, staged: bool) -> Result<(Block, f64), BackendError> {
         let work =
             self.work(self.0.shape.h, channels, self.filter_bytes() * u64::from(channels), staged);
-        work.best_block().ok_or_else(|| BackendError::Unsupported {
+        self.1.best_block(&work).ok_or_else(|| BackendError::Unsupported {
             node: self.0.operation.node,
             reason: "no block of it fits the NPU's internal memory".to_owned(),
         })

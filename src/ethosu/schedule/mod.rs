@@ -5,6 +5,7 @@
 
 mod cascade;
 mod fit;
+mod forecasts;
 mod geometry;
 mod grouping;
 mod layer;

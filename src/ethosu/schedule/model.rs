@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::forecasts::Forecasts;
 use super::geometry::Anchor;
 use super::validate::validate;
 use crate::ethosu::error::{BackendError, check_size};
@@ -17,6 +18,7 @@ pub struct Model<'a> {
     pub buffers: Vec<Cow<'a, Buffer>>,
     pub usages: Vec<Usage>,
     pub tasks: Vec<Task>,
+    pub forecasts: Forecasts,
 }
 
 /// An NPU operation or a CPU step.
@@ -46,7 +48,12 @@ pub struct Usage {
 impl<'a> Model<'a> {
     pub fn new(program: &'a Program) -> Result<Self, BackendError> {
         let buffers = program.buffers.iter().map(Cow::Borrowed).collect();
-        let mut model = Self { buffers, usages: Vec::new(), tasks: Vec::new() };
+        let mut model = Self {
+            buffers,
+            usages: Vec::new(),
+            tasks: Vec::new(),
+            forecasts: Forecasts::default(),
+        };
         for (index, step) in program.steps.iter().enumerate() {
             match step {
                 Step::Npu(run) => {
