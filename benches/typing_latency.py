@@ -173,10 +173,13 @@ def repeated(text: str, times: int) -> str:
     head, rest = text.split(") {\n", 1)
     *layers, result, _ = rest.strip().split("\n")
     image = head.rsplit("(", 2)[-2].split(":")[0]
+    names = re.findall(r"let (\w+)", "\n".join(layers))
+    layer_name = re.compile(rf"(?<![.\w])({'|'.join(names)})(?![\w(:])")
     lines = [f"    let whole = {image};"]
     for copy in range(times):
         lines.append(f"    let {image} = max_pool2d(whole, size: [{copy + 1}, 1]);")
-        lines += [*layers, f"    let result{copy} = {result.strip()};"]
+        body = "\n".join([*layers, f"    let result{copy} = {result.strip()};"])
+        lines.append(layer_name.sub(rf"\1_copy{copy}", body))
     results = ", ".join(f"result{copy}" for copy in range(times))
     head = re.sub(r"#\[interface.*\n", "", head)
     return head + ") {\n" + "\n".join(lines) + f"\n    ({results})\n}}\n"

@@ -154,6 +154,9 @@ struct Parameters {
     zero_points: Vec<i64>,
     axis: Option<usize>,
     hash: u128,
+    /// Worked out once, so that the checks of a keystroke need not visit every channel.
+    has_usable_scales: bool,
+    zero_point_extremes: [i64; 2],
 }
 
 impl Quantization {
@@ -182,7 +185,25 @@ impl Quantization {
             bytes.extend_from_slice(&scale.to_le_bytes());
             bytes.extend_from_slice(&zero_point.to_le_bytes());
         }
-        Self(Arc::new(Parameters { scales, zero_points, axis, hash: xxh3_128(&bytes) }))
+        let extremes = [zero_points.iter().min(), zero_points.iter().max()];
+        Self(Arc::new(Parameters {
+            has_usable_scales: scales.iter().all(|&scale| Self::is_usable_scale(scale)),
+            zero_point_extremes: extremes.map(|zero| zero.copied().unwrap_or(0)),
+            hash: xxh3_128(&bytes),
+            scales,
+            zero_points,
+            axis,
+        }))
+    }
+
+    pub fn is_usable_scale(scale: f32) -> bool {
+        scale.is_finite() && scale > 0.0
+    }
+
+    /// Whether every scale is usable, and `dtype` can store every zero point.
+    pub fn suits(&self, dtype: DType) -> bool {
+        let is_stored = |zero| dtype.range().contains(zero);
+        self.0.has_usable_scales && self.0.zero_point_extremes.iter().all(is_stored)
     }
 
     /// Never empty, and as long as [`Self::zero_points`].

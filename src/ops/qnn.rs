@@ -2,7 +2,7 @@
 
 use super::{Activation, Bound};
 use crate::diagnostics::{Place, Problem, counted, rule};
-use crate::graph::{DType, Element, Layer, Shape};
+use crate::graph::{DType, Element, Layer, Quantization, Shape};
 
 rule!(pub INVALID_SCALE, "invalid-scale", Error);
 rule!(pub ZERO_POINT_RANGE, "zero-point-range", Error);
@@ -15,12 +15,15 @@ rule!(CLIP_RANGE, "clip-range", Error);
 /// Checks each scale and zero point of an element written at `place`.
 pub fn check_element(place: Place, element: &Element) -> Option<Problem> {
     let (dtype, quantization) = (element.dtype, element.quantization.as_ref()?);
+    if quantization.suits(dtype) {
+        return None;
+    }
     let of_channel = |channel| match quantization.axis() {
         Some(_) => format!(" of channel {channel}"),
         None => String::new(),
     };
     let scales = quantization.scales();
-    if let Some(channel) = scales.iter().position(|scale| !(scale.is_finite() && *scale > 0.0)) {
+    if let Some(channel) = scales.iter().position(|&scale| !Quantization::is_usable_scale(scale)) {
         let message = format!("scale {:?}{} is not usable", scales[channel], of_channel(channel));
         let problem = Problem::new(&INVALID_SCALE, place, message)
             .label("a scale must be a finite `f32` above zero")

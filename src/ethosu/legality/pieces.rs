@@ -3,7 +3,9 @@
 
 use super::Check;
 use crate::diagnostics::{Place, Problem, rule};
-use crate::ethosu::limits::{DILATION, PADDED_AVERAGE_SIDE, PADDING, PIECES, STRIDE};
+use crate::ethosu::limits::{
+    CONVOLUTION_KERNEL, DILATION, EXTENT, PADDED_AVERAGE_SIDE, PADDING, PIECES, STRIDE,
+};
 use crate::ethosu::lower;
 use crate::ops::{Op, PoolKind, Window, per_axis};
 
@@ -20,7 +22,7 @@ struct Cause {
 
 impl Check<'_> {
     pub(super) fn piece_count(&mut self) {
-        if lower::fits(self.layer) {
+        if self.is_plain_convolution() || lower::fits(self.layer) {
             return;
         }
         for Cause { place, what, bound, replacement } in self.causes() {
@@ -31,6 +33,20 @@ impl Check<'_> {
                 .note(format!("Avior cuts a layer into at most {PIECES} pieces, to save flash"));
             self.problems.push(Problem { replacement, ..problem });
         }
+    }
+
+    /// One operation as it stands. Most layers are, and lowering them would slow each keystroke.
+    fn is_plain_convolution(&self) -> bool {
+        let Op::Convolution(convolution) = &self.layer.op else { return false };
+        let (input, filter) = (&self.layer.input().shape, &self.layer.operands[1].ty.shape);
+        let window = convolution.window(input, filter);
+        let mut extents = input.iter().chain(self.layer.output().shape.iter());
+        (input[0], input[3]) == (1, filter[3])
+            && extents.all(|&extent| extent <= EXTENT)
+            && window.stride.iter().all(|&stride| stride <= STRIDE)
+            && window.dilation.iter().all(|&dilation| dilation <= DILATION)
+            && window.sides().iter().zip(PADDING).all(|(&side, most)| side <= most)
+            && CONVOLUTION_KERNEL.admits(window.span())
     }
 
     fn causes(&self) -> Vec<Cause> {

@@ -80,6 +80,9 @@ impl Check<'_> {
     }
 
     fn bias(&mut self, index: usize) {
+        if self.layer.operands.get(index).is_none_or(|bias| bias.ty.dtype() == DType::I32) {
+            return;
+        }
         let outside =
             biases(self.layer, index).enumerate().find(|&(_, bias)| !fits(bias, BIAS_BITS));
         if let Some((channel, bias)) = outside {
@@ -134,7 +137,7 @@ fn biases(layer: &Layer, index: usize) -> impl Iterator<Item = i64> {
 }
 
 /// The least and the greatest sum of each output channel over all inputs. Zeros if the weights
-/// are not known, or so few that any would fit `safe_bits`, which spares reading them.
+/// are not known; nothing if they are so few that any would fit `safe_bits`, which spares reading them.
 fn extreme_sums(layer: &Layer, channel_axis: usize, safe_bits: u32) -> Vec<[i64; 2]> {
     const LARGEST_WEIGHT: i64 = 255;
     let (input, filter) = (&layer.input().element, &layer.operands[1]);
@@ -144,7 +147,7 @@ fn extreme_sums(layer: &Layer, channel_axis: usize, safe_bits: u32) -> Vec<[i64;
     let channels = filter.ty.shape[channel_axis];
     let taps = filter.ty.shape.elements() / channels.max(1);
     let is_safe = safe_bits > 0 && fits(taps as i64 * LARGEST_WEIGHT * (high - low), safe_bits);
-    let mut sums = vec![[0; 2]; channels];
+    let mut sums = vec![[0; 2]; if is_safe { 0 } else { channels }];
     let (Some(data), false) = (filter.contents.data(), is_safe) else { return sums };
 
     let weight_zero = filter.ty.dtype().saturate(scaling::weight_zero_point(layer));
