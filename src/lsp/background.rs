@@ -18,6 +18,18 @@ use crate::ide::schedules::Scheduled;
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// Encoded weights are kept for this many builds after their last use: enough to undo an edit.
 const KEPT_BUILDS: u64 = 8;
+#[cfg(target_os = "linux")]
+const LOWEST_PRIORITY: i32 = 19;
+
+/// Starts the back end's threads, which give way to a keystroke even when they fill every core.
+pub fn start_threads() -> Result<(), rayon::ThreadPoolBuildError> {
+    let give_way = |_| {
+        // Elsewhere this call would slow the whole process, not one thread.
+        #[cfg(target_os = "linux")]
+        let _ = rustix::process::setpriority_process(None, LOWEST_PRIORITY);
+    };
+    rayon::ThreadPoolBuilder::new().start_handler(give_way).build_global()
+}
 
 pub async fn watch_disk(state: Arc<State>) {
     loop {
@@ -34,9 +46,9 @@ pub async fn keep_scheduled(state: Arc<State>) {
             state.is_cancelled.store(false, Ordering::Relaxed);
             let (host, running) =
                 (Background { state: state.clone(), encodings: encodings.into() }, job.clone());
-            let Ok(finished) = tokio::task::spawn_blocking(move || host.run(&running)).await else {
-                return;
-            };
+            let (sender, receiver) = tokio::sync::oneshot::channel();
+            rayon::spawn(move || _ = sender.send(host.run(&running)));
+            let Ok(finished) = receiver.await else { return };
             encodings = finished.0;
             let Some(scheduled) = finished.1 else { break };
             _ = state.with(|workspace| workspace.schedules.record(model, job, scheduled));

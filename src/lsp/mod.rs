@@ -30,6 +30,7 @@ const CONCURRENT_REQUESTS: usize = 256;
 
 /// Serves until the client says `exit` or goes away, and gives the exit status.
 pub fn serve() -> std::io::Result<i32> {
+    background::start_threads().map_err(std::io::Error::other)?;
     let (service, socket) = LspService::build(|client| Server(Arc::new(State::new(client))))
         .custom_method("avior/report", Server::report)
         .custom_method("avior/targets", Server::targets)
