@@ -25,8 +25,8 @@ Edit = tuple[int, str]
 
 DIAGNOSTICS_TARGET = 1 / 200
 FIGURES_TARGET = 1 / 20
-# Longer than scheduling takes to start, so that most keystrokes have to cancel it.
-PAUSE_SECONDS = 0.004
+# Keystrokes arrive before scheduling starts, while it runs, and after it has ended.
+PAUSE_SECONDS = (0.001, 0.040)
 
 
 class Editor:
@@ -125,7 +125,7 @@ def percentile_95(seconds: list[float]) -> float:
 
 def measure(avior: str, path: Path, edits: int) -> dict[str, tuple[float, float]]:
     """For each kind of edit: the 95th percentile until diagnostics, and until fresh figures."""
-    results = {}
+    results, pauses = {}, random.Random(3)
     for kind in KINDS:
         editor = Editor(avior, path)
         stream = kind(editor.lines, random.Random(1))
@@ -133,7 +133,7 @@ def measure(avior: str, path: Path, edits: int) -> dict[str, tuple[float, float]
         to_figures: list[float] = []
         for _ in range(edits):
             to_diagnostics.append(editor.type(*next(stream)))
-            time.sleep(PAUSE_SECONDS)
+            time.sleep(pauses.uniform(*PAUSE_SECONDS))
         while len(to_figures) < edits // 5:
             start = time.perf_counter()
             editor.type(*next(stream))

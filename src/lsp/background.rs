@@ -16,6 +16,8 @@ use crate::ide::schedules::Scheduled;
 
 /// Neovim watches no files for us, so the server looks for itself.
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
+/// Scheduling waits for this pause, since each edit of a burst would only cancel it.
+const QUIET: Duration = Duration::from_millis(10);
 /// Encoded weights are kept for this many builds after their last use: enough to undo an edit.
 const KEPT_BUILDS: u64 = 8;
 #[cfg(target_os = "linux")]
@@ -42,6 +44,7 @@ pub async fn keep_scheduled(state: Arc<State>) {
     let mut encodings = Encodings::default();
     loop {
         state.to_schedule.notified().await;
+        while tokio::time::timeout(QUIET, state.to_schedule.notified()).await.is_ok() {}
         while let Ok(Some((model, job))) = state.with(|workspace| workspace.pending_job()) {
             state.is_cancelled.store(false, Ordering::Relaxed);
             let (host, running) =
