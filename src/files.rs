@@ -114,18 +114,18 @@ pub fn stamp(path: &Path) -> Option<(u64, SystemTime)> {
     Some((metadata.len(), metadata.modified().ok()?))
 }
 
-/// Removes the other files from a folder of our own, as far as it can. One that is being written
-/// is left until it is old enough to be from a killed build.
+/// Waits until no other process holds the file's lock, and holds it until the result is dropped or
+/// this process dies. `None` where the file system has no locks.
+pub fn lock(path: &Path) -> Option<File> {
+    fs::create_dir_all(path.parent()?).ok()?;
+    File::create(path).ok().filter(|file| file.lock().is_ok())
+}
+
+/// Removes the other files from a folder that nobody else is writing to, as far as it can.
 pub fn keep_only(folder: &Path, kept: &BTreeSet<PathBuf>) {
-    let is_young = |path: &Path| {
-        let age = stamp(path).and_then(|(_, changed)| changed.elapsed().ok());
-        age.is_none_or(|age| age.as_secs() < 600)
-    };
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        let (path, name) = (entry.path(), entry.file_name());
-        let is_in_use = name.to_string_lossy().starts_with(STAGED) && is_young(&path);
-        if !kept.contains(&path) && !is_in_use {
-            _ = fs::remove_file(path);
+        if !kept.contains(&entry.path()) {
+            _ = fs::remove_file(entry.path());
         }
     }
 }

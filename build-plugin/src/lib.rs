@@ -14,9 +14,12 @@
 
 mod directives;
 mod options;
+#[cfg(all(test, unix))]
+mod tests;
 
 use std::env;
 use std::path::{Path, PathBuf};
+use std::thread::available_parallelism;
 use std::time::Instant;
 
 use avior::plugin::Request;
@@ -79,6 +82,7 @@ impl Builder {
     pub fn build(self) {
         let started = Instant::now();
         let (package, out_dir) = (folder_from("CARGO_MANIFEST_DIR"), folder_from("OUT_DIR"));
+        keep_to_cargo_jobs();
         let workspace = workspace_root(&package);
         let (workspace, settings) = (workspace.as_deref(), &self.into_settings());
         let request = Request { package: &package, workspace, settings, out_dir: &out_dir };
@@ -104,6 +108,16 @@ impl Builder {
 fn folder_from(variable: &str) -> PathBuf {
     let folder = env::var_os(variable);
     folder.unwrap_or_else(|| panic!("{variable} is not set: call this from build.rs")).into()
+}
+
+/// Weights are encoded on every core, unless Cargo was told to use fewer.
+fn keep_to_cargo_jobs() {
+    let jobs = env::var("NUM_JOBS").ok().and_then(|jobs| jobs.parse().ok());
+    let is_fewer = |&jobs: &usize| available_parallelism().is_ok_and(|cores| jobs < cores.get());
+    if let Some(jobs) = jobs.filter(is_fewer) {
+        // This fails only if the script has set up the threads itself.
+        _ = rayon::ThreadPoolBuilder::new().num_threads(jobs).build_global();
+    }
 }
 
 /// The root of the package's workspace. Cargo knows none for some vendored packages.

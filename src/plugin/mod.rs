@@ -2,6 +2,7 @@
 
 #[cfg(test)]
 mod tests;
+mod watch;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -17,7 +18,7 @@ use crate::engine::reference::Kernel;
 use crate::files;
 use crate::firmware::{self, Choices, Module, Names};
 use crate::graph::Placement;
-use crate::project::{self, Options, Project, ProjectError, STANDALONE, Search, stem};
+use crate::project::{self, Options, ProjectError, STANDALONE, Search, stem};
 use crate::sema::Finding;
 
 rule!(NO_KERNEL, "no-kernel", Error);
@@ -52,6 +53,8 @@ pub struct Report {
 
 /// Compiles a package's models into the files that `avior_rt::include_model!` includes.
 pub fn build(request: Request<'_>) -> Report {
+    // The script of a Cargo that was killed runs on, and must not write its older result over ours.
+    let _turn = files::lock(&request.out_dir.join("avior.lock"));
     let mut session = Session {
         request,
         search: Search::default(),
@@ -89,8 +92,10 @@ impl Session<'_> {
             let message = format!("`{}` lists no model", package.join("Cargo.toml").display());
             return Err(ProjectError::new(message).help(help));
         }
-        self.watch_globs(&project);
+        let watched = watch::globs(&project, self.request.out_dir, &mut self.report.warnings);
+        self.report.inputs.extend(watched);
         for path in project.models()? {
+            self.report.inputs.extend(watch::links(&path, package, self.request.out_dir));
             refuse_nearer_settings(&path, package)?;
             if let Err(error) = self.build_file(&path, &project.options_for(&path)) {
                 self.fail(error);
@@ -109,21 +114,6 @@ impl Session<'_> {
         // Every model of a package meets the same fault in its settings.
         if !self.report.errors.contains(&text) {
             self.report.errors.push(text);
-        }
-    }
-
-    fn watch_globs(&mut self, project: &Project) {
-        let out_dir = files::identity(self.request.out_dir);
-        for pattern in &project.patterns {
-            let Some(folder) = pattern.watched_folder() else { continue };
-            // Cargo searches a watched folder to any depth, so every build would start another.
-            if out_dir.starts_with(folder.canonicalize().unwrap_or_else(|_| folder.to_owned())) {
-                let message =
-                    "Cargo cannot notice new files for this glob; put the models in a folder";
-                self.report.warnings.push(printable(&pattern.place.error(message).to_string()));
-            } else {
-                self.report.inputs.push(folder.to_owned());
-            }
         }
     }
 
@@ -194,11 +184,12 @@ impl Session<'_> {
     fn write_outputs(&mut self) -> Result<(), String> {
         let folder = self.request.out_dir.join("avior");
         let all: Vec<_> = self.outputs.iter().map(|(name, b)| (folder.join(name), b)).collect();
+        // First, since many file systems take `Net.rs` of the last build for `net.rs` of this one.
+        files::keep_only(&folder, &all.iter().map(|(path, _)| path.clone()).collect());
         let changed = all.iter().filter(|(path, bytes)| files::read(path).as_ref() != Ok(bytes));
         let changed: Vec<_> = changed.map(|(path, bytes)| (path.as_path(), &bytes[..])).collect();
         files::write_all(&changed)?;
         self.report.files_written = changed.len();
-        files::keep_only(&folder, &all.into_iter().map(|(path, _)| path).collect());
         Ok(())
     }
 }

@@ -53,11 +53,17 @@ impl Pattern {
             .map_err(|error| fail(&format!("is not a glob: {}", error.msg)))?;
         let found = found.collect::<Result<Vec<_>, _>>();
         let mut files = found.map_err(|error| fail(&format!("cannot be searched: {error}")))?;
-        files.retain(|path| is_model(path));
+        files.retain(|path| is_model(path) && !self.is_packaged_copy(path));
         match files.is_empty() {
             true => Err(fail("matches no .avior, .tflite or .tosa file")),
             false => Ok(files),
         }
+    }
+
+    /// Whether `**` has strayed into what `cargo package` leaves in Cargo's target folder.
+    fn is_packaged_copy(&self, path: &Path) -> bool {
+        let mut below = path.ancestors().take_while(|&folder| folder != self.fixed);
+        below.any(|at| at.ends_with("package") && at.with_file_name("CACHEDIR.TAG").is_file())
     }
 }
 
