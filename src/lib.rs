@@ -11,6 +11,8 @@ mod db;
 mod diagnostics;
 mod engine;
 mod ethosu;
+#[cfg(feature = "cli")]
+mod file_uri;
 mod files;
 mod firmware;
 mod formats;

@@ -8,7 +8,7 @@ use crate::db::{Db, SourceFile};
 use crate::diagnostics::Severity;
 use crate::import;
 use crate::sema::Location;
-use crate::syntax::Span;
+use crate::syntax::{Span, with_line_feeds};
 
 /// Wide enough that a layer's line is shown whole.
 const WIDTH: usize = 200;
@@ -17,7 +17,7 @@ const LONGEST_LINE: usize = 10_000;
 
 #[salsa::tracked(no_eq)]
 pub fn lines(db: &dyn Db, file: SourceFile) -> LineIndex {
-    LineIndex::new(file.text(db))
+    LineIndex::new(&with_line_feeds(file.text(db)))
 }
 
 /// The line and the column in characters, both counted from 1.
@@ -99,6 +99,7 @@ fn excerpt<'a>(db: &'a dyn Db, marks: &[Mark<'a>]) -> Vec<Element<'a>> {
     let annotations = marks.iter().map(|(at, kind, label)| {
         kind.span(at.span.start - start..at.span.end - start).label(label.map(printable))
     });
-    let snippet = Snippet::source(&file.text(db)[start..end]).line_start(first as usize + 1);
+    let snippet =
+        Snippet::source(with_line_feeds(&file.text(db)[start..end])).line_start(first as usize + 1);
     vec![snippet.path(path).annotations(annotations).into()]
 }

@@ -7,6 +7,9 @@ pub struct Lsp {
     /// Accepted because some editors pass it
     #[arg(long, hide = true)]
     stdio: bool,
+    /// Likewise. The server ends when its input does, so it need not watch the editor's process
+    #[arg(long = "clientProcessId", hide = true)]
+    client_process_id: Option<u32>,
 }
 
 impl Lsp {

@@ -113,11 +113,10 @@ pub fn summary(document: Document<'_>, model: Model) -> String {
         None => return format!("{offloaded} · no figures until the errors are fixed"),
     };
     let inspection = &build.inspection;
-    let (arena, cache) = (inspection.arena_bytes as u64, inspection.fast_scratch_bytes as u64);
-    let memory = match target.has_dedicated_sram() {
-        true => format!("{} · DRAM {}", against(cache, budget.sram, byte_size), byte_size(arena)),
-        false => against(arena, budget.sram, byte_size),
-    };
+    let mut memory = against(build.sram_bytes(), budget.sram, byte_size);
+    if target.has_dedicated_sram() {
+        memory += &format!(" · DRAM {}", byte_size(inspection.arena_bytes as u64));
+    }
     let flash = against(inspection.flash_bytes() as u64, budget.flash, byte_size);
     let estimate = if build.compiled.estimated { " (estimate)" } else { "" };
     let time = against((inspection.milliseconds() * 1e6) as u64, budget.latency, duration);

@@ -16,9 +16,9 @@ use crate::sema::resolve::Binding;
 use crate::sema::scope::weights_file;
 use crate::sema::source::parse;
 use crate::sema::{ItemId, Site};
-use crate::syntax::Span;
 use crate::syntax::lexer::Token;
 use crate::syntax::tree::ItemKind;
+use crate::syntax::{Span, with_line_feeds};
 
 const RULE: &str = "\n\n---\n\n";
 
@@ -195,6 +195,7 @@ fn definition(document: Document<'_>, id: ItemId) -> String {
 /// The `///` lines above an item, as text: they cannot bring HTML, links or images into the editor.
 pub(super) fn doc_comment(db: &dyn Db, id: ItemId) -> String {
     let before = &id.file.text(db)[..parse(db, id.file).items[id.index].span.start];
+    let before = with_line_feeds(before);
     let lines = before.trim_end_matches([' ', '\t']).lines().rev();
     let mut lines: Vec<_> =
         lines.map_while(|line| line.trim().strip_prefix("///")).map(str::trim).collect();

@@ -88,7 +88,7 @@ pub fn folds(text: &str) -> Vec<Fold> {
             _ => {}
         }
     }
-    folds.retain(|fold| text[fold.span.clone()].contains('\n'));
+    folds.retain(|fold| text[fold.span.clone()].contains(['\n', '\r']));
     folds.sort_by_key(|fold| fold.span.start);
     folds
 }

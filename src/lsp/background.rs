@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::State;
+use super::publish::refresh_figures;
 use super::workspace::Workspace;
 use crate::analysis::Model;
 use crate::analysis::build::{BuildError, Job};
@@ -63,13 +64,8 @@ pub async fn keep_scheduled(state: Arc<State>) {
 fn announce(state: &State) {
     state.progress.notify_waiters();
     state.to_publish.notify_one();
-    let Ok(abilities) = state.with(|workspace| workspace.abilities) else { return };
-    let (for_hints, for_lenses) = (state.client.clone(), state.client.clone());
-    if abilities.refreshes_hints {
-        tokio::spawn(async move { for_hints.inlay_hint_refresh().await });
-    }
-    if abilities.refreshes_lenses {
-        tokio::spawn(async move { for_lenses.code_lens_refresh().await });
+    if let Ok(abilities) = state.with(|workspace| workspace.abilities) {
+        refresh_figures(&state.client, abilities);
     }
 }
 

@@ -1,5 +1,6 @@
 //! What the client and the server can do.
 
+use serde_json::Value;
 use tower_lsp_server::ls_types::*;
 
 use super::positions::Encoding;
@@ -21,7 +22,7 @@ pub const COLOURS: [(Colour, SemanticTokenType); 12] = [
 ];
 
 /// The client's.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Abilities {
     pub encoding: Encoding,
     /// It asks for diagnostics, and would show pushed ones twice.
@@ -29,26 +30,75 @@ pub struct Abilities {
     pub refreshes_diagnostics: bool,
     pub refreshes_hints: bool,
     pub refreshes_lenses: bool,
+    pub refreshes_colours: bool,
+    pub shows_related_places: bool,
+    pub links_to_rules: bool,
+    pub markdown_in_hover: bool,
+    pub markdown_in_completion: bool,
+    pub markdown_in_signatures: bool,
+    /// Beyond those of the protocol's first version.
+    pub knows_later_item_kinds: bool,
+    pub takes_label_offsets: bool,
+    pub takes_actions: bool,
+    pub nests_symbols: bool,
+    prepares_rename: bool,
+}
+
+impl Default for Abilities {
+    fn default() -> Self {
+        Self::of(&Value::Null)
+    }
 }
 
 impl Abilities {
-    pub fn of(client: &ClientCapabilities) -> Self {
-        let encodings =
-            client.general.as_ref().and_then(|general| general.position_encodings.as_ref());
-        let is_utf8 =
-            encodings.is_some_and(|offered| offered.contains(&PositionEncodingKind::UTF8));
-        let workspace = client.workspace.clone().unwrap_or_default();
+    /// `client` is its `ClientCapabilities`.
+    pub fn of(client: &Value) -> Self {
+        let document = &client["textDocument"];
+        let is_set = |value: &Value| *value == true;
+        let refreshes = |feature| is_set(&client["workspace"][feature]["refreshSupport"]);
+        // Editors describe each feature that they use. A script that just asks gets the full form.
+        let has = |feature: &str, pointer: &str, test: fn(&Value) -> bool| {
+            document[feature].is_null() || document[feature].pointer(pointer).is_some_and(test)
+        };
+        let markdown = |formats: &Value| lists(formats, "markdown");
+        // Before version 3.18 these flags have one place, whether diagnostics are pushed or pulled.
+        let in_diagnostics = |flag: &str| {
+            is_set(&document["diagnostic"][&flag[1..]]) || has("publishDiagnostics", flag, is_set)
+        };
+        let is_utf8 = lists(&client["general"]["positionEncodings"], "utf-8");
         Self {
             encoding: if is_utf8 { Encoding::Utf8 } else { Encoding::Utf16 },
-            pulls_diagnostics: client
-                .text_document
-                .as_ref()
-                .is_some_and(|t| t.diagnostic.is_some()),
-            refreshes_diagnostics: workspace
-                .diagnostics
-                .is_some_and(|d| d.refresh_support == Some(true)),
-            refreshes_hints: workspace.inlay_hint.is_some_and(|h| h.refresh_support == Some(true)),
-            refreshes_lenses: workspace.code_lens.is_some_and(|l| l.refresh_support == Some(true)),
+            pulls_diagnostics: !document["diagnostic"].is_null(),
+            refreshes_diagnostics: refreshes("diagnostics"),
+            refreshes_hints: refreshes("inlayHint"),
+            refreshes_lenses: refreshes("codeLens"),
+            refreshes_colours: refreshes("semanticTokens"),
+            shows_related_places: in_diagnostics("/relatedInformation"),
+            links_to_rules: in_diagnostics("/codeDescriptionSupport"),
+            markdown_in_hover: has("hover", "/contentFormat", markdown),
+            markdown_in_completion: has(
+                "completion",
+                "/completionItem/documentationFormat",
+                markdown,
+            ),
+            markdown_in_signatures: has(
+                "signatureHelp",
+                "/signatureInformation/documentationFormat",
+                markdown,
+            ),
+            knows_later_item_kinds: has(
+                "completion",
+                "/completionItemKind/valueSet",
+                Value::is_array,
+            ),
+            takes_label_offsets: has(
+                "signatureHelp",
+                "/signatureInformation/parameterInformation/labelOffsetSupport",
+                is_set,
+            ),
+            takes_actions: has("codeAction", "/codeActionLiteralSupport", Value::is_object),
+            nests_symbols: has("documentSymbol", "/hierarchicalDocumentSymbolSupport", is_set),
+            prepares_rename: is_set(&document["rename"]["prepareSupport"]),
         }
     }
 
@@ -91,10 +141,13 @@ impl Abilities {
             definition_provider: Some(OneOf::Left(true)),
             references_provider: Some(OneOf::Left(true)),
             document_highlight_provider: Some(OneOf::Left(true)),
-            rename_provider: Some(OneOf::Right(RenameOptions {
-                prepare_provider: Some(true),
-                work_done_progress_options: Default::default(),
-            })),
+            rename_provider: Some(match self.prepares_rename {
+                true => OneOf::Right(RenameOptions {
+                    prepare_provider: Some(true),
+                    work_done_progress_options: Default::default(),
+                }),
+                false => OneOf::Left(true),
+            }),
             document_symbol_provider: Some(OneOf::Left(true)),
             workspace_symbol_provider: Some(OneOf::Left(true)),
             folding_range_provider: Some(true.into()),
@@ -102,7 +155,7 @@ impl Abilities {
                 SemanticTokensOptions { legend, full, ..Default::default() }.into(),
             ),
             document_formatting_provider: Some(OneOf::Left(true)),
-            code_action_provider: Some(true.into()),
+            code_action_provider: Some(self.takes_actions.into()),
             code_lens_provider: Some(CodeLensOptions { resolve_provider: Some(false) }),
             inlay_hint_provider: Some(OneOf::Left(true)),
             workspace: Some(WorkspaceServerCapabilities {
@@ -112,4 +165,8 @@ impl Abilities {
             ..Default::default()
         }
     }
+}
+
+fn lists(list: &Value, item: &str) -> bool {
+    list.as_array().is_some_and(|items| items.iter().any(|listed| listed == item))
 }

@@ -10,6 +10,7 @@ mod capabilities;
 mod extensions;
 #[cfg(fuzzing)]
 pub mod fuzzing;
+mod incoming;
 mod positions;
 mod publish;
 mod server;
@@ -21,6 +22,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use server::Server;
 use tokio::sync::Notify;
+use tower::ServiceExt;
 use tower_lsp_server::jsonrpc::{self, ErrorCode};
 use tower_lsp_server::{Client, LspService};
 use workspace::Workspace;
@@ -36,6 +38,7 @@ pub fn serve() -> std::io::Result<i32> {
         .custom_method("avior/targets", Server::targets)
         .finish();
     let state = service.inner().0.clone();
+    let service = service.map_request(incoming::mend);
     let server = tower_lsp_server::Server::new(tokio::io::stdin(), tokio::io::stdout(), socket);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
     runtime.block_on(server.concurrency_level(CONCURRENT_REQUESTS).serve(service));

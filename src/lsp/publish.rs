@@ -1,25 +1,44 @@
 //! Diagnostics in the protocol's terms, and the task that tells the client when they change.
 
 use std::collections::HashMap;
+use std::mem::take;
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock, Mutex};
 
+use tower_lsp_server::Client;
 use tower_lsp_server::ls_types::{self as lsp, DiagnosticSeverity, NumberOrString, Uri};
 
 use super::State;
+use super::capabilities::Abilities;
 use super::workspace::Workspace;
 use crate::analysis::Diagnostic;
+use crate::analysis::render::line_and_column;
 use crate::diagnostics::{Rule, Severity};
-use crate::files;
 use crate::ide::Document;
 use crate::ide::diagnostics::{diagnostics, full_message, shown_at};
+use crate::{file_uri, files};
 
 /// A burst of edits wakes this once, so it only ever checks the latest text.
 pub async fn keep_published(state: Arc<State>) {
     loop {
         state.to_publish.notified().await;
-        let Ok((abilities, news)) = state.with(|w| (w.abilities, w.take_news())) else { continue };
+        let Ok((abilities, closed, are_stale, news)) = state.with(|w| {
+            (w.abilities, take(&mut w.closed), take(&mut w.views_are_stale), w.take_news())
+        }) else {
+            continue;
+        };
+        if are_stale {
+            refresh_figures(&state.client, abilities);
+        }
+        if are_stale && abilities.refreshes_colours {
+            let client = state.client.clone();
+            tokio::spawn(async move { client.semantic_tokens_refresh().await });
+        }
         if !abilities.pulls_diagnostics {
+            // From here and not from the handler, which could overtake a document's last news.
+            for uri in closed {
+                state.client.publish_diagnostics(uri, Vec::new(), None).await;
+            }
             for News { uri, version, diagnostics, .. } in news {
                 state.client.publish_diagnostics(uri, diagnostics, Some(version)).await;
             }
@@ -28,6 +47,17 @@ pub async fn keep_published(state: Arc<State>) {
             tokio::spawn(async move { client.workspace_diagnostic_refresh().await });
         }
         state.to_schedule.notify_one();
+    }
+}
+
+/// Has the client ask for hints and lenses again, if it can be told to.
+pub fn refresh_figures(client: &Client, abilities: Abilities) {
+    let (for_hints, for_lenses) = (client.clone(), client.clone());
+    if abilities.refreshes_hints {
+        tokio::spawn(async move { for_hints.inlay_hint_refresh().await });
+    }
+    if abilities.refreshes_lenses {
+        tokio::spawn(async move { for_lenses.code_lens_refresh().await });
     }
 }
 
@@ -59,7 +89,7 @@ impl Workspace {
         let own = diagnostics(document).into_iter().map(|found| self.diagnostic(document, &found));
         let project = self.open[uri].project_error.iter().map(|error| {
             let rule = &crate::analysis::target::TARGET;
-            described(rule, Severity::Error, lsp::Range::default(), error.to_string())
+            self.described(rule, Severity::Error, lsp::Range::default(), error.to_string())
         });
         project.chain(own).collect()
     }
@@ -70,37 +100,45 @@ impl Workspace {
             (found.place.file != document.file()).then_some((&found.place, "the cause is here"));
         let related =
             elsewhere.into_iter().chain(found.related.iter().map(|(at, text)| (at, text.as_str())));
-        let related = related.filter_map(|(at, text)| {
-            Some(lsp::DiagnosticRelatedInformation {
-                location: self.location(at)?,
-                message: text.into(),
-            })
-        });
+        let (mut message, mut places) = (full_message(found), Vec::new());
+        for (at, text) in related {
+            if self.abilities.shows_related_places {
+                let place =
+                    |location| lsp::DiagnosticRelatedInformation { location, message: text.into() };
+                places.extend(self.location(at).map(place));
+            } else {
+                let (line, column) = line_and_column(&self.db, at);
+                message +=
+                    &format!("\n{}:{line}:{column}: {text}", at.file.path(&self.db).display());
+            }
+        }
         lsp::Diagnostic {
-            related_information: Some(related.collect::<Vec<_>>()).filter(|all| !all.is_empty()),
-            ..described(found.rule, found.severity, range, full_message(found))
+            related_information: Some(places).filter(|all| !all.is_empty()),
+            ..self.described(found.rule, found.severity, range, message)
         }
     }
-}
 
-fn described(
-    rule: &'static Rule,
-    severity: Severity,
-    range: lsp::Range,
-    message: String,
-) -> lsp::Diagnostic {
-    lsp::Diagnostic {
-        range,
-        severity: Some(match severity {
-            Severity::Error => DiagnosticSeverity::ERROR,
-            Severity::Warning => DiagnosticSeverity::WARNING,
-            Severity::Note => DiagnosticSeverity::INFORMATION,
-        }),
-        code: Some(NumberOrString::String(rule.name.to_owned())),
-        code_description: page_of(rule).map(|href| lsp::CodeDescription { href }),
-        source: Some("avior".to_owned()),
-        message,
-        ..Default::default()
+    fn described(
+        &self,
+        rule: &'static Rule,
+        severity: Severity,
+        range: lsp::Range,
+        message: String,
+    ) -> lsp::Diagnostic {
+        let page = self.abilities.links_to_rules.then(|| page_of(rule)).flatten();
+        lsp::Diagnostic {
+            range,
+            severity: Some(match severity {
+                Severity::Error => DiagnosticSeverity::ERROR,
+                Severity::Warning => DiagnosticSeverity::WARNING,
+                Severity::Note => DiagnosticSeverity::INFORMATION,
+            }),
+            code: Some(NumberOrString::String(rule.name.to_owned())),
+            code_description: page.map(|href| lsp::CodeDescription { href }),
+            source: Some("avior".to_owned()),
+            message,
+            ..Default::default()
+        }
     }
 }
 
@@ -117,7 +155,7 @@ fn page_of(rule: &'static Rule) -> Option<Uri> {
         if files::read_text(&path).as_deref() != Ok(rule.page) {
             files::write(&path, rule.page.as_bytes()).ok()?;
         }
-        Uri::from_file_path(path)
+        file_uri::from_path(&path).parse().ok()
     };
     WRITTEN.lock().ok()?.entry(rule.name).or_insert_with(write).clone()
 }

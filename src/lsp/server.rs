@@ -49,7 +49,7 @@ impl Server {
 
 impl LanguageServer for Server {
     async fn initialize(&self, params: InitializeParams) -> Result<InitializeResult> {
-        let abilities = Abilities::of(&params.capabilities);
+        let abilities = Abilities::of(&params.capabilities.experimental.unwrap_or_default());
         let folders = params.workspace_folders.into_iter().flatten().map(|folder| folder.uri);
         #[expect(deprecated, reason = "clients without workspace folders still send it")]
         let roots = folders.chain(params.root_uri).filter_map(|uri| path_of(&uri));
@@ -70,6 +70,7 @@ impl LanguageServer for Server {
 
     async fn shutdown(&self) -> Result<()> {
         self.0.is_shut_down.store(true, Ordering::Relaxed);
+        self.0.change(Workspace::forget_documents);
         Ok(())
     }
 
@@ -83,7 +84,6 @@ impl LanguageServer for Server {
 
     async fn did_close(&self, params: DidCloseTextDocumentParams) {
         self.edit(|workspace| workspace.close(&params.text_document.uri));
-        self.0.client.publish_diagnostics(params.text_document.uri, Vec::new(), None).await;
     }
 
     async fn did_save(&self, _: DidSaveTextDocumentParams) {

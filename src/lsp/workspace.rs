@@ -1,7 +1,7 @@
 //! The open documents and the database behind them.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use line_index::LineIndex;
 use salsa::Setter;
@@ -12,12 +12,13 @@ use super::positions::Positions;
 use crate::analysis::render::lines;
 use crate::analysis::{Settings, Unit};
 use crate::db::{Database, Db, SourceFile};
-use crate::files;
 use crate::ide::Document;
 use crate::ide::schedules::Schedules;
 use crate::project::{self, ProjectError};
 use crate::sema::Location;
 use crate::sema::scope::reachable_files;
+use crate::syntax::with_line_feeds;
+use crate::{file_uri, files};
 
 #[derive(Default)]
 pub struct Workspace {
@@ -26,6 +27,10 @@ pub struct Workspace {
     pub abilities: Abilities,
     pub roots: Vec<PathBuf>,
     pub open: BTreeMap<Uri, Open>,
+    /// Closed since diagnostics were last published.
+    pub closed: Vec<Uri>,
+    /// Something other than its own text may have changed what an open document shows.
+    pub views_are_stale: bool,
     /// Inputs are never freed, so a file that is opened again gets its old unit.
     units: BTreeMap<PathBuf, Unit>,
 }
@@ -42,8 +47,7 @@ pub struct Open {
 }
 
 pub fn path_of(uri: &Uri) -> Option<PathBuf> {
-    let is_file = uri.scheme().as_str().eq_ignore_ascii_case("file");
-    uri.to_file_path().filter(|_| is_file).map(Into::into)
+    file_uri::to_path(uri.as_str())
 }
 
 impl Workspace {
@@ -59,6 +63,7 @@ impl Workspace {
         let unit = *self.units.entry(files::identity(&path)).or_insert_with(create);
         let open =
             Open { unit, version: item.version, project_error: None, published: None, saved_as };
+        self.note_change_of(file, &item.uri);
         self.open.insert(item.uri, open);
         self.refresh();
     }
@@ -70,22 +75,41 @@ impl Workspace {
         let mut text = file.text(&self.db).to_owned();
         for edit in change.content_changes {
             let span = edit.range.map_or(0..text.len(), |range| {
-                let index = LineIndex::new(&text);
+                let index = LineIndex::new(&with_line_feeds(&text));
                 Positions { text: &text, index: &index, encoding: self.abilities.encoding }
                     .span(range)
             });
             text.replace_range(span, &edit.text);
         }
         _ = file.set_contents(&mut self.db).to(Ok(text));
+        self.note_change_of(file, &change.text_document.uri);
+    }
+
+    /// The client asks again about `uri` by itself, but not about the documents that use it.
+    fn note_change_of(&mut self, file: SourceFile, uri: &Uri) {
+        let mut others = self.open.iter().filter(|(other, _)| *other != uri);
+        let uses_it =
+            |open: &Open| reachable_files(&self.db, open.unit.file(&self.db)).contains(&file);
+        self.views_are_stale |= others.any(|(_, open)| uses_it(open));
     }
 
     pub fn close(&mut self, uri: &Uri) {
         let Some(open) = self.open.remove(uri) else { return };
+        self.closed.push(uri.clone());
+        self.note_change_of(open.unit.file(&self.db), uri);
         if self.open.values().all(|other| other.unit != open.unit) {
             let path = open.unit.file(&self.db).path(&self.db).to_owned();
             self.db.release(&path);
             self.schedules.retain(|model| model.unit != open.unit);
         }
+    }
+
+    /// Leaves nothing to schedule or to tell the client about.
+    pub fn forget_documents(&mut self) -> bool {
+        self.open.clear();
+        self.closed.clear();
+        self.abilities = Abilities::default();
+        true
     }
 
     /// Catches up with the disk: used files, weights and project settings. Says if any changed.
@@ -101,6 +125,7 @@ impl Workspace {
                 changed = true;
             }
         }
+        self.views_are_stale |= changed;
         changed
     }
 
@@ -126,8 +151,17 @@ impl Workspace {
     /// As the client spelt it, if the file is open.
     pub fn uri_of(&self, file: SourceFile) -> Option<Uri> {
         let open = self.open.iter().find(|(_, open)| open.unit.file(&self.db) == file);
-        let on_disk = || Uri::from_file_path(files::identity(file.path(&self.db)));
+        let on_disk = || file_uri::from_path(&self.as_opened(file.path(&self.db))).parse().ok();
         open.map(|(uri, _)| uri.clone()).or_else(on_disk)
+    }
+
+    /// Below a folder as the client names it, perhaps through a link: under any other path the
+    /// client would open a second copy.
+    fn as_opened(&self, path: &Path) -> PathBuf {
+        let path = files::identity(path);
+        let below =
+            |root: &PathBuf| Some(root.join(path.strip_prefix(root.canonicalize().ok()?).ok()?));
+        self.roots.iter().find_map(below).unwrap_or(path)
     }
 
     pub fn location(&self, at: &Location) -> Option<lsp::Location> {

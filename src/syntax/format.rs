@@ -10,6 +10,7 @@ pub fn format(text: &str) -> Option<String> {
     if !super::parse(text).errors.is_empty() {
         return None;
     }
+    let text = &*super::with_line_feeds(text);
     let lexemes = lex(text);
     let mut writer = Writer { spread: spread_blocks(text, &lexemes), ..Writer::default() };
     for (index, lexeme) in lexemes.iter().enumerate() {

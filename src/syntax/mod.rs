@@ -6,6 +6,7 @@ mod errors;
 pub mod format;
 mod items;
 pub mod lexer;
+mod line_ends;
 #[cfg(test)]
 mod tests;
 pub mod tree;
@@ -18,6 +19,7 @@ use crate::diagnostics::Problem;
 use builder::Builder;
 pub use builder::quote;
 use lexer::Token;
+pub use line_ends::with_line_feeds;
 use tree::{Item, NodeId};
 
 lalrpop_util::lalrpop_mod!(

@@ -187,7 +187,7 @@ impl<'a> Culprit<'a> {
     /// statement there starts its line.
     fn separator(self, offset: usize) -> String {
         let text = self.origin.call.item.file.text(self.db);
-        let indentation = text[..offset].rsplit('\n').next().unwrap_or_default();
+        let indentation = text[..offset].rsplit(['\n', '\r']).next().unwrap_or_default();
         match indentation.trim().is_empty() {
             true => format!("{}{indentation}", if text.contains("\r\n") { "\r\n" } else { "\n" }),
             false => " ".to_owned(),

@@ -2,7 +2,7 @@
 
 use tower_lsp_server::ls_types::*;
 
-use super::markdown;
+use super::markup;
 use crate::ide::completion::{Category, complete};
 use crate::ide::diagnostics::{diagnostics, shown_at};
 use crate::ide::fixes::{Effect, fixes};
@@ -10,9 +10,28 @@ use crate::ide::signature_help::signature_help;
 use crate::lsp::positions::Encoding;
 use crate::lsp::workspace::Workspace;
 use crate::syntax::format::format;
+use crate::syntax::with_line_feeds;
 
-fn documentation(text: impl Into<String>) -> Documentation {
-    Documentation::MarkupContent(markdown(text))
+fn documentation(text: impl Into<String>, as_markdown: bool) -> Documentation {
+    match as_markdown {
+        true => Documentation::MarkupContent(markup(text, true)),
+        false => Documentation::String(text.into()),
+    }
+}
+
+fn item_kind(category: Category, knows_later_kinds: bool) -> CompletionItemKind {
+    match category {
+        Category::Constant if knows_later_kinds => CompletionItemKind::CONSTANT,
+        Category::Value if knows_later_kinds => CompletionItemKind::ENUM_MEMBER,
+        Category::Type if knows_later_kinds => CompletionItemKind::STRUCT,
+        Category::Constant | Category::Value => CompletionItemKind::VALUE,
+        Category::Type => CompletionItemKind::CLASS,
+        Category::Keyword => CompletionItemKind::KEYWORD,
+        Category::Function => CompletionItemKind::FUNCTION,
+        Category::Variable => CompletionItemKind::VARIABLE,
+        Category::Attribute => CompletionItemKind::PROPERTY,
+        Category::Group => CompletionItemKind::MODULE,
+    }
 }
 
 impl Workspace {
@@ -21,18 +40,11 @@ impl Workspace {
         let (span, candidates) = complete(document, offset);
         let range = self.positions(document.file()).range(&span);
         let items = candidates.into_iter().enumerate().map(|(rank, candidate)| CompletionItem {
-            kind: Some(match candidate.category {
-                Category::Keyword => CompletionItemKind::KEYWORD,
-                Category::Function => CompletionItemKind::FUNCTION,
-                Category::Variable => CompletionItemKind::VARIABLE,
-                Category::Constant => CompletionItemKind::CONSTANT,
-                Category::Attribute => CompletionItemKind::PROPERTY,
-                Category::Value => CompletionItemKind::ENUM_MEMBER,
-                Category::Type => CompletionItemKind::STRUCT,
-                Category::Group => CompletionItemKind::MODULE,
-            }),
+            kind: Some(item_kind(candidate.category, self.abilities.knows_later_item_kinds)),
             detail: candidate.detail,
-            documentation: candidate.documentation.map(documentation),
+            documentation: candidate
+                .documentation
+                .map(|text| documentation(text, self.abilities.markdown_in_completion)),
             sort_text: Some(format!("{rank:06}")),
             text_edit: Some(
                 TextEdit::new(range, candidate.text.unwrap_or(candidate.label.clone())).into(),
@@ -46,6 +58,7 @@ impl Workspace {
     pub fn signature_help(&self, at: &TextDocumentPositionParams) -> Option<SignatureHelp> {
         let (document, offset) = self.cursor(at)?;
         let help = signature_help(document, offset)?;
+        let as_markdown = self.abilities.markdown_in_signatures;
         let (mut label, mut parameters) = (format!("{}(", help.callee), Vec::new());
         for parameter in &help.parameters {
             label += if parameters.is_empty() { "" } else { ", " };
@@ -53,16 +66,20 @@ impl Workspace {
             let start = Encoding::Utf16.measure(&label);
             label += &parameter.label;
             parameters.push(ParameterInformation {
-                label: ParameterLabel::LabelOffsets([start, Encoding::Utf16.measure(&label)]),
-                documentation: Some(documentation(parameter.documentation)),
+                label: match self.abilities.takes_label_offsets {
+                    true => ParameterLabel::LabelOffsets([start, Encoding::Utf16.measure(&label)]),
+                    false => ParameterLabel::Simple(parameter.label.clone()),
+                },
+                documentation: Some(documentation(parameter.documentation, as_markdown)),
             });
         }
-        let active_parameter = Some(help.active.unwrap_or(parameters.len()) as u32);
+        let active_parameter = help.active.map(|active| active as u32);
         let signature = SignatureInformation {
             label: label + ")",
-            documentation: Some(documentation(help.documentation)),
-            parameters: Some(parameters),
-            active_parameter,
+            documentation: Some(documentation(help.documentation, as_markdown)),
+            // The protocol cannot say that none is active: the first would be.
+            parameters: active_parameter.map(|_| parameters),
+            active_parameter: None,
         };
         Some(SignatureHelp {
             signatures: vec![signature],
@@ -73,8 +90,10 @@ impl Workspace {
 
     pub fn code_actions(&self, params: &CodeActionParams) -> Option<CodeActionResponse> {
         let document = self.document(&params.text_document.uri)?;
-        let only = params.context.only.as_ref();
-        if only.is_some_and(|kinds| !kinds.contains(&CodeActionKind::QUICKFIX)) {
+        let covers_fixes = |kind| [CodeActionKind::EMPTY, CodeActionKind::QUICKFIX].contains(kind);
+        let is_wanted =
+            params.context.only.as_ref().is_none_or(|only| only.iter().any(covers_fixes));
+        if !is_wanted || !self.abilities.takes_actions {
             return None;
         }
         // A layer is a line, so a fix is offered anywhere on it.
@@ -104,7 +123,7 @@ impl Workspace {
         let document = self.document(uri)?;
         let text = document.text();
         let whole = self.positions(document.file()).range(&(0..text.len()));
-        let changed = Some(format(text)?).filter(|tidy| tidy != text);
+        let changed = Some(format(text)?).filter(|tidy| *tidy != with_line_feeds(text));
         Some(changed.map(|tidy| TextEdit::new(whole, tidy)).into_iter().collect())
     }
 }

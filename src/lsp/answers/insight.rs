@@ -2,7 +2,7 @@
 
 use tower_lsp_server::ls_types::*;
 
-use super::markdown;
+use super::markup;
 use crate::ide::{figures, hover};
 use crate::lsp::workspace::Workspace;
 
@@ -47,6 +47,7 @@ impl Workspace {
         let (document, offset) = self.cursor(at)?;
         let (span, text) = hover::hover(document, offset)?;
         let range = Some(self.positions(document.file()).range(&span));
-        Some(Hover { contents: HoverContents::Markup(markdown(text)), range })
+        let contents = HoverContents::Markup(markup(text, self.abilities.markdown_in_hover));
+        Some(Hover { contents, range })
     }
 }

@@ -16,6 +16,8 @@ impl Workspace {
     }
 }
 
-fn markdown(value: impl Into<String>) -> MarkupContent {
-    MarkupContent { kind: MarkupKind::Markdown, value: value.into() }
+/// Our Markdown reads well enough as plain text, for a client that shows no other.
+fn markup(text: impl Into<String>, as_markdown: bool) -> MarkupContent {
+    let kind = if as_markdown { MarkupKind::Markdown } else { MarkupKind::PlainText };
+    MarkupContent { kind, value: text.into() }
 }

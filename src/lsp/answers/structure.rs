@@ -2,6 +2,7 @@
 
 use tower_lsp_server::ls_types::*;
 
+use crate::db::SourceFile;
 use crate::ide::highlight::highlight;
 use crate::ide::navigation::{self, Symbol};
 use crate::ide::outline::{self, Category};
@@ -53,7 +54,10 @@ impl Workspace {
 
     pub fn document_symbols(&self, uri: &Uri) -> Option<DocumentSymbolResponse> {
         let file = self.document(uri)?.file();
-        Some(nested(outline::symbols(&self.db, file), self.positions(file)).into())
+        Some(match self.abilities.nests_symbols {
+            true => nested(outline::symbols(&self.db, file), self.positions(file)).into(),
+            false => self.flat_symbols(file).into(),
+        })
     }
 
     pub fn workspace_symbols(&self, query: &str) -> WorkspaceSymbolResponse {
@@ -62,29 +66,28 @@ impl Workspace {
             let mut letters = name.chars().flat_map(char::to_lowercase);
             query.chars().all(|wanted| letters.any(|letter| letter == wanted))
         };
-        let mut found = Vec::new();
-        for file in self.all_files() {
-            let Some(uri) = self.uri_of(file) else { continue };
-            for item in outline::symbols(&self.db, file) {
-                let layers = item.children.iter().map(|layer| (layer, Some(&item.name)));
-                let all = std::iter::once((&item, None)).chain(layers);
-                found.extend(all.filter(|(symbol, _)| matches(&symbol.name)).map(
-                    |(symbol, parent)| WorkspaceSymbol {
-                        name: symbol.name.clone(),
-                        kind: kind(symbol.category),
-                        tags: None,
-                        container_name: parent.cloned(),
-                        location: OneOf::Left(Location::new(
-                            uri.clone(),
-                            self.positions(file).range(&symbol.name_span),
-                        )),
-                        data: None,
-                    },
-                ));
-            }
-        }
-        found.truncate(MAX_WORKSPACE_SYMBOLS);
-        WorkspaceSymbolResponse::Nested(found)
+        let found = self.all_files().into_iter().flat_map(|file| self.flat_symbols(file));
+        let found = found.filter(|symbol| matches(&symbol.name));
+        WorkspaceSymbolResponse::Flat(found.take(MAX_WORKSPACE_SYMBOLS).collect())
+    }
+
+    fn flat_symbols(&self, file: SourceFile) -> Vec<SymbolInformation> {
+        let Some(uri) = self.uri_of(file) else { return Vec::new() };
+        #[expect(deprecated, reason = "the struct cannot be built without naming the field")]
+        let flat = |symbol: &outline::Symbol, container: Option<&String>| SymbolInformation {
+            name: symbol.name.clone(),
+            kind: kind(symbol.category),
+            tags: None,
+            deprecated: None,
+            location: Location::new(uri.clone(), self.positions(file).range(&symbol.name_span)),
+            container_name: container.cloned(),
+        };
+        let items = outline::symbols(&self.db, file);
+        let all = items.iter().flat_map(|item| {
+            let layers = item.children.iter().map(|layer| flat(layer, Some(&item.name)));
+            std::iter::once(flat(item, None)).chain(layers)
+        });
+        all.collect()
     }
 
     pub fn folding_ranges(&self, uri: &Uri) -> Option<Vec<FoldingRange>> {

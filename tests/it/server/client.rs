@@ -64,27 +64,36 @@ impl Editor {
     }
 
     pub fn with(capabilities: Value) -> Self {
+        let mut editor = Self::uninitialized();
+        editor.initialize(json!({"capabilities": capabilities, "rootUri": editor.uri("")}));
+        editor
+    }
+
+    pub fn uninitialized() -> Self {
         let folder = tempfile::Builder::new().prefix("avior modèles ").tempdir().unwrap();
         let mut command = Command::new(env!("CARGO_BIN_EXE_avior"));
-        command.arg("lsp").env("XDG_CACHE_HOME", folder.path().join(".cache"));
+        command
+            .args(["lsp", "--stdio", "--clientProcessId=1"])
+            .env("XDG_CACHE_HOME", folder.path().join(".cache"));
         let mut server = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let (sender, incoming) = channel();
         let mut output = BufReader::new(server.stdout.take().unwrap());
         std::thread::spawn(move || {
             std::iter::from_fn(|| read_message(&mut output)).try_for_each(|m| sender.send(m))
         });
-        let mut editor = Self {
+        Self {
             folder,
             capabilities: Value::Null,
             server,
             incoming,
             unread: VecDeque::new(),
             last_id: 0,
-        };
-        let greeting = json!({"capabilities": capabilities, "rootUri": editor.uri("")});
-        editor.capabilities = editor.request("initialize", greeting)["capabilities"].take();
-        editor.notify("initialized", json!({}));
-        editor
+        }
+    }
+
+    pub fn initialize(&mut self, greeting: Value) {
+        self.capabilities = self.request("initialize", greeting)["capabilities"].take();
+        self.notify("initialized", json!({}));
     }
 
     pub fn uri(&self, name: &str) -> String {

@@ -3,6 +3,7 @@
 mod client;
 mod diagnostics;
 mod features;
+mod protocol;
 mod random_edits;
 
 const SKETCH: &str = r#"// 模型 😀
