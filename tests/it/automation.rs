@@ -24,7 +24,7 @@ fn sarif_places_a_result_and_describes_its_rule() {
         ["npu-element-type"; 2]
     );
     let expected = json!({
-        "artifactLocation": { "uri": "nets/%C3%A9%231.avior" },
+        "artifactLocation": { "uri": "nets/%C3%A9%231.avior", "uriBaseId": "%SRCROOT%" },
         "region": { "startLine": 2, "startColumn": 22, "endLine": 2, "endColumn": 23 },
     });
     assert_eq!(result["locations"][0]["physicalLocation"], expected);
@@ -32,6 +32,71 @@ fn sarif_places_a_result_and_describes_its_rule() {
     folder.write("bad.avior", "model {");
     let log = parsed(&folder.run(1, "check bad.avior --format sarif"));
     assert_eq!(log["runs"][0]["results"][0]["level"], "error");
+}
+
+/// The first run of the log, which standard error may follow.
+fn sarif_run(printed: &str) -> Value {
+    let mut values = serde_json::Deserializer::from_str(printed).into_iter::<Value>();
+    values.next().unwrap().unwrap()["runs"][0].take()
+}
+
+#[test]
+fn sarif_has_what_code_scanning_requires_even_without_a_text() {
+    let folder = Folder::new();
+    folder.write("a.avior", ON_THE_CPU);
+    folder.run(0, "export a.avior -o a.tflite");
+    for (status, file) in [(0, "a.avior"), (0, "a.tflite"), (1, "missing.avior")] {
+        let run = sarif_run(&folder.run(status, &format!("check {file} --format sarif")));
+        let (rule, result) = (&run["tool"]["driver"]["rules"][0], &run["results"][0]);
+        for text in [&rule["shortDescription"], &rule["fullDescription"], &result["message"]] {
+            assert!((1..=1024).contains(&text["text"].as_str().unwrap().len()), "{run:#}");
+        }
+        assert!(rule["help"]["text"].is_string() && rule["id"] == result["ruleId"]);
+        let place = &result["locations"][0]["physicalLocation"];
+        assert_eq!(place["artifactLocation"]["uri"], file);
+        for field in ["startLine", "startColumn", "endLine", "endColumn"] {
+            assert!(place["region"][field].as_u64() >= Some(1), "{place}");
+        }
+    }
+}
+
+#[test]
+fn sarif_starts_paths_at_the_repository_and_doubles_braces() {
+    let folder = Folder::new();
+    folder.write("parts/lib.avior", "// 😀\r\n\rconst A = [\"😀\", w{0}];");
+    folder.write("nets/a.avior", "use \"../parts/lib.avior\";");
+    let check = || {
+        let mut command = Command::new(AVIOR);
+        command.args(["check", "a.avior", "--format", "sarif"]);
+        let output = command.current_dir(folder.0.path().join("nets")).output().unwrap();
+        sarif_run(std::str::from_utf8(&output.stdout).unwrap())
+    };
+    let place = |run: &Value| run["results"][0]["locations"][0]["physicalLocation"].clone();
+    folder.write("nets/.git/HEAD", "");
+    let outside = place(&check())["artifactLocation"].take();
+
+    std::fs::rename(folder.0.path().join("nets/.git"), folder.0.path().join(".git")).unwrap();
+    let run = check();
+    let (root, place) =
+        (run["originalUriBaseIds"]["%SRCROOT%"]["uri"].as_str().unwrap(), place(&run));
+    assert!(root.starts_with("file:///"));
+    assert_eq!(outside, json!({ "uri": format!("{root}parts/lib.avior") }));
+    assert_eq!(place["artifactLocation"]["uri"], "parts/lib.avior");
+    assert_eq!([&place["region"]["startLine"], &place["region"]["startColumn"]], [3, 18]);
+    assert!(run["results"][0]["message"]["text"].as_str().unwrap().contains("`{{`"), "{run:#}");
+}
+
+#[test]
+fn a_lone_carriage_return_ends_a_line() {
+    let folder = Folder::new();
+    let text = "// A.\nmodel m(x: i8[1]) {\n    // B.\n\n    sofmax(x)\n}\n";
+    let [unix, classic] = ["\n", "\r"].map(|line_end| {
+        folder.write("a.avior", text.replace('\n', line_end));
+        folder.run(1, "check a.avior")
+    });
+    assert!(unix.contains("a.avior:5:5") && classic == unix, "{classic}");
+    folder.run(0, "fmt a.avior");
+    assert_eq!(folder.text("a.avior"), text);
 }
 
 #[test]

@@ -44,9 +44,14 @@ impl Check {
             ));
         }
         let mut opened = self.model.open().inspect_err(|failure| {
-            if let (Failure::Input(cause), Format::Json) = (failure, self.format) {
-                output::result(&format!("{:#}", json::unreadable(&self.model.path, cause)));
-            }
+            let report = match (failure, self.format) {
+                (Failure::Input(cause), Format::Json) => json::unreadable(&self.model.path, cause),
+                (Failure::Input(cause), Format::Sarif) => {
+                    sarif::unreadable(&self.model.path, cause)
+                }
+                _ => return,
+            };
+            output::result(&format!("{report:#}"));
         })?;
         if self.fix {
             super::fix::apply_exact_fixes(&mut opened)?;
