@@ -23,7 +23,7 @@ impl Rescale {
         if self.shift > 0 { self.apply_once_saturating(value) } else { self.apply(value) }
     }
 
-    /// As [`Self::apply_once`], but a result that does not fit saturates.
+    /// Rounds once, ties up. A result that does not fit saturates.
     #[inline]
     pub fn apply_once_saturating(self, value: i32) -> i32 {
         let shift = 31 - self.shift;
@@ -31,19 +31,13 @@ impl Rescale {
         ((product + (1 << shift >> 1)) >> shift).clamp(i32::MIN.into(), i32::MAX.into()) as i32
     }
 
-    /// Rounds once, ties up.
-    #[inline]
-    pub fn apply_once(self, value: i32) -> i32 {
-        let shift = (31 - self.shift).max(1);
-        ((i64::from(value) * i64::from(self.multiplier) + (1 << (shift - 1))) >> shift) as i32
-    }
-
-    /// For 48-bit sums: keeps 16 bits of the multiplier and rounds once, ties up.
+    /// For 48-bit sums: keeps 16 bits of the multiplier, rounds once, ties up, and saturates.
     #[inline]
     pub fn apply_wide(self, value: i64) -> i32 {
         let multiplier = ((i64::from(self.multiplier) + (1 << 15)) >> 16).min(0x7fff);
         let shift = (15 - self.shift).max(1);
-        (value.wrapping_mul(multiplier).wrapping_add(1 << (shift - 1)) >> shift) as i32
+        let scaled = value.wrapping_mul(multiplier).wrapping_add(1 << (shift - 1)) >> shift;
+        scaled.clamp(i32::MIN.into(), i32::MAX.into()) as i32
     }
 }
 

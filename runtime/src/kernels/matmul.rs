@@ -36,8 +36,8 @@ impl Matrices {
             sum + i64::from(a.into() - left_zero) * i64::from(b.into() - right_zero)
         };
         self.fold(left, right, output, add, |sum| {
-            math.output.apply(match size_of::<T>() {
-                1 => math.rescale.apply(sum as i32),
+            math.output.apply_saturating(match size_of::<T>() {
+                1 => math.rescale.apply_saturating(sum as i32),
                 _ => math.rescale.apply_wide(sum),
             })
         });

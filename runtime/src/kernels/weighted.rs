@@ -192,7 +192,7 @@ macro_rules! quantized {
                 let rescale = self.rescales[if self.rescales.len() == 1 { 0 } else { channel }];
                 let scaled =
                     if self.rounds_once { rescale.$once(sum) } else { rescale.$usual(sum) };
-                self.output.apply(scaled)
+                self.output.apply_saturating(scaled)
             }
         }
         layers!(Quantized<'_, $element, $sum>, $element, $weight);
@@ -200,7 +200,7 @@ macro_rules! quantized {
 }
 
 layers!(Float<'_>, f32, f32);
-quantized!(i8, i8, i16, i32, apply, apply_once);
-quantized!(u8, u8, i16, i32, apply, apply_once);
-quantized!(i16, i8, i32, i32, apply, apply_once);
+quantized!(i8, i8, i16, i32, apply_saturating, apply_once_saturating);
+quantized!(u8, u8, i16, i32, apply_saturating, apply_once_saturating);
+quantized!(i16, i8, i32, i32, apply_saturating, apply_once_saturating);
 quantized!(i16, i8, i32, i64, apply_wide, apply_wide);
