@@ -10,6 +10,8 @@ pub enum Rule {
     Malformed,
     /// The stream uses a hardware mode whose behaviour is not known.
     Unmodelled,
+    /// An operation has more elements than the simulator follows.
+    TooLarge,
     FieldOverflow,
     UnsetRegister,
     /// An operation exceeds a limit on kernels, strides, padding or element types.
@@ -41,6 +43,7 @@ impl Rule {
         match self {
             Self::Malformed => "malformed-stream",
             Self::Unmodelled => "unmodelled",
+            Self::TooLarge => "too-large",
             Self::FieldOverflow => "field-overflow",
             Self::UnsetRegister => "unset-register",
             Self::HardwareLimit => "hardware-limit",

@@ -10,6 +10,8 @@ pub enum BackendError {
     Unsupported { node: usize, reason: String },
     /// Something would reach its limit, such as what the container and the NPU can address.
     TooLarge { what: &'static str, bytes: u64, limit: u64 },
+    /// Scheduling so many would exhaust time or memory.
+    TooMany { what: &'static str, limit: usize },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,11 +34,16 @@ pub fn check_below(limit: u64, what: &'static str, bytes: u64) -> Result<(), Bac
     if bytes < limit { Ok(()) } else { Err(BackendError::TooLarge { what, bytes, limit }) }
 }
 
+pub fn check_count(limit: usize, what: &'static str, count: usize) -> Result<(), BackendError> {
+    if count <= limit { Ok(()) } else { Err(BackendError::TooMany { what, limit }) }
+}
+
 impl fmt::Display for BackendError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::DoesNotFit(overflow) => overflow.fmt(f),
             Self::Unsupported { reason, .. } => write!(f, "the NPU cannot run this: {reason}"),
+            Self::TooMany { what, limit } => write!(f, "the model has more than {limit} {what}"),
             Self::TooLarge { what, bytes, limit } => {
                 write!(
                     f,

@@ -58,6 +58,12 @@ pub const CHANNELS: usize = 1 << 20;
 /// Avior's own: how many pieces one layer may be cut into. Each costs some tens of bytes of flash.
 pub const PIECES: usize = 4096;
 
+/// Avior's own: the operations of one run of the NPU, whose commands would fill megabytes of flash.
+pub const OPERATIONS: usize = 1 << 18;
+
+/// Avior's own: the tensors that are alive at once. Planning takes time as the square of this.
+pub const LIVE_TENSORS: usize = 4096;
+
 /// Avior's own: the largest feature map that the verifier follows.
 pub const FEATURE_MAP_BYTES: u64 = 128 << 20;
 

@@ -5,7 +5,7 @@ use super::{
     Attribute, AttributeSpec, Attributes, Inferred, Kind, Op, OperandSpec, Operator, Signature, qnn,
 };
 use crate::diagnostics::{Place, Problem, counted};
-use crate::graph::{Contents, Graph, Layer, Operand, TensorId, TensorType};
+use crate::graph::{Contents, Graph, Layer, Node, Operand, TensorId, TensorType};
 
 /// The channels in a brick.
 pub const LANES: usize = 16;
@@ -54,9 +54,8 @@ impl Bricks {
         }
     }
 
-    /// The earlier tensor that this would only restore from `input`.
-    pub fn restores(self, graph: &Graph, input: TensorId) -> Option<TensorId> {
-        let maker = graph.nodes.iter().rfind(|node| node.outputs == [input])?;
+    /// The earlier tensor that this would only restore from the result of `maker`.
+    pub fn restores(self, graph: &Graph, maker: &Node) -> Option<TensorId> {
         let original = *maker.inputs.first()?;
         let cancels = match (&maker.op, self) {
             (Op::Bricks(Self::Pack), Self::Unpack { channels }) => {

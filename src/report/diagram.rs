@@ -16,6 +16,10 @@ const NAME_CHARACTERS: usize = 28;
 /// Beyond these, a layout takes many seconds.
 const MAX_BOXES: usize = 2000;
 const MAX_ARROWS: usize = 4000;
+/// dagre gives an arrow a box in each row that it passes, and slows down as their cube.
+const MAX_ROWS_PASSED: usize = 1000;
+/// How far an arrow that is not laid out bends away from the boxes.
+const BEND: f64 = 40.0;
 /// dagre walks a chain of layers recursively.
 const LAYOUT_STACK_BYTES: usize = 64 << 20;
 
@@ -72,7 +76,7 @@ impl Diagram {
                 Some(NodeLabel { width: WIDTH, height: HEIGHT, ..Default::default() }),
             );
         }
-        for (from, to) in &self.arrows {
+        for (from, to) in self.arrows_to_route(boxes) {
             graph.set_edge(from.to_string(), to.to_string(), Some(EdgeLabel::default()), None);
         }
         let options = LayoutOptions {
@@ -88,14 +92,30 @@ impl Diagram {
         graph
     }
 
+    /// All but the longest. A box's nearest source is always among them, so it keeps its row.
+    fn arrows_to_route(&self, boxes: usize) -> Vec<(usize, usize)> {
+        let mut arrows: Vec<_> = self.arrows.iter().copied().collect();
+        arrows.sort_by_key(|&(_, to)| to);
+        let mut rows = vec![0; boxes];
+        arrows.iter().for_each(|&(from, to)| rows[to] = rows[to].max(rows[from] + 1));
+        let passed = |&(from, to): &(usize, usize)| rows[to] - rows[from] - 1;
+        arrows.sort_by_key(passed);
+        let mut total = 0;
+        arrows.retain(|arrow| {
+            total += passed(arrow);
+            total <= MAX_ROWS_PASSED
+        });
+        arrows.sort_unstable();
+        arrows
+    }
+
     fn draw(&self, layers: &[Layer], placed: &Placed) -> Option<String> {
         let (mut right, mut bottom) = (0.0_f64, 0.0_f64);
         let mut shapes = String::new();
-        for (from, to) in &self.arrows {
-            let points = &placed.edge(&from.to_string(), &to.to_string(), None)?.points;
-            right = points.iter().fold(right, |right, point| right.max(point.x));
-            let points: Vec<_> =
-                points.iter().map(|point| format!("{:.0},{:.0}", point.x, point.y)).collect();
+        for &(from, to) in &self.arrows {
+            let points = course(placed, from, to)?;
+            right = points.iter().fold(right, |right, point| right.max(point.0));
+            let points: Vec<_> = points.iter().map(|(x, y)| format!("{x:.0},{y:.0}")).collect();
             shapes += &format!("<polyline class=\"arrow\" points=\"{}\"/>\n", points.join(" "));
         }
         let slowest = layers.iter().map(|layer| layer.cycles).max().unwrap_or(0).max(1) as f64;
@@ -129,6 +149,18 @@ impl Diagram {
             width * 0.7
         ))
     }
+}
+
+/// The corners of an arrow: as dagre routed it, or else round the right of its two boxes.
+fn course(placed: &Placed, from: usize, to: usize) -> Option<Vec<(f64, f64)>> {
+    let [from, to] = [from, to].map(|index| index.to_string());
+    if let Some(edge) = placed.edge(&from, &to, None) {
+        return Some(edge.points.iter().map(|point| (point.x, point.y)).collect());
+    }
+    let side = |name| placed.node(name).and_then(|node| Some((node.x? + WIDTH / 2.0, node.y?)));
+    let (start, end) = (side(&from)?, side(&to)?);
+    let x = start.0.max(end.0) + BEND;
+    Some(vec![start, (x, start.1 + HEIGHT / 2.0), (x, end.1 - HEIGHT / 2.0), end])
 }
 
 /// One box, with a bar along its foot for its `share` of the slowest layer's time.

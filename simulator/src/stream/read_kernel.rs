@@ -90,10 +90,19 @@ fn read_ofm(registers: &Registers) -> Checked<FeatureMap> {
         width: registers.size(R::OfmWidthM1)?,
         depth: registers.size(R::OfmDepthM1)?,
     };
-    require!(shape.elements() <= MAX_ELEMENTS, Unmodelled, "an OFM of {shape} is too large");
+    require_followable("output", shape)?;
     let precision = registers.parameter(R::OfmPrecision)?;
     let element = element(LOG2_BYTES.get(precision), SIGNED.is_set(precision))?;
     registers.feature_map(&FeatureMapRegisters::OFM, shape, element, LAYOUT.get(precision))
+}
+
+fn require_followable(what: &str, shape: Shape) -> Checked {
+    require!(
+        shape.elements() <= MAX_ELEMENTS,
+        TooLarge,
+        "an NPU operation's {what} is {shape}, and the limit is {MAX_ELEMENTS} elements"
+    );
+    Ok(())
 }
 
 /// No register holds the IFM's height or width: they follow from the output and the window.
@@ -106,7 +115,7 @@ fn ifm_shape(
     let depth = if function.sums_depth() { registers.size(R::IfmDepthM1)? } else { ofm.depth };
     let padded =
         Shape { height: window.y.reach(ofm.height), width: window.x.reach(ofm.width), depth };
-    require!(padded.elements() <= MAX_ELEMENTS, Unmodelled, "an IFM of {padded} is too large");
+    require_followable("padded input", padded)?;
     let shape = Shape {
         height: window.y.unpadded(ofm.height).div_ceil(window.factor()),
         width: window.x.unpadded(ofm.width).div_ceil(window.factor()),

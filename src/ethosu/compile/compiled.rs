@@ -83,7 +83,7 @@ impl CompileError {
         let index = match &cause {
             BackendError::DoesNotFit(overflow) => Some(overflow.node),
             BackendError::Unsupported { node, .. } => Some(*node),
-            BackendError::TooLarge { .. } => None,
+            BackendError::TooLarge { .. } | BackendError::TooMany { .. } => None,
         };
         let node = index.and_then(|index| Some((index, graph.nodes.get(index)?.name.clone())));
         Self { node, cause }

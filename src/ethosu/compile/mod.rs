@@ -12,9 +12,9 @@ pub use curve::{CurvePoint, sram_curve};
 
 use self::container::Container;
 use super::binary::Binary;
-use super::error::{BackendError, check_below};
+use super::error::{BackendError, check_below, check_count};
 use super::host::Host;
-use super::limits::FEATURE_MAP_BYTES;
+use super::limits::{FEATURE_MAP_BYTES, LIVE_TENSORS};
 use super::lower::{self, Lowered};
 use super::target::{Optimise, Target};
 use crate::graph::{Contents, Graph, Placement};
@@ -67,6 +67,7 @@ impl Prepared {
     ) -> Result<Self, BackendError> {
         refuse_huge_feature_maps(graph, placements)?;
         let stages = partition::stages(graph, placements);
+        check_count(LIVE_TENSORS, "tensors alive at once", partition::most_alive(graph, &stages))?;
         let shared = partition::shared_tensors(graph, &stages);
         let mut lowered = lower::lower(graph, &stages, &shared, frugal, host)?;
         super::rewrite::improve(&mut lowered.program, target);

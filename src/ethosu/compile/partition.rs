@@ -1,6 +1,6 @@
 //! Orders the nodes so that the NPU is started as few times as their dependencies allow.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use crate::graph::{Contents, Graph, Placement, TensorId};
 use crate::ops::Op;
@@ -74,6 +74,18 @@ pub fn shared_tensors(graph: &Graph, stages: &[Stage]) -> Vec<bool> {
         shared[*edge] = true;
     }
     shared
+}
+
+/// The most tensors that have been computed and are still needed, at any one time.
+pub fn most_alive(graph: &Graph, stages: &[Stage]) -> usize {
+    let mut alive: HashSet<_> = graph.outputs.iter().collect();
+    let mut most = alive.len().max(graph.inputs.len());
+    for node in stages.iter().flat_map(Stage::nodes).rev().map(|&node| &graph.nodes[node]) {
+        alive.extend(node.inputs.iter().filter(|&&id| !graph[id].contents.is_constant()));
+        most = most.max(alive.len());
+        node.outputs.iter().for_each(|id| _ = alive.remove(id));
+    }
+    most
 }
 
 #[cfg(test)]

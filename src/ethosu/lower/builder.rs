@@ -286,6 +286,11 @@ impl<'a> Builder<'a> {
         self.run_start = self.program.buffers.len();
     }
 
+    /// How many operations this run has so far.
+    pub(super) fn run_length(&self) -> usize {
+        if let Some(Step::Npu(run)) = self.program.steps.last() { run.len() } else { 0 }
+    }
+
     /// Has `lower` lower `node`. `false` if that needs more than `allowance` repetitions.
     pub(super) fn npu_node(
         &mut self,

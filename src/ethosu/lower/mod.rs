@@ -56,9 +56,9 @@ use self::pointwise::{Input, Pointwise};
 use self::slide::{Outside, Slide};
 use super::binary::{Binary, Placement};
 use super::compile::partition::Stage;
-use super::error::{BackendError, check_below};
+use super::error::{BackendError, check_below, check_count};
 use super::host::Host;
-use super::limits::{PIECES, PLACEHOLDER_BYTES};
+use super::limits::{OPERATIONS, PIECES, PLACEHOLDER_BYTES};
 use super::program::{BufferId, Program};
 use crate::graph::{Contents, Graph, Layer, Node, Tensor, TensorId};
 use crate::ops::{Activation, Op, Reduction, Variable};
@@ -173,6 +173,7 @@ fn lower_run(
             let reason = "it would take too many operations".to_owned();
             return Err(BackendError::Unsupported { node, reason });
         }
+        check_count(OPERATIONS, "NPU operations in a row", builder.run_length())?;
     }
     Ok(())
 }

@@ -1,5 +1,7 @@
 //! Turns a call of an operator into a node of the graph.
 
+use std::collections::{BTreeSet, HashMap};
+
 use super::value::Value;
 use super::{Expander, Origin};
 use crate::diagnostics::{Place, Problem};
@@ -11,6 +13,8 @@ use crate::sema::layer::{LayerKey, qnn_checks, type_relation};
 use crate::syntax::tree::NodeId;
 
 const MAX_LAYERS: usize = 50_000;
+/// A layer may have thousands, and each is a tensor of the graph.
+const STEPS_FOR_A_RESULT: usize = 4;
 
 impl Expander<'_> {
     pub(super) fn apply(
@@ -35,6 +39,7 @@ impl Expander<'_> {
             return None;
         }
         let outputs = self.add_node((signature.build)(&attributes?), inputs?, origin)?;
+        self.spend(STEPS_FOR_A_RESULT * outputs.len(), id)?;
         Some(match outputs[..] {
             [only] => Value::Tensor(only),
             _ => self.list(outputs.into_iter().map(Value::Tensor).collect(), id),
@@ -44,23 +49,30 @@ impl Expander<'_> {
     /// Hands the readers of a layout change that undoes another the original tensor instead.
     pub(super) fn cancel_layout_pairs(&mut self) {
         let graph = &mut self.out.graph;
+        let mut makers = HashMap::new();
+        // For the result of such a change: the change, and the original.
+        let mut restored: HashMap<TensorId, (usize, TensorId)> = HashMap::new();
+        let mut cancelled = BTreeSet::new();
+        let mut redirect = |ids: &mut [TensorId], restored: &HashMap<_, _>| {
+            for id in ids {
+                if let Some(&(change, original)) = restored.get(id) {
+                    cancelled.insert(change);
+                    *id = original;
+                }
+            }
+        };
         for index in 0..graph.nodes.len() {
+            redirect(&mut graph.nodes[index].inputs, &restored);
             let Node { op: Op::Bricks(op), inputs, outputs, .. } = &graph.nodes[index] else {
                 continue;
             };
-            let (Some(original), restored) = (op.restores(graph, inputs[0]), outputs[0]) else {
-                continue;
-            };
-            // A state may have changed by the time that it is read.
-            if graph[original].contents == Contents::State {
-                continue;
-            }
-            let readers = graph.nodes[index..].iter_mut().flat_map(|node| &mut node.inputs);
-            let readers = readers.chain(&mut graph.outputs).filter(|id| **id == restored);
-            if readers.map(|id| *id = original).count() > 0 {
-                self.out.cancelled.push(index);
-            }
+            let original =
+                makers.get(&inputs[0]).and_then(|&at| op.restores(graph, &graph.nodes[at]));
+            restored.extend(original.map(|original| (outputs[0], (index, original))));
+            makers.insert(outputs[0], index);
         }
+        redirect(&mut graph.outputs, &restored);
+        self.out.cancelled = cancelled.into_iter().collect();
     }
 
     fn operands(
