@@ -23,6 +23,17 @@ pub fn read_text(path: &Path) -> Result<String, String> {
     decode(read_at_most(path, MAX_TEXT_BYTES)?)
 }
 
+/// As [`read_text`], for standard input.
+#[cfg(feature = "cli")]
+pub fn read_piped_text() -> Result<String, String> {
+    let mut bytes = Vec::new();
+    io::stdin().take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes).map_err(cause)?;
+    if bytes.len() as u64 > MAX_TEXT_BYTES {
+        return Err(format!("it is longer than the limit of {} MiB", MAX_TEXT_BYTES >> 20));
+    }
+    decode(bytes)
+}
+
 fn read_at_most(path: &Path, limit: u64) -> Result<Vec<u8>, String> {
     if cfg!(fuzzing) {
         return Err("a fuzzer's paths are not followed".to_owned());
@@ -41,6 +52,9 @@ fn read_at_most(path: &Path, limit: u64) -> Result<Vec<u8>, String> {
     }
     let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
     File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes)).map_err(cause)?;
+    if bytes.starts_with(b"version https://git-lfs") {
+        return Err("it is a Git LFS pointer; fetch the real file with `git lfs pull`".to_owned());
+    }
     Ok(bytes)
 }
 
@@ -88,6 +102,15 @@ pub fn identity(path: &Path) -> PathBuf {
         (Some(folder), Some(name)) => folder.join(name),
         _ => absolute,
     }
+}
+
+/// The file that writing to `path` replaces: the end of its links, even if that is yet to be made.
+pub fn destination(path: &Path) -> PathBuf {
+    /// As many as Linux follows.
+    const MAX_LINKS: usize = 40;
+    let follow = |link: &PathBuf| Some(identity(&link.parent()?.join(link.read_link().ok()?)));
+    let links = std::iter::successors(Some(identity(path)), follow).take(MAX_LINKS);
+    path.canonicalize().ok().or_else(|| links.last()).unwrap_or_default()
 }
 
 /// The `.avior` files below `root`, but for hidden folders and those that builds fill.
@@ -154,10 +177,19 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<(), String> {
 /// `/dev/null`, which must be written to and never replaced.
 fn stage(path: &Path, bytes: &[u8]) -> io::Result<Option<(tempfile::NamedTempFile, PathBuf)>> {
     let old = fs::metadata(path).ok();
-    if old.as_ref().is_some_and(|old| !old.is_file()) {
-        return fs::write(path, bytes).map(|()| None);
+    match &old {
+        Some(old) if old.is_dir() => return Err(io::Error::other("it is a folder")),
+        Some(old) if !old.is_file() => return fs::write(path, bytes).map(|()| None),
+        // A rename asks only the folder for permission.
+        Some(old) if old.permissions().readonly() => {
+            return Err(io::Error::other("it is read-only"));
+        }
+        None if path.to_string_lossy().ends_with(std::path::is_separator) => {
+            return Err(io::Error::other("that names a folder, not a file"));
+        }
+        _ => {}
     }
-    let destination = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    let destination = destination(path);
     let folder = destination.parent().unwrap_or(Path::new("."));
     fs::create_dir_all(folder)?;
     // Opened as any new file would be; the crate's default is readable by its owner alone.

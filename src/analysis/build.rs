@@ -19,7 +19,10 @@ rule!(pub INTERNAL_ERROR, "internal-error", Error);
 /// The inputs of the back end, apart from the database, so that an edit need not wait for it.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Job {
+    /// With the names of the text, which errors must give.
     graph: Graph,
+    /// What the binary calls its inputs and then its outputs.
+    interface: Vec<String>,
     placements: Vec<Placement>,
     target: Target,
 }
@@ -30,9 +33,20 @@ fn job(db: &dyn Db, unit: Unit, id: ItemId) -> Option<Arc<Job>> {
     let expansion = model.expansion(db);
     let is_sound = expansion.complete && expansion.layers.iter().all(Option::is_some);
     is_sound.then(|| {
-        let (graph, placements) = (expansion.graph.clone(), model.placement(db).placements.clone());
-        Arc::new(Job { graph, placements, target: model.target(db) })
+        let mut graph = expansion.graph.clone();
+        let edges = graph.inputs.iter().chain(&graph.outputs);
+        let interface = edges.map(|&id| graph[id].name.clone()).collect();
+        name_edges(&mut graph, expansion.input_names.iter().chain(&expansion.output_names));
+        let placements = model.placement(db).placements.clone();
+        Arc::new(Job { graph, interface, placements, target: model.target(db) })
     })
+}
+
+/// Names the inputs and then the outputs.
+fn name_edges<'a>(graph: &mut Graph, names: impl IntoIterator<Item = &'a String>) {
+    for (id, name) in graph.inputs.iter().chain(&graph.outputs).zip(names) {
+        graph.tensors[id.0].name.clone_from(name);
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,19 +63,22 @@ impl Job {
     }
 
     pub fn run(&self, host: &dyn Host) -> Result<Build, BuildError> {
-        let Self { graph, placements, target } = self;
-        let compiled =
-            ethosu::compile(graph, placements, target, host).map_err(|error| {
-                match error.cause {
-                    BackendError::DoesNotFit(overflow) => BuildError::DoesNotFit(overflow),
-                    BackendError::Unsupported { .. } => BuildError::Internal(error.to_string()),
-                    cause => BuildError::TooLarge(cause.to_string()),
-                }
-            })?;
+        let Self { graph, interface, placements, target } = self;
+        let mut compiled = ethosu::compile(graph, placements, target, host).map_err(|error| {
+            match error.cause {
+                BackendError::DoesNotFit(overflow) => BuildError::DoesNotFit(overflow),
+                BackendError::Unsupported { .. } => BuildError::Internal(error.to_string()),
+                cause => BuildError::TooLarge(cause.to_string()),
+            }
+        })?;
+        name_edges(&mut compiled.graph, interface);
         host.progress("Verifying", 0, 1);
         let inspection = inspect(&compiled.graph, target, Depth::Commands)
             .map_err(|error| BuildError::Internal(error.to_string()))?;
         match inspection.violations.first() {
+            Some(violation) if violation.rule == avior_sim::Rule::TooLarge.name() => {
+                Err(BuildError::TooLarge(violation.message.clone()))
+            }
             Some(violation) => {
                 Err(BuildError::Internal(format!("the binary fails verification: {violation}")))
             }
@@ -148,7 +165,7 @@ impl Model {
         match error {
             BuildError::DoesNotFit(overflow) => self.does_not_fit(db, overflow).into(),
             BuildError::TooLarge(cause) => Problem::new(&LIMIT_EXCEEDED, self.site(db), cause)
-                .help("use smaller tensors")
+                .help("use smaller tensors, or fewer")
                 .into(),
             BuildError::Internal(cause) => self.internal(db, cause),
         }

@@ -5,7 +5,7 @@ use line_index::{LineIndex, TextSize, WideEncoding};
 
 use super::Diagnostic;
 use crate::db::{Db, SourceFile};
-use crate::diagnostics::Severity;
+use crate::diagnostics::{Severity, is_unprintable};
 use crate::import;
 use crate::sema::Location;
 use crate::syntax::{Span, with_line_feeds};
@@ -30,8 +30,20 @@ pub fn line_and_column(db: &dyn Db, at: &Location) -> (u32, u32) {
 
 /// `text` with the characters that would command a terminal spelt out.
 pub fn printable(text: &str) -> String {
-    let spelt = |c: char| if c.is_control() { c.escape_debug().to_string() } else { c.to_string() };
+    let spelt =
+        |c: char| if is_unprintable(c) { c.escape_debug().to_string() } else { c.to_string() };
     text.chars().map(spelt).collect()
+}
+
+/// Source text with a stand-in of the same length for each unprintable character, so that spans
+/// hold. The renderer has its own pictures for those of ASCII.
+fn masked(text: &str) -> String {
+    let mask = |c: char| match c.len_utf8() {
+        2 if is_unprintable(c) => '¿',
+        3 if is_unprintable(c) => char::REPLACEMENT_CHARACTER,
+        _ => c,
+    };
+    text.chars().map(mask).collect()
 }
 
 /// The first few of each severity. Nobody reads thousands.
@@ -99,7 +111,7 @@ fn excerpt<'a>(db: &'a dyn Db, marks: &[Mark<'a>]) -> Vec<Element<'a>> {
     let annotations = marks.iter().map(|(at, kind, label)| {
         kind.span(at.span.start - start..at.span.end - start).label(label.map(printable))
     });
-    let snippet =
-        Snippet::source(with_line_feeds(&file.text(db)[start..end])).line_start(first as usize + 1);
+    let snippet = Snippet::source(masked(&with_line_feeds(&file.text(db)[start..end])))
+        .line_start(first as usize + 1);
     vec![snippet.path(path).annotations(annotations).into()]
 }

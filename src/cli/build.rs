@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use super::deny::Deny;
 use super::open::{ModelArguments, Opened};
 use super::output_format::OutputFormat;
-use super::{Failure, Outcome, output, watch};
+use super::{Outcome, destination, output, watch};
 use crate::engine::verify;
 use crate::ethosu::host::Host;
 use crate::files;
@@ -39,7 +39,8 @@ pub struct Build {
 
 impl Build {
     pub fn run(self) -> Outcome {
-        let path = self.output_path()?;
+        let path = self.output_path();
+        destination::check(std::slice::from_ref(&path), &self.model.root_files())?;
         if self.watch {
             watch::watch(&self.model, |opened, cache| self.compile(opened, cache, &path));
         }
@@ -47,6 +48,7 @@ impl Build {
     }
 
     fn compile(&self, opened: &Opened, host: &dyn Host, path: &Path) -> Outcome {
+        self.model.spare_inputs(opened, &[path.to_owned()])?;
         let (db, model) = (&opened.db, opened.checked(|_| true)?);
         self.deny.judge(&self.model.path, &opened.diagnostics())?;
         opened.show_findings(model.placeholders(db).filter(|_| !self.allow_placeholders))?;
@@ -65,28 +67,22 @@ impl Build {
             output::result(&format!("{} is up to date", path.display()));
             return Ok(());
         }
-        files::write(path, &bytes)?;
-        let summary = build.inspection.to_string();
+        destination::write(&[(path, &bytes)])?;
         let packing = build.compiled.peak.as_ref().map(|peak| format!("tensors    {peak}\n"));
-        output::result(&format!(
-            "{summary}{}Wrote {}",
+        let tell =
+            if destination::is_standard_output(path) { output::status } else { output::result };
+        tell(&format!(
+            "{}{}Wrote {}",
+            build.inspection,
             packing.unwrap_or_default(),
             path.display()
         ));
         Ok(())
     }
 
-    fn output_path(&self) -> Outcome<PathBuf> {
+    fn output_path(&self) -> PathBuf {
         let stem = self.model.path.file_stem().unwrap_or_default().to_string_lossy();
         let name = format!("{stem}_avior.{}", self.output_format.extension());
-        let path = self.output.clone();
-        let path = path.unwrap_or_else(|| self.output_dir.join(name));
-        if files::identity(&path) == files::identity(&self.model.path) {
-            return Err(Failure::Usage(format!(
-                "the output would replace the model `{}`",
-                path.display()
-            )));
-        }
-        Ok(path)
+        self.output.clone().unwrap_or_else(|| self.output_dir.join(name))
     }
 }

@@ -16,7 +16,7 @@ impl Completions {
         // Into memory, because the generator panics on a closed pipe.
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Arguments::command(), "avior", &mut script);
-        output::result(&String::from_utf8_lossy(&script));
+        output::bytes(&script);
         Ok(())
     }
 }

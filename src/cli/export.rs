@@ -1,9 +1,8 @@
 use std::path::PathBuf;
 
 use super::open::ModelArguments;
-use super::{Failure, Outcome};
+use super::{Outcome, destination};
 use crate::analysis::Diagnostic;
-use crate::files;
 use crate::formats::{tflite, tosa};
 use crate::import;
 
@@ -20,15 +19,12 @@ pub struct Export {
 
 impl Export {
     pub fn run(self) -> Outcome {
-        if !import::is_foreign(&self.output) {
-            return Err(Failure::Usage("`export` writes no text; use `avior import`".to_owned()));
-        }
-        let opened = self.model.open()?;
+        let opened = self.model.open_for(&self.output)?;
         let model = opened.checked(Diagnostic::is_error)?;
         opened.show_findings(model.placeholders(&opened.db))?;
         let write = if import::names_tosa(&self.output) { tosa::write } else { tflite::write };
         let bytes = write(&model.live_graph(&opened.db))
             .map_err(|error| format!("cannot export `{}`: {error}", self.model.path.display()))?;
-        Ok(files::write(&self.output, &bytes)?)
+        destination::write(&[(&self.output, &bytes)])
     }
 }

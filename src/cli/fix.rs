@@ -2,7 +2,7 @@
 
 use super::open::Opened;
 use super::{Outcome, output};
-use crate::analysis::render::{line_and_column, printable};
+use crate::analysis::render::line_and_column;
 use crate::db::SourceFile;
 use crate::files;
 use crate::ide::fixes::{Effect, apply, fixes};
@@ -25,7 +25,7 @@ pub fn apply_exact_fixes(opened: &mut Opened) -> Outcome {
         let Some((fix, place)) = found else { break };
         let (file, line) = (place.file, line_and_column(db, &place).0);
         let path = file.path(db).to_owned();
-        reports.push(printable(&format!("Fixed {}:{line}: {}", path.display(), fix.action)));
+        reports.push(format!("Fixed {}:{line}: {}", path.display(), fix.action));
         let text = apply(file.text(db), fix.edits.iter().map(|(at, new)| (&at.span, new.as_str())));
         opened.db.set_source(&path, text);
         changed.extend(Some(file).filter(|file| !changed.contains(file)));
@@ -37,6 +37,6 @@ pub fn apply_exact_fixes(opened: &mut Opened) -> Outcome {
     let texts =
         changed.iter().map(|file| (file.path(&opened.db), file.text(&opened.db).as_bytes()));
     files::write_all(&texts.collect::<Vec<_>>())?;
-    reports.iter().for_each(|report| output::remark(report));
+    reports.iter().for_each(|report| output::status(report));
     Ok(())
 }

@@ -1,4 +1,3 @@
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::open::Opened;
@@ -41,8 +40,7 @@ impl Fmt {
     fn format_file(&self, path: &Path) -> Outcome {
         let (name, is_piped) = (path.display(), path == Path::new("-"));
         let text = if is_piped {
-            let mut text = String::new();
-            std::io::stdin().read_to_string(&mut text).map(|_| text).map_err(|e| e.to_string())
+            files::read_piped_text()
         } else if import::is_foreign(path) {
             Err("only `.avior` files can be formatted".to_owned())
         } else {
@@ -55,7 +53,7 @@ impl Fmt {
                 Err(format!("`{name}` is not formatted").into())
             }
             Some(tidy) if is_piped && !self.check => {
-                output::result(&tidy);
+                output::bytes(tidy.as_bytes());
                 Ok(())
             }
             Some(tidy) if tidy != text => Ok(files::write(path, tidy.as_bytes())?),

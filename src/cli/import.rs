@@ -40,7 +40,7 @@ impl Import {
         let graph = import::read_graph(&self.path)?;
         let imported = import::import(&graph, &self.path, &weights_name)?;
         if let Some(note) = import::note(&graph) {
-            output::remark(&format!("note[{}]: {}", note.rule.name, note.message));
+            output::status(&format!("note[{}]: {}", note.rule.name, note.message));
         }
         if self.update {
             return self.update_weights(&text_path, &imported.weights);
@@ -64,7 +64,7 @@ impl Import {
         }
         files::write_all(&[(&weights_path, &weights), (&text_path, imported.text.as_bytes())])?;
         let layers = counted(graph.nodes.len(), "layer");
-        output::remark(&format!(
+        output::status(&format!(
             "Wrote {} ({layers}) and {}",
             text_path.display(),
             weights_path.display()
@@ -96,7 +96,7 @@ impl Import {
             Err(cause) => return Err(format!("cannot read `{}`: {cause}", path.display()).into()),
         };
         files::write(path, &updated.write()?)?;
-        output::remark(&format!("Updated {}", path.display()));
+        output::status(&format!("Updated {}", path.display()));
         Ok(())
     }
 }

@@ -4,6 +4,7 @@ mod build;
 mod check;
 mod completions;
 mod deny;
+mod destination;
 mod explain;
 mod export;
 mod fix;
@@ -89,7 +90,7 @@ pub fn run_command_line() -> ExitCode {
         Command::Lsp(command) => command.run(),
         Command::Completions(command) => command.run(),
     };
-    match outcome {
+    match outcome.and(output::finish().map_err(Failure::Input)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {
             failure.show();

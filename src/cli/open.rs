@@ -1,10 +1,10 @@
 //! What the commands that take a model share: opening it, and showing its diagnostics.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::progress::Progress;
 use super::target_flags::TargetFlags;
-use super::{Failure, Outcome, output};
+use super::{Failure, Outcome, destination, output};
 use crate::analysis::build::Build;
 use crate::analysis::render::{render, worth_showing};
 use crate::analysis::{Diagnostic, Model, Unit, locate};
@@ -45,6 +45,20 @@ impl ModelArguments {
     pub fn root_files(&self) -> Vec<PathBuf> {
         [std::slice::from_ref(&self.path), &self.target.config[..], &project::files_for(&self.path)]
             .concat()
+    }
+
+    /// As [`Self::open`], for a command that will write `output`.
+    pub fn open_for(&self, output: &Path) -> Outcome<Opened> {
+        let opened = self.open()?;
+        self.spare_inputs(&opened, &[output.to_owned()])?;
+        Ok(opened)
+    }
+
+    /// Refuses `outputs` if one is among the files that the model is made of.
+    pub fn spare_inputs(&self, opened: &Opened, outputs: &[PathBuf]) -> Outcome {
+        // Checking is what reads the weights and the used files.
+        opened.diagnostics();
+        destination::check(outputs, &[self.root_files(), opened.db.files_read()].concat())
     }
 
     /// As [`Self::open`], for a file that has been read already.

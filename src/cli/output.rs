@@ -1,14 +1,51 @@
 //! Writes to the terminal: in colour where that is wanted, and quietly into a closed pipe.
 
-use std::io::Write;
+use std::io::{self, Write};
+use std::sync::OnceLock;
 
 use annotate_snippets::{Group, Level, Renderer};
 
 use crate::analysis::render::printable;
+use crate::diagnostics::is_unprintable;
+
+static FIRST_FAILURE: OnceLock<io::Error> = OnceLock::new();
 
 /// A command's result, on standard output.
 pub fn result(text: &str) {
-    _ = writeln!(std::io::stdout(), "{}", text.trim_end());
+    bytes((inert(text.trim_end()) + "\n").as_bytes());
+}
+
+/// A file's contents, on standard output.
+pub fn bytes(bytes: &[u8]) {
+    let mut out = io::stdout().lock();
+    if let Err(error) = out.write_all(bytes).and_then(|()| out.flush())
+        && error.kind() != io::ErrorKind::BrokenPipe
+    {
+        _ = FIRST_FAILURE.set(error);
+    }
+}
+
+/// Fails if some of the result was lost, as on a full disk.
+pub fn finish() -> Result<(), String> {
+    FIRST_FAILURE.get().map_or(Ok(()), |error| Err(format!("cannot write the result: {error}")))
+}
+
+/// What a command did, on standard error.
+pub fn status(text: &str) {
+    remark(&inert(text));
+}
+
+/// Spells out what would command a terminal, in the way that leaves JSON's meaning as it is.
+fn inert(text: &str) -> String {
+    let mut inert = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character != '\n' && is_unprintable(character) {
+            inert += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            inert.push(character);
+        }
+    }
+    inert
 }
 
 /// Text that may hold colours, on standard error.

@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
 use super::open::ModelArguments;
-use super::{Failure, Outcome, output};
-use crate::files;
+use super::progress::Progress;
+use super::{Outcome, destination, output};
 use crate::ide::Document;
 use crate::ide::schedules::Schedules;
 
@@ -20,22 +20,20 @@ pub struct Report {
 impl Report {
     pub fn run(self) -> Outcome {
         let path = self.output.unwrap_or_else(|| self.model.path.with_extension("html"));
-        if files::identity(&path) == files::identity(&self.model.path) {
-            return Err(Failure::Usage(format!("the report would replace `{}`", path.display())));
-        }
-        let opened = self.model.open()?;
+        let opened = self.model.open_for(&path)?;
         let (db, model) = (&opened.db, opened.checked(|_| true)?);
         let mut schedules = Schedules::default();
         if let Some(job) = model.job(db) {
-            schedules.record(model, job.clone(), job.run(&()));
+            schedules.record(model, job.clone(), job.run(&Progress::new(&())));
         }
         // A model that is over its budget is the one whose report is wanted most.
         let report = crate::report::Report::gather(
             Document { db, unit: opened.unit, schedules: &schedules },
             model,
         );
-        files::write(&path, report.to_html().as_bytes())?;
-        output::remark(&format!("Wrote {}", path.display()));
+        let page = report.to_html(&Progress::new(&()));
+        destination::write(&[(&path, page.as_bytes())])?;
+        output::status(&format!("Wrote {}", path.display()));
         opened.show(&schedules.diagnostics(db, opened.unit))
     }
 }

@@ -6,7 +6,7 @@ use super::{Failure, Outcome};
 use crate::analysis::Settings;
 use crate::ethosu::target::{ConfigFile, Setting, TargetError, TargetOptions};
 use crate::files;
-use crate::project::{Options, ProjectError, Search};
+use crate::project::{self, Options, ProjectError, Search};
 
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Target")]
@@ -29,9 +29,18 @@ pub struct TargetFlags {
     /// Performance (the default), or Size for the smallest arena
     #[arg(long, alias = "optimize", value_name = "GOAL")]
     optimise: Option<String>,
-    /// The most SRAM to use. A model that cannot fit is an error
-    #[arg(long, value_name = "BYTES")]
+    /// The most SRAM to use, such as 262144 or 256KiB. A model that cannot fit is an error
+    #[arg(long, value_name = "BYTES", value_parser = byte_count)]
     arena_cache_size: Option<u64>,
+}
+
+fn byte_count(text: &str) -> Result<u64, &'static str> {
+    let digits = text.to_lowercase().replace('_', "");
+    let whole = match digits.strip_prefix("0x") {
+        Some(hexadecimal) => u64::from_str_radix(hexadecimal, 16),
+        None => digits.parse(),
+    };
+    whole.ok().or_else(|| project::bytes_in(text)).ok_or("expected bytes, or a size such as 256KiB")
 }
 
 impl TargetFlags {
@@ -58,10 +67,15 @@ impl TargetFlags {
     /// The flags, over what the project around `model` says.
     pub fn settings(&self, model: &Path) -> Outcome<Settings> {
         let flags = self.options()?;
-        // A damaged `--config` file is bad input, where the other flags are bad usage.
-        TargetOptions { configs: flags.configs.clone(), ..Default::default() }.resolve()?;
         let project = Search::default().options_for(model)?;
-        Ok(project.under(&Options::from_flags(flags)).settings()?)
+        let settings = project.under(&Options::from_flags(flags.clone())).settings();
+        settings.map_err(|error| match flags.resolve() {
+            // A damaged `--config` file is bad input, where the other flags are bad usage.
+            Err(own) if own.message == error.message && own.setting == Setting::Config => {
+                own.into()
+            }
+            _ => error.into(),
+        })
     }
 }
 

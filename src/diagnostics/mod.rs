@@ -7,6 +7,6 @@ mod wording;
 pub use problem::{Place, Problem};
 pub(crate) use rule::rule;
 pub use rule::{Rule, Severity};
-pub use wording::{alternatives, byte_size, counted, grouped, near_miss};
+pub use wording::{alternatives, byte_size, counted, grouped, is_unprintable, near_miss};
 
 rule!(pub LIMIT_EXCEEDED, "limit-exceeded", Error);

@@ -28,6 +28,15 @@ pub fn alternatives<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     }
 }
 
+/// Whether `character` would command a terminal, break a line, or reorder the text around it.
+pub fn is_unprintable(character: char) -> bool {
+    let sets_direction = matches!(
+        character,
+        '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'
+    );
+    character.is_control() || sets_direction || matches!(character, '\u{2028}' | '\u{2029}')
+}
+
 /// "1 tensor", "2 tensors".
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

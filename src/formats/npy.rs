@@ -88,9 +88,6 @@ fn split_header(bytes: &[u8]) -> Result<(NpyHeader, &[u8]), String> {
     let (length, rest) = match bytes.strip_prefix(MAGIC) {
         Some([1, _, a, b, rest @ ..]) => (u32::from_le_bytes([*a, *b, 0, 0]), rest),
         Some([_, _, a, b, c, d, rest @ ..]) => (u32::from_le_bytes([*a, *b, *c, *d]), rest),
-        _ if bytes.starts_with(b"version https://git-lfs") => {
-            return Err("it is a Git LFS pointer; fetch the real file with `git lfs pull`".into());
-        }
         _ if bytes.starts_with(b"PK") => return Err(format!("this is an archive; {SAVE_PLAIN}")),
         _ => return Err(format!("this is not a `.npy` file; {SAVE_PLAIN}")),
     };
@@ -184,7 +181,6 @@ mod tests {
         let huge = "(4294967296, 4294967296, 2)";
         assert!(error(&file("'|i1'", "False", huge, &[])).contains("too large"));
         assert!(error(b"PK\x03\x04").contains("archive"));
-        assert!(error(b"version https://git-lfs.github.com/spec/v1").contains("git lfs pull"));
         let whole = write(DType::F32, &[2], &[0; 8]);
         assert!((0..whole.len()).all(|length| read(&whole[..length]).is_err()));
     }

@@ -62,7 +62,7 @@ impl Weights {
     /// Tensors share `file`'s bytes.
     pub fn read(file: &Bytes) -> Result<Self, String> {
         let (header_bytes, metadata) =
-            SafeTensors::read_metadata(file).map_err(|error| explain(file, &error))?;
+            SafeTensors::read_metadata(file).map_err(|error| explain(&error))?;
         let origins = read_header(&metadata)?;
         let data = file.slice(size_of::<u64>() + header_bytes..);
         let stored = metadata.tensors().into_iter().map(|(key, info)| {
@@ -150,10 +150,7 @@ impl Weights {
     }
 }
 
-fn explain(file: &[u8], error: &SafeTensorError) -> String {
-    if file.starts_with(b"version https://git-lfs") {
-        return "it is a Git LFS pointer; fetch the real file with `git lfs pull`".to_owned();
-    }
+fn explain(error: &SafeTensorError) -> String {
     format!("it is cut short, or is no safetensors file ({error})")
 }
 

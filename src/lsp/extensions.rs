@@ -52,7 +52,7 @@ impl Server {
             Some(Report::gather(document, model))
         };
         let report = self.with_figures(uri, gather).await?;
-        let drawn = tokio::task::spawn_blocking(move || report.map(|report| report.to_html()));
+        let drawn = tokio::task::spawn_blocking(move || report.map(|report| report.to_html(&())));
         drawn.await.map_err(|_| Error::internal_error())
     }
 

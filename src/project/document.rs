@@ -115,25 +115,17 @@ impl<'a> Value<'a> {
     }
 
     pub fn bytes(self) -> Result<u64, ProjectError> {
-        let units = [("b", 1.0), ("", 1.0), ("kib", 1024.0), ("mib", 1048576.0)];
         let bytes = match self.value.get_ref().as_integer() {
             Some(integer) => u64::from_str_radix(integer.as_str(), integer.radix()).ok(),
-            None => self.quantity(&units),
+            None => self.text().ok().and_then(bytes_in),
         };
         bytes.ok_or_else(|| self.expected("a number of bytes, or a size such as \"256 KiB\""))
     }
 
     pub fn nanoseconds(self) -> Result<u64, ProjectError> {
-        let time = self.quantity(&[("us", 1e3), ("µs", 1e3), ("ms", 1e6), ("s", 1e9)]);
+        let units = [("us", 1e3), ("µs", 1e3), ("ms", 1e6), ("s", 1e9)];
+        let time = self.text().ok().and_then(|text| quantity(text, &units));
         time.ok_or_else(|| self.expected("a time such as \"5 ms\""))
-    }
-
-    fn quantity(self, units: &[(&str, f64)]) -> Option<u64> {
-        let text = self.text().ok()?.trim().to_lowercase();
-        let number = text.trim_end_matches(char::is_alphabetic);
-        let (_, factor) = units.iter().find(|(unit, _)| *unit == &text[number.len()..])?;
-        let amount = number.trim().replace('_', "").parse::<f64>().ok()? * factor;
-        (0.0..1e18).contains(&amount).then(|| amount.round() as u64)
     }
 
     fn expected(self, what: &str) -> ProjectError {
@@ -144,4 +136,17 @@ impl<'a> Value<'a> {
         };
         self.place().error(format!("expected {what}, found {found}"))
     }
+}
+
+/// A size such as `256 KiB`.
+pub fn bytes_in(text: &str) -> Option<u64> {
+    quantity(text, &[("b", 1.0), ("", 1.0), ("kib", 1024.0), ("mib", 1048576.0)])
+}
+
+fn quantity(text: &str, units: &[(&str, f64)]) -> Option<u64> {
+    let text = text.trim().to_lowercase();
+    let number = text.trim_end_matches(char::is_alphabetic);
+    let (_, factor) = units.iter().find(|(unit, _)| *unit == &text[number.len()..])?;
+    let amount = number.trim().replace('_', "").parse::<f64>().ok()? * factor;
+    (0.0..1e18).contains(&amount).then(|| amount.round() as u64)
 }

@@ -11,6 +11,8 @@ mod tests;
 use std::path::{Path, PathBuf};
 
 use self::document::Value;
+#[cfg(feature = "cli")]
+pub use self::document::bytes_in;
 pub use self::error::{Place, ProjectError};
 pub use self::models::{Pattern, stem};
 pub use self::options::Options;

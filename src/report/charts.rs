@@ -2,6 +2,7 @@
 
 use super::{Layer, Measured, escape, link};
 use crate::diagnostics::byte_size;
+use crate::ethosu::host::Host;
 use crate::graph::Placement;
 
 const WIDTH: f64 = 460.0;
@@ -62,8 +63,8 @@ pub(super) fn arena(layers: &[Layer], measured: &Measured) -> String {
 }
 
 /// The least latency for each amount of SRAM, with this build marked.
-pub(super) fn trade(measured: &Measured) -> String {
-    let curve = measured.job.sram_curve(&()).into_iter();
+pub(super) fn trade(measured: &Measured, host: &dyn Host) -> String {
+    let curve = measured.job.sram_curve(host).into_iter();
     let points: Vec<(u64, u64)> =
         curve.map(|point| (point.sram_bytes.into(), point.cycles)).collect();
     let own = (measured.sram_bytes, measured.cycles);

@@ -12,6 +12,7 @@ use crate::analysis::build::Job;
 use crate::analysis::render::{lines, printable};
 use crate::analysis::{Diagnostic, Model};
 use crate::diagnostics::{Severity, byte_size, grouped};
+use crate::ethosu::host::Host;
 use crate::graph::Placement;
 use crate::ide::diagnostics::{diagnostics, full_message, shown_at};
 use crate::ide::{Document, figures};
@@ -101,14 +102,17 @@ impl Report {
         }
     }
 
-    pub fn to_html(&self) -> String {
+    pub fn to_html(&self, host: &dyn Host) -> String {
         let sections = [
             ("Diagnostics", self.remarks()),
             (
                 "Arena over time",
                 self.measured.as_ref().map(|m| charts::arena(&self.layers, m)).unwrap_or_default(),
             ),
-            ("SRAM against latency", self.measured.as_ref().map(charts::trade).unwrap_or_default()),
+            (
+                "SRAM against latency",
+                self.measured.as_ref().map(|m| charts::trade(m, host)).unwrap_or_default(),
+            ),
             ("Time per layer", self.table()),
             ("Text", self.listing()),
         ];

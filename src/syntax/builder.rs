@@ -4,7 +4,7 @@ use super::Span;
 use super::errors::{self, ParseError, SYNTAX};
 use super::items::ItemTokens;
 use super::tree::{ItemKind, Node, NodeId, Statement};
-use crate::diagnostics::{LIMIT_EXCEEDED, Problem};
+use crate::diagnostics::{LIMIT_EXCEEDED, Problem, is_unprintable};
 
 /// Later stages walk the tree recursively, so its height is bounded here.
 const MAX_NESTING: u8 = 100;
@@ -145,7 +145,7 @@ fn unescape(mut rest: &str) -> Option<String> {
 pub fn quote(text: &str) -> String {
     let escape = |character: char| match character {
         '"' | '\\' => format!("\\{character}"),
-        _ if character.is_control() => character.escape_unicode().to_string(),
+        _ if is_unprintable(character) => character.escape_unicode().to_string(),
         _ => character.to_string(),
     };
     format!("\"{}\"", text.chars().map(escape).collect::<String>())

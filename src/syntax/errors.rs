@@ -45,7 +45,12 @@ pub fn describe(text: &str, lexemes: &[Lexeme], error: ParseError) -> Problem<Sp
     let shown: String = spelling.chars().take(40).collect();
     let problem =
         Problem::new(&SYNTAX, found.span, format!("expected {expected}, found `{shown}`"));
+    let ends_with = |ending: fn(&str) -> bool| ending(text[..problem.place.start].trim_end());
     match found.token {
+        _ if ends_with(is_cut_fraction) => problem.help("write a digit after the point: `1.0`"),
+        _ if ends_with(|before| before.ends_with('#')) => {
+            problem.help("a comment starts with `//`")
+        }
         Token::Position => problem.help(format!("write a fraction as `0{shown}`")),
         Token::Invalid if ["'", "“", "”", "„", "‘"].contains(&spelling) => {
             problem.help("text goes between plain double quotes")
@@ -59,6 +64,12 @@ pub fn describe(text: &str, lexemes: &[Lexeme], error: ParseError) -> Problem<Sp
         }
         _ => problem,
     }
+}
+
+/// Whether `text` ends as `1.` does.
+fn is_cut_fraction(text: &str) -> bool {
+    let word = text.rsplit(|c: char| !c.is_alphanumeric() && !"._".contains(c)).next();
+    word.and_then(|word| word.strip_suffix('.')).is_some_and(|whole| whole.parse::<u64>().is_ok())
 }
 
 /// Shortens the parser's list of acceptable tokens to those that a person would have meant.

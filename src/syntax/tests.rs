@@ -70,6 +70,27 @@ fn what_is_missing_is_reported_on_its_own_line() {
 }
 
 #[test]
+fn numbers_and_lists_mean_the_same_however_they_are_spelt() {
+    let item = |value: &str| {
+        let parse = parse(&format!("const A = {value};"));
+        assert_eq!(parse.errors, [], "{value}");
+        parse.items[0].item.clone()
+    };
+    assert_eq!(
+        item("f([1_000, 1e-3, 2E+2,], a: (x, y,),)"),
+        item("f([1000, 0.001, 200.0], a: (x, y))")
+    );
+}
+
+#[test]
+fn pythons_habits_get_their_way_out() {
+    for (text, help) in [("const A = [1., 2.0];", "`1.0`"), ("# Note\nconst A = 1;", "`//`")] {
+        let errors = parse(text).errors;
+        assert!(errors[0].help.as_ref().is_some_and(|own| own.contains(help)), "{errors:?}");
+    }
+}
+
+#[test]
 fn deep_nesting_is_one_error() {
     for (open, close) in [("[", ""), ("[", "]"), ("-", ""), ("1+", "")] {
         let text = format!("const A = {}1{};", open.repeat(50_000), close.repeat(50_000));

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::folder::{AVIOR, Folder, POOL};
+use crate::folder::{AVIOR, DIGITS, Folder, POOL, npy};
 
 const ON_THE_CPU: &str = "model m(é: f32[1, 2, 2, 1]) {\n  let ü = max_pool2d(é, size: 2); ü }";
 
@@ -32,6 +32,10 @@ fn sarif_places_a_result_and_describes_its_rule() {
     folder.write("bad.avior", "model {");
     let log = parsed(&folder.run(1, "check bad.avior --format sarif"));
     assert_eq!(log["runs"][0]["results"][0]["level"], "error");
+
+    let printed = folder.run(1, "check absent.avior --format sarif");
+    let log = parsed(printed.split("\nerror").next().unwrap());
+    assert_eq!(log["runs"][0]["results"][0]["ruleId"], "unreadable-file");
 }
 
 /// The first run of the log, which standard error may follow.
@@ -127,7 +131,7 @@ fn no_color_wins_over_a_wish_for_colour() {
 }
 
 #[test]
-fn every_command_has_an_example_and_completes_in_every_shell() {
+fn every_command_has_an_example_that_works_and_completes_in_every_shell() {
     let folder = Folder::new();
     let help = folder.run(0, "--help");
     let rows = help.lines().skip_while(|line| *line != "Commands:").skip(1);
@@ -136,10 +140,18 @@ fn every_command_has_an_example_and_completes_in_every_shell() {
         .filter(|&name| name != "help")
         .collect();
     assert!(commands.contains(&"build"), "{help}");
+    folder.write("kws.tflite", DIGITS);
+    folder.write("models/pool.avior", POOL);
+    folder.write("mfcc.npy", npy("|i1", "(8, 8, 1)", &[0; 64]));
+    folder.run(0, "build kws.tflite -o kws_vela.tflite");
     for command in &commands {
         let help = folder.run(0, &format!("{command} --help"));
         let example = help.split_once("\nExample").map_or("", |halves| halves.1);
-        assert!(example.contains(&format!("avior {command}")), "{help}");
+        let start = example.find(&format!("avior {command}")).expect(&help);
+        // The server's example needs an editor, and the tests of the server play one.
+        if *command != "lsp" {
+            folder.run(0, example[start + "avior ".len()..].trim_end_matches(['\n', ')']));
+        }
     }
     for shell in ["bash", "zsh", "fish", "elvish", "PowerShell"] {
         let script = folder.run(0, &format!("completions {shell}"));

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::folder::{DIGITS, Folder, POOL, npy};
+use crate::folder::{AVIOR, DIGITS, Folder, POOL, npy};
 
 #[test]
 fn text_and_tflite_give_the_same_binary_however_the_text_is_saved() {
@@ -164,7 +164,7 @@ fn watching_encodes_only_what_changed_and_outlives_an_error() {
     let folder = Folder::new();
     folder.run(0, "import digits.tflite -o digits.avior");
     let text = folder.text("digits.avior");
-    let mut command = Command::new(env!("CARGO_BIN_EXE_avior"));
+    let mut command = Command::new(AVIOR);
     command.args(["build", "digits.avior", "--watch", "-o", "out.tflite"]).current_dir(&folder.0);
     let mut child = Stopped(command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap());
     let lines = BufReader::new(child.0.stderr.take().unwrap()).lines().map_while(Result::ok);
@@ -220,4 +220,31 @@ fn the_report_is_one_inert_page_even_when_the_budget_is_blown() {
     let page = folder.text("a.html");
     assert!(page.contains("&lt;script&gt;") && !page.contains("<script") && !page.contains("http"));
     assert!(page.contains("data-line=\"4\"><g ") && page.contains("class=\"node npu\""), "{page}");
+}
+
+#[test]
+fn a_result_far_beyond_its_range_saturates_on_both_engines() {
+    let folder = Folder::new();
+    for (element, layer, largest) in [
+        ("i8(1.0, 0)", "dense(x, tensor(i8(1.0, 0)[1, 400], 127), out: i8(1e-6, 5))", 127),
+        ("i8(1.0, 0)", "matmul(x, x, transpose_right: true, out: i8(1e-6, 5))", 127),
+        ("i16(1.0, 0)", "dense(x, tensor(i8(1.0, 0)[1, 400], 127), out: i16(0.01, 0))", 32767),
+    ] {
+        folder.write("a.avior", format!("model m(x: {element}[1, 400]) {{ {layer} }}"));
+        let values = i32::to_le_bytes(largest).repeat(400);
+        folder.write("x.npy", npy("<i4", "(400,)", &values));
+        let printed = folder.run(0, "run a.avior --engine reference --input x.npy");
+        assert!(printed.contains(&format!("= {largest}\n")), "{layer}: {printed}");
+        folder.run(0, "build a.avior --verify");
+    }
+}
+
+#[test]
+fn formatting_a_pipe_gives_what_formatting_the_file_does() {
+    let folder = Folder::new();
+    folder.write("a.avior", format!("\u{feff}{}", POOL.replace('\n', "\r\n").replace(", ", ",")));
+    let source = fs::File::open(folder.0.path().join("a.avior")).unwrap();
+    let piped = folder.execute(0, Command::new(AVIOR).args(["fmt", "-"]).stdin(source));
+    folder.run(0, "fmt a.avior");
+    assert_eq!([&piped, &folder.text("a.avior")], [&POOL.replace('\n', "\r\n"); 2]);
 }

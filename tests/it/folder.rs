@@ -37,6 +37,13 @@ impl Folder {
         self.execute(status, Command::new(AVIOR).args(arguments.split(' ')))
     }
 
+    /// As [`Self::run`], for a line of `sh` in which `avior` is the program.
+    #[cfg(target_os = "linux")]
+    pub fn shell(&self, status: i32, line: &str) -> String {
+        let script = format!("avior() {{ \"$0\" \"$@\"; }}; {line}");
+        self.execute(status, Command::new("sh").args(["-c", &script, AVIOR]))
+    }
+
     pub fn execute(&self, status: i32, command: &mut Command) -> String {
         let output = command.current_dir(self.0.path()).output().unwrap();
         let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();

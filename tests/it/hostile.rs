@@ -1,17 +1,13 @@
 //! Bad input is refused quickly. The kernel ends a run that passes its caps, and it counts
 //! processor time, so a busy machine makes no difference.
 
-use std::process::Command;
-
-use crate::folder::{AVIOR, DIGITS, Folder, POOL, npy};
+use crate::folder::{DIGITS, Folder, POOL, npy};
 
 const CAPS: &str = "ulimit -t 30 && ulimit -d 500000";
 
 fn capped(folder: &Folder, status: i32, arguments: &str) -> String {
-    let mut shell = Command::new("sh");
-    shell.args(["-c", &format!("{CAPS} && exec \"$0\" {arguments}"), AVIOR]);
     // Each thread's stack counts as memory.
-    folder.execute(status, shell.env("RAYON_NUM_THREADS", "2"))
+    folder.shell(status, &format!("{CAPS} && export RAYON_NUM_THREADS=2 && avior {arguments}"))
 }
 
 fn assert_refused(arguments: &str, text: &str, cause: &str) {
@@ -94,6 +90,59 @@ fn tensors_at_and_past_the_limit() {
     for engine in ["run --engine npu", "run --engine reference"] {
         assert_refused(engine, "model m() { state(i8[2_000_000_000]) }", "the limit is 1 GiB");
     }
+}
+
+#[test]
+fn a_feature_map_that_only_its_padding_takes_past_the_limit() {
+    let pool =
+        "model m(x: i8(0.5, 0)[1, 11585, 11585, 1]) { max_pool2d(x, size: 3, padding: same) }";
+    assert_refused("build", pool, "error[limit-exceeded]: an NPU operation's padded input");
+}
+
+#[test]
+fn thousands_of_tensors_at_once() {
+    let (inputs, names) =
+        (numbered(20_000, |n| format!("x{n}: i8[1], ")), numbered(20_000, |n| format!("x{n}, ")));
+    let outputs = model(&format!("({})", "relu(x), ".repeat(20_000)));
+    for text in [format!("model m({inputs}) {{ concat({names} axis: 0) }}"), outputs] {
+        assert_refused("build", &text, "more than 4096 tensors alive at once");
+    }
+    let unpacked = "model m(x: i8[16384]) { for i in 0..40000 from y = x { let all = unpack(y, axis: 0); y } }";
+    assert_refused("check", unpacked, "error[limit-exceeded]");
+}
+
+#[test]
+fn layers_that_are_each_cut_into_thousands_of_pieces() {
+    let pools = "model m(x: i8(0.5, 0)[4000, 4, 4, 1]) {
+        for i in 0..5000 from y = x { max_pool2d(y, size: 3, padding: same) }
+    }";
+    assert_refused("build", pools, "more than 262144 NPU operations");
+}
+
+#[test]
+fn long_graphs_that_a_naive_pass_would_walk_again_and_again() {
+    let folder = Folder::new();
+    let pairs = "for i in 0..24000 from y = x { to_nhwc(to_nhcwb16(y), channels: 1) }";
+    folder.write("pairs.avior", model(pairs));
+    assert!(capped(&folder, 0, "check pairs.avior").contains("m: 0 operators"));
+    folder.write("skips.avior", model("for i in 0..200 from y = x { add(y, x, out: x.element) }"));
+    capped(&folder, 0, "report skips.avior");
+    assert_eq!(
+        folder.text("skips.html").split("</svg>").next().unwrap().matches("\"arrow\"").count(),
+        399
+    );
+}
+
+#[test]
+fn files_past_the_limit_of_their_size() {
+    let folder = Folder::new();
+    for (name, bytes, limit) in [("a.avior", 17 << 20, "16 MiB"), ("a.tflite", 3 << 30, "2048 MiB")]
+    {
+        std::fs::File::create(folder.0.path().join(name)).unwrap().set_len(bytes).unwrap();
+        assert!(capped(&folder, 1, &format!("check {name}")).contains(limit));
+    }
+    assert!(capped(&folder, 1, "check /dev/zero").contains("a device"));
+    assert!(capped(&folder, 1, "fmt - < /dev/zero").contains("16 MiB"));
 }
 
 #[test]

@@ -60,6 +60,77 @@ fn labels_give_the_accuracy_of_scores_and_of_classes() {
 }
 
 #[test]
+fn labels_may_be_one_hot_or_text() {
+    let folder = Folder::new();
+    folder.write("scores.avior", "model m(x: i8[1, 3]) { x }");
+    folder.write("x.npy", npy("|i1", "(2, 3)", &[9, 1, 2, 0, 5, 6]));
+    let run = |status, labels: &[u8]| {
+        folder.write("y", labels);
+        folder.run(status, "run scores.avior --input x.npy --labels y")
+    };
+    let one_hot = npy("|u1", "(2, 3)", &[1, 0, 0, 0, 1, 0]);
+    for labels in [&one_hot[..], b"0\n1\n", "\u{feff}0\r\n\r\n 1".as_bytes(), b"0.0e+00\r1.0e+00"] {
+        assert_eq!(run(0, labels), "accuracy: 50.00% (1 of 2)\n");
+    }
+    assert!(run(1, &npy("|u1", "(2, 3)", &[1, 0, 0, 0, 1, 1])).contains("row 1 is not one-hot"));
+    assert!(run(1, b"0\ncat").contains("line 2 is `cat`"));
+}
+
+#[test]
+fn an_array_may_lack_its_batch_and_its_one_channel_and_be_in_any_order() {
+    let rows = [1_i16, 2, 3, 4, 5, 6].map(i16::to_le_bytes).concat();
+    let columns = npy(">i2", "(2, 3)", &[1_i16, 4, 2, 5, 3, 6].map(i16::to_be_bytes).concat());
+    let at = columns.windows(5).position(|word| word == b"False").unwrap();
+    let columns = [&columns[..at], b"True ", &columns[at + 5..]].concat();
+    for array in [npy("<i2", "(2, 3, 1)", &rows), npy("<i2", "(2, 3)", &rows), columns] {
+        assert!(echo(0, "i16[1, 2, 3, 1]", &array).contains("[1, 2, 3, 1] = 1 2 3 4 5 6\n"));
+    }
+    assert!(
+        echo(1, "i16[1, 2, 3, 1]", &npy("<i2", "(3, 2)", &rows)).contains("takes [1, 2, 3, 1]")
+    );
+}
+
+#[test]
+fn a_git_lfs_pointer_is_named_in_the_place_of_any_file() {
+    let folder = Folder::new();
+    folder.write("pool.avior", POOL);
+    folder.write("trained.avior", "weights w = \"lfs\";");
+    for name in ["lfs", "lfs.avior", "lfs.tflite", "lfs.tosa"] {
+        folder.write(name, "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n");
+    }
+    for rest in [
+        "lfs.avior",
+        "lfs.tflite",
+        "lfs.tosa",
+        "trained.avior",
+        "pool.avior --config lfs",
+        "pool.avior -i lfs",
+    ] {
+        assert!(folder.run(1, &format!("run {rest}")).contains("git lfs pull"), "{rest}");
+    }
+}
+
+#[test]
+fn a_size_may_be_spelt_as_in_a_settings_file() {
+    let folder = Folder::new();
+    for size in ["1024", "1_024", "0x400", "1KiB", "1kib"] {
+        let printed = folder.run(1, &format!("build digits.tflite --arena-cache-size {size}"));
+        assert!(printed.contains("the limit is 1024\n"), "{printed}");
+    }
+    folder.run(2, "build digits.tflite --arena-cache-size 1K");
+}
+
+#[test]
+fn a_mistake_in_a_config_file_is_bad_input_and_no_wrong_usage() {
+    let folder = Folder::new();
+    for body in ["core_clock", "core_clock=fast"] {
+        folder.write("a.ini", format!("[System_Config.Mine]\n{body}"));
+        folder.run(1, "check digits.tflite --config a.ini --system-config Mine");
+    }
+    folder.run(2, "check digits.tflite --system-config Mine");
+}
+
+#[test]
 fn a_compiled_file_refuses_another_target() {
     let folder = Folder::new();
     folder.write("pool.avior", POOL);

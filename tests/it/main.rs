@@ -8,5 +8,8 @@ mod frozen;
 mod hostile;
 mod inputs;
 mod lowering;
+mod names;
+#[cfg(target_os = "linux")]
+mod outputs;
 mod server;
 mod shift_example;

@@ -3,6 +3,7 @@ mod sarif;
 
 use super::deny::Deny;
 use super::open::ModelArguments;
+use super::progress::Progress;
 use super::{Failure, Outcome, output};
 use crate::analysis::build::Measured;
 use crate::analysis::render::printable;
@@ -62,7 +63,8 @@ impl Check {
         let builds = opened.models.iter().map(|&model| {
             let is_wanted = self.format == Format::Json || model.has_limits(db);
             let is_needed = is_wanted && model.job(db).is_some();
-            let Measured { build, findings } = is_needed.then(|| model.measure(db, &()))?;
+            let Measured { build, findings } =
+                is_needed.then(|| model.measure(db, &Progress::new(&())))?;
             diagnostics.extend(findings.into_iter().map(|finding| locate(db, finding)));
             build
         });

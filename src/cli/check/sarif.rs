@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use crate::analysis::Diagnostic;
-use crate::analysis::render::line_and_column;
+use crate::analysis::render::{line_and_column, printable};
 use crate::db::Db;
 use crate::diagnostics::{Rule, Severity};
 use crate::sema::Location;
@@ -116,7 +116,8 @@ fn result(rule: &Rule, severity: Severity, message: &str, location: Value) -> Va
 
 /// A message in which a name from the model cannot become a link.
 fn plain(text: &str) -> Value {
-    json!({ "text": without_placeholders(text).replace("](", "] (") })
+    let lines: Vec<_> = text.lines().map(printable).collect();
+    json!({ "text": without_placeholders(&lines.join("\n")).replace("](", "] (") })
 }
 
 /// In SARIF a single brace belongs to a placeholder, such as `{0}`.

@@ -5,16 +5,18 @@ mod samples;
 use std::path::PathBuf;
 
 use super::open::ModelArguments;
-use super::{Failure, Outcome, output};
+use super::progress::Progress;
+use super::{Failure, Outcome, destination, output};
 use crate::analysis::Diagnostic;
 use crate::analysis::render::printable;
 use crate::diagnostics::counted;
 use crate::engine::{npu, reference};
+use crate::ethosu::host::Host;
 use crate::ethosu::target::Target;
 use crate::formats::npy;
 use crate::graph::{Graph, TensorId};
+use crate::import;
 use crate::inspect::{Depth, compiled_for, inspect};
-use crate::{files, import};
 use labels::Labels;
 use samples::Samples;
 
@@ -29,7 +31,7 @@ pub struct Run {
     /// A .npy file to write for each output, in order [default: print them]
     #[arg(short, long, value_name = "FILE", num_args = 1..)]
     output: Vec<PathBuf>,
-    /// A .npy file with the class of each sample, to print the accuracy of the first output
+    /// A .npy or text file with the class of each sample, to print the accuracy of the first output
     #[arg(long, value_name = "FILE")]
     labels: Option<PathBuf>,
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
@@ -51,6 +53,9 @@ type Inference<'a> = Box<dyn FnMut(&[&[u8]]) -> Result<Vec<Vec<u8>>, reference::
 
 impl Run {
     pub fn run(self) -> Outcome {
+        // An output may replace a sample, as in a loop that feeds results back.
+        let spared = [&self.model.root_files(), self.labels.as_slice()].concat();
+        destination::check(&self.output, &spared)?;
         let graph = self.executable()?;
         self.require_files("--input", &self.input, &graph, &graph.inputs)?;
         if !self.output.is_empty() {
@@ -74,7 +79,7 @@ impl Run {
         let arrays: Vec<_> = arrays.collect();
         let files =
             self.output.iter().zip(&arrays).map(|(path, bytes)| (path.as_path(), &bytes[..]));
-        Ok(files::write_all(&files.collect::<Vec<_>>())?)
+        destination::write(&files.collect::<Vec<_>>())
     }
 
     /// The graph for the chosen engine: compiled for the NPU, plain for the reference.
@@ -85,6 +90,7 @@ impl Run {
             Some(graph) => self.model.import(&graph)?,
             None => self.model.open()?,
         };
+        self.model.spare_inputs(&opened, &self.output)?;
         let model =
             opened.checked(|found| self.engine == Engine::Npu || Diagnostic::is_error(found))?;
         opened.show_findings(model.placeholders(&opened.db))?;
@@ -153,7 +159,9 @@ impl Run {
                 .map(|mut e| Box::new(move |x: &[&[u8]]| e.run(x)) as _)?,
         };
         let mut results = vec![Vec::new(); graph.outputs.len()];
-        for sample in samples.iter() {
+        let progress = Progress::new(&());
+        for (done, sample) in (0..).zip(samples.iter()) {
+            progress.progress("Running", done, samples.count() as u64);
             results.iter_mut().zip(inference(&sample)?).for_each(|(all, one)| all.extend(one));
         }
         Ok(results)

@@ -70,7 +70,13 @@ fn read_input(path: &Path, input: &Tensor) -> Result<(Option<usize>, Vec<u8>), S
         return Ok((None, values));
     }
     let array = npy::read(&bytes)?;
-    let stack = stack_size(&array.shape, &input.ty.shape).ok_or_else(|| {
+    // Grey images are usually saved without their one channel.
+    let shapes = [
+        Some(&input.ty.shape[..]),
+        input.ty.shape.strip_suffix(&[1]).filter(|_| input.ty.shape.rank() > 2),
+    ];
+    let mut shapes = shapes.into_iter().flatten();
+    let stack = shapes.find_map(|wanted| stack_size(&array.shape, wanted)).ok_or_else(|| {
         format!(
             "its shape is {}, but the input `{}` takes {}",
             array.shape, input.name, input.ty.shape

@@ -73,7 +73,8 @@ impl Sections {
 fn add_file(table: &mut Table, file: &str, text: &str) -> Result<(), TargetError> {
     let options = ParseOption { enabled_quote: false, enabled_escape: false, ..Default::default() };
     // The parser takes indented comments for keys, and lets a line without `=` run into the next.
-    let lines: Vec<_> = text.trim_start_matches('\u{feff}').lines().map(without_comment).collect();
+    let lines = text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));
+    let lines: Vec<_> = lines.map(without_comment).collect();
     let is_known = |line: &&str| {
         line.is_empty() || line.starts_with('[') && line.ends_with(']') || line.contains(['=', ':'])
     };
@@ -93,6 +94,11 @@ fn add_file(table: &mut Table, file: &str, text: &str) -> Result<(), TargetError
         entry.values.extend(values.iter().map(|(key, value)| (key.to_lowercase(), value.into())));
     }
     Ok(())
+}
+
+/// Vela reads them with Python, which allows `1_000`.
+fn number<T: FromStr>(value: &str) -> Option<T> {
+    value.replace('_', "").parse().ok()
 }
 
 fn without_comment(line: &str) -> &str {
@@ -117,12 +123,12 @@ impl Section<'_> {
     }
 
     pub fn count<T: FromStr>(&self, key: &str) -> Result<Option<T>, TargetError> {
-        self.get(key, "a whole number", |value| value.parse().ok())
+        self.get(key, "a whole number", number)
     }
 
     pub fn real(&self, key: &str, range: RangeInclusive<f64>) -> Result<Option<f64>, TargetError> {
         let wanted = format!("a number from {:e} to {:e}", range.start(), range.end());
-        self.get(key, &wanted, |value| value.parse().ok().filter(|number| range.contains(number)))
+        self.get(key, &wanted, |value| number(value).filter(|number| range.contains(number)))
     }
 
     pub fn choice<T: Copy>(&self, key: &str, from: &[(&str, T)]) -> Result<Option<T>, TargetError> {

@@ -20,9 +20,6 @@ pub fn require_tflite(bytes: &[u8]) -> Result<()> {
     let mentions = |word: &[u8]| head.windows(word.len()).any(|own| own.eq_ignore_ascii_case(word));
     let (found, help) = match head {
         [] => ("an empty file", "copy or convert the model again"),
-        _ if head.starts_with(b"version https://git-lfs") => {
-            ("a Git LFS pointer", "run `git lfs pull` to fetch the model itself")
-        }
         [0x89, b'H', b'D', b'F', ..] => ("a Keras HDF5 file", CONVERT_KERAS),
         [b'P', b'K', 3, 4, ..] if mentions(b"data.pkl") => ("a PyTorch archive", CONVERT_TORCH),
         [b'P', b'K', 3, 4, ..] if mentions(b"keras") => ("a Keras archive", CONVERT_KERAS),
@@ -31,6 +28,9 @@ pub fn require_tflite(bytes: &[u8]) -> Result<()> {
         [0x80, 2..=5, ..] => ("a Python pickle, as PyTorch saves", CONVERT_TORCH),
         [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => ("a NumPy array", "pass the model instead"),
         [_, _, _, _, b'T', b'O', b'S', b'A', ..] => ("a TOSA graph", "name it `.tosa`"),
+        [_, _, _, _, 0, 0, 0, 0, b'{', b'"', ..] => {
+            ("a safetensors file", "pass the `.avior` file that names these weights")
+        }
         // Protocol buffers: field 1 is the version, and a producer, domain or graph follows.
         [0x08, 1, 0x12, ..] if mentions(b"serve") || mentions(b"VariableOp") => {
             ("a TensorFlow SavedModel", CONVERT_KERAS)
@@ -40,6 +40,9 @@ pub fn require_tflite(bytes: &[u8]) -> Result<()> {
         }
         _ if mentions(b"<!doctype html") || mentions(b"<html") => {
             ("a web page", "download the raw file, not the page that shows it")
+        }
+        _ if !head.contains(&0) && (mentions(b"model ") || mentions(b"weights ")) => {
+            ("text", "Avior's own text needs the extension `.avior`, and no import")
         }
         _ => {
             let message =

@@ -153,14 +153,16 @@ fn operators_out_of_order_are_refused() {
 
 #[test]
 fn other_formats_are_named() {
-    let files: [(&'static [u8], &str); 8] = [
+    let files: [(&'static [u8], &str); 10] = [
         (b"", "empty"),
-        (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         (b"\x89HDF\r\n\x1a\n", "Keras"),
         (b"PK\x03\x04....archive/data.pkl", "PyTorch"),
         (b"PK\x03\x04....", "zip"),
         (b"\x08\x07\x12\x07pytorch", "ONNX"),
         (b"\n<!DOCTYPE html>", "web page"),
+        (b"PK\x03\x04....metadata.json{\"keras_version\"", "Keras"),
+        (b"\x40\0\0\0\0\0\0\0{\"a\":", "safetensors"),
+        (b"model m(x: i8[1]) { x }", "`.avior`"),
         (b"hello, world", "TFL3"),
     ];
     for (bytes, words) in files {
