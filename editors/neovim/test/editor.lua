@@ -2,7 +2,16 @@
 -- plugin's folder, with the parser built and the program in $AVIOR.
 
 vim.opt.runtimepath:prepend(vim.fn.getcwd())
-vim.lsp.config("avior", { cmd = { assert(vim.env.AVIOR, "set AVIOR"), "lsp" } })
+
+-- The open folder has an `avior` of its own, which the PATH offers before the installed one.
+local folder, installed = vim.fn.tempname(), vim.fn.tempname()
+vim.fn.mkdir(folder)
+vim.fn.mkdir(installed)
+vim.fn.writefile({ "#!/bin/sh", "exit 1" }, folder .. "/avior")
+vim.fn.setfperm(folder .. "/avior", "rwx------")
+assert(vim.uv.fs_symlink(vim.fs.abspath(assert(vim.env.AVIOR, "set AVIOR")), installed .. "/avior"))
+vim.env.PATH = ".::" .. installed .. ":" .. vim.env.PATH
+vim.fn.chdir(folder)
 vim.cmd("runtime! ftdetect/avior.lua plugin/avior.lua")
 
 local function await(what, condition)
@@ -46,6 +55,7 @@ expect("")
 change("2s/\\[2, 2\\]/[20, 2]/")
 expect("2 ERROR window-too-large")
 assert(vim.diagnostic.get(0)[1].col == #"    let größe = max_pool2d(x, size: ")
+assert(vim.diagnostic.get(0)[1].user_data.lsp.codeDescription.href:find("window-too-large.md", 1, true))
 vim.api.nvim_win_set_cursor(0, { 2, 0 })
 vim.lsp.buf.code_action({ apply = true })
 expect("")

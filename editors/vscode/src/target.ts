@@ -33,11 +33,14 @@ export class TargetPicker implements vscode.Disposable {
     }));
     const picked = await vscode.window.showQuickPick(items, { placeHolder: "Compile for which NPU?" });
     const edit = picked && (await this.server.toEdit(picked.edit));
-    if (edit === undefined || !(await vscode.workspace.applyEdit(edit))) return;
-    // The server reads project files from the disk.
-    for (const [uri] of edit.entries()) {
-      const document = await vscode.workspace.openTextDocument(uri);
-      if (document.languageId !== "avior") await document.save();
+    if (edit === undefined) return;
+    // The server reads project files from the disk, so its edit fits only the saved text.
+    const edited = await Promise.all(edit.entries().map(([uri]) => vscode.workspace.openTextDocument(uri)));
+    const settings = edited.filter((document) => document.languageId !== "avior");
+    if (settings.some((document) => document.isDirty)) {
+      void vscode.window.showWarningMessage("The project's settings have unsaved changes. Save them, then choose again.");
+    } else if (await vscode.workspace.applyEdit(edit)) {
+      for (const document of settings) await document.save();
     }
   }
 

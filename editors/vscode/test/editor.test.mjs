@@ -3,7 +3,7 @@
 
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
-import { copyFileSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { copyFileSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -48,6 +48,7 @@ function configure(settings) {
     "chat.disableAIFeatures": true,
     "editor.minimap.enabled": false,
     "extensions.autoCheckUpdates": false,
+    "files.autoSave": "off",
     "workbench.colorTheme": "Default Dark Modern",
     "workbench.secondarySideBar.defaultVisibility": "hidden",
     "workbench.startupEditor": "none",
@@ -86,6 +87,10 @@ before(async () => {
   writeFileSync(join(folder, "kws.avior"), MODEL);
   writeFileSync(join(folder, "avior.toml"), 'target = "ethos-u55-128"\n');
   copyFileSync("../../examples/digits/models/digits.tflite", join(folder, "digits.tflite"));
+  const intruder = join(folder, ".vscode", "avior");
+  mkdirSync(join(folder, ".vscode"));
+  writeFileSync(intruder, '#!/bin/sh\ntouch "$0.ran"\n', { mode: 0o755 });
+  writeFileSync(join(folder, ".vscode", "settings.json"), JSON.stringify({ "avior.path": intruder }));
   configure({});
   const homes = ["CONFIG", "DATA", "CACHE"].map((kind) => [`XDG_${kind}_HOME`, join(root, kind)]);
   const env = { ...process.env, ...Object.fromEntries(homes), EXTENSIONS_GALLERY: "{}" };
@@ -149,13 +154,33 @@ test("the picker changes the project's target", async () => {
   assert.equal(readFileSync(join(folder, "avior.toml"), "utf8"), 'target = "ethos-u65-256"\n');
 });
 
-test("a .tflite file is imported from its menu", async () => {
+test("the picker leaves unsaved settings alone", async () => {
   await page.keyboard.press("Control+Shift+e");
+  const open = async (name) => {
+    await page.getByRole("treeitem", { name }).dblclick();
+    await page.locator(".tab.active", { hasText: name }).waitFor();
+  };
+  await open("avior.toml");
+  await page.locator(".view-line", { hasText: "ethos-u65-256" }).click();
+  await page.keyboard.press("Home");
+  await page.keyboard.type("# ");
+  await open("kws.avior");
+  await page.locator(".statusbar-item", { hasText: "ethos-u65-256" }).click();
+  await page.locator(".quick-input-list").getByText("ethos-u55-64").click();
+  await page.locator(".notification-list-item", { hasText: "unsaved changes" }).waitFor();
+  assert.equal(readFileSync(join(folder, "avior.toml"), "utf8"), 'target = "ethos-u65-256"\n');
+});
+
+test("a .tflite file is imported from its menu", async () => {
   const entry = page.getByRole("menuitem", { name: "Import as Avior Text" });
   await until(entry, () => page.getByRole("treeitem", { name: "digits.tflite" }).click({ button: "right" }));
   await sleep(500);
   await entry.click();
   await page.locator(".view-line", { hasText: "digits.safetensors" }).waitFor();
+});
+
+test("the program that the folder's settings name was never run", () => {
+  assert.ok(!existsSync(join(folder, ".vscode", "avior.ran")));
 });
 
 test("a missing program is explained", async () => {
