@@ -1,6 +1,7 @@
 //! Layers at a model's edge that only adapt data for its caller, who could do without them.
 
 use std::collections::HashMap;
+use std::hash::Hash;
 
 use crate::diagnostics::{Place, Problem, byte_size, rule};
 use crate::graph::{DType, Graph, Node, Placement, TensorId};
@@ -30,9 +31,8 @@ pub fn adapters(graph: &Graph) -> Vec<Adapter> {
         node.inputs.iter().for_each(|&id| readers.entry(id).or_default().push(index));
         writers.extend(node.outputs.iter().map(|&id| (id, index)));
     }
-    let uses = |id| {
-        readers.get(&id).map_or(0, Vec::len) + graph.outputs.iter().filter(|&&o| o == id).count()
-    };
+    let returned = counts(graph.outputs.iter().copied());
+    let uses = |id| readers.get(&id).map_or(0, Vec::len) + returned.get(&id).unwrap_or(&0);
     let reader = |id| readers.get(&id).filter(|_| uses(id) == 1).map(|readers| readers[0]);
     let writer = |id| writers.get(&id).copied().filter(|_| uses(id) == 1);
     let mut found = Vec::new();
@@ -46,13 +46,17 @@ pub fn adapters(graph: &Graph) -> Vec<Adapter> {
         found.extend(adapters_along(graph, std::iter::successors(writer(output), previous), None));
     }
     // A layer that touches both edges is the model's purpose.
-    let nodes: Vec<_> = found.iter().map(|adapter| adapter.node).collect();
+    let nodes = counts(found.iter().map(|adapter| adapter.node));
     let is_whole_model =
-        |node: &Node| graph.inputs.contains(&node.inputs[0]) && graph.outputs == node.outputs;
-    found.retain(|a| {
-        nodes.iter().filter(|&&n| n == a.node).count() == 1 && !is_whole_model(&graph.nodes[a.node])
-    });
+        |node: &Node| graph.outputs == node.outputs && graph.inputs.contains(&node.inputs[0]);
+    found.retain(|a| nodes[&a.node] == 1 && !is_whole_model(&graph.nodes[a.node]));
     found
+}
+
+fn counts<T: Eq + Hash>(items: impl Iterator<Item = T>) -> HashMap<T, usize> {
+    let mut counts = HashMap::new();
+    items.for_each(|item| *counts.entry(item).or_default() += 1);
+    counts
 }
 
 /// Of the layers from an edge inwards: a conversion that comes first, and a transposition that

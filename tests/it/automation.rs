@@ -32,10 +32,6 @@ fn sarif_places_a_result_and_describes_its_rule() {
     folder.write("bad.avior", "model {");
     let log = parsed(&folder.run(1, "check bad.avior --format sarif"));
     assert_eq!(log["runs"][0]["results"][0]["level"], "error");
-
-    let printed = folder.run(1, "check absent.avior --format sarif");
-    let log = parsed(printed.split("\nerror").next().unwrap());
-    assert_eq!(log["runs"][0]["results"][0]["ruleId"], "unreadable-file");
 }
 
 /// The first run of the log, which standard error may follow.

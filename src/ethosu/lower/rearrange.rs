@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{Axis, Builder, Map, Pointwise, tiling};
+use crate::ethosu::limits::LIVE_TENSORS;
 use crate::ethosu::program::{Element, Function, Table};
 use crate::graph::Layer;
 use crate::ops::{Concat, Rearrange, Selection};
@@ -67,6 +68,8 @@ pub(super) fn lower_concat(builder: &mut Builder, op: &Concat, layer: &Layer) {
                 let rescale = Function::Table(Table::Bytes(Arc::new(table)));
                 builder.write(&part.raw(), Pointwise::identity(&input.raw()).function(rescale));
             }
+            // Relocating one operand looks at all the others.
+            None if layer.operands.len() > LIVE_TENSORS => builder.copy(&input, &part),
             None => {
                 builder.relocate(&input, &part, rows).unwrap_or_else(|| builder.copy(&input, &part))
             }
