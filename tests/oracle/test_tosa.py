@@ -164,6 +164,14 @@ def test_a_sum_overflows_for_both_or_for_neither(avior):
     assert "i32" in avior("run", model, "--engine", "reference", *files, status=1).stderr
 
 
+def test_a_variable_is_not_taken_for_a_constant(avior):
+    g = Graph()
+    total = g.variable([1, 2], "INT32")
+    added = g.op("ADD", [g.input([2], "INT32"), g.op("IDENTITY", [total])])
+    message = avior("check", avior.file(g.serialize([added]), "model.tosa"), status=1).stderr
+    assert f'"{total.name}" is a variable' in message
+
+
 def test_every_operator_that_we_lack_is_named(avior):
     g = Graph()
     binary = g.serialize([g.op("BITWISE_NOT", [g.op("CLZ", [g.input([4], "INT32")])])])

@@ -22,6 +22,7 @@ pub fn read(bytes: impl Into<Bytes>) -> Result<Graph> {
     identify::require_tflite(&bytes)?;
     let file = File::new(&bytes);
     let root = file.root().map_err(|error| error.at("the header"))?;
+    each(root, model::METADATA, "metadata", require_uncompressed)?;
     let buffers = each(root, model::BUFFERS, "buffer", |table| read_buffer(&bytes, &file, table))?;
     let codes = each(root, model::CODES, "operator code", read_code)?;
     let tables = subgraph_tables(root, &codes).map_err(|error| error.at("the model"))?;
@@ -186,8 +187,11 @@ fn check_order(graph: &Graph) -> Result<()> {
     }
 }
 
-/// `None` unless it has a key for each input and output.
+/// `None` unless it is the main subgraph's, and has a key for each input and output.
 fn read_signature(table: Table, graph: &Graph) -> Result<Option<Signature>> {
+    if table.scalar(signature::SUBGRAPH, 0u32)? != 0 {
+        return Ok(None);
+    }
     let keys = |slot, ids: &[TensorId]| -> Result<Option<Vec<String>>> {
         let entry = |entry: Table| {
             let tensor = entry.scalar(tensor_map::TENSOR, 0u32)?;
@@ -202,6 +206,14 @@ fn read_signature(table: Table, graph: &Graph) -> Result<Option<Signature>> {
     let both =
         keys(signature::INPUTS, &graph.inputs)?.zip(keys(signature::OUTPUTS, &graph.outputs)?);
     Ok(both.map(|(inputs, outputs)| Signature { name, inputs, outputs }))
+}
+
+fn require_uncompressed(table: Table) -> Result<()> {
+    if table.string(metadata::NAME)? == schema::COMPRESSION {
+        return Err(Error::new("the weights are compressed for TensorFlow Lite Micro")
+            .help("pass the model from before that step; Avior compresses weights for the NPU"));
+    }
+    Ok(())
 }
 
 fn read_arena_plan(table: Table, buffers: &[Blob], subgraphs: &mut [Subgraph]) -> Result<()> {

@@ -26,7 +26,7 @@ tables! {
     }
     buffer { DATA = 0, OFFSET = 1, SIZE = 2 }
     metadata { NAME = 0, BUFFER = 1 }
-    signature { INPUTS = 0, OUTPUTS = 1, KEY = 2 }
+    signature { INPUTS = 0, OUTPUTS = 1, KEY = 2, SUBGRAPH = 4 }
     tensor_map { NAME = 0, TENSOR = 1 }
 }
 
@@ -35,12 +35,15 @@ pub const VERSION: u32 = 3;
 /// Metadata of `i32`s: 0, the number of subgraphs, that of tensors, then an offset or -1 for each.
 pub const ARENA_PLAN: &str = "OfflineMemoryAllocation";
 
+/// Metadata that marks weights as indices into tables, for TensorFlow Lite Micro to expand.
+pub const COMPRESSION: &str = "COMPRESSION_METADATA";
+
 /// The element type of a resource variable's handle.
 pub const RESOURCE: u8 = 13;
 
 /// In the order of their codes, from 0.
 const TYPES: &str = "f32 f16 i32 u8 i64 string bool i16 complex64 i8 f64 complex128 u64 resource \
-                     variant u32 u16 i4 bf16 i2 u4";
+                     variant u32 u16 i4 bf16 i2 u4 f8e4m3fn f8e5m2";
 
 pub fn dtype(code: u8) -> Result<DType> {
     let Some(name) = TYPES.split(' ').nth(code.into()) else {

@@ -41,11 +41,19 @@ pub fn block<'a>(file: &'a File<'a>) -> Result<Block<'a>> {
     let main = main_of(top.tables(root::REGIONS)?, region::NAME)?;
     let main = main_of(main.tables(region::BLOCKS)?, block::NAME)?;
     let tensors = main.tables(block::TENSORS)?.into_iter().map(|table| {
+        let name = table.string(tensor::NAME)?;
+        // Its data is only a first value, and plain IDENTITY operators may read and write it.
+        if table.scalar(tensor::VARIABLE, 0_u8)? != 0 {
+            return Err(Error::new(format!(
+                "{name:?} is a variable, and Avior reads no TOSA state"
+            ))
+            .help("export the state as an input and an output"));
+        }
         let data = match table.scalar::<u64>(tensor::OFFSET, 0)? {
             0 | 1 => table.bytes(tensor::DATA, 1)?,
             offset => file.take(offset as usize, table.scalar::<u64>(tensor::SIZE, 0)? as usize)?,
         };
-        Ok((table.string(tensor::NAME)?, Declared { table, data }))
+        Ok((name, Declared { table, data }))
     });
     let shapes = main.tables(block::SHAPES)?.into_iter().map(|table| {
         let extents = DType::I64.integers(table.bytes(shape::DATA, 1)?);

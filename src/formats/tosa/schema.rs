@@ -90,7 +90,7 @@ tables! {
     version { MAJOR = 0, MINOR = 1, PATCH = 2, DRAFT = 3 }
     region { NAME = 0, BLOCKS = 1 }
     block { NAME = 0, OPERATORS = 1, TENSORS = 2, INPUTS = 3, OUTPUTS = 4, SHAPES = 5 }
-    tensor { NAME = 0, SHAPE = 1, TYPE = 2, DATA = 3, UNRANKED = 5, OFFSET = 7, SIZE = 8 }
+    tensor { NAME = 0, SHAPE = 1, TYPE = 2, DATA = 3, VARIABLE = 4, UNRANKED = 5, OFFSET = 7, SIZE = 8 }
     shape { NAME = 0, RANK = 1, DATA = 2 }
     operator { CODE = 0, ATTRIBUTE_CODE = 1, ATTRIBUTES = 2, INPUTS = 3, OUTPUTS = 4 }
 }

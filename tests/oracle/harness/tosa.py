@@ -79,6 +79,7 @@ class Graph:
         self.tensors: list[tuple[str, list[int], str, Array | None]] = []
         self.operators: list[tuple[str, list[str], str, Sequence[Any]]] = []
         self.inputs: list[Value] = []
+        self.variables: list[Value] = []
 
     def _declare(self, shape: Sequence[int], dtype: str, values: Array | None = None) -> Value:
         value = Value(f"t{len(self.tensors)}", list(shape), dtype)
@@ -92,6 +93,11 @@ class Graph:
     def constant(self, values: ArrayLike, dtype: str) -> Value:
         array = np.atleast_1d(values).astype(TYPES[dtype])
         return self._declare(array.shape, dtype, array)
+
+    def variable(self, values: ArrayLike, dtype: str) -> Value:
+        array = np.atleast_1d(values).astype(TYPES[dtype])
+        self.variables.append(self._declare(array.shape, dtype, array))
+        return self.variables[-1]
 
     def weights(self, shape: Sequence[int], dtype: str = "INT8", limit: int = 127) -> Value:
         return self.constant(self.random.integers(-limit, limit, shape, endpoint=True), dtype)
@@ -142,6 +148,6 @@ class Graph:
         return [noise(self.random, value.shape, TYPES[value.dtype]) for value in self.inputs]
 
     def serialize(self, outputs: Sequence[Value]) -> bytes:
-        edges = {"inputs": self.inputs, "outputs": outputs}
+        edges = {"inputs": self.inputs, "outputs": outputs, "variables": self.variables}
         graph = {"version": self.version, "tensors": self.tensors, "operators": self.operators}
         return _ask("serialize", graph | {k: [v.name for v in vs] for k, vs in edges.items()})

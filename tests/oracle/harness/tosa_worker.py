@@ -27,6 +27,8 @@ def serialize(graph: dict[str, Any]) -> bytes:
     for name, shape, dtype, values in graph["tensors"]:
         if values is None:
             block.addTensor(name, shape, getattr(ts.DType, dtype))
+        elif name in graph["variables"]:
+            block.addTensor(name, shape, getattr(ts.DType, dtype), values, variable=True)
         else:
             serializer.addConst(shape, getattr(ts.DType, dtype), values, name)
     tables = {name.lower(): name for name in dir(ts.TosaSerializerAttribute)}
