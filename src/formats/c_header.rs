@@ -5,7 +5,6 @@ use std::fmt::Write;
 use super::tflite::{self, Kernel};
 use crate::graph::{Graph, TensorId};
 use crate::inspect::Inspection;
-use crate::ops::Op;
 
 const BYTES_PER_LINE: usize = 16;
 
@@ -64,7 +63,8 @@ static const uint8_t {name}_model[{prefix}_MODEL_BYTES] {prefix}_MODEL_ATTRIBUTE
         inputs = described("Input", graph, &graph.inputs),
         outputs = described("Output", graph, &graph.outputs),
         model_bytes = file.len(),
-        arena = (planned + allowance(graph)).next_multiple_of(16),
+        arena =
+            planned.saturating_add(tflite::overhead_bytes(graph)?).div_ceil(16).saturating_mul(16),
         fast = inspection.fast_scratch_bytes,
         count = kernels.len().max(1),
         registrations = String::from_iter(kernels.iter().map(registration)),
@@ -76,17 +76,6 @@ static const uint8_t {name}_model[{prefix}_MODEL_BYTES] {prefix}_MODEL_ATTRIBUTE
 fn planned_bytes(graph: &Graph) -> usize {
     let ends = graph.tensors.iter().filter_map(|t| Some(t.arena_offset? + t.ty.bytes()));
     ends.max().unwrap_or(0)
-}
-
-/// The interpreter's records, state that it places itself, and CPU kernels' per-channel data.
-fn allowance(graph: &Graph) -> usize {
-    let unplanned = graph.tensors.iter().filter(|t| t.arena_offset.is_none());
-    let unplanned = unplanned.filter(|t| !t.contents.is_constant()).map(|t| t.ty.bytes());
-    let on_cpu = graph.nodes.iter().filter(|node| !matches!(node.op, Op::EthosU(_)));
-    let channels =
-        on_cpu.flat_map(|node| &node.outputs).filter_map(|&id| graph[id].ty.shape.last());
-    let records = 4096 + 512 * graph.nodes.len() + 128 * graph.tensors.len();
-    records + unplanned.sum::<usize>() + 16 * channels.sum::<usize>()
 }
 
 fn registration(kernel: &Kernel) -> String {

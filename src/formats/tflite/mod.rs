@@ -12,6 +12,8 @@ mod micro;
 mod operator;
 mod operators;
 mod options;
+#[cfg(feature = "cli")]
+mod overhead;
 mod read;
 mod schema;
 mod state;
@@ -27,5 +29,7 @@ pub use error::Error;
 pub use identify::is_tflite;
 #[cfg(feature = "cli")]
 pub use micro::{Kernel, kernels};
+#[cfg(feature = "cli")]
+pub use overhead::overhead_bytes;
 pub use read::read;
 pub use write::write;

@@ -42,12 +42,18 @@ def expected(model: Model, inputs: Sequence[Array]) -> list[Array]:
 def run_tflm(model: Model, inputs: Sequence[Array]) -> list[Array]:
     graph = tflite.unpack(model).subgraphs[0]
     interpreter = tflm.Interpreter.from_bytes(tflite.contents(model), arena_size=_arena(graph))
+    return run_interpreter(interpreter, inputs, len(graph.outputs))
+
+
+def run_interpreter(
+    interpreter: tflm.Interpreter, inputs: Sequence[Array], outputs: int
+) -> list[Array]:
     runs = []
     for sample in zip(*inputs, strict=True):
         for index, value in enumerate(sample):
             interpreter.set_input(np.array(value), index)
         interpreter.invoke()
-        runs.append([interpreter.get_output(index).copy() for index in range(len(graph.outputs))])
+        runs.append([interpreter.get_output(index).copy() for index in range(outputs)])
     return [np.stack(output) for output in zip(*runs, strict=True)]
 
 
