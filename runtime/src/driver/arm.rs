@@ -73,3 +73,6 @@ impl Accelerator for ArmDriver {
         if code == 0 { Ok(()) } else { Err(Error::ArmDriver(code)) }
     }
 }
+
+#[cfg(test)]
+mod tests;
