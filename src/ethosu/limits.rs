@@ -9,8 +9,11 @@ pub const EXTENT: usize = 1 << 16;
 pub const STRIDE: usize = 3;
 pub const DILATION: usize = 2;
 
-/// `[top, left, bottom, right]`. The first two registers have 7 bits; the others follow TVM 0.18.
-pub const PADDING: [usize; 4] = [127, 127, 128, 128];
+/// `[top, left, bottom, right]`, as Arm's back end in TVM 0.18 states them for the hardware. The
+/// registers hold more than a convolution or an average may use, and Vela does not check.
+pub const CONVOLUTION_PADDING: [usize; 4] = [31, 31, 32, 32];
+pub const MAX_POOL_PADDING: [usize; 4] = [127, 127, 128, 128];
+pub const AVERAGE_PADDING: [usize; 4] = [3, 3, 4, 4];
 
 /// A bound on a kernel's size, dilation included.
 #[derive(Clone, Copy, Debug)]

@@ -13,6 +13,9 @@ use crate::engine::arena::{MemoryPlan, NpuCall};
 use crate::graph::{Contents, Graph, Node, TensorId};
 use crate::ops::Op;
 
+/// The NPU has eight base addresses, and a stream uses three.
+const SPARE_REGIONS: usize = 5;
+
 /// A reason not to run a compiled model.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Violation {
@@ -56,6 +59,7 @@ pub(super) fn violations(
         match call {
             Some(call) => {
                 checker.check_setup(call, npu);
+                checker.check_operands(node, call);
                 checker.check_stream(node, call, depth);
             }
             None => checker.check_cpu_node(node),
@@ -110,6 +114,20 @@ impl Checker<'_> {
             {
                 let message = format!(
                     "region {index} starts at arena offset {start}, not a multiple of {ALIGNMENT}"
+                );
+                self.report(Rule::Misaligned.name(), None, message);
+            }
+        }
+    }
+
+    /// TensorFlow Lite Micro gives the driver these addresses too, though no stream uses them.
+    fn check_operands(&mut self, node: &Node, call: &NpuCall) {
+        for &id in call.inputs.iter().chain(&node.outputs).take(SPARE_REGIONS) {
+            let Some(Range { start, .. }) = self.plan.place_of(id) else { continue };
+            if !start.is_multiple_of(ALIGNMENT) {
+                let name = &self.graph[id].name;
+                let message = format!(
+                    "{name:?} starts at arena offset {start}, not a multiple of {ALIGNMENT}"
                 );
                 self.report(Rule::Misaligned.name(), None, message);
             }

@@ -147,7 +147,15 @@ fn the_driver_would_refuse_another_npu_or_a_misaligned_region() {
         .iter_mut()
         .filter_map(|tensor| tensor.arena_offset.as_mut())
         .for_each(|offset| *offset += 8);
-    assert_eq!(rules(&graph), ["misaligned"; 2]);
+    assert_eq!(rules(&graph), ["misaligned"; 4]);
+}
+
+#[test]
+fn the_driver_would_refuse_a_misaligned_operand() {
+    let mut graph = start();
+    let output = copy(&mut graph, 0, 16, 24);
+    graph[output].ty = bytes_type(8);
+    assert_eq!(rules(&graph), ["misaligned"]);
 }
 
 #[test]

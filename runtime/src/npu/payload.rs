@@ -8,8 +8,8 @@ use super::Npu;
 pub const MAGIC: u32 = u32::from_le_bytes(*b"COP1");
 /// The ID register that streams are built for: architecture 1.0.6 in bits 31:16.
 pub const ID_WORD: u32 = 0x1006_6001;
-/// The length of a command stream is a 24-bit count of words.
-pub const MAX_STREAM_WORDS: usize = (1 << 24) - 1;
+/// The hardware takes a stream of under 16 MiB, though the header could count four times as much.
+pub const MAX_STREAM_WORDS: usize = (1 << 22) - 1;
 /// The payload, the read-only data and every region start at a multiple of this.
 pub const ALIGNMENT: usize = 16;
 
@@ -135,7 +135,12 @@ mod tests {
     fn the_header_is_the_one_that_vela_writes() {
         let expected = [0x3150_4f43, 0x0010_0001, 0x1807, 0x1006_6001, 5, 5, 5, 0x2345_0102];
         assert_eq!(header(Npu::U55_128, 0x1_2345), Some(expected));
-        assert_eq!(header(Npu::U55_128, 1 << 24), None);
+    }
+
+    #[test]
+    fn a_stream_stays_under_16_mib() {
+        let fits = |bytes: usize| header(Npu::U55_128, bytes / 4).is_some();
+        assert_eq!([(16 << 20) - 4, 16 << 20].map(fits), [true, false]);
     }
 
     #[test]

@@ -108,6 +108,12 @@ fn check_header(parsed: &payload::DriverPayload) -> Checked {
         "the commands start at byte {} of the payload, which is not a multiple of 16",
         parsed.stream_offset
     );
+    require!(
+        parsed.stream.len() / 4 <= payload::MAX_STREAM_WORDS,
+        HardwareLimit,
+        "the commands take {} bytes; the NPU reads under 16 MiB",
+        parsed.stream.len()
+    );
     Ok(())
 }
 

@@ -109,8 +109,15 @@ fn hardware_limits() {
     let one_pixel = [(R::OfmHeightM1, 0), (R::OfmWidthM1, 0)];
     assert_eq!(pool(&[one_pixel[0], one_pixel[1], (R::KernelStride, 0x40)]), []);
     assert_eq!(pool(&[one_pixel[0], one_pixel[1], (R::KernelStride, 0x41)]), [Rule::HardwareLimit]);
-    assert_eq!(pool(&[(R::KernelWidthM1, 7), (R::IfmPadLeft, 7)]), []);
-    assert_eq!(pool(&[(R::KernelWidthM1, 8), (R::IfmPadLeft, 8)]), [Rule::HardwareLimit]);
+    let padded = |size: i64, left, right| {
+        let sides = [(R::IfmPadLeft, left), (R::IfmPadRight, right)];
+        pool(&[one_pixel[1], (R::KernelWidthM1, size - 1), sides[0], sides[1]])
+    };
+    assert_eq!(padded(8, 3, 4), []);
+    assert_eq!([padded(8, 4, 3), padded(8, 2, 5), padded(9, 3, 4)], [[Rule::HardwareLimit]; 3]);
+    let unsigned =
+        |size: i64| pool(&[one_pixel[1], (R::KernelWidthM1, size - 1), (R::IfmPrecision, 0)]);
+    assert_eq!((unsigned(1), unsigned(2)), (vec![], vec![Rule::HardwareLimit]));
     assert_eq!(pool(&[(R::IfmPrecision, 9)]), [Rule::HardwareLimit]);
     assert_eq!(pool(&[(R::IfmPrecision, 5), (R::IfmZeroPoint, 1)]), [Rule::HardwareLimit]);
     assert_eq!(add(&[(R::Ifm2Precision, 5)]), [Rule::HardwareLimit]);
@@ -118,6 +125,15 @@ fn hardware_limits() {
         prepared(&[]).elementwise(ElementwiseMode::Shr).broken_rules(),
         [Rule::HardwareLimit]
     );
+}
+
+#[test]
+fn a_stream_of_16_mib() {
+    // `payload::header` refuses this length, so the count of words goes in afterwards.
+    let mut payload = payload_of(Npu::U55_128, &[Opcode::Stop.word(0xffff)]);
+    payload[29..32].copy_from_slice(&[0x40, 0, 0]);
+    payload.resize(32 + (16 << 20), 0);
+    assert_eq!(broken_rules(&Program::decode(&payload).unwrap(), &[], 0)[0], Rule::HardwareLimit);
 }
 
 #[test]

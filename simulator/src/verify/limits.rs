@@ -7,6 +7,7 @@ use crate::violation::{Checked, require};
 
 pub(super) fn check_kernel(kernel: &Kernel) -> Checked {
     check_window(kernel)?;
+    check_pooling(kernel)?;
     check_elements(kernel)
 }
 
@@ -25,6 +26,31 @@ fn check_window(kernel: &Kernel) -> Checked {
         height <= max_height && width <= max_width && height * width <= max_area,
         HardwareLimit,
         "this {name} has a {height}x{width} kernel; the limits are height {max_height}, width {max_width} and area {max_area}"
+    );
+    Ok(())
+}
+
+fn check_pooling(kernel: &Kernel) -> Checked {
+    let (name, axes) = (kernel.name(), [&kernel.window.y, &kernel.window.x]);
+    match kernel.function {
+        Function::Pool(PoolMode::Max) => {}
+        Function::Pool(PoolMode::Average) => {
+            require!(
+                axes.iter().all(|axis| axis.pad_before <= 3 && axis.pad_after <= 4),
+                HardwareLimit,
+                "this {name} pads by more than 3 before an axis or 4 after it"
+            );
+            // A single tap is the general conversion.
+            if axes.iter().all(|axis| axis.size == 1) {
+                return Ok(());
+            }
+        }
+        _ => return Ok(()),
+    }
+    require!(
+        kernel.ifm.element == kernel.ofm.element,
+        HardwareLimit,
+        "this {name} writes another element type than it reads"
     );
     Ok(())
 }

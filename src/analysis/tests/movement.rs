@@ -62,7 +62,7 @@ fn a_result_too_large_is_one_error() {
 fn addressing_costs_no_time() {
     let fixture = fixture(
         "let (a, b) = split(transpose(x, order: [0, 2, 1, 3]), axis: 3, parts: 2);
-         let c = reverse(slice(b, begin: [0, 1, 0, 0], size: [1, 5, 3, 4]), axes: [1]);
+         let c = slice(b, begin: [0, 1, 0, 0], size: [1, 5, 3, 4]);
          let joined = concat(max_pool2d(a, size: 2), max_pool2d(c, size: 1), axis: 3);
          reshape(concat(joined, max_pool2d(joined, size: 1), axis: 1), shape: [-1])",
     );

@@ -32,8 +32,14 @@ fn limits() -> Vec<Limit> {
         limit("dilation", DILATION.to_string(), rewritten, |op| {
             has_kind(op, "dilation", Kind::Pair)
         }),
-        limit("padding", format!("{PADDING:?}"), rewritten, |op| {
-            has_kind(op, "padding", Kind::Padding)
+        limit("padding of a convolution", format!("{CONVOLUTION_PADDING:?}"), rewritten, |op| {
+            op.name.contains("conv")
+        }),
+        limit("padding of a maximum", format!("{MAX_POOL_PADDING:?}"), rewritten, |op| {
+            op.name == "max_pool2d"
+        }),
+        limit("padding of an average", format!("{AVERAGE_PADDING:?}"), rewritten, |op| {
+            op.name == "avg_pool2d"
         }),
         limit("convolution kernel", kernel(CONVOLUTION_KERNEL), rewritten, |op| {
             op.name.contains("conv")

@@ -4,10 +4,10 @@
 use super::Check;
 use crate::diagnostics::{Place, Problem, rule};
 use crate::ethosu::limits::{
-    CONVOLUTION_KERNEL, DILATION, EXTENT, PADDED_AVERAGE_SIDE, PADDING, PIECES, STRIDE,
+    CONVOLUTION_KERNEL, CONVOLUTION_PADDING, DILATION, EXTENT, PADDED_AVERAGE_SIDE, PIECES, STRIDE,
 };
-use crate::ethosu::lower;
-use crate::ops::{Op, PoolKind, Window, per_axis};
+use crate::ethosu::lower::{self, Outside};
+use crate::ops::{Op, Window, per_axis};
 
 rule!(TOO_MANY_PIECES, "npu-too-many-pieces", Warning);
 
@@ -45,7 +45,7 @@ impl Check<'_> {
             && extents.all(|&extent| extent <= EXTENT)
             && window.stride.iter().all(|&stride| stride <= STRIDE)
             && window.dilation.iter().all(|&dilation| dilation <= DILATION)
-            && window.sides().iter().zip(PADDING).all(|(&side, most)| side <= most)
+            && window.sides().iter().zip(CONVOLUTION_PADDING).all(|(&side, most)| side <= most)
             && CONVOLUTION_KERNEL.admits(window.span())
     }
 
@@ -53,9 +53,10 @@ impl Check<'_> {
         let shape = &self.layer.input().shape;
         let mut causes = match &self.layer.op {
             Op::Convolution(convolution) => {
-                window_causes(&convolution.window(shape, &self.layer.operands[1].ty.shape), false)
+                let filter = &self.layer.operands[1].ty.shape;
+                window_causes(&convolution.window(shape, filter), Outside::Zeros)
             }
-            Op::Pool(pool) => window_causes(&pool.window(shape), pool.kind == PoolKind::Average),
+            Op::Pool(pool) => window_causes(&pool.window(shape), pool.kind.into()),
             Op::Dense(_) | Op::Matmul(_) if !self.layer.operands[1].contents.is_constant() => {
                 vec![Cause {
                     place: Place::Operand(1),
@@ -108,7 +109,7 @@ impl Check<'_> {
     }
 }
 
-fn window_causes(window: &Window, is_average: bool) -> Vec<Cause> {
+fn window_causes(window: &Window, outside: Outside) -> Vec<Cause> {
     let steps = [("stride", window.stride, STRIDE), ("dilation", window.dilation, DILATION)];
     let mut causes: Vec<_> = steps
         .into_iter()
@@ -122,10 +123,10 @@ fn window_causes(window: &Window, is_average: bool) -> Vec<Cause> {
         .collect();
 
     let sides = window.sides_reached();
-    let (most, bound) = if is_average && window.size.iter().any(|&n| n > PADDED_AVERAGE_SIDE) {
-        ([0; 4], format!("padding only for averages up to {0}x{0}", PADDED_AVERAGE_SIDE))
-    } else {
-        (PADDING, format!("up to {PADDING:?}"))
+    let most = outside.most_padding(window.size);
+    let bound = match most {
+        [0, 0, 0, 0] => format!("padding only for averages up to {0}x{0}", PADDED_AVERAGE_SIDE),
+        _ => format!("up to {most:?}"),
     };
     let nearest: [usize; 4] = std::array::from_fn(|side| sides[side].min(most[side]));
     if nearest != sides {

@@ -122,7 +122,11 @@ impl Shift {
     fn suits(self, writer: &Operation, mapping: &Mapping) -> bool {
         let rescales = match writer.kernel {
             Kernel::Convolution(_) | Kernel::Depthwise(_) => true,
-            Kernel::Pool { mode, scale, .. } => mode == Pooling::Average && scale.is_some(),
+            Kernel::Pool { mode, scale, window } => {
+                // Only a single tap may change the type.
+                let may_convert = mapping.from == mapping.to || window.size == [1, 1];
+                mode == Pooling::Average && scale.is_some() && may_convert
+            }
             Kernel::Elementwise { mode, .. } => {
                 matches!(
                     mode,

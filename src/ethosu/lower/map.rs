@@ -30,6 +30,10 @@ impl Axis {
     pub(super) fn is_broadcast(self) -> bool {
         self.extent > 1 && self.stride == 0
     }
+
+    pub(super) fn is_backwards(self) -> bool {
+        self.extent > 1 && self.stride < 0
+    }
 }
 
 fn dense_axes(shape: &[usize], innermost_stride: i64) -> Vec<Axis> {
@@ -75,9 +79,14 @@ impl Map {
         self.axes.iter().any(|axis| axis.is_broadcast())
     }
 
-    /// Whether a kernel can slide over it: adjacent channels, and nothing broadcast.
+    pub fn is_backwards(&self) -> bool {
+        self.axes.iter().any(|axis| axis.is_backwards())
+    }
+
+    /// Whether a kernel can slide over it: adjacent channels, and nothing broadcast or backwards.
     pub fn is_feature_map(&self) -> bool {
-        !self.is_broadcast() && self.axes.last().is_none_or(|c| c.extent == 1 || c.stride == 1)
+        let is_adjacent = self.axes.last().is_none_or(|c| c.extent == 1 || c.stride == 1);
+        is_adjacent && !self.is_broadcast() && !self.is_backwards()
     }
 
     pub fn with_zero_point(&self, zero_point: i32) -> Self {

@@ -46,14 +46,14 @@ pub use self::extreme::SEARCHED_EXTENT;
 pub use self::long_sum::{LONG_SUM_TERMS, scales_long_sums};
 pub use self::pool::exact_average_taps;
 pub use self::resize::resizes_exactly;
-pub use self::slide::Walk;
+pub use self::slide::{Outside, Walk};
 
 use self::builder::{Builder, element};
 use self::chains::Role;
 use self::convolve::Convolve;
 use self::map::{Axis, Map};
 use self::pointwise::{Input, Pointwise};
-use self::slide::{Outside, Slide};
+use self::slide::Slide;
 use super::binary::{Binary, Placement};
 use super::compile::partition::Stage;
 use super::error::{BackendError, check_below, check_count};

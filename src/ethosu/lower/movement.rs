@@ -1,6 +1,7 @@
 //! Moving stored values without changing them.
 
-use super::{Builder, Map, Pointwise};
+use super::{Axis, Builder, Map, Pointwise};
+use crate::ethosu::program::Element;
 
 /// The most elements that a fill keeps as a constant. It doubles them to cover the rest.
 const FILL_SEED: usize = 512;
@@ -71,7 +72,10 @@ impl Builder<'_> {
     fn replicate(&mut self, seed: &Map, output: &Map) {
         let origin = vec![0; output.rank()];
         let mut written = seed.shape();
-        self.write(&output.block(&origin, &written), Pointwise::copy(seed));
+        match seed.is_backwards() {
+            true => self.mirror(seed.clone(), output.block(&origin, &written)),
+            false => self.write(&output.block(&origin, &written), Pointwise::copy(seed)),
+        }
         for axis in (0..output.rank()).rev() {
             while written[axis] < output.extent(axis) {
                 let done = written[axis];
@@ -83,4 +87,25 @@ impl Builder<'_> {
             }
         }
     }
+
+    /// Copies in the one form that Arm's streams show: pooling reads forwards and writes backwards.
+    fn mirror(&mut self, mut input: Map, mut output: Map) {
+        for axis in 0..input.rank() {
+            if input.axes[axis].is_backwards() {
+                let count = input.extent(axis);
+                [input, output] = [input, output].map(|m| m.stepped(axis, count - 1, count, -1));
+            }
+        }
+        if input.element == Element::I32 {
+            [input, output] = [input, output].map(halves);
+        }
+        self.write(&output, Pointwise::identity(&input));
+    }
+}
+
+/// Each 32-bit element as two of 16 bits, which pooling can read.
+fn halves(map: Map) -> Map {
+    let doubled = map.axes.iter().map(|&axis| Axis { stride: 2 * axis.stride, ..axis });
+    let axes = doubled.chain([Axis { extent: 2, stride: 1 }]).collect();
+    Map { element: Element::I16, offset: 2 * map.offset, axes, ..map }
 }

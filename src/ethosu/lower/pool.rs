@@ -32,6 +32,15 @@ pub(super) fn lower(builder: &mut Builder, pool: &Pool, layer: &Layer) {
     builder.pool(pool.kind, walks, &input, &output, clamp);
 }
 
+impl From<PoolKind> for Outside {
+    fn from(kind: PoolKind) -> Self {
+        match kind {
+            PoolKind::Max => Self::Skipped,
+            PoolKind::Average => Self::Counted,
+        }
+    }
+}
+
 /// Halves the window of a maximum until the hardware takes it: each value becomes the larger of
 /// itself and the one half a window further on.
 fn shrink_window(
@@ -63,11 +72,11 @@ impl Builder<'_> {
         output: &Map,
         clamp: Option<(i32, i32)>,
     ) {
-        let (mode, outside) = match kind {
-            PoolKind::Max => (Pooling::Max, Outside::Skipped),
-            PoolKind::Average => (Pooling::Average, Outside::Counted),
+        let mode = match kind {
+            PoolKind::Max => Pooling::Max,
+            PoolKind::Average => Pooling::Average,
         };
-        let slide = Slide { walks, outside, limit: POOL_KERNEL };
+        let slide = Slide { walks, outside: kind.into(), limit: POOL_KERNEL };
         let activation = Activation { clamp, function: None };
         for (start, count) in self.chunks(input.extent(3), EXTENT) {
             let [input, output] = [input, output].map(|map| map.raw().slice(3, start, count));

@@ -89,11 +89,12 @@ mod tests {
 
     #[test]
     fn a_walk_over_whole_pixels_moves() {
-        let narrow = |map: Map| map.stepped(0, 3, 2, -2).slice(2, 1, 5);
+        let narrow = |map: Map| map.stepped(0, 1, 2, 2).slice(2, 1, 5);
         let (old, new) =
             (narrow(dense(0, &[4, 5, 8])), narrow(dense(1, &[4, 5, 20]).slice(2, 3, 8)));
         assert_eq!(CHANNELS.map(&old).as_ref(), Some(&new));
-        assert_eq!(CHANNELS.view(&old.view()), Some(new.view()));
+        let [old, new] = [old, new].map(|map| map.stepped(0, 1, 2, -1).view());
+        assert_eq!(CHANNELS.view(&old), Some(new));
     }
 
     #[test]

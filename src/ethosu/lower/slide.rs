@@ -1,7 +1,7 @@
 //! Cuts a window of any stride, dilation and padding into ones that the hardware can slide.
 
 use super::{Builder, Map};
-use crate::ethosu::limits::{self, DILATION, EXTENT, KernelLimit, PADDING, STRIDE};
+use crate::ethosu::limits::{self, CONVOLUTION_PADDING, DILATION, EXTENT, KernelLimit, STRIDE};
 use crate::ethosu::program::{Padding, Upscale, Window};
 use crate::ops;
 
@@ -85,6 +85,18 @@ pub enum Outside {
     Counted,
 }
 
+impl Outside {
+    /// The `[top, left, bottom, right]` that one operation can add around a window of this size.
+    pub fn most_padding(self, size: [usize; 2]) -> [usize; 4] {
+        match self {
+            Self::Zeros => CONVOLUTION_PADDING,
+            Self::Skipped => limits::MAX_POOL_PADDING,
+            Self::Counted if size.iter().any(|&side| side > limits::PADDED_AVERAGE_SIDE) => [0; 4],
+            Self::Counted => limits::AVERAGE_PADDING,
+        }
+    }
+}
+
 /// A window over an NHWC map.
 #[derive(Clone, Copy, Debug)]
 pub struct Slide {
@@ -146,12 +158,9 @@ impl Builder<'_> {
             walks.reverse();
         }
 
-        let counts_taps = walks.iter().all(|walk| walk.size <= limits::PADDED_AVERAGE_SIDE);
+        let most = slide.outside.most_padding(walks.map(|walk| walk.size));
         let [rows, columns] = [0, 1].map(|axis| {
-            let padding = match slide.outside {
-                Outside::Counted if !counts_taps => [0, 0],
-                _ => [PADDING[axis], PADDING[axis + 2]],
-            };
+            let padding = [most[axis], most[axis + 2]];
             self.stretches(walks[axis], input.extent(axis + 1), output.extent(axis + 1), padding)
         });
         for batch in self.repeat(input.extent(0)) {
@@ -189,11 +198,11 @@ impl Builder<'_> {
             let (walk, extent) = (walks[axis], input.extent(axis + 1));
             let [before, after] = walk.overhang(output.extent(axis + 1), extent);
             let step = walk.thinning().1;
-            let in_registers =
-                before.div_ceil(step) <= PADDING[axis] && after.div_ceil(step) <= PADDING[axis + 2];
+            let in_bounds = before.div_ceil(step) <= CONVOLUTION_PADDING[axis]
+                && after.div_ceil(step) <= CONVOLUTION_PADDING[axis + 2];
             // No window may miss the input altogether.
             let touches = before.max(after) < walk.span() && step <= extent;
-            [before, after] == [0, 0] || (in_registers && touches)
+            [before, after] == [0, 0] || (in_bounds && touches)
         };
         if fits(0) && fits(1) { input.clone() } else { self.write_padding(input, output, walks) }
     }

@@ -32,8 +32,9 @@ pub(super) fn lower(builder: &mut Builder, reduction: &Reduction, layer: &Layer)
         clamp: clamp(reduction.activation, layer),
     };
     let (input, output) = (builder.input(0), builder.output(0));
-    let is_narrow = input.element != Element::I32 && output.element != Element::I32;
-    match as_window(&input.shape(), &reduction.reduced).filter(|_| is_narrow) {
+    // A pooling window keeps its type, and reads no 32-bit data.
+    let pools = input.element == output.element && input.element != Element::I32;
+    match as_window(&input.shape(), &reduction.reduced).filter(|_| pools) {
         Some((shape, reduced)) => {
             let input = builder.reshape(&input, &shape);
             let output = builder.reshape(&output, &remaining(&shape, &reduced, true));

@@ -45,9 +45,15 @@ fn avoid_pooling(operation: &mut Operation) {
         |view: &View| view.tiles.is_none() && view.row_stride > 0 && view.column_stride > 0;
     // A function is as slow either way, and a few pixels do not repay the further registers.
     let gains = operation.activation.function.is_none() && output.shape.elements() >= 1024;
-    if gains && input.element == output.element && [input, output].iter().all(is_forward) {
+    // Only pooling is known to take a multiplier of all 32 bits.
+    let fits = scale.is_none_or(|scale| scale.multiplier < 1 << 31);
+    if gains && fits && input.element == output.element && [input, output].iter().all(is_forward) {
         let (mode, second, scale) = match scale.unwrap_or(Scale::ONE) {
-            Scale::ONE => (Elementwise::LeakyRelu, None, Scale::ONE),
+            // Arm's streams show a leaky ReLU only on 16 bits, and a maximum with one zero point.
+            Scale::ONE if input.zero_point == output.zero_point => {
+                let (value, zero_point) = (input.element.range().0, input.zero_point);
+                (Elementwise::Max, Some(Operand::Scalar { value, zero_point }), Scale::ONE)
+            }
             scale => {
                 (Elementwise::Multiply, Some(Operand::Scalar { value: 1, zero_point: 0 }), scale)
             }

@@ -2,9 +2,10 @@
 //!
 //! Legality keeps such operations on the CPU. This is the net below it.
 
+use crate::ethosu::limits::{AVERAGE_PADDING, CONVOLUTION_PADDING, MAX_POOL_PADDING};
 use crate::ethosu::program::{
     Element, Elementwise, Function, Kernel, OperandScaling, Operation, Padding, Pooling, Scale,
-    Table, Window,
+    Table, View, Window,
 };
 
 pub fn scalar_fits_register(element: Element) -> bool {
@@ -16,6 +17,9 @@ pub fn check_limits(operation: &Operation, padding: Padding) -> Result<(), Strin
     let window = operation.kernel.window();
     require(window.stride.iter().all(|&stride| stride <= 3), "a stride above 3")?;
     require(window.dilation.iter().all(|&dilation| dilation <= 2), "a dilation above 2")?;
+    require(!operation.inputs().any(is_backwards), "an input that is read backwards")?;
+    check_padding(&operation.kernel, padding)?;
+    let keeps_type = operation.input.element == operation.output.element;
     let wide_input = operation.input.element == Element::I32;
     match operation.kernel {
         Kernel::Convolution(_) | Kernel::Depthwise(_) => {
@@ -25,20 +29,47 @@ pub fn check_limits(operation: &Operation, padding: Padding) -> Result<(), Strin
         Kernel::Pool { mode, scale, .. } => {
             require(fits(window, 256, 65536), "a window higher than 256 or with over 65536 taps")?;
             require(!wide_input || mode == Pooling::ReduceSum, "pooling of 32-bit input")?;
+            let converts =
+                mode == Pooling::ReduceSum || mode == Pooling::Average && window.size == [1, 1];
+            require(keeps_type || converts, "a pooling window that changes the type")?;
             check_pool_scale(mode, window, scale, padding != Padding::default())?;
         }
-        Kernel::Elementwise { mode, .. } => {
-            use Elementwise::{CountLeadingZeros, ShiftLeft, ShiftRight};
+        Kernel::Elementwise { mode, scale, .. } => {
+            use Elementwise::{Abs, CountLeadingZeros, LeakyRelu, Max, Min, ShiftLeft, ShiftRight};
+            let is_wide = operation.output.element == Element::I32;
+            let shifts_only = wide_input || is_wide;
+            require(scale.multiplier == 1 || !shifts_only, "an output multiplier on 32 bits")?;
+            let converts = !matches!(mode, Abs | LeakyRelu | Max | Min);
+            require(keeps_type || converts, "a selection that changes the type")?;
             let only_wide = matches!(mode, CountLeadingZeros | ShiftLeft | ShiftRight);
             require(wide_input || !only_wide, "a shift or bit count of less than 32 bits")?;
             if let Elementwise::Add(scaling) | Elementwise::Subtract(scaling) = mode {
                 let is_unscaled = scaling == OperandScaling::NONE;
-                let is_wide = operation.output.element == Element::I32;
                 require(is_unscaled || !is_wide, "scaled operands with a 32-bit result")?;
             }
         }
     }
     check_activation(operation)
+}
+
+fn is_backwards(view: &View) -> bool {
+    view.shape.h > 1 && view.row_stride < 0 || view.shape.w > 1 && view.column_stride < 0
+}
+
+fn check_padding(
+    kernel: &Kernel,
+    Padding { top, left, bottom, right }: Padding,
+) -> Result<(), String> {
+    let most = match kernel {
+        Kernel::Pool { mode: Pooling::Max, .. } => MAX_POOL_PADDING,
+        Kernel::Pool { .. } => AVERAGE_PADDING,
+        _ => CONVOLUTION_PADDING,
+    };
+    let sides = [top, left, bottom, right];
+    match sides.iter().zip(most).all(|(&side, most)| side as usize <= most) {
+        true => Ok(()),
+        false => Err(format!("padding of {sides:?}, when the most is {most:?}")),
+    }
 }
 
 fn fits(window: &Window, height: u32, taps: u64) -> bool {

@@ -76,6 +76,32 @@ fn padding_on_both_sides_of_each_bound() {
 }
 
 #[test]
+fn convolutions_and_averages_pad_less_than_their_registers_hold() {
+    let mut sketch = Sketch::new(0);
+    let filter = sketch.constant("i8(0.01, 0)", &[1, 35, 35, 1], -127..=127);
+    for sides in [[31, 31, 32, 32], [32, 31, 32, 33], [31, 32, 33, 32]] {
+        let layer = |name| format!("{name}(x0, {filter}, padding: {sides:?}, out: i8(2.0, 4))");
+        let body = format!("({}, {})", layer("conv2d"), layer("depthwise_conv2d"));
+        check(&[(I8, &[1, 3, 2, 1])], &body, 2);
+    }
+    for sides in [[3, 3, 4, 4], [4, 3, 4, 5], [7, 7, 7, 7]] {
+        check(&[MAP], &format!("avg_pool2d(x0, size: [8, 8], padding: {sides:?})"), 1);
+    }
+}
+
+#[test]
+fn a_sum_over_a_window_changes_its_type() {
+    check(&[MAP], "sum(x0, axes: [1, 2], out: i16(0.3, 0))", 1);
+    check(&[(I16, &[1, 4, 5, 20])], "sum(x0, axes: [1], out: u8(0.9, 120))", 1);
+}
+
+#[test]
+fn a_mirrored_map_is_read_by_a_window_and_has_32_bits() {
+    check(&[MAP], "max_pool2d(reverse(x0, axes: [1, 2]), size: 2, padding: same)", 1);
+    check(&[(I32, &[3, 4, 5])], "(reverse(x0, axes: [0, 2]), reverse(x0, axes: [1]))", 2);
+}
+
+#[test]
 fn six_axes_broadcast_both_ways() {
     let inputs: [(_, &[usize]); 2] = [(I8, &[2, 1, 3, 1, 4, 1]), (I8, &[3, 1, 2, 1, 5])];
     check(&inputs, "subtract(x0, x1, out: i8(0.7, 1))", 1);

@@ -64,12 +64,13 @@ impl Network {
                     network.add(narrow, x)
                 }
                 6 => network.concatenate(x),
-                7 => network.look_up(random.pick(&[
-                    x,
-                    x.transposed(),
-                    x.mirror_rows(),
-                    x.step_by(2, 1),
-                ])),
+                7 => {
+                    match random.pick(&[Some(x), Some(x.transposed()), None, Some(x.step_by(2, 1))])
+                    {
+                        Some(input) => network.look_up(input),
+                        None => network.mirror(x),
+                    }
+                }
                 8 if x.shape.h < 24 => {
                     network.upscale(x, random.pick(&[Upscale::Nearest, Upscale::Zeros]))
                 }
@@ -153,6 +154,12 @@ impl Network {
         let table = Table::Bytes(std::array::from_fn(|_| self.random.below(256) as u8).into());
         let copy = Kernel::Pool { mode: Pooling::Average, window: Window::POINT, scale: None };
         self.push(copy, input, output, Some(Function::Table(table)))
+    }
+
+    fn mirror(&mut self, input: View) -> View {
+        let output = self.map(input.shape);
+        self.look_up_into(input, output.mirror_rows());
+        output
     }
 
     fn concatenate(&mut self, input: View) -> View {

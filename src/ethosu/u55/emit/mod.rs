@@ -79,8 +79,10 @@ impl Emitter {
         let words = self.stream.into_words();
         let Some(header) = payload::header(self.npu, words.len()) else {
             let node = self.spans.last().map_or(0, |span| span.node);
-            let reason =
-                format!("a run of {} command words, when the driver takes 16 million", words.len());
+            let reason = format!(
+                "a run of {} bytes of commands, when the NPU takes under 16 MiB",
+                4 * words.len()
+            );
             return Err(BackendError::Unsupported { node, reason });
         };
         let payload = header.iter().chain(&words).flat_map(|word| word.to_le_bytes()).collect();
