@@ -180,10 +180,6 @@ fn stage(path: &Path, bytes: &[u8]) -> io::Result<Option<(tempfile::NamedTempFil
     match &old {
         Some(old) if old.is_dir() => return Err(io::Error::other("it is a folder")),
         Some(old) if !old.is_file() => return fs::write(path, bytes).map(|()| None),
-        // A rename asks only the folder for permission.
-        Some(old) if old.permissions().readonly() => {
-            return Err(io::Error::other("it is read-only"));
-        }
         None if path.to_string_lossy().ends_with(std::path::is_separator) => {
             return Err(io::Error::other("that names a folder, not a file"));
         }

@@ -1,4 +1,4 @@
-//! The files that `--output` names.
+//! Writing among the user's own files.
 
 use std::path::{Path, PathBuf};
 
@@ -33,8 +33,14 @@ pub fn is_standard_output(path: &Path) -> bool {
 
 /// Standard output is written as it stands, since it may be a file that the shell appends to.
 pub fn write(outputs: &[(&Path, &[u8])]) -> Outcome {
-    let (piped, saved): (Vec<_>, Vec<_>) =
+    let (piped, saved): (Vec<(&Path, &[u8])>, Vec<_>) =
         outputs.iter().partition(|(path, _)| is_standard_output(path));
+    // Replacing a file asks only its folder for permission.
+    let is_read_only =
+        |path: &Path| path.metadata().is_ok_and(|m| m.is_file() && m.permissions().readonly());
+    if let Some((path, _)) = saved.iter().find(|(path, _)| is_read_only(path)) {
+        return Err(format!("cannot write `{}`: it is read-only", path.display()).into());
+    }
     files::write_all(&saved)?;
     piped.iter().for_each(|(_, bytes)| output::bytes(bytes));
     Ok(())

@@ -1,10 +1,9 @@
 //! `avior check --fix`.
 
 use super::open::Opened;
-use super::{Outcome, output};
+use super::{Outcome, destination, output};
 use crate::analysis::render::line_and_column;
 use crate::db::SourceFile;
-use crate::files;
 use crate::ide::fixes::{Effect, apply, fixes};
 
 /// One fix can reveal the next, so they go one at a time; this ends a pair that undo each other.
@@ -36,7 +35,7 @@ pub fn apply_exact_fixes(opened: &mut Opened) -> Outcome {
     }
     let texts =
         changed.iter().map(|file| (file.path(&opened.db), file.text(&opened.db).as_bytes()));
-    files::write_all(&texts.collect::<Vec<_>>())?;
+    destination::write(&texts.collect::<Vec<_>>())?;
     reports.iter().for_each(|report| output::status(report));
     Ok(())
 }

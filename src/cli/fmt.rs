@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use super::open::Opened;
-use super::{Failure, Outcome, output};
+use super::{Failure, Outcome, destination, output};
 use crate::analysis::{Settings, Unit};
 use crate::db::Database;
 use crate::files;
@@ -56,7 +56,7 @@ impl Fmt {
                 output::bytes(tidy.as_bytes());
                 Ok(())
             }
-            Some(tidy) if tidy != text => Ok(files::write(path, tidy.as_bytes())?),
+            Some(tidy) if tidy != text => destination::write(&[(path, tidy.as_bytes())]),
             Some(_) => Ok(()),
         }
     }

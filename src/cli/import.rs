@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use super::{Failure, Outcome, output};
+use super::{Failure, Outcome, destination, output};
 use crate::analysis::{Settings, Unit};
 use crate::db::{Database, Db};
 use crate::diagnostics::counted;
@@ -62,7 +62,7 @@ impl Import {
             )
             .into());
         }
-        files::write_all(&[(&weights_path, &weights), (&text_path, imported.text.as_bytes())])?;
+        destination::write(&[(&weights_path, &weights), (&text_path, imported.text.as_bytes())])?;
         let layers = counted(graph.nodes.len(), "layer");
         output::status(&format!(
             "Wrote {} ({layers}) and {}",
@@ -95,7 +95,7 @@ impl Import {
             Err(_) if !path.exists() => new.clone(),
             Err(cause) => return Err(format!("cannot read `{}`: {cause}", path.display()).into()),
         };
-        files::write(path, &updated.write()?)?;
+        destination::write(&[(path, &updated.write()?)])?;
         output::status(&format!("Updated {}", path.display()));
         Ok(())
     }

@@ -51,3 +51,11 @@ fn code(text: impl std::fmt::Display) -> String {
     let (fence, gap) = ("`".repeat(longest_run + 1), if longest_run > 0 { " " } else { "" });
     format!("{fence}{gap}{text}{gap}{fence}")
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_name_cannot_leave_its_markdown_code() {
+        assert_eq!(super::code("a``\n\n[b](c)\u{202e}"), r"``` a``\n\n[b](c)\u{202e} ```");
+    }
+}

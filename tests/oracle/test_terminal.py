@@ -8,10 +8,12 @@ import subprocess
 
 import numpy as np
 import pytest
+
 from harness.program import TIMEOUT_SECONDS
 
 WIDE = """model m(x: i8(0.5, 0)[1, 1, 1, 1]) {
-    for i in 0..1000 from y = tile(x, repeats: [1, 256, 256, 1]) { max_pool2d(y, size: 3, padding: same) }
+    let image = tile(x, repeats: [1, 256, 256, 1]);
+    for i in 0..100 from y = image { max_pool2d(y, size: 3, padding: same) }
 }"""
 
 

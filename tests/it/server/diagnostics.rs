@@ -102,3 +102,18 @@ fn bad_and_cancelled_requests_are_answered_and_the_server_lives() {
     assert_eq!(editor.exit_status(), Some(0));
     assert_eq!(Editor::start().exit_status(), Some(1));
 }
+
+#[test]
+fn a_crates_settings_are_read_without_running_cargo_or_its_build_script() {
+    let mut editor = Editor::start();
+    let package = "[package]\nname = 'a'\n[package.metadata.avior]\ntarget = 'ethos-u55-32'";
+    editor.save("Cargo.toml", package);
+    editor.save("build.rs", r#"fn main() { std::fs::write("ran", "").unwrap() }"#);
+    std::fs::create_dir(editor.folder.path().join("src")).unwrap();
+    editor.save("src/lib.rs", "");
+    let buffer = editor.open("a.avior", &format!("target \"ethos-u55-64\";\n{}", pool()));
+    assert_eq!(editor.rules(&buffer), ["target"]);
+    for trace in ["ran", "Cargo.lock", "target"] {
+        assert!(!editor.folder.path().join(trace).exists(), "{trace}");
+    }
+}
