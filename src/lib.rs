@@ -18,6 +18,8 @@ mod firmware;
 mod formats;
 #[cfg(all(fuzzing, feature = "cli"))]
 pub mod fuzzing;
+#[cfg(test)]
+mod generated_page;
 mod graph;
 #[cfg(feature = "cli")]
 mod ide;

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use super::output;
-use crate::formats::{c_header, raw, tflite};
+use crate::firmware::{c_header, raw};
+use crate::formats::tflite;
 use crate::graph::Graph;
 use crate::inspect::Inspection;
 

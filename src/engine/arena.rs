@@ -5,7 +5,7 @@ use std::ops::Range;
 use avior_rt::npu::payload::ALIGNMENT;
 use avior_sim::{Program, Region};
 
-use super::reference::Error;
+use super::Error;
 use crate::graph::{Graph, Node, TensorId};
 use crate::ops::Op;
 

@@ -3,8 +3,9 @@
 
 use avior_sim::{Executor, Region};
 
+use super::Error;
 use super::arena::{MemoryPlan, npu_calls};
-use super::reference::{Error, Kernel, MAX_TENSOR_BYTES, check_inputs, initial_value};
+use super::reference::{Kernel, MAX_TENSOR_BYTES, check_inputs, initial_value};
 use crate::graph::{Contents, Graph, Node, TensorId};
 
 /// What the RAM holds at first. Not zero, which would often be right by luck.

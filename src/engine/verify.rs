@@ -2,14 +2,14 @@
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::{npu, reference};
+use super::{Error, npu, reference};
 use crate::graph::{Graph, TensorType};
 
 /// More than one, so that state is carried over.
 const INFERENCES: u64 = 2;
 
 /// The first difference between the simulator on `compiled` and the reference kernels on `source`.
-pub fn compare(source: &Graph, compiled: &Graph) -> Result<Option<String>, reference::Error> {
+pub fn compare(source: &Graph, compiled: &Graph) -> Result<Option<String>, Error> {
     let (mut expected, mut found) = (reference::Engine::new(source)?, npu::Engine::new(compiled)?);
     for round in 0..INFERENCES {
         let seeds = source.inputs.iter().zip(round << 32..);

@@ -1,10 +1,9 @@
-//! What the scheduler hands to an emitter: work with every address decided.
+//! The terms in which the scheduler hands work to an emitter, with every address decided.
 
 use std::ops::Range;
 
 use super::binary::{Layout, Region};
-use super::program::{Element, Operation, Padding, Shape};
-use super::u55::Block;
+use super::program::{Element, Shape};
 
 /// Channels in a brick of [`Layout::Nhcwb16`].
 pub const BRICK: u32 = 16;
@@ -29,21 +28,6 @@ pub struct Transfer {
     pub node: usize,
     pub from: Extent,
     pub to: Extent,
-}
-
-/// Some rows and channels of an operation.
-pub struct Pass<'a> {
-    /// For everything but the shapes, places and padding.
-    pub operation: &'a Operation,
-    pub input: FeatureMap,
-    pub second: Option<FeatureMap>,
-    pub output: FeatureMap,
-    /// Exactly what is used.
-    pub padding: Padding,
-    pub block: Block,
-    /// For each core, its scales and its weights.
-    pub streams: Vec<[Extent; 2]>,
-    pub table: Option<Extent>,
 }
 
 #[derive(Clone, Copy, Debug)]

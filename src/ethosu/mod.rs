@@ -12,11 +12,12 @@ pub mod host;
 pub mod legality;
 mod limits;
 mod lower;
-pub mod program;
+mod partition;
+mod program;
 mod rewrite;
 mod schedule;
 pub mod target;
 mod u55;
 
 pub use compile::{Compiled, CurvePoint, compile, sram_curve};
-pub use generate::generate;
+use generate::generate;

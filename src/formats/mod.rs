@@ -1,13 +1,9 @@
-//! File formats.
+//! The files that hold graphs, weights and tensors.
 
-#[cfg(feature = "cli")]
-pub mod c_header;
 mod error;
 mod flatbuffer;
 #[cfg(feature = "cli")]
 pub mod npy;
-#[cfg(feature = "cli")]
-pub mod raw;
 pub mod tflite;
 pub mod tosa;
 pub mod weights;

@@ -13,8 +13,8 @@ use avior_rt::npu::Npu;
 use avior_sim::{Timing, WrittenMap};
 pub use check::Violation;
 
+use crate::engine::Error;
 use crate::engine::arena::{MemoryPlan, NpuCall, npu_calls};
-use crate::engine::reference::Error;
 use crate::ethosu::target::Target;
 use crate::graph::{Graph, Node};
 use crate::ops::Op;

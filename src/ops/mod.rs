@@ -39,7 +39,7 @@ pub use binary::{Binary, BinaryKind};
 pub use bricks::{Bricks, LANES};
 pub use concat::Concat;
 pub use convolution::{Convolution, ConvolutionKind};
-pub use correlation::Correlation;
+pub use correlation::{Correlation, CorrelationScaling};
 pub use dense::Dense;
 pub use foreign::{EthosU, Foreign};
 pub use integer::Integer;

@@ -16,7 +16,7 @@ use crate::db::Database;
 use crate::diagnostics::{Place, Problem, Severity, rule};
 use crate::engine::reference::Kernel;
 use crate::files;
-use crate::firmware::{self, Choices, Module, Names};
+use crate::firmware::rust::{self, Choices, Module, Names};
 use crate::graph::Placement;
 use crate::project::{self, Options, ProjectError, STANDALONE, Search, stem};
 use crate::sema::Finding;
@@ -165,7 +165,7 @@ impl Session<'_> {
         let source = options.self_test.unwrap_or(false).then(|| model.live_graph(db));
         let link_section = options.link_section.as_deref();
         let choices = Choices { module, file_prefix, link_section, self_test: source.as_ref() };
-        firmware::generate(&build, &choices).map_err(|error| {
+        rust::generate(&build, &choices).map_err(|error| {
             vec![Problem::new(&NO_KERNEL, model.site(db), format!("cannot generate code: {error}"))]
         })
     }

@@ -2,7 +2,6 @@
 
 pub mod binary;
 pub mod concat;
-pub mod correlation;
 pub mod lstm;
 mod multiplier;
 pub mod scaling;

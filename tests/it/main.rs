@@ -7,6 +7,7 @@ mod frozen;
 #[cfg(target_os = "linux")]
 mod hostile;
 mod inputs;
+mod layering;
 mod lowering;
 mod names;
 #[cfg(target_os = "linux")]

@@ -106,6 +106,6 @@ fn the_generated_pages_are_current() {
         ("operators.md", operators_head.to_owned() + &operators.collect::<String>()),
         ("rules.md", rules_head.to_owned() + &rules.collect::<String>()),
     ] {
-        crate::analysis::tests::require_current(&docs().join(name), &text);
+        crate::generated_page::require_current(&docs().join(name), &text);
     }
 }

@@ -10,7 +10,7 @@ use super::{Failure, Outcome, destination, output};
 use crate::analysis::Diagnostic;
 use crate::analysis::render::printable;
 use crate::diagnostics::counted;
-use crate::engine::{npu, reference};
+use crate::engine::{self, npu, reference};
 use crate::ethosu::host::Host;
 use crate::ethosu::target::Target;
 use crate::formats::npy;
@@ -49,7 +49,7 @@ enum Engine {
     Reference,
 }
 
-type Inference<'a> = Box<dyn FnMut(&[&[u8]]) -> Result<Vec<Vec<u8>>, reference::Error> + 'a>;
+type Inference<'a> = Box<dyn FnMut(&[&[u8]]) -> Result<Vec<Vec<u8>>, engine::Error> + 'a>;
 
 impl Run {
     pub fn run(self) -> Outcome {
@@ -150,7 +150,7 @@ impl Run {
     }
 
     /// Each output's values for all samples, one after another. State carries over between them.
-    fn infer(&self, graph: &Graph, samples: &Samples) -> Result<Vec<Vec<u8>>, reference::Error> {
+    fn infer(&self, graph: &Graph, samples: &Samples) -> Result<Vec<Vec<u8>>, engine::Error> {
         let mut inference: Inference<'_> = match self.engine {
             Engine::Npu => {
                 npu::Engine::new(graph).map(|mut e| Box::new(move |x: &[&[u8]]| e.run(x)) as _)?

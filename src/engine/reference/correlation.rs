@@ -7,6 +7,7 @@ use super::parameter::literal;
 use super::values::{output_stage, with_integer};
 use crate::graph::Layer;
 use crate::ops::{Activation, Correlation};
+use crate::quant::Multiplier;
 
 literal!(struct Patches { input, positions, origin, size, stride, radius, step, multiplies });
 literal!(struct Scaling { zero_points, factors, rescale, output });
@@ -32,7 +33,7 @@ pub fn prepare(op: &Correlation, layer: &Layer) -> Option<Call> {
     let scaling = Scaling {
         zero_points: [0, 1].map(|index| layer.operands[index].ty.element.zero_point() as i32),
         factors: scaling.factors,
-        rescale: scaling.multiplier().into(),
+        rescale: Multiplier::from_real(scaling.factor).into(),
         output: output_stage(Activation::None, &output.element),
     };
     with_integer!(layer.input().dtype(), T => with_integer!(output.dtype(), U => {

@@ -8,7 +8,6 @@ mod bricks;
 pub mod call;
 mod convert;
 mod correlation;
-mod error;
 mod integer;
 mod kernel;
 mod matmul;
@@ -26,12 +25,12 @@ mod unary;
 mod values;
 mod weighted;
 
-pub use error::Error;
 pub use kernel::{Kernel, MAX_TENSOR_BYTES};
 pub use parameter::Literal;
 
 use bytes::Bytes;
 
+use super::Error;
 use crate::graph::{Contents, Graph, Node, Tensor, TensorId};
 
 /// The outputs of one inference from a fresh state.

@@ -6,9 +6,9 @@
 
 use std::collections::BTreeSet;
 
-use super::partition::Stage;
 use crate::ethosu::binary::{Binary, Region};
 use crate::ethosu::lower::Lowered;
+use crate::ethosu::partition::Stage;
 use crate::ethosu::target::Target;
 use crate::graph::{Blob, Contents, DType, Element, Graph, Node, Tensor, TensorId, TensorType};
 use crate::ops::{EthosU, Op};

@@ -3,7 +3,6 @@
 mod compiled;
 mod container;
 mod curve;
-pub(super) mod partition;
 #[cfg(test)]
 mod tests;
 
@@ -16,6 +15,7 @@ use super::error::{BackendError, check_below, check_count};
 use super::host::Host;
 use super::limits::{FEATURE_MAP_BYTES, LIVE_TENSORS};
 use super::lower::{self, Lowered};
+use super::partition;
 use super::target::{Optimise, Target};
 use crate::graph::{Contents, Graph, Placement};
 

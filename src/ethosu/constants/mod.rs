@@ -6,48 +6,31 @@ mod pool;
 use compress::{Request, compress_all};
 use pool::Pool;
 
-use super::command::Extent;
 use super::error::BackendError;
 use super::host::Host;
 use super::program::{Function, Storage};
 use super::schedule::Schedule;
+use super::schedule::passes::{Constants, Streams};
 use super::u55::{self, Channels, WeightOrder};
 
-/// For each core, its scales and its weights.
-pub type Streams = Vec<[Extent; 2]>;
-
-pub struct Constants {
-    pub bytes: Vec<u8>,
-    /// By task and slice. Empty for a task without weights.
-    pub streams: Vec<Vec<Streams>>,
-    /// By task.
-    pub tables: Vec<Option<Extent>>,
-    /// By buffer, for the constant ones that the NPU reads.
-    pub buffers: Vec<Option<Extent>>,
-    /// Some weights were placeholders.
-    pub estimated: bool,
-}
-
-impl Constants {
-    pub fn new(schedule: &Schedule<'_>, host: &dyn Host) -> Result<Self, BackendError> {
-        let model = schedule.model;
-        let mut pool = Pool::default();
-        let streams = add_streams(schedule, host, &mut pool)?;
-        let mut tables = vec![None; model.tasks.len()];
-        let mut buffers = vec![None; model.buffers.len()];
-        for (task, table) in model.tasks.iter().zip(&mut tables) {
-            let Some(operation) = &task.operation else { continue };
-            if let Some(Function::Table(entries)) = &operation.activation.function {
-                *table = Some(pool.add(u55::table_bytes(entries)));
-            }
-            for &id in &task.reads {
-                if let Storage::Constant(bytes) = &model.buffer(id).storage {
-                    buffers[id.0].get_or_insert_with(|| pool.add(&bytes[..]));
-                }
+pub fn gather(schedule: &Schedule<'_>, host: &dyn Host) -> Result<Constants, BackendError> {
+    let model = schedule.model;
+    let mut pool = Pool::default();
+    let streams = add_streams(schedule, host, &mut pool)?;
+    let mut tables = vec![None; model.tasks.len()];
+    let mut buffers = vec![None; model.buffers.len()];
+    for (task, table) in model.tasks.iter().zip(&mut tables) {
+        let Some(operation) = &task.operation else { continue };
+        if let Some(Function::Table(entries)) = &operation.activation.function {
+            *table = Some(pool.add(u55::table_bytes(entries)));
+        }
+        for &id in &task.reads {
+            if let Storage::Constant(bytes) = &model.buffer(id).storage {
+                buffers[id.0].get_or_insert_with(|| pool.add(&bytes[..]));
             }
         }
-        Ok(Self { estimated: pool.estimated, bytes: pool.finish()?, streams, tables, buffers })
     }
+    Ok(Constants { estimated: pool.estimated, bytes: pool.finish()?, streams, tables, buffers })
 }
 
 fn add_streams(

@@ -4,13 +4,13 @@
 pub(super) mod tests;
 
 use super::binary::{Binary, Layout, Placement, Region};
-use super::constants::Constants;
+use super::constants;
 use super::error::{BackendError, check_size};
 use super::host::Host;
 use super::program::{BufferId, Program, Step};
 use super::schedule::Schedule;
 use super::schedule::model::Model;
-use super::schedule::passes::Passes;
+use super::schedule::passes::{Constants, Passes};
 use super::target::Target;
 
 /// Schedules `program`, compresses its weights, plans its memory and emits its command streams.
@@ -24,7 +24,7 @@ pub fn generate(
 ) -> Result<Binary, BackendError> {
     let model = Model::new(program)?;
     let schedule = Schedule::new(&model, target, host)?;
-    let constants = Constants::new(&schedule, host)?;
+    let constants = constants::gather(&schedule, host)?;
     let passes = Passes::new(&schedule, &constants);
     let (arena_bytes, fast_scratch_bytes) = match target.has_dedicated_sram() {
         true => (schedule.memory.bytes(Region::Arena), passes.fast_bytes()),

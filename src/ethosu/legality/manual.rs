@@ -113,5 +113,5 @@ fn the_generated_page_of_limits_is_current() {
         npus.concat()
     );
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/limits.md");
-    crate::analysis::tests::require_current(path.as_ref(), &page);
+    crate::generated_page::require_current(path.as_ref(), &page);
 }

@@ -4,12 +4,12 @@ use super::total::Finish;
 use super::{Builder, Map, Pointwise, Walk, scale};
 use crate::ethosu::program::{Element, Elementwise, OperandScaling, Rounding};
 use crate::graph::Layer;
-use crate::ops::Correlation;
-use crate::quant::correlation::CorrelationScaling;
+use crate::ops::{Correlation, CorrelationScaling};
+use crate::quant::Multiplier;
 
 pub(super) fn lower(builder: &mut Builder, op: &Correlation, layer: &Layer) {
     let scaling = op.scaling(layer).expect("the QNN checks have passed");
-    let scale = scale::exact(scaling.multiplier());
+    let scale = scale::exact(Multiplier::from_real(scaling.factor));
     let finish = Finish { scale, rounding: Rounding::Natural, clamp: None };
     let output = builder.output(0);
     let travel = op.radius() * op.stride2;

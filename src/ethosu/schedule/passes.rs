@@ -9,14 +9,29 @@ use super::layer::Layer;
 use super::space::{Need, Space};
 use super::staging::{self, Chunk, Stage, Staging, Timing};
 use crate::ethosu::binary::{NodeCost, Placement, Run};
-use crate::ethosu::command::{Area, Extent, Pass, Transfer};
-use crate::ethosu::constants::{Constants, Streams};
+use crate::ethosu::command::{Area, Extent, Transfer};
 use crate::ethosu::error::BackendError;
 use crate::ethosu::program::{Operation, View};
-use crate::ethosu::u55::{Block, Emitter, transfer_cycles};
+use crate::ethosu::u55::{Block, Emitter, Pass, transfer_cycles};
 
 /// More memory is spent on weights only while it saves this share of the time.
 const WORTH_MEMORY: f64 = 0.005;
+
+/// For each core, its scales and its weights.
+pub type Streams = Vec<[Extent; 2]>;
+
+/// The read-only region, and where each part of it lies.
+pub struct Constants {
+    pub bytes: Vec<u8>,
+    /// By task and slice. Empty for a task without weights.
+    pub streams: Vec<Vec<Streams>>,
+    /// By task.
+    pub tables: Vec<Option<Extent>>,
+    /// By buffer, for the constant ones that the NPU reads.
+    pub buffers: Vec<Option<Extent>>,
+    /// Some weights were placeholders.
+    pub estimated: bool,
+}
 
 /// One slice of one stripe, or a CPU step.
 struct Part {

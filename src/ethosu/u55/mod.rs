@@ -7,6 +7,7 @@ mod block;
 mod cost;
 mod emit;
 mod limits;
+mod pass;
 mod streams;
 mod weight_order;
 
@@ -14,5 +15,6 @@ pub use block::Block;
 pub use cost::{Access, Work, transfer_cycles, transfer_rate};
 pub use emit::Emitter;
 pub use limits::{check_limits, scalar_fits_register};
+pub use pass::Pass;
 pub use streams::{Channels, SCALE_BYTES, scale_stream, table_bytes};
 pub use weight_order::WeightOrder;

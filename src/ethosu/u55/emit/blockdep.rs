@@ -9,8 +9,9 @@ use std::ops::Range;
 use avior_rt::npu::Npu;
 
 use crate::ethosu::binary::{Layout, Region};
-use crate::ethosu::command::{Area, BRICK, FeatureMap, Pass};
+use crate::ethosu::command::{Area, BRICK, FeatureMap};
 use crate::ethosu::program::{Kernel, Shape, Upscale};
+use crate::ethosu::u55::Pass;
 use crate::ethosu::u55::block::{borrows_table_banks, slab_depth};
 
 const LARGEST: u32 = 3;

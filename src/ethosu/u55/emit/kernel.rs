@@ -8,11 +8,12 @@ use avior_rt::npu::{ElementwiseMode, FeatureMapRegisters, Npu, Opcode, PoolMode,
 
 use super::stream::Stream;
 use crate::ethosu::binary::Layout;
-use crate::ethosu::command::{FeatureMap, Pass};
+use crate::ethosu::command::FeatureMap;
 use crate::ethosu::program::{
     Element, Elementwise, Function, Kernel, Operand, OperandScaling, Pooling, Rounding, Scale,
     Upscale,
 };
+use crate::ethosu::u55::Pass;
 use crate::ethosu::u55::block::has_wide_accumulators;
 
 /// Sets every register that `pass` depends on but BLOCKDEP, and returns the command that starts it.

@@ -13,9 +13,10 @@ use stream::Stream;
 use tables::Slots;
 use waits::{Footprint, Waits};
 
+use super::Pass;
 use super::block::borrows_table_banks;
 use crate::ethosu::binary::{CommandSpan, Run};
-use crate::ethosu::command::{Area, Extent, Pass, Transfer};
+use crate::ethosu::command::{Area, Extent, Transfer};
 use crate::ethosu::error::BackendError;
 
 /// Writes one run.

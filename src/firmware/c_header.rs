@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::tflite::{self, Kernel};
+use crate::formats::tflite::{self, Kernel};
 use crate::graph::{Graph, TensorId};
 use crate::inspect::Inspection;
 

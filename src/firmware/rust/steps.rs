@@ -5,9 +5,10 @@ use std::ops::Range;
 use avior_sim::Region;
 
 use super::Generator;
+use crate::engine::Error;
 use crate::engine::arena::NpuCall;
+use crate::engine::reference::Kernel;
 use crate::engine::reference::call::{Bindings, Call, Slice, Slot};
-use crate::engine::reference::{Error, Kernel};
 use crate::graph::{Blob, Node, TensorId};
 
 pub enum Step {

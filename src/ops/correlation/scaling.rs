@@ -1,6 +1,5 @@
 //! The integer arithmetic of a quantized correlation: exact 32-bit sums, rounded once.
 
-use super::Multiplier;
 use crate::graph::Element;
 
 /// In steps of the result: the most that whole factors may add to the rounding's half step.
@@ -60,10 +59,6 @@ impl CorrelationScaling {
             }
         }
         Err(Unscalable::TooFine)
-    }
-
-    pub fn multiplier(&self) -> Multiplier {
-        Multiplier::from_real(self.factor)
     }
 
     fn fitting(self, terms: usize) -> Result<Self, Unscalable> {

@@ -6,8 +6,8 @@ use std::io::Write;
 
 use avior_sim::Region;
 
-use super::npy;
 use crate::engine::arena::{MemoryPlan, npu_calls};
+use crate::formats::npy;
 use crate::graph::{DType, Graph, TensorId};
 use crate::inspect::Inspection;
 

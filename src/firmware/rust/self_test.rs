@@ -1,8 +1,8 @@
 //! A known input, and what the reference kernels make of it.
 
 use super::{Generator, Interface};
-use crate::engine::reference::{self, Error};
 use crate::engine::verify::noise;
+use crate::engine::{Error, reference};
 use crate::graph::{Blob, Contents, DType, Graph, TensorType};
 
 /// An input repeats after this many values, to save flash. A prime, so that no two rows are alike.

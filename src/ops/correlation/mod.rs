@@ -1,5 +1,9 @@
 //! FlowNet's cost volume.
 
+mod scaling;
+
+pub use self::scaling::CorrelationScaling;
+use self::scaling::Unscalable;
 use super::relation::{self, shape_mismatch};
 use super::signature::OUT;
 use super::window::WINDOW_TOO_LARGE;
@@ -9,7 +13,6 @@ use super::{
 };
 use crate::diagnostics::{LIMIT_EXCEEDED, Place, Problem};
 use crate::graph::{DType, Element, Layer, Operand, Shape, TensorType};
-use crate::quant::correlation::{CorrelationScaling, Unscalable};
 
 const POSITIVE: Kind = Kind::Int { min: 1 };
 
