@@ -106,7 +106,7 @@ impl Build {
     /// What `#[budget(sram: …)]` limits: the NPU's own SRAM if it has one, else the arena.
     pub fn sram_bytes(&self) -> u64 {
         let Inspection { target, arena_bytes, fast_scratch_bytes, .. } = &self.inspection;
-        *if target.has_dedicated_sram() { fast_scratch_bytes } else { arena_bytes } as u64
+        *target.sram_of(arena_bytes, fast_scratch_bytes) as u64
     }
 
     /// The cycle model's figure for one node of the source graph.

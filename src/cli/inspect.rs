@@ -73,11 +73,7 @@ impl Inspect {
 /// Vela overruns the SRAM it was given without saying so.
 fn note_overrun(inspection: &Inspection) {
     let target = &inspection.target;
-    let needed = if target.has_dedicated_sram() {
-        inspection.fast_scratch_bytes
-    } else {
-        inspection.arena_bytes
-    };
+    let needed = target.sram_of(inspection.arena_bytes, inspection.fast_scratch_bytes);
     if let Some(size) = target.arena_cache_size.filter(|&size| needed as u64 > size) {
         output::note(&format!(
             "the model needs {needed} bytes of SRAM, and this target has {size}\n\

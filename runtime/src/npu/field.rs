@@ -59,7 +59,6 @@ pub mod ofm_precision {
 /// The values of the two rounding fields.
 pub mod rounding {
     pub const DOUBLE: u16 = 0;
-    pub const TRUNCATE: u16 = 1;
     pub const NATURAL: u16 = 2;
 }
 
@@ -122,9 +121,6 @@ pub mod accumulator {
 pub mod dma_region {
     use super::Field;
     pub const REGION: Field = Field::at(0, 3);
-    pub const INTERNAL: Field = Field::at(8, 1);
-    /// 0 is a plain run of bytes; Ethos-U65 also has 2D and 3D transfers.
-    pub const STRIDE_MODE: Field = Field::at(9, 2);
     /// The whole parameter for a transfer into SHRAM.
     pub const SHRAM: u16 = 0x103;
 }

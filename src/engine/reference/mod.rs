@@ -72,18 +72,6 @@ impl<'a> Engine<'a> {
 
     /// The outputs of one inference.
     pub fn run(&mut self, inputs: &[impl AsRef<[u8]>]) -> Result<Vec<Vec<u8>>, Error> {
-        self.infer(inputs, false)?;
-        self.graph.outputs.iter().map(|&id| Ok(self.value(id)?.to_vec())).collect()
-    }
-
-    /// Every tensor of one inference, by [`TensorId`]; `None` for one that nothing needs.
-    #[cfg(test)]
-    pub fn trace(&mut self, inputs: &[impl AsRef<[u8]>]) -> Result<&[Option<Bytes>], Error> {
-        self.infer(inputs, true)?;
-        Ok(&self.values)
-    }
-
-    fn infer(&mut self, inputs: &[impl AsRef<[u8]>], keep_hidden: bool) -> Result<(), Error> {
         check_inputs(self.graph, inputs)?;
         for (id, bytes) in self.graph.inputs.iter().zip(inputs) {
             self.values[id.0] = Some(Bytes::copy_from_slice(bytes.as_ref()));
@@ -95,12 +83,12 @@ impl<'a> Engine<'a> {
                 self.values[id.0] = Some(value.into());
             }
             for id in &node.inputs {
-                if !keep_hidden && self.last_uses[id.0] == Some(step) {
+                if self.last_uses[id.0] == Some(step) {
                     self.values[id.0] = None;
                 }
             }
         }
-        Ok(())
+        self.graph.outputs.iter().map(|&id| Ok(self.value(id)?.to_vec())).collect()
     }
 
     fn value(&self, id: TensorId) -> Result<&[u8], Error> {

@@ -155,11 +155,11 @@ fn chain(second: Op) -> Graph {
 }
 
 #[test]
-fn an_engine_runs_again_and_can_keep_hidden_tensors() {
+fn an_engine_runs_again_and_checks_its_inputs() {
     let graph = chain(subtract(int8(1.0, 0)));
     let mut engine = Engine::new(&graph).unwrap();
     assert_eq!(engine.run(&[[5, 9]]).unwrap(), [[3, 7]]);
-    assert_eq!(engine.trace(&[[2, 4]]).unwrap()[1].as_deref(), Some(&[1, 3][..]));
+    assert_eq!(engine.run(&[[2, 4]]).unwrap(), [[0, 2]]);
     assert_eq!(engine.run(&[[5]]).unwrap_err().message, "input \"x\" takes 2 bytes, not 1");
 }
 

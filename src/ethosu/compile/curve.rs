@@ -77,7 +77,7 @@ fn limits(least: u64, most: u64) -> impl Iterator<Item = u64> {
 }
 
 fn sram_bytes(binary: &Binary, target: &Target) -> u32 {
-    if target.has_dedicated_sram() { binary.fast_scratch_bytes } else { binary.arena_bytes }
+    target.sram_of(binary.arena_bytes, binary.fast_scratch_bytes)
 }
 
 fn point(binary: &Binary, limit: u64, target: &Target) -> CurvePoint {

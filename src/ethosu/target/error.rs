@@ -36,7 +36,7 @@ impl TargetError {
             Setting::Optimise => "optimisation strategy",
         };
         let choices = format!("the choices are {}", known.join(", ").escape_debug());
-        let help = match near_miss(name, known) {
+        let help = match meant_by(name, known) {
             Some(near) => format!("did you mean `{}`? ({choices})", near.escape_debug()),
             None => choices,
         };
@@ -86,7 +86,8 @@ impl TargetError {
 }
 
 /// The known name that `name` is the end of, or else the one that it most resembles.
-fn near_miss<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
+/// These names are long, so people shorten them by more than a misspelling would explain.
+fn meant_by<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
     let plain = |name: &str| name.to_lowercase().replace(['-', '_', ' ', '.'], "");
     let name = plain(name);
     let likeness = |known: &str| match plain(known) {

@@ -115,6 +115,11 @@ impl Target {
         self.cache_port != self.arena_port
     }
 
+    /// Of a model's two sizes, the one that `--arena-cache-size` and an SRAM budget limit.
+    pub fn sram_of<T>(&self, arena: T, fast_scratch: T) -> T {
+        if self.has_dedicated_sram() { fast_scratch } else { arena }
+    }
+
     /// The memories as the cycle model takes them.
     pub fn memory_system(&self) -> MemorySystem {
         let bus_bytes = if self.npu.is_u65() { 16.0 } else { 8.0 };

@@ -2,8 +2,8 @@
 
 use super::compare::assert_engines_agree;
 use super::layers::{self, Layer};
-use super::seeds;
 use super::sketch::{Element, Sketch, Value};
+use super::{assert_network_works, seeds};
 
 /// Each takes a tensor of any rank, and keeps that rank.
 pub const ANY_RANK: &[Layer] =
@@ -185,28 +185,9 @@ mod alone {
 /// Views feed every kind of layer, and every kind of layer writes into concatenations.
 #[test]
 fn between_other_layers() {
-    const MOST_ELEMENTS: usize = 8_000;
+    const FAMILIES: &[&[Layer]] =
+        &[layers::ALL, layers::ALL, ANY_RANK, ANY_RANK, FEATURE_MAPS, &[concat]];
     for seed in seeds().flat_map(|seed| 3 * seed..3 * seed + 3) {
-        let mut sketch = Sketch::new(seed);
-        let mut values = vec![layers::feature_map(&mut sketch)];
-        for _ in 0..sketch.random.size(3..=8) {
-            let x = sketch.random.pick(&values[values.len().saturating_sub(2)..]);
-            let family = sketch.random.pick(&[
-                layers::ALL,
-                layers::ALL,
-                ANY_RANK,
-                ANY_RANK,
-                FEATURE_MAPS,
-                &[concat],
-            ]);
-            let y = sketch.random.pick(family)(&mut sketch, &x);
-            let is_small = y.shape.iter().product::<usize>() <= MOST_ELEMENTS;
-            values.extend((is_small && y.shape[0] < 9 && y.shape[3] < 150).then_some(y));
-        }
-        let mut outputs = sketch.results.clone();
-        let last = outputs.pop();
-        outputs.retain(|_| sketch.random.one_in(3));
-        outputs.extend(last);
-        assert_engines_agree(&sketch.source(&outputs), &sketch.inputs, outputs.len(), seed);
+        assert_network_works(seed, 3..=8, |sketch| sketch.random.pick(FAMILIES));
     }
 }

@@ -1,16 +1,17 @@
 //! The state of lowering: which memory holds each tensor, and the operations so far.
 
 mod fusion;
+mod walk;
 
 use std::ops::Range;
 
 use super::Map;
 use super::relocation::Relocation;
 use crate::ethosu::program::{
-    self, Activation, Buffer, BufferId, CpuStep, Element, Kernel, Operation, Program, Rounding,
-    Step, Storage,
+    self, Activation, Buffer, BufferId, Element, Kernel, Operation, Program, Rounding, Step,
+    Storage,
 };
-use crate::graph::{Blob, Contents, DType, Graph, Layer, Shape, TensorId};
+use crate::graph::{Blob, Contents, DType, Graph, Shape, TensorId};
 
 /// A tensor as lowering knows it.
 #[derive(Clone)]
@@ -262,72 +263,6 @@ impl Builder<'_> {
             Map::dense(buffer, &ty.shape, element(ty.dtype()), ty.element.zero_point() as i32);
         self.values[id.0] = Some(Value::Stored(map.clone()));
         map
-    }
-}
-
-/// For the code that walks the graph.
-impl<'a> Builder<'a> {
-    pub(super) fn new(graph: &'a Graph, shared: Vec<bool>, counting: bool) -> Self {
-        Self {
-            graph,
-            program: Program::default(),
-            values: vec![None; graph.tensors.len()],
-            own_buffers: vec![None; graph.tensors.len()],
-            shared,
-            node: 0,
-            run_start: 0,
-            frugal: false,
-            allowance: None,
-            counting,
-        }
-    }
-
-    pub(super) fn start_run(&mut self) {
-        self.run_start = self.program.buffers.len();
-    }
-
-    /// How many operations this run has so far.
-    pub(super) fn run_length(&self) -> usize {
-        if let Some(Step::Npu(run)) = self.program.steps.last() { run.len() } else { 0 }
-    }
-
-    /// Has `lower` lower `node`. `false` if that needs more than `allowance` repetitions.
-    pub(super) fn npu_node(
-        &mut self,
-        node: usize,
-        allowance: usize,
-        lower: impl FnOnce(&mut Self, &Layer),
-    ) -> bool {
-        (self.node, self.allowance) = (node, Some(allowance));
-        lower(self, &self.graph.layer(&self.graph.nodes[node]));
-        self.allowance.is_some()
-    }
-
-    /// TensorFlow Lite Micro itself keeps the constants and the state of a CPU operator.
-    pub(super) fn cpu_node(&mut self, node: usize) {
-        let source = &self.graph.nodes[node];
-        let [reads, writes] = [&source.inputs, &source.outputs].map(|ids| self.buffers_of(ids));
-        self.program.steps.push(Step::Cpu(CpuStep { node, reads, writes }));
-    }
-
-    /// The buffers of those shared tensors that are computed at run time.
-    pub(super) fn buffers_of(&mut self, ids: &[TensorId]) -> Vec<BufferId> {
-        let graph = self.graph;
-        let computed = ids.iter().filter(|&&id| graph[id].contents == Contents::Runtime);
-        computed.map(|&id| self.buffer_of(id).unwrap_or_else(|| self.own_buffer(id))).collect()
-    }
-
-    /// The program, and for each tensor that is written out the buffer that holds it.
-    pub(super) fn finish(self) -> (Program, Vec<Option<BufferId>>) {
-        let buffers = (0..self.values.len()).map(|id| self.buffer_of(TensorId(id))).collect();
-        (self.program, buffers)
-    }
-
-    fn buffer_of(&self, id: TensorId) -> Option<BufferId> {
-        match &self.values[id.0] {
-            Some(Value::Stored(map)) => Some(map.buffer),
-            _ => self.own_buffers[id.0],
-        }
     }
 
     fn own_buffer(&mut self, id: TensorId) -> BufferId {
