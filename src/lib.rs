@@ -1,4 +1,7 @@
 //! A language, language server and compiler for quantized neural networks on Arm Ethos-U.
+//!
+//! This crate is the `avior` program, and has no library API. To compile models in a build script,
+//! use `avior-build`; to run them, `avior-rt`; and to test them on a host, `avior-sim`.
 
 // Without the program, what only its commands call is left unused.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
@@ -17,6 +20,7 @@ mod files;
 mod firmware;
 mod formats;
 #[cfg(all(fuzzing, feature = "cli"))]
+#[doc(hidden)]
 pub mod fuzzing;
 #[cfg(test)]
 mod generated_page;
@@ -28,6 +32,7 @@ mod inspect;
 #[cfg(feature = "cli")]
 mod lsp;
 mod ops;
+#[doc(hidden)]
 pub mod plugin;
 mod project;
 mod quant;

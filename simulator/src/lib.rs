@@ -1,7 +1,7 @@
 //! Decodes, verifies, executes and times Arm Ethos-U55 and U65 command streams.
 //!
-//! The crate sees only bytes: a driver payload and the memory behind its regions. Decode a
-//! [`Program`] once, then [`verify`] it, [`estimate`] its cycles or run it on an [`Executor`].
+//! [`driver()`] gives the firmware's own driver with a simulated NPU behind it, to run a model in
+//! `cargo test`. The crate sees only bytes: a driver payload and the memory behind its regions.
 //! A hardware mode that is not modelled here is reported as a [`Violation`], never passed.
 
 mod device;
@@ -14,13 +14,19 @@ mod violation;
 mod weights;
 
 pub use device::{Device, driver};
-pub use execute::Executor;
-pub use memory::Region;
-pub use stream::{Program, WrittenMap, disassemble};
-pub use timing::{MemorySystem, OperationTiming, Port, Timing, Traffic, estimate};
-pub use verify::{Environment, Verdict, verify};
+pub use timing::Port;
 pub use violation::{Rule, Violation};
-pub use weights::{WeightError, decode_weights};
+
+// For the compiler: decode a `Program` once, then verify it, estimate its cycles or execute it.
+#[doc(hidden)]
+pub use self::{
+    execute::Executor,
+    memory::Region,
+    stream::{Program, WrittenMap, disassemble},
+    timing::{MemorySystem, OperationTiming, Timing, Traffic, estimate},
+    verify::{Environment, Verdict, verify},
+    weights::{WeightError, decode_weights},
+};
 
 #[cfg(test)]
 mod tests;

@@ -10,12 +10,15 @@ mod error;
 mod ethos_u;
 mod identity;
 mod inference;
+#[doc(hidden)]
 pub mod map;
 mod platform;
 mod registers;
 #[cfg(test)]
 mod tests;
 
+#[doc(inline)]
+pub use crate::npu::payload::PayloadError;
 pub use arm::ArmDriver;
 pub use config::{AxiLimit, Config, Route};
 pub use error::{Error, Fault, FaultKind};

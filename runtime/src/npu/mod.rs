@@ -4,11 +4,17 @@
 //! a mistake in one cannot hide the same mistake in the other.
 
 mod command;
+#[doc(hidden)]
 pub mod field;
+#[doc(hidden)]
 pub mod payload;
 mod register;
 mod variant;
 
+#[doc(hidden)]
 pub use command::{ElementwiseMode, Opcode, PAYLOAD_FLAG, PoolMode, STOP_MASK};
+#[doc(hidden)]
 pub use register::{FeatureMapRegisters, Payload, Register};
-pub use variant::{BANK_BYTES, Granules, MicroBlock, Npu, Product};
+#[doc(hidden)]
+pub use variant::BANK_BYTES;
+pub use variant::{Granules, MicroBlock, Npu, Product};

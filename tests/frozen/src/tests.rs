@@ -50,3 +50,19 @@ fn a_tflite_file_is_built_for_its_own_board() {
     let mut model = imported::Model::with_fast_memory(&mut arena, &mut fast);
     assert_eq!(model.self_test(&mut avior_sim::driver(imported::NPU)), Ok(()));
 }
+
+#[test]
+fn slower_memory_takes_more_simulated_cycles() {
+    let cycles = |bytes_per_cycle, latency| {
+        let (mut arena, mut npu) = (layers::Arena::new(), avior_sim::driver(layers::NPU));
+        let (read_latency, write_latency) = (latency, latency);
+        let port =
+            avior_sim::Port { bytes_per_cycle, read_latency, write_latency, burst_bytes: 32 };
+        npu.platform().set_ports([port; 2]);
+        layers::Model::new(&mut arena).inputs().run(&mut npu).unwrap();
+        let violation: Option<avior_sim::Violation> = npu.platform().violation();
+        assert_eq!(violation.map(|violation| violation.rule), None::<avior_sim::Rule>);
+        npu.cycles().unwrap()
+    };
+    assert!(cycles(0.25, 500) > cycles(8.0, 8));
+}
