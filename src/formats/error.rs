@@ -22,6 +22,10 @@ impl Error {
         Self::new(message).help("the file is cut short or damaged; copy or convert it again")
     }
 
+    pub(super) fn no_outputs() -> Self {
+        Self::new("the model has no outputs").help("convert it again with at least one")
+    }
+
     pub(super) fn help(self, help: &'static str) -> Self {
         Self { help: Some(help), ..self }
     }

@@ -36,6 +36,9 @@ pub fn read(bytes: impl Into<Bytes>) -> Result<Graph> {
     let mut main = subgraphs.remove(0);
     state::resolve(&mut main, &subgraphs).map_err(|error| error.at("the model"))?;
     let Subgraph { mut graph, operators, .. } = main;
+    if graph.outputs.is_empty() {
+        return Err(Error::no_outputs());
+    }
     settle_contents(&mut graph, &operators);
     fold::import(&operators, &mut graph);
     check_order(&graph)?;

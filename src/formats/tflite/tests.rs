@@ -152,6 +152,12 @@ fn operators_out_of_order_are_refused() {
 }
 
 #[test]
+fn a_model_without_outputs_is_refused() {
+    let graph = Graph { outputs: vec![], signature: None, ..network(Padding::Same) };
+    assert_eq!(read(write(&graph).unwrap()).unwrap_err().message, "the model has no outputs");
+}
+
+#[test]
 fn other_formats_are_named() {
     let files: [(&'static [u8], &str); 10] = [
         (b"", "empty"),

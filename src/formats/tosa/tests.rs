@@ -64,6 +64,11 @@ fn a_circle_is_refused() {
     assert!(error.unwrap_err().contains("in a circle"));
 }
 
+#[test]
+fn a_graph_without_outputs_is_refused() {
+    assert!(reread(|block| block.outputs.clear()).unwrap_err().contains("no outputs"));
+}
+
 /// Every byte takes a turn at being wrong, which also makes each part of the version newer.
 #[test]
 fn damage_gives_errors_and_a_newer_version_is_named() {

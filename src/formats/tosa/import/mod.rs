@@ -64,6 +64,9 @@ pub fn graph(block: &Block) -> Result<Graph> {
     let Some(first) = block.operators.first() else {
         return Err(Error::damaged("it has no operator"));
     };
+    if block.outputs.is_empty() {
+        return Err(Error::no_outputs());
+    }
     let readers = Readers::of(block);
     let mut source = Source::new(block, &readers, first);
     for name in &block.inputs {
