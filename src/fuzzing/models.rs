@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use avior_rt::npu::Npu;
+
 use crate::analysis::build::BuildError;
 use crate::analysis::render::render;
 use crate::analysis::{Diagnostic, Model, Settings, Unit, syntax_errors};
@@ -23,7 +25,7 @@ pub fn source(bytes: &[u8]) {
     }
     let mut db = Database::default();
     let file = db.set_source(Path::new("fuzz.avior"), text);
-    for model in checked_models(&db, Unit::new(&db, file, Settings::default())) {
+    for model in checked_models(&db, Unit::new(&db, file, settings(bytes))) {
         let graph = model.live_graph(&db);
         if model.placeholders(&db).is_none() && is_small(&graph) {
             round_trip(&graph);
@@ -33,27 +35,36 @@ pub fn source(bytes: &[u8]) {
 }
 
 pub fn tflite(bytes: &[u8]) {
-    formats::tflite::read(bytes.to_vec()).iter().for_each(open);
+    formats::tflite::read(bytes.to_vec()).iter().for_each(|graph| open(graph, settings(bytes)));
 }
 
 pub fn tosa(bytes: &[u8]) {
-    formats::tosa::read(bytes).iter().for_each(open);
+    formats::tosa::read(bytes).iter().for_each(|graph| open(graph, settings(bytes)));
+}
+
+/// The length of the input picks the NPU, or leaves it open.
+fn settings(bytes: &[u8]) -> Settings {
+    let npu = Npu::ALL.get(bytes.len() % (Npu::ALL.len() + 1));
+    let mut settings = Settings::default();
+    settings.options.accelerator_config = npu.map(|npu| npu.name().to_owned());
+    settings
 }
 
 /// What we export, we read again, and its text is free of errors.
 fn round_trip(graph: &Graph) {
+    _ = formats::tosa::write(graph);
     let Ok(bytes) = formats::tflite::write(graph) else { return };
     let graph = formats::tflite::read(bytes).expect("an export can be read");
-    let (db, unit) = imported(&graph);
+    let (db, unit) = imported(&graph, Settings::default());
     let diagnostics = unit.diagnostics(&db, &unit.models(&db));
     assert_eq!(diagnostics.iter().find(|found| found.is_error()), None);
 }
 
-fn open(graph: &Graph) {
+fn open(graph: &Graph, settings: Settings) {
     if import::is_compiled(graph) {
         return open_compiled(graph);
     }
-    let (db, unit) = imported(graph);
+    let (db, unit) = imported(graph, settings);
     checked_models(&db, unit).into_iter().for_each(|model| build_and_run(&db, model));
 }
 
@@ -66,9 +77,9 @@ fn open_compiled(graph: &Graph) {
     }
 }
 
-fn imported(graph: &Graph) -> (Database, Unit) {
+fn imported(graph: &Graph, settings: Settings) -> (Database, Unit) {
     let mut db = Database::default();
-    let unit = Unit::import(&mut db, graph, Path::new("fuzz.tflite"), Settings::default());
+    let unit = Unit::import(&mut db, graph, Path::new("fuzz.tflite"), settings);
     let unit = unit.expect("a plain graph can be imported");
     assert_eq!(syntax_errors(&db, unit.file(&db)), [], "in {}", unit.file(&db).text(&db));
     (db, unit)
