@@ -24,15 +24,10 @@ pub struct Binary {
     pub nodes: BTreeMap<usize, NodeCost>,
     /// The arena's contents over time, in order of execution.
     pub timeline: Vec<Moment>,
+    /// The first moment at which the most bytes are alive, and its buffers: no allocation can need less.
+    pub peak: Option<(Moment, Vec<BufferId>)>,
     /// Some weights were placeholders, so sizes are estimates and the binary must not be run.
     pub estimated: bool,
-}
-
-impl Binary {
-    /// The first moment at which the most bytes are alive: no allocation can need less.
-    pub fn peak(&self) -> Option<&Moment> {
-        self.timeline.iter().rev().max_by_key(|moment| moment.bytes)
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -86,7 +81,6 @@ pub struct NodeCost {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Moment {
     pub node: usize,
-    /// Of `buffers`. Weights are staged in what these leave free.
+    /// Of the buffers alive. Weights are staged in what these leave free.
     pub bytes: u64,
-    pub buffers: Vec<BufferId>,
 }

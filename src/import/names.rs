@@ -4,6 +4,7 @@
 //! The scopes that the model's author chose are kept. A layer without any is numbered by its kind.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::LazyLock;
 
 use crate::graph::{Contents, Graph, TensorId};
 use crate::sema::builtins::{Builtin, word_named};
@@ -100,8 +101,11 @@ fn is_automatic(scope: &str) -> bool {
     let scope = scope.strip_suffix("_int8").unwrap_or(&scope);
     let stem = scope.trim_end_matches(|c: char| c.is_ascii_digit() || c == '_');
     let stem = stem.strip_suffix("2d").or(stem.strip_suffix("1d")).unwrap_or(stem);
-    let is_listed = |word| word == stem || str::strip_suffix(word, "2d") == Some(stem);
-    stem.is_empty() || scope.contains('.') || AUTOMATIC.split_ascii_whitespace().any(is_listed)
+    static STEMS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+        let words = AUTOMATIC.split_ascii_whitespace();
+        words.flat_map(|word| [word, word.strip_suffix("2d").unwrap_or(word)]).collect()
+    });
+    stem.is_empty() || scope.contains('.') || STEMS.contains(stem)
 }
 
 /// `text` in snake case; `fallback` if that is no name.

@@ -1,5 +1,8 @@
 //! The functions and bare words of the language that are not operators.
 
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
 use crate::graph::DType;
 use crate::ops::{Activation, Kind, Padding, SIGNATURES};
 
@@ -77,6 +80,9 @@ pub fn words_of(kind: Kind) -> Vec<&'static str> {
 
 /// `name`, if any operator accepts it as a bare word. It can then be passed through a `fn`.
 pub fn word_named(name: &str) -> Option<&'static str> {
-    let attributes = SIGNATURES.iter().flat_map(|signature| signature.attributes);
-    attributes.flat_map(|spec| words_of(spec.kind)).find(|word| *word == name)
+    static WORDS: LazyLock<BTreeSet<&str>> = LazyLock::new(|| {
+        let attributes = SIGNATURES.iter().flat_map(|signature| signature.attributes);
+        attributes.flat_map(|spec| words_of(spec.kind)).collect()
+    });
+    WORDS.get(name).copied()
 }

@@ -2,20 +2,27 @@
 
 use std::ops::Range;
 
+use smallvec::{SmallVec, smallvec};
+
 type Run = Range<i64>;
+/// Most feature maps are one run, which then needs no allocation.
+pub(super) type Runs = SmallVec<[Run; 1]>;
 
 /// The runs are sorted, and neither overlap nor touch.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) struct ByteSet(Vec<Run>);
+pub(super) struct ByteSet(Runs);
 
 impl From<Run> for ByteSet {
     fn from(run: Run) -> Self {
-        Self::from_runs(vec![run])
+        Self(if run.is_empty() { Runs::new() } else { smallvec![run] })
     }
 }
 
 impl ByteSet {
-    pub fn from_runs(mut runs: Vec<Run>) -> Self {
+    pub fn from_runs(mut runs: Runs) -> Self {
+        if runs.windows(2).all(|pair| pair[0].end < pair[1].start) && !runs.iter().any(Run::is_empty) {
+            return Self(runs);
+        }
         runs.retain(|run| !run.is_empty());
         // The input is mostly a few sorted sequences, which a stable sort merges in linear time.
         runs.sort_by_key(|run| run.start);
@@ -47,13 +54,22 @@ impl ByteSet {
     pub fn insert(&mut self, other: &Self) {
         let near = self.near(other);
         let merged = union(&self.0[near.clone()], &other.0);
-        self.0.splice(near, merged);
+        self.replace(near, merged);
     }
 
     pub fn remove(&mut self, other: &Self) {
         let near = self.near(other);
         let rest = difference(&self.0[near.clone()], &other.0[other.near(self)]);
-        self.0.splice(near, rest);
+        self.replace(near, rest);
+    }
+
+    fn replace(&mut self, old: Range<usize>, new: Runs) {
+        if old.len() == new.len() {
+            return self.0[old].clone_from_slice(&new);
+        }
+        let mut runs = std::mem::take(&mut self.0).into_vec();
+        runs.splice(old, new);
+        self.0 = runs.into();
     }
 
     /// The lowest address that is in both sets.
@@ -86,8 +102,8 @@ impl ByteSet {
     }
 }
 
-fn union<'a>(mut a: &'a [Run], mut b: &'a [Run]) -> Vec<Run> {
-    let mut merged: Vec<Run> = Vec::with_capacity(a.len() + b.len());
+fn union<'a>(mut a: &'a [Run], mut b: &'a [Run]) -> Runs {
+    let mut merged = Runs::new();
     loop {
         let is_a_next = b.first().is_none_or(|b| a.first().is_some_and(|a| a.start <= b.start));
         let Some(run) = if is_a_next { &mut a } else { &mut b }.split_off_first() else {
@@ -100,8 +116,8 @@ fn union<'a>(mut a: &'a [Run], mut b: &'a [Run]) -> Vec<Run> {
     }
 }
 
-fn difference(runs: &[Run], mut holes: &[Run]) -> Vec<Run> {
-    let mut rest = Vec::new();
+fn difference(runs: &[Run], mut holes: &[Run]) -> Runs {
+    let mut rest = Runs::new();
     for run in runs {
         let mut start = run.start;
         while let Some(hole) = holes.first().filter(|hole| hole.start < run.end) {

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use avior_rt::npu::Npu;
 
-use super::byte_set::ByteSet;
+use super::byte_set::{ByteSet, Runs};
 use super::shram::destroys_tables;
 use crate::memory::{Region, Span, locate, locate_writable};
 use crate::stream::{Area, Dma, DmaTarget, FeatureMap, Kernel, TABLE_AREA_BYTES, table_offset};
@@ -36,11 +36,6 @@ impl AddressSpace<'_> {
         }
     }
 
-    /// Whether the extents of two feature maps overlap, which is quick to find out.
-    pub fn may_overlap(self, a: &FeatureMap, b: &FeatureMap) -> bool {
-        self.span(a.extent()).intersects(&self.span(b.extent()))
-    }
-
     pub fn span(self, span: Span) -> ByteSet {
         let place = |start| Span { offset: start + span.offset, ..span }.range().into();
         self.start_of(span.region).map(place).unwrap_or_default()
@@ -48,8 +43,8 @@ impl AddressSpace<'_> {
 
     /// The bytes of the elements in `area`.
     pub fn elements(self, map: &FeatureMap, area: &Area) -> ByteSet {
-        let Some(start) = self.start_of(map.region) else { return ByteSet::default() };
-        let mut runs = Vec::new();
+        let Some(start) = self.start_of(map.region).filter(|_| !area.c.is_empty()) else { return ByteSet::default() };
+        let mut runs = Runs::new();
         for tile in map.tiles(area) {
             let rows = (tile.y.len(), map.stride_y);
             let columns = (tile.x.len(), map.stride_x);
@@ -87,7 +82,7 @@ fn channel_runs(
 }
 
 /// Appends `run` repeated along three axes, each a count and a stride, merging what is contiguous.
-fn repeat(mut run: Range<i64>, mut axes: [(usize, i64); 3], runs: &mut Vec<Range<i64>>) {
+fn repeat(mut run: Range<i64>, mut axes: [(usize, i64); 3], runs: &mut Runs) {
     axes.sort_unstable_by_key(|&(_, stride)| stride.abs());
     for (count, stride) in &mut axes {
         let reach = (*count as i64 - 1) * *stride;
@@ -98,6 +93,7 @@ fn repeat(mut run: Range<i64>, mut axes: [(usize, i64); 3], runs: &mut Vec<Range
             *count = 1;
         }
     }
+    runs.reserve(axes.iter().map(|&(count, _)| count).product());
     let steps = |(count, stride): (usize, i64)| (0..count as i64).map(move |index| index * stride);
     for outer in steps(axes[2]) {
         for middle in steps(axes[1]) {

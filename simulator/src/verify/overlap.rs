@@ -1,6 +1,7 @@
 //! Hazards between the blocks of one kernel, and between those of two kernels in a row.
 
 use avior_rt::npu::Npu;
+use smallvec::SmallVec;
 
 use super::byte_set::ByteSet;
 use super::footprint::{AddressSpace, Footprint, describe};
@@ -21,17 +22,21 @@ pub(super) fn check_block_dependency(
         BlockDependency,
         "BLOCKDEP is {allowed}, but must be 0: the kernel overwrites the table that the one before it reads"
     );
+    let result = space.span(previous.ofm.extent());
+    let is_near = |span| space.span(span).intersects(&result);
+    let streams = || kernel.streams().iter().flat_map(|core| [core.weights, core.scales]);
+    let near: SmallVec<[_; 2]> = kernel.inputs().filter(|(_, map)| is_near(map.extent())).collect();
+    if near.is_empty() && !streams().any(is_near) {
+        return Ok(());
+    }
     for (from_end, block) in previous.blocks().rev().take(allowed).enumerate() {
         let written = space.written(&previous.ofm, &block);
-        let mut streams = kernel.streams().iter().flat_map(|core| [core.weights, core.scales]);
         require!(
-            !streams.any(|span| space.span(span).intersects(&written)),
+            !streams().any(|span| space.span(span).intersects(&written)),
             BlockDependency,
             "BLOCKDEP is {allowed}, but the kernel before this one writes its weights or scales"
         );
-        for (name, input) in
-            kernel.inputs().filter(|(_, input)| space.may_overlap(input, &previous.ofm))
-        {
+        for (name, input) in &near {
             let mut jobs = kernel.jobs(input).take(allowed - from_end);
             if let Some(job) =
                 jobs.position(|area| space.elements(input, &area).intersects(&written))

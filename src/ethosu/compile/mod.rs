@@ -105,8 +105,8 @@ fn node_facts(graph: &Graph, lowered: &Lowered, binary: &Binary) -> Vec<NodeFact
 }
 
 fn peak(lowered: &Lowered, binary: &Binary) -> Option<Peak> {
-    let moment = binary.peak()?;
-    let placed = moment.buffers.iter().filter_map(|&id| {
+    let (moment, buffers) = binary.peak.as_ref()?;
+    let placed = buffers.iter().filter_map(|&id| {
         Some((lowered.program.buffer(id).name.clone(), binary.placements[id.0]?.bytes.into()))
     });
     let mut tensors: Vec<(String, u64)> = placed.collect();

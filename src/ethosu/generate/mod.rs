@@ -47,6 +47,7 @@ pub fn generate(
         placements,
         nodes: passes.node_costs(),
         timeline: schedule.memory.timeline(&model),
+        peak: schedule.memory.peak(&model),
         estimated: constants.estimated,
         constants: constants.bytes,
     })

@@ -57,10 +57,19 @@ fn advance(
     hidden: &Map,
 ) {
     let units = cell.extent(3);
+    let is_frugal = builder.frugal;
+    let gates = |first: usize, count: usize, function| {
+        built_in(&arguments.slice(3, first * units, count * units), GATE, function)
+    };
     let mut compute = |pass| builder.compute(Element::I16, pass);
-    let gates = compute(built_in(&arguments.slice(3, 0, 3 * units), GATE, Function::Sigmoid));
-    let update = compute(built_in(&arguments.slice(3, 3 * units, units), GATE, Function::Tanh));
-    let [input, forget, output] = [0, 1, 2].map(|gate| gates.slice(3, gate * units, units));
+    // Apart, one gate can be used up before the next takes memory.
+    let [input, forget, output] = if is_frugal {
+        [0, 1, 2].map(|gate| compute(gates(gate, 1, Function::Sigmoid)))
+    } else {
+        let all = compute(gates(0, 3, Function::Sigmoid));
+        [0, 1, 2].map(|gate| all.slice(3, gate * units, units))
+    };
+    let update = compute(gates(3, 1, Function::Tanh));
     let kept = compute(Pointwise::multiply(&forget, cell).scale(scale::exact(scaling.kept)));
     let added = compute(Pointwise::multiply(&input, &update).scale(scale::exact(scaling.added)));
     builder.write(cell, Pointwise::add(&kept, &added).clamp(Some(scaling.bounds)));

@@ -1,5 +1,7 @@
 //! Tensors of any rank as strided views of buffers.
 
+use smallvec::SmallVec;
+
 use crate::ethosu::program::{BufferId, Element, Shape, View};
 
 /// A tensor within a buffer. Slicing, permuting and broadcasting one cost no operation.
@@ -11,8 +13,11 @@ pub struct Map {
     pub zero_point: i32,
     /// In elements.
     pub offset: i64,
-    pub axes: Vec<Axis>,
+    pub axes: Axes,
 }
+
+/// Inline, since a matrix product makes maps by the hundred thousand.
+pub type Axes = SmallVec<[Axis; 4]>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Axis {
@@ -36,9 +41,9 @@ impl Axis {
     }
 }
 
-fn dense_axes(shape: &[usize], innermost_stride: i64) -> Vec<Axis> {
+fn dense_axes(shape: &[usize], innermost_stride: i64) -> Axes {
     let mut stride = innermost_stride;
-    let mut axes = Vec::with_capacity(shape.len());
+    let mut axes = Axes::with_capacity(shape.len());
     for &extent in shape.iter().rev() {
         axes.push(Axis { extent, stride });
         stride *= extent as i64;
@@ -89,6 +94,10 @@ impl Map {
         is_adjacent && !self.is_broadcast() && !self.is_backwards()
     }
 
+    pub fn with_axes(&self, axes: Axes) -> Self {
+        Self { axes, ..*self }
+    }
+
     pub fn with_zero_point(&self, zero_point: i32) -> Self {
         Self { zero_point, ..self.clone() }
     }
@@ -105,7 +114,7 @@ impl Map {
 
     /// `count` positions of `axis` from `start`, `step` apart; backwards if that is negative.
     pub fn stepped(&self, axis: usize, start: usize, count: usize, step: i64) -> Self {
-        let mut map = self.clone();
+        let mut map = self.with_axes(Axes::from_slice(&self.axes));
         let stride = self.axes[axis].stride;
         map.offset += start as i64 * stride;
         map.axes[axis] =
@@ -120,7 +129,7 @@ impl Map {
 
     /// Axis `i` of the result is axis `order[i]` of this.
     pub fn permuted(&self, order: &[usize]) -> Self {
-        Self { axes: order.iter().map(|&axis| self.axes[axis]).collect(), ..self.clone() }
+        self.with_axes(order.iter().map(|&axis| self.axes[axis]).collect())
     }
 
     /// Stretched to `shape` by NumPy's rules.
@@ -130,14 +139,14 @@ impl Map {
             let own = index.checked_sub(missing).map(|index| self.axes[index]);
             own.filter(|axis| axis.extent == extent).unwrap_or(Axis { extent, stride: 0 })
         });
-        Self { axes: axes.collect(), ..self.clone() }
+        self.with_axes(axes.collect())
     }
 
     /// The same elements in row-major order under another shape, if strides can say that. They
     /// always can for a dense map, and for splitting an axis or adding one of extent 1.
     pub fn reshaped(&self, shape: &[usize]) -> Option<Self> {
         let mut old = self.axes.iter().rev().filter(|axis| axis.extent > 1).copied();
-        let mut axes = Vec::with_capacity(shape.len());
+        let mut axes = Axes::with_capacity(shape.len());
         // What the new axes so far have left over of the old ones taken so far.
         let mut rest = Axis { extent: 1, stride: 1 };
         for &extent in shape.iter().rev() {
@@ -155,7 +164,7 @@ impl Map {
             rest = Axis { extent: rest.extent / extent, stride: rest.stride * extent as i64 };
         }
         axes.reverse();
-        Some(Self { axes, ..self.clone() })
+        Some(self.with_axes(axes))
     }
 
     /// The last three axes, at index 0 of any others, as the NPU sees them. Broadcast axes shrink

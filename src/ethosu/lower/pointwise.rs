@@ -164,7 +164,8 @@ impl Builder<'_> {
         }
 
         let shape = output.shape();
-        let mut maps = vec![output.clone(), pass.input.broadcast_to(&shape)];
+        let mut maps = Vec::with_capacity(3);
+        maps.extend([output.clone(), pass.input.broadcast_to(&shape)]);
         if let Some(Input::Map(second)) = &pass.second {
             maps.push(second.broadcast_to(&shape));
         }

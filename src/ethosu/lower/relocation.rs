@@ -34,7 +34,7 @@ impl Relocation {
     /// `map`, which is of `from`, in its new place.
     pub fn map(&self, map: &Map) -> Option<Map> {
         let bytes = i64::from(map.element.bytes());
-        let mut axes: Vec<_> =
+        let mut axes: super::map::Axes =
             map.axes.iter().map(|&axis| Axis { stride: axis.stride * bytes, ..axis }).collect();
         let offset = self.walk(map.offset * bytes, &mut axes, bytes)? / bytes;
         axes.iter_mut().for_each(|axis| axis.stride /= bytes);

@@ -1,22 +1,24 @@
 //! Cuts maps of any rank and size into the three-axis pieces that one operation can walk.
 
+use smallvec::{SmallVec, smallvec};
+
 use super::map::Axis;
 use super::{Builder, Map};
 use crate::ethosu::limits::EXTENT;
 
 /// One axis of several maps of the same shape.
-type Joint = Vec<Axis>;
+type Joint = SmallVec<[Axis; 3]>;
 
 /// Matching pieces of `maps`, which share a shape. The first is the output.
 pub(super) fn pieces(builder: &mut Builder, maps: &[Map]) -> Vec<Vec<Map>> {
     let axes = arranged(maps);
-    let with_axes = |(index, map): (usize, &Map)| Map {
-        axes: axes.iter().map(|joint| joint[index]).collect(),
-        ..map.clone()
-    };
+    let with_axes = |(index, map): (usize, &Map)| map.with_axes(axes.iter().map(|joint| joint[index]).collect());
     let mut pieces: Vec<Vec<Map>> = vec![maps.iter().enumerate().map(with_axes).collect()];
     for (axis, joint) in axes.iter().enumerate() {
         let most = if axis + 3 < axes.len() { 1 } else { EXTENT };
+        if joint[0].extent <= most && joint[0].extent > 0 {
+            continue;
+        }
         for piece in std::mem::take(&mut pieces) {
             for (start, count) in builder.chunks(joint[0].extent, most) {
                 pieces.push(piece.iter().map(|map| map.slice(axis, start, count)).collect());
@@ -32,8 +34,9 @@ pub(super) fn outer_count(maps: &[Map]) -> usize {
 }
 
 fn arranged(maps: &[Map]) -> Vec<Joint> {
-    let unit: Joint = vec![Axis { extent: 1, stride: 0 }; maps.len()];
-    let mut axes = vec![unit; 3];
+    let unit: Joint = smallvec![Axis { extent: 1, stride: 0 }; maps.len()];
+    let mut axes = Vec::with_capacity(3 + maps[0].rank());
+    axes.resize(3, unit);
     axes.extend((0..maps[0].rank()).map(|axis| maps.iter().map(|map| map.axes[axis]).collect()));
     as_stored(&axes).unwrap_or_else(|| rearranged(axes))
 }

@@ -4,7 +4,8 @@
 //! frees its buffers sooner, and puts operations next to those that they can be cascaded with.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::ethosu::program::{BufferId, Operation, Program, Step};
 
@@ -23,7 +24,7 @@ pub fn for_lowest_peak(program: &mut Program) {
         let needs = dependencies(run);
         let depths = depths(&needs);
         let written = |operation: usize| bytes[run[operation].output.buffer.0];
-        let orders = [
+        let mut orders = vec![
             (0..run.len()).collect(),
             depth_first(&needs, |operation| operation),
             depth_first(&needs, |operation| (Reverse(depths[operation]), operation)),
@@ -31,15 +32,18 @@ pub fn for_lowest_peak(program: &mut Program) {
             depth_first(&needs, |operation| (written(operation), operation)),
             depth_first(&needs, |operation| (Reverse(written(operation)), operation)),
         ];
+        orders.dedup();
         let best = orders.into_iter().min_by_key(|order| peak(run, order, &bytes, outlives));
-        *run = best.into_iter().flatten().map(|operation| run[operation].clone()).collect();
+        if let Some(best) = best.filter(|best| !best.is_sorted()) {
+            *run = best.into_iter().map(|operation| run[operation].clone()).collect();
+        }
     }
 }
 
 /// By operation: the earlier ones that it must follow. Writers of one buffer keep their order.
 fn dependencies(run: &[Operation]) -> Vec<Vec<usize>> {
     // By buffer: its last writer, and the readers since.
-    let mut users: HashMap<BufferId, (Option<usize>, Vec<usize>)> = HashMap::new();
+    let mut users: FxHashMap<BufferId, (Option<usize>, Vec<usize>)> = FxHashMap::default();
     let mut all = Vec::new();
     for (index, operation) in run.iter().enumerate() {
         let mut needs = Vec::new();
@@ -69,18 +73,20 @@ fn depths(needs: &[Vec<usize>]) -> Vec<usize> {
 fn depth_first<K: Ord>(needs: &[Vec<usize>], key: impl Fn(usize) -> K) -> Vec<usize> {
     let mut is_last = vec![true; needs.len()];
     needs.iter().flatten().for_each(|&needed| is_last[needed] = false);
-    let stacked = |mut operations: Vec<usize>| {
-        operations.sort_by_key(|&operation| Reverse(key(operation)));
-        operations.into_iter().map(|operation| (operation, false))
+    let push = |stack: &mut Vec<(usize, bool)>, operations: &[usize]| {
+        let start = stack.len();
+        stack.extend(operations.iter().map(|&operation| (operation, false)));
+        stack[start..].sort_by_key(|&(operation, _)| Reverse(key(operation)));
     };
-    let mut stack: Vec<_> = stacked((0..needs.len()).filter(|&op| is_last[op]).collect()).collect();
+    let mut stack = Vec::new();
+    push(&mut stack, &Vec::from_iter((0..needs.len()).filter(|&op| is_last[op])));
     let (mut order, mut is_seen) = (Vec::new(), vec![false; needs.len()]);
     while let Some((operation, is_ready)) = stack.pop() {
         if is_ready {
             order.push(operation);
         } else if !std::mem::replace(&mut is_seen[operation], true) {
             stack.push((operation, true));
-            stack.extend(stacked(needs[operation].clone()));
+            push(&mut stack, &needs[operation]);
         }
     }
     order
@@ -93,7 +99,7 @@ fn peak(
     bytes: &[u64],
     outlives: impl Fn(BufferId) -> bool,
 ) -> i128 {
-    let mut lives: HashMap<BufferId, (usize, usize)> = HashMap::new();
+    let mut lives = FxHashMap::with_capacity_and_hasher(run.len(), FxBuildHasher);
     for (time, operation) in order.iter().map(|&operation| &run[operation]).enumerate() {
         operation.inputs().for_each(|view| lives.entry(view.buffer).or_insert((0, 0)).1 = time);
         lives.entry(operation.output.buffer).or_insert((time, time)).1 = time;

@@ -6,6 +6,8 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use super::geometry::{first_row, input_area, is_whole, row_bytes};
 use super::layout::{ALIGNMENT, Layouts};
 use super::model::Model;
@@ -43,9 +45,12 @@ struct Stage {
     /// Its output, if nothing outside the cascade needs that.
     ring: Option<BufferId>,
     /// The stages whose output it reads, and those that read its own.
-    sources: Vec<(usize, Link)>,
-    readers: Vec<(usize, Link)>,
+    sources: Links,
+    readers: Links,
 }
+
+/// Inline, since a long model has a few hundred thousand stages among its candidates.
+type Links = SmallVec<[(usize, Link); 1]>;
 
 /// The largest input that nothing needs afterwards, and the result that may take its place.
 struct Spent {
@@ -133,10 +138,10 @@ impl Spent {
 impl Cascade {
     /// `None` unless `tasks`, which can all be striped, pass whole rows on and end in the last.
     pub fn new(model: &Model<'_>, tasks: Range<usize>) -> Option<Self> {
-        let mut stages: Vec<Stage> = Vec::new();
+        let mut stages: Vec<Stage> = Vec::with_capacity(tasks.len());
         for (index, task) in tasks.clone().enumerate() {
             let operation = model.tasks[task].operation.as_ref()?;
-            let mut sources = Vec::new();
+            let mut sources = Links::new();
             for view in operation.inputs() {
                 let writers = &model.usages[view.buffer.0].writers;
                 let from_here = &writers[writers.partition_point(|&writer| writer < tasks.start)..];
@@ -161,7 +166,7 @@ impl Cascade {
                 && usage.life.is_some_and(|(_, last)| last < tasks.end)
                 && task + 1 < tasks.end;
             let (height, ring) = (operation.output.shape.h, private.then_some(id));
-            stages.push(Stage { height, pace: 1, ring, sources, readers: Vec::new() });
+            stages.push(Stage { height, pace: 1, ring, sources, readers: Links::new() });
         }
         for index in (0..stages.len() - 1).rev() {
             let readers = stages[index].readers.iter();

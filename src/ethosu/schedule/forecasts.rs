@@ -1,9 +1,10 @@
 //! Remembers the best block of each kind of pass. Models repeat their layers, a matrix product is
 //! thousands of equal passes, and the scheduler asks about each several times.
 
-use std::collections::HashMap;
 use std::mem::{Discriminant, discriminant};
 use std::sync::{Mutex, PoisonError};
+
+use rustc_hash::FxHashMap;
 
 use crate::ethosu::program::{
     BufferId, Elementwise, Function, Kernel, Pooling, Scale, Shape, View, Window,
@@ -12,7 +13,7 @@ use crate::ethosu::u55::{Access, Block, Work};
 
 /// For one NPU and memory system.
 #[derive(Default)]
-pub struct Forecasts(Mutex<HashMap<Profile, Option<(Block, f64)>>>);
+pub struct Forecasts(Mutex<FxHashMap<Profile, Option<(Block, f64)>>>);
 
 impl Forecasts {
     pub fn best_block(&self, work: &Work<'_>) -> Option<(Block, f64)> {

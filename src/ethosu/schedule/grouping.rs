@@ -3,7 +3,8 @@
 //! Both are shortest paths over the points between tasks, with a step for each possible cascade.
 
 use std::cell::OnceCell;
-use std::collections::HashMap;
+
+use rustc_hash::FxHashMap;
 
 use super::Group;
 use super::cascade::{Cascade, can_stripe};
@@ -31,7 +32,7 @@ pub struct Grouping<'a> {
     whole_bytes: Vec<u64>,
     cascades: Vec<Vec<Candidate>>,
     /// By task and stripe height.
-    forecasts: HashMap<(usize, u32), Forecast>,
+    forecasts: FxHashMap<(usize, u32), Forecast>,
 }
 
 struct Candidate {
@@ -100,7 +101,7 @@ impl<'a> Grouping<'a> {
             region,
             whole_bytes: Vec::new(),
             cascades: Vec::new(),
-            forecasts: HashMap::new(),
+            forecasts: FxHashMap::default(),
         };
         for (last, task) in model.tasks.iter().enumerate() {
             host.progress("Finding cascades", last as u64, model.tasks.len() as u64);

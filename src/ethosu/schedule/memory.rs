@@ -83,36 +83,34 @@ impl MemoryPlan {
     pub fn timeline(&self, model: &Model<'_>) -> Vec<Moment> {
         let (needs, shares) = self.needs(Region::Arena);
         let alive = pack::least_bytes(&needs, &shares, model.duration());
-        let empty =
-            |(task, bytes): (&Task, u64)| Moment { node: task.node, bytes, buffers: Vec::new() };
-        let mut moments: Vec<_> = model.tasks.iter().zip(alive).map(empty).collect();
-        for home in self.homes_in(Region::Arena) {
-            let during =
-                moments.iter_mut().enumerate().take(home.need.last + 1).skip(home.need.first);
-            for (time, moment) in during {
-                let has_begun = |id: &&BufferId| {
-                    model.usages[id.0].life.is_some_and(|(first, _)| first <= time)
-                };
-                moment
-                    .buffers
-                    .push(*home.buffers.iter().rfind(has_begun).unwrap_or(&home.buffers[0]));
-            }
-        }
-        moments
+        let moment = |(task, bytes): (&Task, u64)| Moment { node: task.node, bytes };
+        model.tasks.iter().zip(alive).map(moment).collect()
+    }
+
+    /// The first moment at which the most bytes are alive, and the buffers that they are in.
+    pub fn peak(&self, model: &Model<'_>) -> Option<(Moment, Vec<BufferId>)> {
+        let moments = self.timeline(model).into_iter().enumerate();
+        let (time, moment) = moments.rev().max_by_key(|(_, moment)| moment.bytes)?;
+        let has_begun =
+            |id: &&BufferId| model.usages[id.0].life.is_some_and(|(first, _)| first <= time);
+        let alive = (self.homes_in(Region::Arena))
+            .filter(|home| (home.need.first..=home.need.last).contains(&time))
+            .map(|home| *home.buffers.iter().rfind(has_begun).unwrap_or(&home.buffers[0]));
+        Some((moment, alive.collect()))
     }
 
     /// Why this plan, the smallest, does not fit `limit`.
     pub fn overflow(&self, model: &Model<'_>, limit: u64) -> Overflow {
-        let peak = self.timeline(model).into_iter().rev().max_by_key(|moment| moment.bytes);
+        let peak = self.peak(model);
         let describe = |&id: &BufferId| {
             (model.buffer(id).name.clone(), self.layouts.bytes(model, id, self.rows[id.0]))
         };
-        let mut alive: Vec<_> = peak.iter().flat_map(|peak| &peak.buffers).map(describe).collect();
+        let mut alive: Vec<_> = peak.iter().flat_map(|(_, buffers)| buffers).map(describe).collect();
         alive.sort_by_key(|&(_, bytes)| Reverse(bytes));
         Overflow {
             limit,
             needed: self.bytes(Region::Arena),
-            node: peak.map_or(0, |peak| peak.node),
+            node: peak.map_or(0, |(moment, _)| moment.node),
             alive,
         }
     }

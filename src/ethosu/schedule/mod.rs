@@ -128,7 +128,10 @@ impl<'a> Schedule<'a> {
         let wanted = wanted.collect::<Result<Vec<_>, _>>()?;
         if target.constants_port != target.cache_port {
             let during = |group: &Group| {
-                space.occupied(group.tasks.start) + wanted[group.tasks.clone()].iter().sum::<u64>()
+                match wanted[group.tasks.clone()].iter().sum::<u64>() {
+                    0 => 0,
+                    bytes => space.occupied(group.tasks.start) + bytes,
+                }
             };
             let buffered = self.groups.iter().map(during).fold(space.top(), u64::max);
             let most = ceiling.unwrap_or(buffered).min(i32::MAX as u64) / 16 * 16;
@@ -144,10 +147,12 @@ impl<'a> Schedule<'a> {
                 self.layers.push(None);
                 continue;
             };
-            let [bytes, early] = [task, task.saturating_sub(1)].map(|from| {
+            let widest_gap = |from| {
                 let gaps = space.gaps(from, task, self.ceilings.1);
                 gaps.iter().map(|gap| gap.end - gap.start).max().unwrap_or(0)
-            });
+            };
+            let bytes = if placed.weights().is_some() { widest_gap(task) } else { 0 };
+            let early = if lead > 0 { widest_gap(task.saturating_sub(1)) } else { 0 };
             let room = Room {
                 bytes,
                 ready: lead.min(early.saturating_sub(in_use)),

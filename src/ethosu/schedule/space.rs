@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 /// Bytes that are needed from one moment to another, both included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Need {
@@ -10,24 +12,23 @@ pub struct Need {
     pub last: usize,
 }
 
+/// Occupants are indexed by periods of this many moments.
+const PERIOD: usize = 8;
+
 #[derive(Clone)]
 pub struct Space {
-    /// By moment: the occupants then, and those of them that have just begun.
+    /// By period: the occupants then, and those of them that begin in it.
     alive: Vec<Vec<usize>>,
     starting: Vec<Vec<usize>>,
-    /// In the order of their arrival.
-    occupants: Vec<Range<u64>>,
+    /// With their offsets, in the order of their arrival.
+    occupants: Vec<(Need, u64)>,
     top: u64,
 }
 
 impl Space {
     pub fn new(duration: usize) -> Self {
-        Self {
-            alive: vec![Vec::new(); duration],
-            starting: vec![Vec::new(); duration],
-            occupants: Vec::new(),
-            top: 0,
-        }
+        let periods = vec![Vec::new(); duration.div_ceil(PERIOD)];
+        Self { alive: periods.clone(), starting: periods, occupants: Vec::new(), top: 0 }
     }
 
     /// The end of the highest occupant.
@@ -43,9 +44,9 @@ impl Space {
     /// Occupants are numbered from 0.
     pub fn occupy(&mut self, need: Need, offset: u64) {
         let number = self.occupants.len();
-        self.occupants.push(offset..offset + need.bytes);
-        self.alive[need.first..=need.last].iter_mut().for_each(|alive| alive.push(number));
-        self.starting[need.first].push(number);
+        self.occupants.push((need, offset));
+        self.alive[need.first / PERIOD..=need.last / PERIOD].iter_mut().for_each(|alive| alive.push(number));
+        self.starting[need.first / PERIOD].push(number);
         self.top = self.top.max(offset + need.bytes);
     }
 
@@ -62,9 +63,14 @@ impl Space {
         ceiling: u64,
         counts: impl Fn(usize) -> bool,
     ) -> Vec<Range<u64>> {
-        let later = self.starting[first + 1..=last].iter().flatten();
-        let numbers = self.alive[first].iter().chain(later).filter(|&&number| counts(number));
-        let mut taken: Vec<_> = numbers.map(|&number| self.occupants[number].clone()).collect();
+        let later = self.starting[first / PERIOD + 1..=last / PERIOD].iter().flatten();
+        let mut taken = SmallVec::<[Range<u64>; 16]>::new();
+        for &number in self.alive[first / PERIOD].iter().chain(later) {
+            let (need, offset) = self.occupants[number];
+            if need.first <= last && first <= need.last && counts(number) {
+                taken.push(offset..offset + need.bytes);
+            }
+        }
         taken.sort_unstable_by_key(|bytes| bytes.start);
         let (mut gaps, mut free_from) = (Vec::new(), 0);
         for bytes in taken.into_iter().chain(std::iter::once(ceiling..ceiling)) {

@@ -59,12 +59,14 @@ struct Planner<'a> {
     decided: Vec<Option<(Stage, f64)>>,
     /// When the slow memory is next idle.
     idle_from: f64,
+    /// The next chunk has no room before this pass.
+    room_from: usize,
 }
 
 /// `space` has the feature maps during each pass. Nothing is staged above `ceiling`.
 pub fn plan(passes: &[Timing], chunks: &[Chunk], space: Space, ceiling: u64) -> Staging {
     let mut planner =
-        Planner { passes, chunks, space, ceiling, decided: Vec::new(), idle_from: 0.0 };
+        Planner { passes, chunks, space, ceiling, decided: Vec::new(), idle_from: 0.0, room_from: 0 };
     let mut cycles = Vec::with_capacity(passes.len());
     let mut now: f64 = 0.0;
     for (index, pass) in passes.iter().enumerate() {
@@ -97,6 +99,7 @@ impl Planner<'_> {
         let saving: f64 = users.map(|user| user.direct_cycles - user.staged_cycles).sum();
         if saving <= chunk.transfer_cycles || !self.stage(pass, pass, now) {
             self.decided.push(None);
+            self.room_from = 0;
         }
     }
 
@@ -111,19 +114,32 @@ impl Planner<'_> {
 
     /// Stages the next chunk in memory that is free from pass `free_from` on, if there is any.
     fn stage(&mut self, free_from: usize, before: usize, earliest: f64) -> bool {
+        if free_from < self.room_from {
+            return false;
+        }
         let chunk = &self.chunks[self.decided.len()];
-        let gaps = self.space.gaps(free_from, chunk.last, self.ceiling);
-        let mut gaps = gaps.iter().filter(|gap| gap.end - gap.start >= chunk.bytes);
-        // From the two ends in turn, so that any two chunks fit that have room together.
-        let offset = match self.decided.len() % 2 {
-            0 => gaps.next().map(|gap| gap.start),
-            _ => gaps.next_back().map(|gap| gap.end - chunk.bytes),
+        let Some(offset) = self.place(chunk, free_from) else {
+            // Room only grows as the wait shortens, so the passes up to then need not ask again.
+            let waiting = Vec::from_iter(free_from..=chunk.first);
+            let crowded = waiting.partition_point(|&pass| self.place(chunk, pass).is_none());
+            self.room_from = free_from + crowded;
+            return false;
         };
-        let Some(offset) = offset else { return false };
         self.space.occupy(Need { bytes: chunk.bytes, first: free_from, last: chunk.last }, offset);
         self.idle_from = self.idle_from.max(earliest) + chunk.transfer_cycles;
         self.decided.push(Some((Stage { offset, before }, self.idle_from)));
+        self.room_from = 0;
         true
+    }
+
+    /// From the two ends in turn, so that any two chunks fit that have room together.
+    fn place(&self, chunk: &Chunk, free_from: usize) -> Option<u64> {
+        let gaps = self.space.gaps(free_from, chunk.last, self.ceiling);
+        let mut gaps = gaps.iter().filter(|gap| gap.end - gap.start >= chunk.bytes);
+        match self.decided.len() % 2 {
+            0 => gaps.next().map(|gap| gap.start),
+            _ => gaps.next_back().map(|gap| gap.end - chunk.bytes),
+        }
     }
 }
 
