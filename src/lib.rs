@@ -12,6 +12,7 @@ mod cache;
 mod cli;
 mod db;
 mod diagnostics;
+mod digest;
 mod engine;
 mod ethosu;
 #[cfg(feature = "cli")]

@@ -6,6 +6,8 @@ use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 
+use crate::digest::digest;
+
 #[derive(Clone)]
 pub struct Blob {
     bytes: Bytes,
@@ -22,9 +24,9 @@ impl Blob {
         &self.bytes
     }
 
-    /// The same on every machine, so it can key a cache on disk.
-    pub fn content_hash(&self) -> u128 {
-        *self.hash.get_or_init(|| xxhash_rust::xxh3::xxh3_128(&self.bytes))
+    /// The same in every process, so it can key a cache on disk.
+    fn content_hash(&self) -> u128 {
+        *self.hash.get_or_init(|| digest(&self.bytes))
     }
 }
 

@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use xxhash_rust::xxh3::xxh3_128;
+use crate::digest::digest;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum DType {
@@ -88,7 +88,11 @@ impl DType {
 
     /// The stored values in little-endian `bytes`; floats are cut to whole numbers.
     pub fn integers(self, bytes: &[u8]) -> impl ExactSizeIterator<Item = i64> {
-        bytes.chunks_exact(self.bytes()).map(move |b| match self {
+        bytes.chunks_exact(self.bytes()).map(move |b| self.integer(b))
+    }
+
+    fn integer(self, b: &[u8]) -> i64 {
+        match self {
             Self::Bool | Self::U8 => b[0].into(),
             Self::I8 => (b[0] as i8).into(),
             Self::I16 => i16::from_le_bytes([b[0], b[1]]).into(),
@@ -96,13 +100,13 @@ impl DType {
             Self::U32 => u32::from_le_bytes([b[0], b[1], b[2], b[3]]).into(),
             Self::I64 | Self::U64 => i64::from_le_bytes(std::array::from_fn(|i| b[i])),
             Self::F16 | Self::F32 => self.float(b) as i64,
-        })
+        }
     }
 
     /// The stored values in little-endian `bytes`, not dequantized.
     pub fn floats(self, bytes: &[u8]) -> impl ExactSizeIterator<Item = f64> {
-        let pairs = bytes.chunks_exact(self.bytes()).zip(self.integers(bytes));
-        pairs.map(move |(b, whole)| if self.is_float() { self.float(b) } else { whole as f64 })
+        let value = move |b| if self.is_float() { self.float(b) } else { self.integer(b) as f64 };
+        bytes.chunks_exact(self.bytes()).map(value)
     }
 
     fn float(self, b: &[u8]) -> f64 {
@@ -179,17 +183,17 @@ impl Quantization {
     }
 
     fn new(scales: Vec<f32>, zero_points: Vec<i64>, axis: Option<usize>) -> Self {
-        let mut bytes = Vec::with_capacity(8 + 12 * scales.len());
-        bytes.extend_from_slice(&axis.map_or(u64::MAX, |axis| axis as u64).to_le_bytes());
-        for (scale, zero_point) in scales.iter().zip(&zero_points) {
-            bytes.extend_from_slice(&scale.to_le_bytes());
-            bytes.extend_from_slice(&zero_point.to_le_bytes());
-        }
-        let extremes = [zero_points.iter().min(), zero_points.iter().max()];
+        let position = axis.map_or(u64::MAX, |axis| axis as u64).to_le_bytes();
+        let bytes: [&[u8]; 3] =
+            [&position, bytemuck::cast_slice(&scales), bytemuck::cast_slice(&zero_points)];
+        // Nearly always they are all alike, which one comparison of memory shows.
+        let is_uniform = zero_points[1..] == zero_points[..zero_points.len() - 1];
+        let distinct = if is_uniform { &zero_points[..1] } else { &zero_points };
+        let extremes = [distinct.iter().min(), distinct.iter().max()];
         Self(Arc::new(Parameters {
             has_usable_scales: scales.iter().all(|&scale| Self::is_usable_scale(scale)),
             zero_point_extremes: extremes.map(|zero| zero.copied().unwrap_or(0)),
-            hash: xxh3_128(&bytes),
+            hash: digest(&bytes.concat()),
             scales,
             zero_points,
             axis,

@@ -19,10 +19,12 @@ impl From<Run> for ByteSet {
 }
 
 impl ByteSet {
-    pub fn from_runs(mut runs: Runs) -> Self {
-        if runs.windows(2).all(|pair| pair[0].end < pair[1].start) && !runs.iter().any(Run::is_empty) {
+    pub fn from_runs(runs: Runs) -> Self {
+        let apart = |end, run: &Run| (end < run.start && !run.is_empty()).then_some(run.end);
+        if runs.iter().try_fold(i64::MIN, apart).is_some() {
             return Self(runs);
         }
+        let mut runs = runs.into_vec();
         runs.retain(|run| !run.is_empty());
         // The input is mostly a few sorted sequences, which a stable sort merges in linear time.
         runs.sort_by_key(|run| run.start);
@@ -33,7 +35,7 @@ impl ByteSet {
             }
             joins
         });
-        Self(runs)
+        Self(runs.into())
     }
 
     pub fn runs(&self) -> &[Run] {

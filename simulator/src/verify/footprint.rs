@@ -43,7 +43,9 @@ impl AddressSpace<'_> {
 
     /// The bytes of the elements in `area`.
     pub fn elements(self, map: &FeatureMap, area: &Area) -> ByteSet {
-        let Some(start) = self.start_of(map.region).filter(|_| !area.c.is_empty()) else { return ByteSet::default() };
+        let Some(start) = self.start_of(map.region).filter(|_| !area.c.is_empty()) else {
+            return ByteSet::default();
+        };
         let mut runs = Runs::new();
         for tile in map.tiles(area) {
             let rows = (tile.y.len(), map.stride_y);
@@ -93,14 +95,22 @@ fn repeat(mut run: Range<i64>, mut axes: [(usize, i64); 3], runs: &mut Runs) {
             *count = 1;
         }
     }
-    runs.reserve(axes.iter().map(|&(count, _)| count).product());
+    if let [(1, _), (1, _), (1, _)] = axes {
+        return runs.push(run);
+    }
+    // A plain vector is quicker to fill.
+    let mut all = std::mem::take(runs).into_vec();
+    all.reserve(axes[0].0 * axes[1].0 * axes[2].0);
+    // An axis that has been merged would waste the inner loop.
+    axes.sort_by_key(|&(count, _)| count == 1);
     let steps = |(count, stride): (usize, i64)| (0..count as i64).map(move |index| index * stride);
     for outer in steps(axes[2]) {
         for middle in steps(axes[1]) {
             let shifts = steps(axes[0]).map(|inner| outer + middle + inner);
-            runs.extend(shifts.map(|shift| run.start + shift..run.end + shift));
+            all.extend(shifts.map(|shift| run.start + shift..run.end + shift));
         }
     }
+    *runs = all.into();
 }
 
 /// What one operation touches.

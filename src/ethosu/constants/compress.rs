@@ -9,6 +9,7 @@ use std::sync::{Arc, OnceLock};
 
 use xxhash_rust::xxh3::Xxh3;
 
+use crate::digest::digest;
 use crate::ethosu::codec;
 use crate::ethosu::error::BackendError;
 use crate::ethosu::host::Host;
@@ -16,7 +17,7 @@ use crate::ethosu::program::Weights;
 use crate::ethosu::u55::{Channels, WeightOrder};
 
 /// Part of every cache key. Change it whenever the same request would give other bytes.
-const FORMAT: (&str, u32) = (env!("CARGO_PKG_VERSION"), 1);
+const FORMAT: (&str, u32) = (env!("CARGO_PKG_VERSION"), 2);
 /// Fewer weights than this are done before a second thread has started.
 const PARALLEL_THRESHOLD: u64 = 16384;
 
@@ -93,14 +94,14 @@ fn pack(streams: &[Arc<[u8]>]) -> Vec<u8> {
         entry.extend((stream.len() as u64).to_le_bytes());
         entry.extend_from_slice(stream);
     }
-    entry.extend(xxhash_rust::xxh3::xxh3_64(&entry).to_le_bytes());
+    entry.extend(digest(&entry).to_le_bytes());
     entry
 }
 
 /// `None` for a damaged entry, which is then made again.
 fn unpack(entry: &[u8]) -> Option<Vec<Stream>> {
     let (mut rest, checksum) = entry.split_last_chunk()?;
-    if xxhash_rust::xxh3::xxh3_64(rest) != u64::from_le_bytes(*checksum) {
+    if digest(rest) != u128::from_le_bytes(*checksum) {
         return None;
     }
     let mut streams = Vec::new();

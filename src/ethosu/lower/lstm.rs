@@ -57,24 +57,28 @@ fn advance(
     hidden: &Map,
 ) {
     let units = cell.extent(3);
-    let is_frugal = builder.frugal;
-    let gates = |first: usize, count: usize, function| {
-        built_in(&arguments.slice(3, first * units, count * units), GATE, function)
+    let activated = |builder: &mut Builder, first: usize, count: usize, function| {
+        let pass = built_in(&arguments.slice(3, first * units, count * units), GATE, function);
+        builder.compute(Element::I16, pass)
     };
-    let mut compute = |pass| builder.compute(Element::I16, pass);
-    // Apart, one gate can be used up before the next takes memory.
-    let [input, forget, output] = if is_frugal {
-        [0, 1, 2].map(|gate| compute(gates(gate, 1, Function::Sigmoid)))
-    } else {
-        let all = compute(gates(0, 3, Function::Sigmoid));
-        [0, 1, 2].map(|gate| all.slice(3, gate * units, units))
+    // One at a time, each gate is used up before the next takes memory.
+    let together = (!builder.frugal).then(|| activated(builder, 0, 3, Function::Sigmoid));
+    let gated = |builder: &mut Builder, gate: usize, values: &Map, multiplier| {
+        let opening = match &together {
+            Some(gates) => gates.slice(3, gate * units, units),
+            None => activated(builder, gate, 1, Function::Sigmoid),
+        };
+        Pointwise::multiply(&opening, values).scale(scale::exact(multiplier))
     };
-    let update = compute(gates(3, 1, Function::Tanh));
-    let kept = compute(Pointwise::multiply(&forget, cell).scale(scale::exact(scaling.kept)));
-    let added = compute(Pointwise::multiply(&input, &update).scale(scale::exact(scaling.added)));
+    let update = activated(builder, 3, 1, Function::Tanh);
+    let [added, kept] =
+        [(0, &update, scaling.added), (1, cell, scaling.kept)].map(|(gate, values, multiplier)| {
+            let pass = gated(builder, gate, values, multiplier);
+            builder.compute(Element::I16, pass)
+        });
     builder.write(cell, Pointwise::add(&kept, &added).clamp(Some(scaling.bounds)));
     let squashed = builder.compute(Element::I16, built_in(cell, scaling.squash, Function::Tanh));
-    let shown = Pointwise::multiply(&output, &squashed).scale(scale::exact(scaling.shown));
+    let shown = gated(builder, 2, &squashed, scaling.shown);
     builder.write(hidden, shown);
 }
 

@@ -12,7 +12,9 @@ type Joint = SmallVec<[Axis; 3]>;
 /// Matching pieces of `maps`, which share a shape. The first is the output.
 pub(super) fn pieces(builder: &mut Builder, maps: &[Map]) -> Vec<Vec<Map>> {
     let axes = arranged(maps);
-    let with_axes = |(index, map): (usize, &Map)| map.with_axes(axes.iter().map(|joint| joint[index]).collect());
+    let with_axes = |(index, map): (usize, &Map)| {
+        map.with_axes(axes.iter().map(|joint| joint[index]).collect())
+    };
     let mut pieces: Vec<Vec<Map>> = vec![maps.iter().enumerate().map(with_axes).collect()];
     for (axis, joint) in axes.iter().enumerate() {
         let most = if axis + 3 < axes.len() { 1 } else { EXTENT };

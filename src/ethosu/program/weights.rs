@@ -52,7 +52,7 @@ impl Weights {
     /// The weights that join one output to one input channel, less the zero point.
     pub fn taps(&self, output: u32, input: u32) -> impl Iterator<Item = i32> {
         let [_, h, w, _] = self.shape;
-        (0..h).flat_map(move |y| (0..w).map(move |x| self.at([output, y, x, input])))
+        (0..h * w).map(move |tap| self.at([output, tap / w, tap % w, input]))
     }
 
     /// New weights, each from the position that `source` gives, or else zero.

@@ -66,15 +66,18 @@ fn weighted(
     let filter = &convolution.filter;
     filter.weights.data.as_ref()?;
     let (least, greatest) = operation.input.element.range();
-    let ends = [least, greatest].map(|stored| i64::from(stored - operation.input.zero_point));
+    let zero_point = operation.input.zero_point;
+    // Padding reads as the zero point, even if no stored value does.
+    let (below, above) =
+        ((least - zero_point).min(0) as i64, (greatest - zero_point).max(0) as i64);
     let stored = |sum| finish(operation, sum, filter.channels[channel as usize].scale);
     let bias = folded_bias(convolution, channel, known);
     let (mut low, mut high) = (bias, bias);
     for input in unknown {
         let before = (low, high);
         for weight in filter.weights.taps(channel, input) {
-            let [a, b] = ends.map(|end| end * i64::from(weight));
-            (low, high) = (low + a.min(b).min(0), high + a.max(b).max(0));
+            let (a, b) = (below * weight as i64, above * weight as i64);
+            (low, high) = if weight < 0 { (low + b, high + a) } else { (low + a, high + b) };
         }
         if before != (low, high) && stored(low) != stored(high) {
             return None;

@@ -12,6 +12,8 @@ mod split;
 mod tests;
 mod thin;
 
+use std::collections::VecDeque;
+
 use super::program::{Program, Step};
 use super::target::Target;
 
@@ -22,10 +24,14 @@ pub fn improve(program: &mut Program, target: &Target) {
     let private = program.private_buffers();
     for step in &mut program.steps {
         let Step::Npu(run) = step else { continue };
-        for operation in std::mem::take(run) {
+        // A queue turns the run over in its own memory, which can be megabytes.
+        let mut queue = VecDeque::from(std::mem::take(run));
+        for _ in 0..queue.len() {
+            let Some(operation) = queue.pop_front() else { break };
             let is_far = target.has_dedicated_sram() && !private[operation.input.buffer.0];
-            run.extend(thin::fold(operation, is_far, &mut program.buffers, target));
+            queue.extend(thin::fold(operation, is_far, &mut program.buffers, target));
         }
+        *run = queue.into();
         run.iter_mut().for_each(pointwise::quicken);
     }
     order::for_lowest_peak(program);

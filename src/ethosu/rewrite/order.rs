@@ -34,9 +34,20 @@ pub fn for_lowest_peak(program: &mut Program) {
         ];
         orders.dedup();
         let best = orders.into_iter().min_by_key(|order| peak(run, order, &bytes, outlives));
-        if let Some(best) = best.filter(|best| !best.is_sorted()) {
-            *run = best.into_iter().map(|operation| run[operation].clone()).collect();
+        permute(run, best.unwrap_or_default());
+    }
+}
+
+/// Brings `run[order[place]]` to each `place`, one cycle of the permutation after another.
+fn permute(run: &mut [Operation], mut order: Vec<usize>) {
+    for start in 0..order.len() {
+        let mut place = start;
+        while order[place] != start {
+            let source = std::mem::replace(&mut order[place], place);
+            run.swap(place, source);
+            place = source;
         }
+        order[place] = place;
     }
 }
 

@@ -112,7 +112,7 @@ impl Spent {
         let written = &operation(tasks.end - 1)?.output;
         let (output, usage) = (written.buffer, &model.usages[written.buffer.0]);
         let is_in_arena = |id| model.buffer(id).storage == Storage::Arena;
-        let starts_here = usage.writers == [tasks.end - 1] && usage.life?.0 == tasks.end - 1;
+        let starts_here = usage.writers[..] == [tasks.end - 1] && usage.life?.0 == tasks.end - 1;
         if !starts_here || !is_in_arena(output) || !is_whole(written, model.buffer(output)) {
             return None;
         }

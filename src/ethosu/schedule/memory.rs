@@ -105,7 +105,8 @@ impl MemoryPlan {
         let describe = |&id: &BufferId| {
             (model.buffer(id).name.clone(), self.layouts.bytes(model, id, self.rows[id.0]))
         };
-        let mut alive: Vec<_> = peak.iter().flat_map(|(_, buffers)| buffers).map(describe).collect();
+        let mut alive: Vec<_> =
+            peak.iter().flat_map(|(_, buffers)| buffers).map(describe).collect();
         alive.sort_by_key(|&(_, bytes)| Reverse(bytes));
         Overflow {
             limit,
@@ -129,7 +130,7 @@ impl MemoryPlan {
             let start = group_at.get(first).map_or(first, |group| group.tasks.start);
             let end = group_at.get(last).map_or(last, |group| group.tasks.end - 1);
             let alone = group_at.get(first).is_some_and(|group| group.stripes.len() == 1)
-                && model.tasks[first].writes == [id];
+                && model.tasks[first].writes[..] == [id];
             let input = alone.then(|| self.layouts.overwritable_input(model, first)).flatten();
             let index = input.and_then(|input| self.home_of[input.0]).unwrap_or_else(|| {
                 let need = Need {

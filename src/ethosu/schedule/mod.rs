@@ -127,11 +127,9 @@ impl<'a> Schedule<'a> {
             placed.iter().map(|placed| placed.map_or(Ok(0), |placed| placed.wanted_room()));
         let wanted = wanted.collect::<Result<Vec<_>, _>>()?;
         if target.constants_port != target.cache_port {
-            let during = |group: &Group| {
-                match wanted[group.tasks.clone()].iter().sum::<u64>() {
-                    0 => 0,
-                    bytes => space.occupied(group.tasks.start) + bytes,
-                }
+            let during = |group: &Group| match wanted[group.tasks.clone()].iter().sum::<u64>() {
+                0 => 0,
+                bytes => space.occupied(group.tasks.start) + bytes,
             };
             let buffered = self.groups.iter().map(during).fold(space.top(), u64::max);
             let most = ceiling.unwrap_or(buffered).min(i32::MAX as u64) / 16 * 16;

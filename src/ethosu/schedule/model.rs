@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use smallvec::{SmallVec, smallvec};
+
 use super::forecasts::Forecasts;
 use super::geometry::Anchor;
 use super::validate::validate;
@@ -27,16 +29,15 @@ pub struct Task {
     /// The index of its step in the program.
     pub step: usize,
     pub operation: Option<Operation>,
-    pub reads: Vec<BufferId>,
-    pub writes: Vec<BufferId>,
+    pub reads: SmallVec<[BufferId; 2]>,
+    pub writes: SmallVec<[BufferId; 2]>,
 }
 
 #[derive(Clone, Default)]
 pub struct Usage {
     /// The first and last task during which it is alive.
     pub life: Option<(usize, usize)>,
-    pub readers: Vec<usize>,
-    pub writers: Vec<usize>,
+    pub writers: SmallVec<[usize; 2]>,
     /// Seen from outside its run, so it must be whole, dense and in the arena.
     pub public: bool,
     /// Its value matters after the last task.
@@ -63,8 +64,8 @@ impl<'a> Model<'a> {
                     node: cpu.node,
                     step: index,
                     operation: None,
-                    reads: cpu.reads.clone(),
-                    writes: cpu.writes.clone(),
+                    reads: cpu.reads[..].into(),
+                    writes: cpu.writes[..].into(),
                 }),
             }
         }
@@ -98,7 +99,7 @@ impl<'a> Model<'a> {
         validate(&operation, &self.buffers)
             .map_err(|reason| BackendError::Unsupported { node, reason })?;
         let reads = operation.inputs().map(|view| view.buffer).collect();
-        let writes = vec![operation.output.buffer];
+        let writes = smallvec![operation.output.buffer];
         self.tasks.push(Task { node, step, operation: Some(operation), reads, writes });
         Ok(())
     }
@@ -133,7 +134,6 @@ impl<'a> Model<'a> {
     fn find_usages(&mut self, program: &Program) {
         let mut usages = vec![Usage::default(); self.buffers.len()];
         for (time, task) in self.tasks.iter().enumerate() {
-            task.reads.iter().for_each(|id| usages[id.0].readers.push(time));
             task.writes.iter().for_each(|id| usages[id.0].writers.push(time));
             for id in task.reads.iter().chain(&task.writes) {
                 let usage = &mut usages[id.0];

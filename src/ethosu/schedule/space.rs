@@ -45,7 +45,9 @@ impl Space {
     pub fn occupy(&mut self, need: Need, offset: u64) {
         let number = self.occupants.len();
         self.occupants.push((need, offset));
-        self.alive[need.first / PERIOD..=need.last / PERIOD].iter_mut().for_each(|alive| alive.push(number));
+        self.alive[need.first / PERIOD..=need.last / PERIOD]
+            .iter_mut()
+            .for_each(|alive| alive.push(number));
         self.starting[need.first / PERIOD].push(number);
         self.top = self.top.max(offset + need.bytes);
     }

@@ -65,8 +65,15 @@ struct Planner<'a> {
 
 /// `space` has the feature maps during each pass. Nothing is staged above `ceiling`.
 pub fn plan(passes: &[Timing], chunks: &[Chunk], space: Space, ceiling: u64) -> Staging {
-    let mut planner =
-        Planner { passes, chunks, space, ceiling, decided: Vec::new(), idle_from: 0.0, room_from: 0 };
+    let mut planner = Planner {
+        passes,
+        chunks,
+        space,
+        ceiling,
+        decided: Vec::new(),
+        idle_from: 0.0,
+        room_from: 0,
+    };
     let mut cycles = Vec::with_capacity(passes.len());
     let mut now: f64 = 0.0;
     for (index, pass) in passes.iter().enumerate() {

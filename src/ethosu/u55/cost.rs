@@ -118,8 +118,8 @@ impl Work<'_> {
         // A block's waits for memory are hidden only by the other blocks in flight.
         let waiting = if steps == 0.0 { fetch.max(store) } else { (fetch - store).abs() };
         let turnaround = (blocks * waiting + array + output) / BLOCKS_IN_FLIGHT;
-        let parts = [computing, turnaround, ports[0], ports[1]];
-        let (slowest, all) = (parts.into_iter().fold(0.0, f64::max), parts.iter().sum::<f64>());
+        let slowest = computing.max(turnaround).max(ports[0]).max(ports[1]);
+        let all = computing + turnaround + ports[0] + ports[1];
         slowest + (fetch + store) / 2.0 + (all - slowest) * IMPERFECT_OVERLAP
     }
 
@@ -156,17 +156,13 @@ impl Work<'_> {
         let kernel = &self.operation.kernel;
         let has_weights = kernel.mixes_channels() || kernel.convolution().is_some();
         let decoding = if has_weights { micro.depth } else { 1 };
-        let mut turns = 0.0;
-        for (h, rows) in pieces(self.shape.h, block.h) {
-            for (w, columns) in pieces(self.shape.w, block.w) {
-                turns += rows
-                    * columns
-                    * f64::from((h.div_ceil(micro_h) * w.div_ceil(micro_w)).max(decoding));
-            }
-        }
-        let depth_of =
-            |(c, count): (u32, f64)| count * f64::from(c.div_ceil(micro.depth * npu.cores()));
-        4.0 * steps * turns * pieces(self.shape.c, block.c).map(depth_of).sum::<f64>()
+        let turns = over_pieces(self.shape.h, block.h, |h| {
+            over_pieces(self.shape.w, block.w, |w| {
+                (h.div_ceil(micro_h) * w.div_ceil(micro_w)).max(decoding).into()
+            })
+        });
+        let at_once = micro.depth * npu.cores();
+        4.0 * steps * turns * over_pieces(self.shape.c, block.c, |c| c.div_ceil(at_once).into())
     }
 
     fn output_cycles(&self, blocks_across: f64) -> f64 {
@@ -192,7 +188,7 @@ impl Work<'_> {
             return self.port_cycles(access, view, pixels, shape.c, held);
         }
         let window = operation.kernel.window();
-        let sub_kernels: u32 = window.size.iter().map(|side| side.div_ceil(SUB_KERNEL)).product();
+        let sub_kernels = window.size[0].div_ceil(SUB_KERNEL) * window.size[1].div_ceil(SUB_KERNEL);
         let pixels = f64::from(held.h.min(input.h) * held.w.min(input.w) * sub_kernels)
             * f64::from(self.shape.h.div_ceil(size.h))
             * f64::from(self.shape.w.div_ceil(size.w));
@@ -232,11 +228,10 @@ impl Work<'_> {
     }
 }
 
-/// The sizes into which blocks cut `length`, each with its count.
-fn pieces(length: u32, block: u32) -> impl Iterator<Item = (u32, f64)> {
-    [(block, f64::from(length / block)), (length % block, 1.0)]
-        .into_iter()
-        .filter(|piece| piece.0 > 0)
+/// The sum of `cost` over the sizes into which blocks cut `length`.
+fn over_pieces(length: u32, block: u32, cost: impl Fn(u32) -> f64) -> f64 {
+    let rest = length % block;
+    f64::from(length / block) * cost(block) + if rest > 0 { cost(rest) } else { 0.0 }
 }
 
 fn cycles_per_output(npu: Npu, operation: &Operation) -> f64 {

@@ -44,9 +44,9 @@ pub fn scale_stream(all: &[ChannelScale], channels: Channels) -> Result<Vec<u8>,
         if scale.shift > 63 {
             return Err(format!("the shift {} of channel {channel} is above 63", scale.shift));
         }
-        stream.extend_from_slice(&bias.to_le_bytes()[..5]);
-        stream.extend(scale.multiplier.to_le_bytes());
-        stream.push(scale.shift);
+        let ([b0, b1, b2, b3, b4, ..], [m0, m1, m2, m3]) =
+            (bias.to_le_bytes(), scale.multiplier.to_le_bytes());
+        stream.extend_from_slice(&[b0, b1, b2, b3, b4, m0, m1, m2, m3, scale.shift]);
     }
     Ok(stream)
 }
