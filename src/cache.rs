@@ -1,14 +1,17 @@
-//! Compressed weights, kept from one build to the next under a hash of all that they depend on.
+//! Compressed weights and the back end's memo, kept from one build to the next under a hash of all that they depend on.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use xxhash_rust::xxh3::xxh3_128;
-
+use crate::digest::digest;
 use crate::ethosu::host::Host;
+use crate::ethosu::memo::Memo;
 use crate::files;
+
+/// Any key that is not a hash would do.
+const MEMO_KEY: u128 = 0;
 
 /// Whatever goes wrong with an entry, it only counts as missing.
 #[derive(Default)]
@@ -18,6 +21,7 @@ pub struct Cache {
     entries: RefCell<BTreeMap<u128, Arc<[u8]>>>,
     used: RefCell<BTreeSet<u128>>,
     stored: Cell<usize>,
+    memo: Memo,
 }
 
 struct Disk {
@@ -31,22 +35,33 @@ impl Cache {
     pub fn on_disk(folder: &Path) -> Self {
         // Two revisions of Avior may share a version number, but not an executable.
         let executable = std::env::current_exe().ok().map(|path| files::stamp(&path));
-        let compiler = xxh3_128(format!("{executable:?}").as_bytes());
-        Self { disk: Some(Disk { folder: folder.to_owned(), compiler }), ..Self::default() }
+        let compiler = digest(format!("{executable:?}").as_bytes());
+        let disk = Disk { folder: folder.to_owned(), compiler };
+        let memo = Memo::from_bytes(&disk.load(MEMO_KEY).unwrap_or_default());
+        Self { disk: Some(disk), memo, ..Self::default() }
     }
 
-    /// Ends a build: drops what it did not use, and says how many entries it had to make.
+    /// Ends a build: drops what it did not use, and says how many layers it had to encode.
     pub fn sweep(&self) -> usize {
         let used = self.used.take();
         self.entries.borrow_mut().retain(|key, _| used.contains(key));
+        let memo = self.memo.sweep();
         if let Some(disk) = &self.disk {
-            files::keep_only(&disk.folder, &used.into_iter().map(|key| disk.path(key)).collect());
+            if let Some(bytes) = memo {
+                disk.store(MEMO_KEY, bytes);
+            }
+            let kept = used.into_iter().chain([MEMO_KEY]);
+            files::keep_only(&disk.folder, &kept.map(|key| disk.path(key)).collect());
         }
         self.stored.take()
     }
 }
 
 impl Host for Cache {
+    fn memo(&self) -> Option<&Memo> {
+        Some(&self.memo)
+    }
+
     fn load(&self, key: u128) -> Option<Arc<[u8]>> {
         self.used.borrow_mut().insert(key);
         match &self.disk {

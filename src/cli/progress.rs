@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::ethosu::host::Host;
+use crate::ethosu::memo::Memo;
 
 /// Work that ends sooner shows nothing.
 const PATIENCE: Duration = Duration::from_millis(400);
@@ -40,6 +41,10 @@ impl Host for Progress<'_> {
 
     fn store(&self, key: u128, bytes: &dyn Fn() -> Vec<u8>) {
         self.host.store(key, bytes);
+    }
+
+    fn memo(&self) -> Option<&Memo> {
+        self.host.memo()
     }
 
     fn checkpoint(&self) {

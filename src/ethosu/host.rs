@@ -2,15 +2,21 @@
 
 use std::sync::Arc;
 
-/// A cache of compressed weights, and a way to stop long work. `&()` has neither.
+use super::memo::Memo;
+
+/// Caches, and a way to stop long work. `&()` has neither.
 pub trait Host {
-    /// The bytes stored under `key`, a hash of everything that they depend on.
+    /// The compressed weights stored under `key`, a hash of everything that they depend on.
     fn load(&self, _key: u128) -> Option<Arc<[u8]>> {
         None
     }
 
     /// A host that caches calls `bytes` and keeps the result.
     fn store(&self, _key: u128, _bytes: &dyn Fn() -> Vec<u8>) {}
+
+    fn memo(&self) -> Option<&Memo> {
+        None
+    }
 
     /// Called every few milliseconds, on the calling thread like the others. To cancel, unwind.
     fn checkpoint(&self) {}

@@ -12,6 +12,7 @@ pub mod host;
 pub mod legality;
 mod limits;
 mod lower;
+pub mod memo;
 mod partition;
 mod program;
 mod rewrite;

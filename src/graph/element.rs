@@ -226,7 +226,8 @@ impl Quantization {
 
     /// The scale of `channel`, widened for arithmetic. Per-tensor quantization ignores `channel`.
     pub fn scale_at(&self, channel: usize) -> f64 {
-        self.scales()[channel.min(self.scales().len() - 1)].into()
+        let scales = self.scales();
+        scales[if channel < scales.len() { channel } else { scales.len() - 1 }] as f64
     }
 
     pub fn zero_point_at(&self, channel: usize) -> i64 {

@@ -177,9 +177,11 @@ fn check_bias(layer: &Layer, problems: &mut Vec<Problem>) {
     const TOLERANCE: f64 = 1e-4;
     let [input, weights, bias] = &layer.operands[..] else { return };
     let Some(quantization) = &bias.ty.element.quantization else { return };
-    let expected = |channel| input.ty.element.scale() * weights.ty.element.scale_at(channel);
+    let input_scale = input.ty.element.scale();
+    let expected = |channel| input_scale * weights.ty.element.scale_at(channel);
     let differs = |&channel: &usize| {
-        (quantization.scale_at(channel) - expected(channel)).abs() > TOLERANCE * expected(channel)
+        let expected = expected(channel);
+        (quantization.scale_at(channel) - expected).abs() > TOLERANCE * expected
     };
     if let Some(channel) = (0..bias.ty.shape.elements()).find(differs) {
         let (found, expected) = (quantization.scale_at(channel) as f32, expected(channel) as f32);

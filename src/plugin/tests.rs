@@ -77,7 +77,25 @@ fn only_what_changed_is_done_again() {
     package.write("models/net.avior", &network([1, 9, 3]));
     assert_eq!(package.work().0, 1);
     assert_eq!(package.generated(), clean_build(&network([1, 9, 3])));
-    assert_eq!(package.contents("target/out/avior-cache").len(), 3);
+    assert_eq!(package.contents("target/out/avior-cache").len(), 3 + 1, "and the memo");
+}
+
+#[test]
+fn a_rebuild_notices_channels_that_fall_idle_or_come_alive() {
+    let network = |weight: i8| {
+        format!(
+            "model net(x: i8(0.5, 0)[1, 2]) {{
+                let x = dense(x, tensor(i8(0.01, 0)[32, 2], {weight}), out: i8(0.5, 0));
+                dense(x, tensor(i8(0.01, 0)[2, 32], 9), out: i8(0.5, 0))
+            }}"
+        )
+    };
+    let package = Package::new(&network(50));
+    for weight in [50, 0, 50] {
+        package.write("models/net.avior", &network(weight));
+        assert_eq!(package.work().0, 2, "the second layer's inputs change too");
+        assert_eq!(package.generated(), clean_build(&network(weight)));
+    }
 }
 
 #[test]
@@ -86,9 +104,12 @@ fn a_damaged_cache_or_output_is_made_again() {
     package.work();
     let expected = package.generated();
     let entries: Vec<_> = package.contents("target/out/avior-cache").into_iter().collect();
-    let mut flipped = entries[2].1.clone();
-    flipped[10] ^= 1;
-    let damaged = [&entries[1].1[..], &entries[1].1[..20], &flipped];
+    let flipped = [0, 3].map(|index| {
+        let mut bytes = entries[index].1.clone();
+        bytes[26] ^= 1;
+        bytes
+    });
+    let damaged = [&flipped[0], &entries[2].1[..], &entries[2].1[..20], &flipped[1]];
     for ((name, _), bytes) in entries.iter().zip(damaged) {
         fs::write(package.path("target/out/avior-cache").join(name), bytes).unwrap();
     }

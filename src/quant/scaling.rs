@@ -15,7 +15,8 @@ impl From<Multiplier> for Rescale {
 /// From a sum of products to the output: one for each of the filter's scales.
 pub fn weighted(input: &Element, filter: &Element, output: &Element) -> Vec<Multiplier> {
     let channels = filter.quantization.as_ref().map_or(1, |q| q.scales().len());
-    let real = |channel| input.scale() * filter.scale_at(channel) / output.scale();
+    let (from, to) = (input.scale(), output.scale());
+    let real = |channel| from * filter.scale_at(channel) / to;
     (0..channels).map(|channel| Multiplier::from_real(real(channel))).collect()
 }
 

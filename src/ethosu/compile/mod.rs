@@ -70,7 +70,7 @@ impl Prepared {
         check_count(LIVE_TENSORS, "tensors alive at once", partition::most_alive(graph, &stages))?;
         let shared = partition::shared_tensors(graph, &stages);
         let mut lowered = lower::lower(graph, &stages, &shared, frugal, host)?;
-        super::rewrite::improve(&mut lowered.program, target);
+        super::rewrite::improve(&mut lowered.program, target, host.memo());
         Ok(Self { stages, shared, lowered })
     }
 }

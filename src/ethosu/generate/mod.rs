@@ -22,7 +22,7 @@ pub fn generate(
     target: &Target,
     host: &dyn Host,
 ) -> Result<Binary, BackendError> {
-    let model = Model::new(program)?;
+    let model = Model::new(program, target, host.memo())?;
     let schedule = Schedule::new(&model, target, host)?;
     let constants = constants::gather(&schedule, host)?;
     let passes = Passes::new(&schedule, &constants);

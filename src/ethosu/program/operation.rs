@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::{View, Weights};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Operation {
     /// The index of the source node in the graph, which is charged with the operation's costs.
     pub node: usize,
@@ -57,7 +57,7 @@ impl Operation {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Kernel {
     /// A dense layer is a 1x1 convolution.
     Convolution(Convolution),
@@ -114,7 +114,7 @@ impl Kernel {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Convolution {
     /// Its size is that of the weights.
     pub window: Window,
@@ -124,7 +124,7 @@ pub struct Convolution {
     pub wide_accumulators: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Filter {
     pub weights: Weights,
     /// One per output channel: repeat a per-tensor scale.
@@ -247,7 +247,7 @@ impl OperandScaling {
     pub const NONE: Self = Self::Factors { a: 1, b: 1 };
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Operand {
     Map(View),
     /// Of the first input's element type. The back end puts it in a register if it fits one, and
@@ -267,14 +267,14 @@ pub enum Rounding {
     Natural,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Activation {
     /// Least and greatest stored value, before the function. `None` is the type's whole range.
     pub clamp: Option<(i32, i32)>,
     pub function: Option<Function>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Function {
     /// 16-bit only; the scaled value is in units of 1/12288.
     Tanh,

@@ -6,12 +6,13 @@
 
 use super::constant::{self, Constant};
 use crate::ethosu::command::BRICK;
+use crate::ethosu::memo::Memo;
 use crate::ethosu::program::{
     BufferId, ChannelScale, Convolution, Element, Filter, Kernel, Operation, Pooling, Program,
     Scale, Shape, Step, View,
 };
 
-pub fn drop_idle(program: &mut Program) {
+pub fn drop_idle(program: &mut Program, memo: Option<&Memo>) {
     let private = program.private_buffers();
     let mut depths: Vec<_> = program.buffers.iter().map(|buffer| buffer.shape.c).collect();
     let mut uses = vec![Uses::default(); depths.len()];
@@ -34,7 +35,7 @@ pub fn drop_idle(program: &mut Program) {
             written.is_opaque |= !is_whole(&operation.output) || written.element.is_some();
             written.element = Some(operation.output.element);
         }
-        Run { operations: run, uses: &mut uses, depths: &mut depths }.shrink();
+        Run { operations: run, uses: &mut uses, depths: &mut depths }.shrink(memo);
     }
     program.buffers.iter_mut().zip(depths).for_each(|(buffer, depth)| buffer.shape.c = depth);
 }
@@ -58,7 +59,7 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
-    fn shrink(&mut self) {
+    fn shrink(&mut self, memo: Option<&Memo>) {
         for index in 0..self.operations.len() {
             let operation = &self.operations[index];
             let (read, written) = (&self.uses[operation.input.buffer.0], operation.output.buffer.0);
@@ -66,7 +67,8 @@ impl Run<'_> {
             if self.uses[written].is_opaque || !has_source {
                 continue;
             }
-            self.uses[written].constants = constant::outputs(operation, &self.inputs_of(operation));
+            self.uses[written].constants =
+                constant::outputs(operation, &self.inputs_of(operation), memo);
         }
         // Backwards, since a filter that goes may have been all that read an earlier channel.
         for index in (0..self.operations.len()).rev() {

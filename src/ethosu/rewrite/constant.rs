@@ -2,15 +2,40 @@
 //!
 //! Training often leaves filters that are all zero, or whose bias keeps them below a ReLU.
 
+use crate::ethosu::memo::Memo;
 use crate::ethosu::program::{
-    Convolution, Element, Kernel, Operation, Padding, Pooling, Rounding, Scale, Upscale,
+    BufferId, Convolution, Element, Kernel, Operation, Padding, Pooling, Rounding, Scale, Upscale,
 };
 
 /// The stored value of a channel, if it has only one.
 pub type Constant = Option<i32>;
 
 /// By output channel. `inputs` is by input channel.
-pub fn outputs(operation: &Operation, inputs: &[Constant]) -> Vec<Constant> {
+pub fn outputs(operation: &Operation, inputs: &[Constant], memo: Option<&Memo>) -> Vec<Constant> {
+    let Some(memo) = memo else { return find(operation, inputs) };
+    // Without its place in the model, so that inserting a layer leaves the others' answers.
+    let mut unplaced = Operation { node: 0, ..operation.clone() };
+    unplaced.views_mut().for_each(|view| view.buffer = BufferId(0));
+    let found = memo.answer((unplaced, listed(inputs)), || listed(&find(operation, inputs)));
+    let mut constants = vec![None; operation.output.shape.c as usize];
+    for &[channel, stored] in found.as_chunks().0 {
+        constants[channel as usize] = Some(stored);
+    }
+    constants
+}
+
+/// Each channel that is constant, followed by its value.
+fn listed(constants: &[Constant]) -> Vec<i32> {
+    let mut list = Vec::new();
+    for (channel, constant) in constants.iter().enumerate() {
+        if let Some(stored) = *constant {
+            list.extend([channel as i32, stored]);
+        }
+    }
+    list
+}
+
+fn find(operation: &Operation, inputs: &[Constant]) -> Vec<Constant> {
     let channels = 0..operation.output.shape.c;
     if operation.activation.function.is_some() || operation.output.element == Element::I32 {
         return channels.map(|_| None).collect();

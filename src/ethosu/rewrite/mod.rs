@@ -14,13 +14,14 @@ mod thin;
 
 use std::collections::VecDeque;
 
+use super::memo::Memo;
 use super::program::{Program, Step};
 use super::target::Target;
 
 /// Of `target`, only the NPU and its memories matter.
-pub fn improve(program: &mut Program, target: &Target) {
+pub fn improve(program: &mut Program, target: &Target, memo: Option<&Memo>) {
     split::split_buffers(program);
-    channels::drop_idle(program);
+    channels::drop_idle(program, memo);
     let private = program.private_buffers();
     for step in &mut program.steps {
         let Step::Npu(run) = step else { continue };

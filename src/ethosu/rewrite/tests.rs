@@ -18,7 +18,7 @@ fn improved(original: &Program) -> Program {
 
 fn improved_for(original: &Program, target: &Target) -> Program {
     let mut program = original.clone();
-    improve(&mut program, target);
+    improve(&mut program, target, None);
     let input = Random(7).bytes(original.buffer(original.inputs[0]).bytes());
     let binary = generate(&program, target, &()).unwrap();
     assert!(run(&program, &binary, &input) == Ok(evaluate(original, &input)));

@@ -1,24 +1,49 @@
 //! Remembers the best block of each kind of pass. Models repeat their layers, a matrix product is
 //! thousands of equal passes, and the scheduler asks about each several times.
 
+use std::cell::RefCell;
 use std::mem::{Discriminant, discriminant};
-use std::sync::{Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
 
+use crate::digest::digest;
+use crate::ethosu::memo::Memo;
 use crate::ethosu::program::{
     BufferId, Elementwise, Function, Kernel, Pooling, Scale, Shape, View, Window,
 };
+use crate::ethosu::target::Target;
 use crate::ethosu::u55::{Access, Block, Work};
 
-/// For one NPU and memory system.
-#[derive(Default)]
-pub struct Forecasts(Mutex<FxHashMap<Profile, Option<(Block, f64)>>>);
+/// A pass, and the depth that its block must have.
+type Question = (Profile, Option<u32>);
 
-impl Forecasts {
-    pub fn best_block(&self, work: &Work<'_>) -> Option<(Block, f64)> {
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        *known.entry(Profile::of(work)).or_insert_with(|| work.best_block())
+/// For one NPU and memory system.
+pub struct Forecasts<'a> {
+    known: RefCell<FxHashMap<Question, Option<(Block, f64)>>>,
+    /// With a hash of the target.
+    memo: Option<(&'a Memo, u128)>,
+}
+
+impl<'a> Forecasts<'a> {
+    pub fn new(target: &Target, memo: Option<&'a Memo>) -> Self {
+        let memo = memo.map(|memo| (memo, digest(format!("{target:?}").as_bytes())));
+        Self { known: RefCell::default(), memo }
+    }
+
+    /// The fastest block and its cycles: of any depth, or only of this one.
+    pub fn best_block(&self, work: &Work<'_>, depth: Option<u32>) -> Option<(Block, f64)> {
+        let search = || depth.map_or_else(|| work.best_block(), |depth| work.best_of_depth(depth));
+        let mut known = self.known.borrow_mut();
+        *known.entry((Profile::of(work), depth)).or_insert_with_key(|question| {
+            let Some((memo, target)) = self.memo else { return search() };
+            let sides = |(Block { shape, .. }, _): (Block, f64)| {
+                [shape.h, shape.w, shape.c].map(u32::cast_signed)
+            };
+            let found =
+                memo.answer((target, question), || search().into_iter().flat_map(sides).collect());
+            let [h, w, c] = found.as_array()?.map(i32::cast_unsigned);
+            work.with_block(Shape::new(h, w, c))
+        })
     }
 }
 

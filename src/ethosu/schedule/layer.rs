@@ -43,12 +43,12 @@ pub struct Room {
 
 /// An operation whose feature maps have their places, done `rows` rows at a time.
 #[derive(Clone, Copy)]
-pub struct Placed<'a>(Work<'a>, &'a Forecasts);
+pub struct Placed<'a>(Work<'a>, &'a Forecasts<'a>);
 
 impl<'a> Placed<'a> {
     pub fn new(
         target: &'a Target,
-        forecasts: &'a Forecasts,
+        forecasts: &'a Forecasts<'a>,
         operation: &'a Operation,
         rows: u32,
         access: impl Fn(BufferId) -> Access,
@@ -81,10 +81,15 @@ impl<'a> Placed<'a> {
     fn forecast(&self, channels: u32, staged: bool) -> Result<(Block, f64), BackendError> {
         let work =
             self.work(self.0.shape.h, channels, self.filter_bytes() * u64::from(channels), staged);
-        self.1.best_block(&work).ok_or_else(|| BackendError::Unsupported {
+        self.1.best_block(&work, None).ok_or_else(|| BackendError::Unsupported {
             node: self.0.operation.node,
             reason: "no block of it fits the NPU's internal memory".to_owned(),
         })
+    }
+
+    /// The fastest block for `work` that takes its weights in the same order as `block`.
+    fn best_like(&self, work: &Work<'_>, block: &Block) -> Option<Block> {
+        Some(self.1.best_block(work, Some(block.shape.c))?.0)
     }
 
     /// Of all its stripes, before the weights are compressed.
@@ -143,7 +148,7 @@ impl<'a> Placed<'a> {
         if all > 0 && self.0.target.constants_port != self.0.target.cache_port {
             let weight_bytes = self.filter_bytes() * u64::from(deepest);
             let other = self.work(self.0.shape.h, deepest, weight_bytes, !is_staged);
-            blocks[usize::from(!is_staged)] = other.best_like(&block).unwrap_or(block);
+            blocks[usize::from(!is_staged)] = self.best_like(&other, &block).unwrap_or(block);
         }
         Ok(Layer { blocks, slices, fetchable_bytes })
     }
@@ -157,7 +162,10 @@ impl<'a> Placed<'a> {
         let depth = other.slices.iter().map(|slice| slice.len() as u32).max().unwrap_or(0);
         let weight_bytes = self.filter_bytes() * u64::from(depth);
         let like = |staged| {
-            self.work(self.0.shape.h, depth, weight_bytes, staged).best_like(&other.blocks[0])
+            self.best_like(
+                &self.work(self.0.shape.h, depth, weight_bytes, staged),
+                &other.blocks[0],
+            )
         };
         match [false, true].map(like) {
             [Some(direct), Some(staged)] => {

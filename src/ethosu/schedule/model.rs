@@ -8,10 +8,12 @@ use super::forecasts::Forecasts;
 use super::geometry::Anchor;
 use super::validate::validate;
 use crate::ethosu::error::{BackendError, check_size};
+use crate::ethosu::memo::Memo;
 use crate::ethosu::program::{
     Buffer, BufferId, Element, Kernel, Operand, Operation, Pooling, Program, Shape, Step, Storage,
     View,
 };
+use crate::ethosu::target::Target;
 use crate::ethosu::u55;
 use crate::graph::Blob;
 
@@ -20,7 +22,7 @@ pub struct Model<'a> {
     pub buffers: Vec<Cow<'a, Buffer>>,
     pub usages: Vec<Usage>,
     pub tasks: Vec<Task>,
-    pub forecasts: Forecasts,
+    pub forecasts: Forecasts<'a>,
 }
 
 /// An NPU operation or a CPU step.
@@ -47,13 +49,17 @@ pub struct Usage {
 }
 
 impl<'a> Model<'a> {
-    pub fn new(program: &'a Program) -> Result<Self, BackendError> {
+    pub fn new(
+        program: &'a Program,
+        target: &Target,
+        memo: Option<&'a Memo>,
+    ) -> Result<Self, BackendError> {
         let buffers = program.buffers.iter().map(Cow::Borrowed).collect();
         let mut model = Self {
             buffers,
             usages: Vec::new(),
             tasks: Vec::new(),
-            forecasts: Forecasts::default(),
+            forecasts: Forecasts::new(target, memo),
         };
         for (index, step) in program.steps.iter().enumerate() {
             match step {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
+use std::sync::LazyLock;
 
 use ini::{Ini, ParseOption};
 
@@ -15,7 +16,7 @@ type Table = BTreeMap<String, Entry>;
 
 pub struct Sections {
     users: Table,
-    standard: Table,
+    standard: &'static Table,
 }
 
 struct Entry {
@@ -30,8 +31,12 @@ pub struct Section<'a>(Vec<&'a Entry>);
 
 impl Sections {
     pub fn read(files: &[ConfigFile]) -> Result<Self, TargetError> {
-        let mut sections = Self { users: Table::new(), standard: Table::new() };
-        add_file(&mut sections.standard, ConfigFile::STANDARD, STANDARD)?;
+        static PARSED: LazyLock<Table> = LazyLock::new(|| {
+            let mut table = Table::new();
+            add_file(&mut table, ConfigFile::STANDARD, STANDARD).expect("our own files are sound");
+            table
+        });
+        let mut sections = Self { users: Table::new(), standard: &PARSED };
         for file in files {
             add_file(&mut sections.users, &file.name, &file.text)?;
         }

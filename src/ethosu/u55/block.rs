@@ -88,7 +88,7 @@ fn even_sizes(length: u32, unit: u32, largest: u32) -> Vec<u32> {
 }
 
 impl Block {
-    fn fit(
+    pub(super) fn fit(
         npu: Npu,
         operation: &Operation,
         output: Shape,

@@ -64,9 +64,16 @@ impl Work<'_> {
         self.best_of(block::depths(self.target.npu, self.shape.c))
     }
 
-    /// The fastest block as deep as `block`, which takes its weights in the same order.
-    pub fn best_like(&self, block: &Block) -> Option<Block> {
-        Some(self.best_of(std::iter::once(block.shape.c))?.0)
+    /// As [`Self::best_block`]. Blocks of one depth take their weights in the same order.
+    pub fn best_of_depth(&self, depth: u32) -> Option<(Block, f64)> {
+        self.best_of(std::iter::once(depth))
+    }
+
+    /// The block of this shape and its cycles, if it fits SHRAM.
+    pub fn with_block(&self, shape: Shape) -> Option<(Block, f64)> {
+        let part_kernel = block::prefers_part_kernel(self.target.npu, self.operation);
+        let block = Block::fit(self.target.npu, self.operation, self.shape, shape, part_kernel)?;
+        Some((block, self.cycles(&block)))
     }
 
     fn best_of(&self, depths: impl Iterator<Item = u32>) -> Option<(Block, f64)> {
