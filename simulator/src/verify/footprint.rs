@@ -113,6 +113,21 @@ fn repeat(mut run: Range<i64>, mut axes: [(usize, i64); 3], runs: &mut Runs) {
     *runs = all.into();
 }
 
+fn streams(kernel: &Kernel) -> impl Iterator<Item = (&'static str, Span)> {
+    (kernel.streams().iter())
+        .flat_map(|core| [("the weight stream", core.weights), ("the scale stream", core.scales)])
+}
+
+/// Fails if the kernel leaves its regions or writes a constant.
+pub(super) fn check_regions(space: AddressSpace, kernel: &Kernel) -> Checked {
+    for (name, span) in
+        kernel.inputs().map(|(name, map)| (name, map.extent())).chain(streams(kernel))
+    {
+        locate(space.0, span, name)?;
+    }
+    locate_writable(space.0, kernel.ofm.extent(), "OFM").map(drop)
+}
+
 /// What one operation touches.
 #[derive(Default)]
 pub(super) struct Footprint {
@@ -125,25 +140,16 @@ pub(super) struct Footprint {
 }
 
 impl Footprint {
-    /// Fails if the kernel leaves its regions or writes a constant.
     pub fn of_kernel(npu: Npu, space: AddressSpace, kernel: &Kernel) -> Checked<Self> {
-        let mut reads = Vec::new();
-        for (name, map) in kernel.inputs() {
-            locate(space.0, map.extent(), name)?;
-            reads.push((name, space.elements(map, &map.shape.area())));
-        }
-        for core in kernel.streams() {
-            for (name, span) in
-                [("the weight stream", core.weights), ("the scale stream", core.scales)]
-            {
-                locate(space.0, span, name)?;
-                reads.push((name, space.span(span)));
-            }
-        }
+        check_regions(space, kernel)?;
+        let mut reads = Vec::with_capacity(4);
+        reads.extend(
+            kernel.inputs().map(|(name, map)| (name, space.elements(map, &map.shape.area()))),
+        );
+        reads.extend(streams(kernel).map(|(name, span)| (name, space.span(span))));
         reads.extend(kernel.table().map(|bytes| ("the lookup table", table_bytes(bytes))));
 
         let ofm = &kernel.ofm;
-        locate_writable(space.0, ofm.extent(), "OFM")?;
         let mut writes = space.written(ofm, &ofm.shape.area());
         let unused_lanes = Area { c: ofm.shape.depth..ofm.stored_depth(), ..ofm.shape.area() };
         let mut spoils = space.elements(ofm, &unused_lanes);

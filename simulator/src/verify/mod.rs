@@ -5,10 +5,13 @@ mod contents;
 mod footprint;
 mod limits;
 mod overlap;
+mod races;
 mod shram;
 mod waits;
 
 use std::ops::Range;
+use std::panic::resume_unwind;
+use std::thread::ScopedJoinHandle;
 
 use avior_rt::npu::Npu;
 
@@ -18,6 +21,9 @@ use crate::violation::{Checked, Violation};
 use contents::Contents;
 use footprint::{AddressSpace, Footprint};
 use waits::InFlight;
+
+/// A shorter program is verified before a second thread has started.
+const STEPS_FOR_A_THREAD: usize = 256;
 
 /// The memory in which a stream runs.
 #[derive(Clone, Copy, Debug)]
@@ -51,30 +57,20 @@ pub fn verify(program: &Program, environment: &Environment) -> Verdict {
             defined: environment.inputs.to_vec(),
         };
     }
-    let npu = program.npu();
-    let mut verifier = Verifier {
-        npu,
-        space: AddressSpace(environment.regions),
-        contents: Contents::new(environment),
-        in_flight: InFlight::new(npu),
-        previous: None,
-        is_tracking: true,
-        word: 0,
-        violations: Vec::new(),
-    };
-    for step in &program.steps {
-        verifier.word = step.word;
-        match &step.action {
-            Action::Kernel(kernel) => verifier.kernel(kernel),
-            Action::Dma(dma) => verifier.dma(dma),
-            Action::DmaWait(left) => verifier.in_flight.wait_for_dmas(*left),
-            Action::KernelWait(left) => verifier.in_flight.wait_for_kernels(*left),
-        }
-    }
-    if verifier.is_tracking {
-        verifier.word = program.words() - 1;
-        verifier.report(verifier.contents.check_outputs(environment.outputs));
-    }
+    let space = AddressSpace(environment.regions);
+    let find_races = || races::between_kernels(program, space);
+    let (mut verifier, races) = std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new();
+        let is_long = program.steps.len() >= STEPS_FOR_A_THREAD;
+        let beside = is_long.then(|| thread.spawn_scoped(scope, find_races).ok()).flatten();
+        let verifier = Verifier::run(program, environment);
+        let joined = |thread: ScopedJoinHandle<_>| {
+            thread.join().unwrap_or_else(|panic| resume_unwind(panic))
+        };
+        (verifier, beside.map_or_else(find_races, joined))
+    });
+    verifier.violations.extend(races);
+    verifier.violations.sort_by_key(|violation| violation.word);
     Verdict { violations: verifier.violations, defined: verifier.contents.defined_ram() }
 }
 
@@ -83,7 +79,6 @@ struct Verifier<'a> {
     space: AddressSpace<'a>,
     contents: Contents<'a>,
     in_flight: InFlight,
-    previous: Option<&'a Kernel>,
     /// False once an operation has left its regions, after which the RAM's contents are unknown.
     is_tracking: bool,
     word: usize,
@@ -91,6 +86,33 @@ struct Verifier<'a> {
 }
 
 impl<'a> Verifier<'a> {
+    fn run(program: &Program, environment: &Environment<'a>) -> Self {
+        let npu = program.npu();
+        let mut verifier = Self {
+            npu,
+            space: AddressSpace(environment.regions),
+            contents: Contents::new(environment),
+            in_flight: InFlight::new(npu),
+            is_tracking: true,
+            word: 0,
+            violations: Vec::new(),
+        };
+        for step in &program.steps {
+            verifier.word = step.word;
+            match &step.action {
+                Action::Kernel(kernel) => verifier.kernel(kernel),
+                Action::Dma(dma) => verifier.dma(dma),
+                Action::DmaWait(left) => verifier.in_flight.wait_for_dmas(*left),
+                Action::KernelWait(left) => verifier.in_flight.wait_for_kernels(*left),
+            }
+        }
+        if verifier.is_tracking {
+            verifier.word = program.words() - 1;
+            verifier.report(verifier.contents.check_outputs(environment.outputs));
+        }
+        verifier
+    }
+
     fn report<T>(&mut self, result: Checked<T>) -> Option<T> {
         result.map_err(|fault| self.violations.push(fault.at(self.word))).ok()
     }
@@ -105,7 +127,7 @@ impl<'a> Verifier<'a> {
         Some(footprint)
     }
 
-    fn kernel(&mut self, kernel: &'a Kernel) {
+    fn kernel(&mut self, kernel: &Kernel) {
         self.report(limits::check_kernel(kernel));
         self.report(limits::check_kernel_alignment(kernel));
         self.report(shram::check_block(self.npu, kernel));
@@ -116,10 +138,6 @@ impl<'a> Verifier<'a> {
         let streams = self.contents.check_streams(self.npu, kernel);
         self.report(streams);
         self.report(overlap::check_own_input(self.space, kernel, &footprint));
-        if let Some(previous) = self.previous.filter(|_| self.in_flight.has_kernel()) {
-            self.report(overlap::check_block_dependency(self.npu, self.space, previous, kernel));
-        }
-        self.previous = Some(kernel);
         self.contents.write(&footprint);
         let waits = self.in_flight.start_kernel(self.word, footprint);
         self.report(waits);

@@ -1,57 +1,9 @@
-//! Hazards between the blocks of one kernel, and between those of two kernels in a row.
-
-use avior_rt::npu::Npu;
-use smallvec::SmallVec;
+//! Operations that write over what they have yet to read.
 
 use super::byte_set::ByteSet;
 use super::footprint::{AddressSpace, Footprint, describe};
-use super::shram::destroys_tables;
 use crate::stream::{Area, FeatureMap, Kernel};
 use crate::violation::{Checked, fault, require};
-
-/// With BLOCKDEP n, job i of a kernel may run before the last n - i blocks of the one before it.
-pub(super) fn check_block_dependency(
-    npu: Npu,
-    space: AddressSpace,
-    previous: &Kernel,
-    kernel: &Kernel,
-) -> Checked {
-    let allowed = kernel.block_dependency as usize;
-    require!(
-        allowed == 0 || previous.table().is_none() || !destroys_tables(npu, kernel),
-        BlockDependency,
-        "BLOCKDEP is {allowed}, but must be 0: the kernel overwrites the table that the one before it reads"
-    );
-    let result = space.span(previous.ofm.extent());
-    let is_near = |span| space.span(span).intersects(&result);
-    let streams = || kernel.streams().iter().flat_map(|core| [core.weights, core.scales]);
-    let near: SmallVec<[_; 2]> = kernel.inputs().filter(|(_, map)| is_near(map.extent())).collect();
-    if near.is_empty() && !streams().any(is_near) {
-        return Ok(());
-    }
-    for (from_end, block) in previous.blocks().rev().take(allowed).enumerate() {
-        let written = space.written(&previous.ofm, &block);
-        require!(
-            !streams().any(|span| space.span(span).intersects(&written)),
-            BlockDependency,
-            "BLOCKDEP is {allowed}, but the kernel before this one writes its weights or scales"
-        );
-        for (name, input) in &near {
-            let mut jobs = kernel.jobs(input).take(allowed - from_end);
-            if let Some(job) =
-                jobs.position(|area| space.elements(input, &area).intersects(&written))
-            {
-                return Err(fault!(
-                    BlockDependency,
-                    "BLOCKDEP is {allowed}, but at most {} is safe: job {job} reads {name} that the \
-                     previous kernel writes {from_end} blocks before its last",
-                    job + from_end
-                ));
-            }
-        }
-    }
-    Ok(())
-}
 
 /// A block may overwrite input that it has read, but not input of a later block.
 pub(super) fn check_own_input(

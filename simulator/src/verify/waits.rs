@@ -21,10 +21,6 @@ impl InFlight {
         Self { npu, kernels: Queue::new(), dmas: Queue::new() }
     }
 
-    pub fn has_kernel(&self) -> bool {
-        !self.kernels.is_empty()
-    }
-
     pub fn wait_for_dmas(&mut self, left: usize) {
         self.dmas.drain(..self.dmas.len().saturating_sub(left));
     }

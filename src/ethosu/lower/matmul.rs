@@ -115,11 +115,11 @@ impl Builder<'_> {
         let for_length = matrices.div_ceil((PIECES / 4 / columns).max(1));
         for (start, count) in self.chunks(matrices, for_memory.max(for_length)) {
             let [left, right, output] = [left, right, output].map(|map| map.slice(0, start, count));
-            for column in self.repeat(columns) {
+            self.repeat_alike(columns, |builder, column| {
                 let pass = Pointwise::multiply(&left, &right.slice(1, column, 1));
-                let products = self.compute(Element::I32, pass);
-                sum_rows(self, &products, finish, &output.slice(2, column, 1));
-            }
+                let products = builder.compute(Element::I32, pass);
+                sum_rows(builder, &products, finish, &output.slice(2, column, 1));
+            });
         }
     }
 }

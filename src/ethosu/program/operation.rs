@@ -3,6 +3,7 @@
 //! Each operation subtracts the input zero points, computes, scales, adds the output zero point,
 //! clamps, applies its function and stores. A 32-bit output skips the zero point and the clamp.
 
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use super::{View, Weights};
@@ -132,11 +133,19 @@ pub struct Filter {
 }
 
 /// Output channel = `scale(sum + bias)`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ChannelScale {
     /// 40 bits, signed.
     pub bias: i64,
     pub scale: Scale,
+}
+
+/// In one piece, since a rebuild hashes every channel of a model, without optimisation.
+impl Hash for ChannelScale {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let Self { bias, scale: Scale { multiplier, shift } } = *self;
+        state.write_i128((bias as i128) << 64 | (multiplier as i128) << 8 | shift as i128);
+    }
 }
 
 /// Multiplies by `multiplier / 2^shift`. The shift is at most 63.

@@ -157,7 +157,8 @@ impl<'a> Passes<'a> {
                 [false, true].map(|staged| placed.work(rows, channels, weight_bytes, staged));
             timing.direct_cycles = direct.cycles(&layer.blocks[0]);
             timing.direct_reading = direct.weight_cycles(&layer.blocks[0]);
-            timing.staged_cycles = staged.cycles(&layer.blocks[1]);
+            timing.staged_cycles =
+                streams.map_or(timing.direct_cycles, |_| staged.cycles(&layer.blocks[1]));
         }
         if let Some(streams) = streams {
             let chunk = *chunks.entry((part.task, part.slice)).or_insert_with(|| {

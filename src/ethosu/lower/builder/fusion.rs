@@ -23,6 +23,7 @@ impl Builder<'_> {
             return None;
         }
         let Some(Step::Npu(run)) = self.program.steps.last_mut() else { return None };
+        let run = &mut run[self.first_uses[buffer.0]..];
         if run.iter().flat_map(Operation::inputs).any(|view| view.buffer == buffer) {
             return None;
         }

@@ -33,6 +33,8 @@ pub struct Builder<'a> {
     values: Vec<Option<Value>>,
     /// The buffers that were made for tensors. A tensor that is a view of another has none.
     own_buffers: Vec<Option<BufferId>>,
+    /// By buffer: no operation before this one of its run uses it.
+    first_uses: Vec<usize>,
     /// Tensors that something outside their own run reads, so that they must be dense buffers.
     shared: Vec<bool>,
     node: usize,
@@ -174,10 +176,12 @@ impl Builder<'_> {
             values.push((id, value));
         }
         let Some(Step::Npu(run)) = self.program.steps.last_mut() else { return None };
-        let users = run.iter_mut().filter(|operation| relocation.touches(operation));
+        let first_use = self.first_uses[input.buffer.0];
+        let users = run[first_use..].iter_mut().filter(|operation| relocation.touches(operation));
         let moved = users.map(|old| Some((relocation.operation(old)?, old)));
         moved.collect::<Option<Vec<_>>>()?.into_iter().for_each(|(new, old)| *old = new);
         values.into_iter().for_each(|(id, value)| self.values[id] = Some(value));
+        self.first_uses[part.buffer.0] = first_use.min(self.first_uses[part.buffer.0]);
         Some(())
     }
 
@@ -204,6 +208,18 @@ impl Builder<'_> {
     pub fn repeat(&mut self, count: usize) -> Range<usize> {
         self.allowance = self.allowance.and_then(|left| left.checked_sub(count.saturating_sub(1)));
         if self.allowance.is_some() { 0..count } else { 0..0 }
+    }
+
+    /// Calls `step` for each of `0..count`, where all steps are cut into equally many pieces.
+    /// Counting them then takes only the first.
+    pub fn repeat_alike(&mut self, count: usize, mut step: impl FnMut(&mut Self, usize)) {
+        let (steps, before) = (self.repeat(count), self.allowance);
+        if !self.counting || steps.is_empty() {
+            return steps.for_each(|index| step(self, index));
+        }
+        step(self, 0);
+        self.allowance = (before.zip(self.allowance))
+            .and_then(|(before, after)| before.checked_sub((before - after).checked_mul(count)?));
     }
 
     /// `(start, length)` of the parts of `0..total` that are at most `most` long.
@@ -235,13 +251,18 @@ impl Builder<'_> {
     }
 
     fn unnamed(&mut self, element: Element, shape: &[usize], storage: Storage) -> Map {
-        let buffer = self.program.add_buffer(Buffer {
-            name: format!("{} (working memory)", self.graph.nodes[self.node].name),
+        let buffer = self.add_buffer(Buffer {
+            name: [&self.graph.nodes[self.node].name, " (working memory)"].concat(),
             shape: buffer_shape(shape),
             element_bytes: element.bytes(),
             storage,
         });
         Map::dense(buffer, shape, element, 0)
+    }
+
+    fn add_buffer(&mut self, buffer: Buffer) -> BufferId {
+        self.first_uses.push(self.run_length());
+        self.program.add_buffer(buffer)
     }
 
     fn storage(&self, map: &Map) -> &Storage {
@@ -266,21 +287,23 @@ impl Builder<'_> {
     }
 
     fn own_buffer(&mut self, id: TensorId) -> BufferId {
+        if let Some(buffer) = self.own_buffers[id.0] {
+            return buffer;
+        }
         let tensor = &self.graph[id];
-        *self.own_buffers[id.0].get_or_insert_with(|| {
-            let storage = match &tensor.contents {
-                Contents::Runtime => Storage::Arena,
-                Contents::State => Storage::State,
-                Contents::Constant(data) => Storage::Constant(data.clone()),
-                Contents::Placeholder if self.counting => Storage::Constant(Blob::new(Vec::new())),
-                Contents::Placeholder => Storage::Constant(Blob::new(vec![0; tensor.ty.bytes()])),
-            };
-            self.program.add_buffer(Buffer {
-                name: tensor.name.clone(),
-                shape: buffer_shape(&tensor.ty.shape),
-                element_bytes: tensor.ty.dtype().bytes() as u32,
-                storage,
-            })
-        })
+        let storage = match &tensor.contents {
+            Contents::Runtime => Storage::Arena,
+            Contents::State => Storage::State,
+            Contents::Constant(data) => Storage::Constant(data.clone()),
+            Contents::Placeholder if self.counting => Storage::Constant(Blob::new(Vec::new())),
+            Contents::Placeholder => Storage::Constant(Blob::new(vec![0; tensor.ty.bytes()])),
+        };
+        let buffer = self.add_buffer(Buffer {
+            name: tensor.name.clone(),
+            shape: buffer_shape(&tensor.ty.shape),
+            element_bytes: tensor.ty.dtype().bytes() as u32,
+            storage,
+        });
+        *self.own_buffers[id.0].insert(buffer)
     }
 }

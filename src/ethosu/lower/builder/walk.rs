@@ -11,6 +11,7 @@ impl<'a> Builder<'a> {
             program: Program::default(),
             values: vec![None; graph.tensors.len()],
             own_buffers: vec![None; graph.tensors.len()],
+            first_uses: Vec::new(),
             shared,
             node: 0,
             run_start: 0,

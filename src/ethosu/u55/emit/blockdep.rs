@@ -7,6 +7,7 @@
 use std::ops::Range;
 
 use avior_rt::npu::Npu;
+use smallvec::SmallVec;
 
 use crate::ethosu::binary::{Layout, Region};
 use crate::ethosu::command::{Area, BRICK, FeatureMap};
@@ -46,7 +47,7 @@ impl Tail {
         let jobs = block_count(next.output.shape, next.block.shape) * u64::from(slabs(next));
         // With fewer jobs or blocks than that, a third kernel could come too close.
         let mut limit = blocks.min(jobs).min(LARGEST.into());
-        let written: Vec<_> = (0..limit)
+        let written: SmallVec<[_; LARGEST as usize]> = (0..limit)
             .map(|back| {
                 Bytes::of(
                     &self.output,
@@ -125,10 +126,12 @@ fn job_area(pass: &Pass<'_>, input: Shape, job: u64) -> Area {
 }
 
 /// Runs of bytes, by rising start.
-struct Bytes(Region, Vec<Range<i64>>);
+struct Bytes(Region, Runs);
+
+type Runs = SmallVec<[Range<i64>; 4]>;
 
 impl Bytes {
-    fn new(region: Region, mut runs: Vec<Range<i64>>) -> Self {
+    fn new(region: Region, mut runs: Runs) -> Self {
         runs.sort_unstable_by_key(|run| run.start);
         Self(region, runs)
     }
@@ -136,15 +139,12 @@ impl Bytes {
     /// A run for each row and brick of `area`.
     fn of(map: &FeatureMap, area: &Area) -> Self {
         let step = if map.layout == Layout::Nhcwb16 { BRICK } else { area.channels.len() as u32 };
-        let mut runs = Vec::new();
+        let mut runs = Runs::new();
         for row in area.rows.clone() {
             for channel in area.channels.clone().step_by(step as usize) {
                 let channels = channel..area.channels.end.min(channel + step);
-                runs.extend(map.spans(&Area {
-                    rows: row..row + 1,
-                    columns: area.columns.clone(),
-                    channels,
-                }));
+                let part = Area { rows: row..row + 1, columns: area.columns.clone(), channels };
+                map.spans(&part).for_each(|span| runs.push(span));
             }
         }
         Self::new(map.region, runs)

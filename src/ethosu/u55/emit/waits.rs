@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use avior_rt::npu::{Npu, Opcode};
+use smallvec::SmallVec;
 
 use super::stream::Stream;
 use crate::ethosu::binary::Region;
@@ -12,8 +13,8 @@ use crate::ethosu::command::Extent;
 /// The bytes that a kernel or transfer touches.
 #[derive(Default)]
 pub struct Footprint {
-    reads: Vec<Bytes>,
-    writes: Vec<Bytes>,
+    reads: SmallVec<[Bytes; 4]>,
+    writes: SmallVec<[Bytes; 1]>,
 }
 
 /// The region is `None` for SHRAM.
