@@ -1,18 +1,15 @@
 """The simulator earns its trust on streams that Avior did not write: Vela's, and vendors'."""
 
-import csv
 import functools
 import itertools
 import json
 import math
 import statistics
-from pathlib import Path
 
 import numpy as np
 import pytest
-from ethosu import vela
 
-from harness import oracle, tflite
+from harness import calibration, oracle, tflite
 from harness.shared import SHARED, TARGETS, cases, models, stem
 from harness.tflite import indices
 from harness.vela import compile_with_vela
@@ -170,22 +167,8 @@ def test_a_weakened_wait_fails_inspection(avior):
     assert inspect(avior, damaged, status=1)["violations"][0]["rule"] == "missing-dma-wait"
 
 
-STANDARD_INI = str(Path(vela.__file__).parents[1] / "config_files/Arm/vela.ini")
-SYSTEMS = {
-    "ethos-u55-128": ("Ethos_U55_High_End_Embedded", "Shared_Sram"),
-    "ethos-u55-256": ("Ethos_U55_High_End_Embedded", "Shared_Sram"),
-    "ethos-u65-256": ("Ethos_U65_High_End", "Dedicated_Sram"),
-}
-
-
-@pytest.mark.parametrize("target", SYSTEMS)
+@pytest.mark.parametrize("target", calibration.SYSTEMS)
 def test_cycles_are_close_to_velas_own_estimates(avior, target):
-    options = ["--system-config", SYSTEMS[target][0], "--memory-mode", SYSTEMS[target][1]]
-    errors = []
-    for path in models("core"):
-        compiled = compile_with_vela(path, target, "--config", STANDARD_INI, *options)
-        with next(compiled.parent.glob("*.csv")).open() as summary:
-            theirs = float(next(csv.DictReader(summary))["cycles_total"])
-        errors.append(abs(inspect(avior, compiled, *options)["cycles"] / theirs - 1))
-    assert statistics.median(errors) <= 0.10
-    assert max(errors) <= 0.25
+    errors = [abs(calibration.deviation(avior, path, target)) for path in models("core")]
+    assert statistics.median(errors) <= calibration.MEDIAN_GOAL
+    assert max(errors) <= calibration.WORST_GOAL
