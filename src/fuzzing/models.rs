@@ -11,9 +11,10 @@ use crate::db::Database;
 use crate::engine::{npu, reference, verify};
 use crate::ethosu::target::Target;
 use crate::formats;
-use crate::graph::Graph;
+use crate::graph::{Graph, Node};
 use crate::import;
 use crate::inspect::{Depth, compiled_for, disassemble, inspect};
+use crate::ops::Op;
 use crate::syntax::{self, format::format};
 
 pub fn source(bytes: &[u8]) {
@@ -107,7 +108,11 @@ fn build_and_run(db: &Database, model: Model) {
 
 /// Larger graphs would spend the time on arithmetic.
 fn is_small(graph: &Graph) -> bool {
-    graph.nodes.len() <= 16 && graph.tensors.iter().all(|tensor| tensor.ty.bytes() <= 4096)
+    // A correlation works on padding too, which no tensor shows.
+    let is_wide = |node: &Node| matches!(&node.op, Op::Correlation(op) if op.kernel_size.max(op.radius() * op.stride2) > 9);
+    graph.nodes.len() <= 16
+        && graph.tensors.iter().all(|tensor| tensor.ty.bytes() <= 4096)
+        && !graph.nodes.iter().any(is_wide)
 }
 
 fn inputs(graph: &Graph) -> Vec<Vec<u8>> {
