@@ -18,7 +18,7 @@ pub static LSTM: Signature = Signature {
     doc: "Runs a long short-term memory over a sequence, and gives its hidden state at each step.\n\n\
           It starts from the states `hidden` and `cell` and leaves its last values in them, so a \
           stream can be fed in pieces. It has no peepholes, projection or layer normalization. On \
-          the NPU each step takes nine operations.",
+          the NPU each step takes nine operations, or eleven where memory is short.",
     stem: "lstm",
     operands: &[
         OperandSpec::one("input", "`i8` or `i16` of `[batch, steps, features]`."),

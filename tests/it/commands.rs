@@ -212,6 +212,16 @@ fn the_mobilenet_sketch_has_the_published_size_and_fits_its_budget() {
 }
 
 #[test]
+fn the_report_draws_the_trade_between_sram_and_latency() {
+    let folder = Folder::new();
+    folder.run(0, "report digits.tflite -o report.html");
+    let page = folder.text("report.html");
+    let (_, chart) = page.split_once("Latency for each amount of SRAM").unwrap();
+    assert!(chart.matches("<circle class=\"npu\"").count() > 1, "{chart}");
+    assert_eq!(chart.matches("<circle class=\"own\"").count(), 1);
+}
+
+#[test]
 fn the_report_is_one_inert_page_even_when_the_budget_is_blown() {
     let folder = Folder::new();
     let text = format!("// <script>alert(1)</script>\n#[budget(latency: 0.001 us)]\n{POOL}");

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 
 import numpy as np
 import pytest
@@ -211,3 +212,24 @@ def test_tflm_runs_on_our_arena_plan(avior, name):
     assert b"OfflineMemoryAllocation" in [entry.name for entry in tflite.unpack(compiled).metadata]
     inputs, wanted = reference(path)
     oracle.assert_identical(oracle.run_tflm(compiled, inputs), wanted)
+
+
+def test_a_model_that_cannot_fit_its_limit_is_refused_with_the_size_that_would_do(avior):
+    path = shared.SHARED / "models/reports/conv_640_too_big.tflite"
+    refusal = avior("build", path, "--arena-cache-size", str(2**20), "-o", "out.tflite", status=1)
+    assert "over-budget" in refusal.stderr and "alive at the peak" in refusal.stderr
+    assert not (avior.folder / "out.tflite").exists()
+    needed = re.search(r"needs an arena of (\d+) bytes", refusal.stderr)[1]
+    compiled = avior.build(path, "--arena-cache-size", needed)
+    report = json.loads(avior("inspect", compiled, "--format", "json").stdout)
+    assert 2**20 < report["arena_bytes"] <= int(needed)
+
+
+@pytest.mark.parametrize("target", shared.TARGETS)
+def test_a_dense_layer_costs_what_the_same_convolution_does(avior, target):
+    def cost(name):
+        compiled = avior.build(shared.SHARED / f"models/reports/{name}.tflite", "--target", target)
+        report = json.loads(avior("inspect", compiled, "--format", "json").stdout)
+        return report["cycles"], report["arena_bytes"], report["flash_bytes"]
+
+    assert cost("fc_640x128") == cost("conv1x1_640x128")

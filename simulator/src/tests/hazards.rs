@@ -66,6 +66,16 @@ fn blockdep_is_limited_by_the_blocks_that_are_read_first() {
 }
 
 #[test]
+fn a_race_is_found_in_a_stream_long_enough_for_a_second_thread() {
+    for (blockdep, expected) in [(1, None), (2, Some(Rule::BlockDependency))] {
+        let mut stream = Assembler::new(Npu::U55_128);
+        (0..300).for_each(|_| _ = copy(&mut stream, 0, 0x1000));
+        stream.kernel(0x1000, 0x2000, SHAPE).set(R::Blockdep, blockdep).pool(PoolMode::Max);
+        assert_eq!(stream.broken_rules(), Vec::from_iter(expected));
+    }
+}
+
+#[test]
 fn blockdep_counts_the_window_and_each_input_slab() {
     let after = |shape| {
         let mut stream = Assembler::new(Npu::U55_128);

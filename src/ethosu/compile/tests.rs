@@ -52,6 +52,9 @@ fn a_sketch_has_facts_and_its_pad_is_free() {
     let peak = compiled.peak.unwrap();
     assert_eq!(peak.node, 1);
     assert_eq!(peak.tensors, [("y".to_owned(), 2048), ("x".to_owned(), 1024)]);
+    assert_eq!((peak.bytes, peak.packed_bytes), (3072, 3072));
+    let wasteful = super::Peak { packed_bytes: 3088, ..peak };
+    assert!(wasteful.to_string().ends_with("16 B more than is alive at the peak"), "{wasteful}");
 }
 
 #[test]
