@@ -134,6 +134,20 @@ fn explicit_padding_becomes_a_pad_only_where_it_must() {
 }
 
 #[test]
+fn an_added_bias_has_no_scale_that_leaves_f32() {
+    for (scale, expected) in [(0.5, Some(0.25)), (1e-20, None), (1e-30, None), (1e30, None)] {
+        let mut graph = network(Padding::Same);
+        graph.nodes[0].inputs.pop();
+        for id in graph.nodes[0].inputs.clone() {
+            graph[id].ty.element = Element::quantized(DType::I8, scale, 0);
+        }
+        let again = read(write(&graph).unwrap()).unwrap();
+        let bias = &again[again.nodes[0].inputs[2]].ty.element;
+        assert_eq!(bias.quantization.as_ref().map(|found| found.scales()[0]), expected);
+    }
+}
+
+#[test]
 fn what_cannot_be_written_is_named() {
     let error = |graph: &Graph| write(graph).unwrap_err().message;
     assert!(error(&with_foreign("SVD", false, "")).contains("no builtin operator called \"SVD\""));

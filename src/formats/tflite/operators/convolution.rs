@@ -77,9 +77,12 @@ pub fn export(op: &Convolution, node: &Node, out: &mut Export) {
 
 fn bias_element(input: &Element, filter: &Element) -> Element {
     let Some(weights) = &filter.quantization else { return Element::plain(DType::F32) };
-    let scales = weights.scales().iter().map(|scale| scale * input.scale() as f32);
+    let scales: Vec<_> =
+        weights.scales().iter().map(|scale| scale * input.scale() as f32).collect();
+    // A product can leave `f32` though its factors fit. Zeros need no scale.
+    let fits = scales.iter().all(|scale| scale.is_normal());
     Element {
         dtype: if input.dtype == DType::I16 { DType::I64 } else { DType::I32 },
-        quantization: Quantization::per_axis(scales.collect(), vec![0], 0),
+        quantization: Quantization::per_axis(scales, vec![0], 0).filter(|_| fits),
     }
 }
