@@ -41,6 +41,15 @@ avior-build = {{ path = {plugin} }}
 opt-level = {opt_level}
 """
 
+# Cargo gives a build script its own path, which is not that of rustup's slower stand-in.
+BUILD_SCRIPT = """\
+fn main() {
+    let record = concat!(env!("CARGO_MANIFEST_DIR"), "/cargo-path");
+    std::fs::write(record, env!("CARGO")).unwrap();
+    avior_build::build();
+}
+"""
+
 
 @dataclass
 class Run:
@@ -59,7 +68,7 @@ def make_crate(crate: Path, model: Path, opt_level: int) -> Path:
     """Returns its build script."""
     plugin = json.dumps(str(ROOT / "build-plugin"))
     (crate / "Cargo.toml").write_text(MANIFEST.format(plugin=plugin, opt_level=opt_level))
-    (crate / "build.rs").write_text("fn main() { avior_build::build(); }")
+    (crate / "build.rs").write_text(BUILD_SCRIPT)
     (crate / "src").mkdir()
     (crate / "src/lib.rs").write_text("#![no_std]")
     shutil.copy(ROOT / "Cargo.lock", crate)
@@ -76,7 +85,8 @@ def make_crate(crate: Path, model: Path, opt_level: int) -> Path:
 
 def build(script: Path, crate: Path, out: str) -> Run:
     before = processor_ms()
-    environment = {**os.environ, "CARGO_MANIFEST_DIR": str(crate), "OUT_DIR": str(crate / out)}
+    folders = {"CARGO_MANIFEST_DIR": str(crate), "OUT_DIR": str(crate / out)}
+    environment = {**os.environ, **folders, "CARGO": (crate / "cargo-path").read_text()}
     result = subprocess.run([script], env=environment, capture_output=True, text=True, check=True)
     found = re.search(r"encoded (\d+) layers and wrote (\d+) files in ([\d.]+) ms", result.stderr)
     if found is None or "cargo::error" in result.stdout:

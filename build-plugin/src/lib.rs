@@ -16,6 +16,7 @@ mod directives;
 mod options;
 #[cfg(all(test, unix))]
 mod tests;
+mod workspace;
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -23,7 +24,6 @@ use std::thread::available_parallelism;
 use std::time::Instant;
 
 use avior::plugin::Request;
-use cargo_metadata::MetadataCommand;
 pub use options::Options;
 use toml::Table;
 
@@ -83,7 +83,7 @@ impl Builder {
         let started = Instant::now();
         let (package, out_dir) = (folder_from("CARGO_MANIFEST_DIR"), folder_from("OUT_DIR"));
         keep_to_cargo_jobs();
-        let workspace = workspace_root(&package);
+        let workspace = workspace::root(&package, &out_dir);
         let (workspace, settings) = (workspace.as_deref(), &self.into_settings());
         let request = Request { package: &package, workspace, settings, out_dir: &out_dir };
         let report = avior::plugin::build(request);
@@ -118,12 +118,4 @@ fn keep_to_cargo_jobs() {
         // This fails only if the script has set up the threads itself.
         _ = rayon::ThreadPoolBuilder::new().num_threads(jobs).build_global();
     }
-}
-
-/// The root of the package's workspace. Cargo knows none for some vendored packages.
-fn workspace_root(package: &Path) -> Option<PathBuf> {
-    let mut command = MetadataCommand::new();
-    command.manifest_path(package.join("Cargo.toml")).no_deps();
-    let metadata = command.other_options(["--offline".to_owned()]).exec().ok()?;
-    Some(metadata.workspace_root.into())
 }
