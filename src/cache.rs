@@ -1,4 +1,5 @@
-//! Compressed weights and the back end's memo, kept from one build to the next under a hash of all that they depend on.
+//! Compressed weights and the back end's memo, kept from one build to the next under a hash of
+//! all that they depend on.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};

@@ -31,6 +31,17 @@ pub fn digest(bytes: &[u8]) -> u128 {
     xxh3_128(bytemuck::cast_slice(&reduced))
 }
 
+pub fn with_checksum(mut bytes: Vec<u8>) -> Vec<u8> {
+    bytes.extend(digest(&bytes).to_le_bytes());
+    bytes
+}
+
+/// What [`with_checksum`] was given, unless it has been damaged since.
+pub fn intact(bytes: &[u8]) -> Option<&[u8]> {
+    let (contents, checksum) = bytes.split_last_chunk()?;
+    (digest(contents) == u128::from_le_bytes(*checksum)).then_some(contents)
+}
+
 /// An index and not an iterator, whose every step would be a call.
 fn reduce(block: &[u8]) -> u128 {
     let mut words = [0_u64; WORDS];

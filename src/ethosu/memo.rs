@@ -6,7 +6,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 
-use crate::digest::digest;
+use crate::digest::{digest, intact, with_checksum};
 
 type Answers = BTreeMap<u128, Vec<i32>>;
 
@@ -55,15 +55,11 @@ fn pack(answers: &Answers) -> Vec<u8> {
         bytes.extend(size_of_val(&answer[..]).to_le_bytes());
         bytes.extend_from_slice(bytemuck::cast_slice(answer));
     }
-    bytes.extend(digest(&bytes).to_le_bytes());
-    bytes
+    with_checksum(bytes)
 }
 
 fn unpack(bytes: &[u8]) -> Option<Answers> {
-    let (mut rest, checksum) = bytes.split_last_chunk()?;
-    if digest(rest) != u128::from_le_bytes(*checksum) {
-        return None;
-    }
+    let mut rest = intact(bytes)?;
     let mut answers = Answers::new();
     while let Some((key, tail)) = rest.split_first_chunk() {
         let (length, tail) = tail.split_first_chunk()?;

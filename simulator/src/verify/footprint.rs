@@ -113,7 +113,7 @@ fn repeat(mut run: Range<i64>, mut axes: [(usize, i64); 3], runs: &mut Runs) {
     *runs = all.into();
 }
 
-fn streams(kernel: &Kernel) -> impl Iterator<Item = (&'static str, Span)> {
+pub(super) fn streams(kernel: &Kernel) -> impl Iterator<Item = (&'static str, Span)> {
     (kernel.streams().iter())
         .flat_map(|core| [("the weight stream", core.weights), ("the scale stream", core.scales)])
 }

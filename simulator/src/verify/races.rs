@@ -5,7 +5,7 @@
 use avior_rt::npu::Npu;
 use smallvec::SmallVec;
 
-use super::footprint::{AddressSpace, check_regions};
+use super::footprint::{AddressSpace, check_regions, streams};
 use super::shram::destroys_tables;
 use crate::stream::{Action, Kernel, Program};
 use crate::violation::{Checked, Violation, fault, require};
@@ -43,15 +43,14 @@ fn check_block_dependency(
     );
     let result = space.span(previous.ofm.extent());
     let is_near = |span| space.span(span).intersects(&result);
-    let streams = || kernel.streams().iter().flat_map(|core| [core.weights, core.scales]);
     let near: SmallVec<[_; 2]> = kernel.inputs().filter(|(_, map)| is_near(map.extent())).collect();
-    if near.is_empty() && !streams().any(is_near) {
+    if near.is_empty() && !streams(kernel).any(|(_, span)| is_near(span)) {
         return Ok(());
     }
     for (from_end, block) in previous.blocks().rev().take(allowed).enumerate() {
         let written = space.written(&previous.ofm, &block);
         require!(
-            !streams().any(|span| space.span(span).intersects(&written)),
+            !streams(kernel).any(|(_, span)| space.span(span).intersects(&written)),
             BlockDependency,
             "BLOCKDEP is {allowed}, but the kernel before this one writes its weights or scales"
         );

@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::digest::digest;
+use crate::digest::{intact, with_checksum};
 use crate::ethosu::codec;
 use crate::ethosu::error::BackendError;
 use crate::ethosu::host::Host;
@@ -94,16 +94,12 @@ fn pack(streams: &[Arc<[u8]>]) -> Vec<u8> {
         entry.extend((stream.len() as u64).to_le_bytes());
         entry.extend_from_slice(stream);
     }
-    entry.extend(digest(&entry).to_le_bytes());
-    entry
+    with_checksum(entry)
 }
 
 /// `None` for a damaged entry, which is then made again.
 fn unpack(entry: &[u8]) -> Option<Vec<Stream>> {
-    let (mut rest, checksum) = entry.split_last_chunk()?;
-    if digest(rest) != u128::from_le_bytes(*checksum) {
-        return None;
-    }
+    let mut rest = intact(entry)?;
     let mut streams = Vec::new();
     while let Some((length, tail)) = rest.split_first_chunk() {
         let stream;
