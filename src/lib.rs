@@ -19,6 +19,7 @@ mod ethosu;
 mod file_uri;
 mod files;
 mod firmware;
+mod fixed_point;
 mod formats;
 #[cfg(all(fuzzing, feature = "cli"))]
 #[doc(hidden)]
@@ -36,11 +37,11 @@ mod ops;
 #[doc(hidden)]
 pub mod plugin;
 mod project;
-mod quant;
 #[cfg(feature = "cli")]
 mod report;
 mod sema;
 mod syntax;
+mod tensor;
 
 #[cfg(feature = "cli")]
 pub use cli::run_command_line;

@@ -9,9 +9,10 @@ use crate::ethosu::error::{BackendError, Overflow};
 use crate::ethosu::host::Host;
 use crate::ethosu::target::Target;
 use crate::ethosu::{self, Compiled};
-use crate::graph::{Contents, Graph, Placement};
+use crate::graph::{Graph, Placement};
 use crate::inspect::{Depth, Inspection, inspect};
 use crate::sema::{Finding, ItemId, Site};
+use crate::tensor::Contents;
 
 rule!(PLACEHOLDER_WEIGHTS, "placeholder-weights", Error);
 rule!(pub INTERNAL_ERROR, "internal-error", Error);

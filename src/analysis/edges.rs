@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::hash::Hash;
 
 use crate::diagnostics::{Place, Problem, byte_size, rule};
-use crate::graph::{DType, Graph, Node, Placement, TensorId};
+use crate::graph::{Graph, Node, Placement, TensorId};
 use crate::ops::{Op, Rearrange};
 use crate::sema::Finding;
 use crate::sema::expand::Expansion;
+use crate::tensor::DType;
 
 rule!(EDGE_CONVERSION, "edge-conversion", Note);
 rule!(NCHW_INTERFACE, "nchw-interface", Note);

@@ -9,7 +9,8 @@ use super::unquantized;
 use crate::db::{Db, SourceFile};
 use crate::diagnostics::{Place, Problem, Severity, rule};
 use crate::ethosu;
-use crate::graph::{Layer, Placement};
+use crate::graph::Placement;
+use crate::ops::Layer;
 use crate::sema::Finding;
 use crate::sema::expand::{Expansion, Policy, expand};
 

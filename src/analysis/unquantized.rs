@@ -1,8 +1,8 @@
 //! One message for a model whose layers with weights compute in floating point.
 
 use crate::diagnostics::{Place, Problem, counted, rule};
-use crate::graph::{Layer, TensorType};
-use crate::ops::Op;
+use crate::ops::{Layer, Op};
+use crate::tensor::TensorType;
 
 rule!(UNQUANTIZED, "npu-unquantized-model", Warning);
 

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use crate::graph::{Layer, Node};
+use crate::graph::Node;
+use crate::ops::Layer;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {

@@ -6,7 +6,8 @@ use avior_sim::{Executor, Region};
 use super::Error;
 use super::arena::{MemoryPlan, npu_calls};
 use super::reference::{Kernel, MAX_TENSOR_BYTES, check_inputs, initial_value};
-use crate::graph::{Contents, Graph, Node, TensorId};
+use crate::graph::{Graph, Node, TensorId};
+use crate::tensor::Contents;
 
 /// What the RAM holds at first. Not zero, which would often be right by luck.
 const POISON: u8 = 0xa5;

@@ -3,7 +3,8 @@
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Error, npu, reference};
-use crate::graph::{Graph, TensorType};
+use crate::graph::Graph;
+use crate::tensor::TensorType;
 
 /// More than one, so that state is carried over.
 const INFERENCES: u64 = 2;

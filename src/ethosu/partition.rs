@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use crate::graph::{Contents, Graph, Placement, TensorId};
+use crate::graph::{Graph, Placement, TensorId};
 use crate::ops::Op;
+use crate::tensor::Contents;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Stage {
@@ -92,8 +93,9 @@ pub fn most_alive(graph: &Graph, stages: &[Stage]) -> usize {
 mod tests {
     use super::*;
     use crate::graph::Placement::{Cpu, None as Dropped, Npu};
-    use crate::graph::{DType, Element, Node, Tensor, TensorType};
+    use crate::graph::{Node, Tensor};
     use crate::ops::Dequantize;
+    use crate::tensor::{DType, Element, TensorType};
 
     /// Node `i` reads the given tensors and writes tensor `i + 1`. Tensor 0 is the input.
     fn staged(nodes: &[(Placement, &[usize])]) -> Vec<Stage> {

@@ -2,7 +2,7 @@
 
 use npyz::{Endianness, NpyHeader, Order, TypeChar};
 
-use crate::graph::{DType, Shape};
+use crate::tensor::{DType, Shape};
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 /// NumPy's own limit on a header that it will parse.

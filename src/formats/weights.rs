@@ -7,7 +7,7 @@ use safetensors::tensor::{Dtype, Metadata, TensorView};
 use safetensors::{SafeTensorError, SafeTensors};
 use serde::{Deserialize, Serialize};
 
-use crate::graph::{Blob, DType, Element, Quantization, Shape, TensorType};
+use crate::tensor::{Blob, DType, Element, Quantization, Shape, TensorType};
 
 const VERSION: u32 = 1;
 /// All of ours is under one key, because the order of several would change from run to run.

@@ -3,17 +3,10 @@
 //! It knows nothing of source text. A compiled model is a graph too: its NPU work sits in
 //! [`Op::EthosU`] nodes and its tensors carry arena offsets.
 
-mod blob;
-mod element;
-mod layer;
-mod tensor_type;
+pub mod overflow;
 
-pub use blob::Blob;
-pub use element::{DType, Element, Quantization};
-pub use layer::{Contents, Layer, Operand};
-pub use tensor_type::{Shape, TensorType};
-
-use crate::ops::Op;
+use crate::ops::{Layer, Op};
+use crate::tensor::{Blob, Contents, DType, Operand, TensorType};
 
 /// An index into [`Graph::tensors`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

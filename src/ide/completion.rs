@@ -5,7 +5,6 @@ use avior_rt::npu::Npu;
 use super::Document;
 use super::cursor::{OpenCall, Typing};
 use crate::formats::weights::Entry;
-use crate::graph::DType;
 use crate::ops::{Kind, SIGNATURES, manual, signature_named};
 use crate::sema::builtins::{Builtin, words_of};
 use crate::sema::expand::Local;
@@ -13,6 +12,7 @@ use crate::sema::scope::scope;
 use crate::sema::source::Role;
 use crate::syntax::lexer::{Token, is_name};
 use crate::syntax::{Span, quote};
+use crate::tensor::DType;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Category {

@@ -9,7 +9,7 @@ use crate::diagnostics::{byte_size, grouped};
 use crate::ethosu::binary::Layout;
 use crate::ethosu::legality::manual::page_with_limits;
 use crate::formats::weights::Entry;
-use crate::graph::{Element, Placement, TensorId, TensorType};
+use crate::graph::{Placement, TensorId};
 use crate::ops::{Activation, Attribute, manual};
 use crate::sema::expand::Local;
 use crate::sema::resolve::Binding;
@@ -19,6 +19,7 @@ use crate::sema::{ItemId, Site};
 use crate::syntax::lexer::Token;
 use crate::syntax::tree::ItemKind;
 use crate::syntax::{Span, with_line_feeds};
+use crate::tensor::{Element, TensorType};
 
 const RULE: &str = "\n\n---\n\n";
 

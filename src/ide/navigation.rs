@@ -2,13 +2,13 @@
 
 use super::cursor::{binding_of, callee_of_label, word_at};
 use crate::db::{Db, SourceFile};
-use crate::graph::DType;
 use crate::sema::resolve::{Binding, resolve};
 use crate::sema::scope::{scope, used_file};
 use crate::sema::source::{Role, outline};
 use crate::sema::{Location, Site};
 use crate::syntax::lexer::is_name;
 use crate::syntax::tree::Node;
+use crate::tensor::DType;
 
 /// Where the name at `site` is defined; a definition gives itself.
 fn defining(db: &dyn Db, site: Site) -> Option<Site> {

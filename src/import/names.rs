@@ -6,9 +6,10 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
-use crate::graph::{Contents, Graph, TensorId};
+use crate::graph::{Graph, TensorId};
 use crate::sema::builtins::{Builtin, word_named};
 use crate::syntax::lexer::is_name;
+use crate::tensor::Contents;
 
 const MAX_LENGTH: usize = 24;
 const MAX_SCOPE_LENGTH: usize = 12;

@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use super::Imported;
 use super::names::{WEIGHTS, identifier, tensor_names};
 use crate::formats::weights::{Entry, Origin, Weights};
-use crate::graph::{Contents, Element, Graph, Node, TensorId, TensorType};
+use crate::graph::{Graph, Node, TensorId};
 use crate::ops::{Arity, Attribute};
 use crate::syntax::quote;
+use crate::tensor::{Contents, Element, TensorType};
 
 pub fn print(graph: &Graph, model: &str, weights_path: &str) -> Imported {
     let mut printer = Printer { graph, names: tensor_names(graph), weights: Weights::default() };

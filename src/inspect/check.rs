@@ -10,8 +10,9 @@ use serde::Serialize;
 
 use super::Depth;
 use crate::engine::arena::{MemoryPlan, NpuCall};
-use crate::graph::{Contents, Graph, Node, TensorId};
+use crate::graph::{Graph, Node, TensorId};
 use crate::ops::Op;
+use crate::tensor::Contents;
 
 /// The NPU has eight base addresses, and a stream uses three.
 const SPARE_REGIONS: usize = 5;

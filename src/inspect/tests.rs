@@ -4,8 +4,9 @@ use avior_rt::npu::{Opcode, Register, STOP_MASK, payload};
 
 use super::*;
 use crate::engine::npu;
-use crate::graph::{Blob, Contents, DType, Element, Shape, Tensor, TensorId, TensorType};
+use crate::graph::{Tensor, TensorId};
 use crate::ops::{EthosU, Foreign};
+use crate::tensor::{Blob, Contents, DType, Element, Shape, TensorType};
 
 const SCRATCH: TensorId = TensorId(0);
 const INPUT: TensorId = TensorId(1);

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{AttributeSpec, Kind, Real};
-use crate::graph::Element;
+use crate::tensor::Element;
 
 pub const ACTIVATION: AttributeSpec = AttributeSpec::defaulted(
     "activation",

@@ -4,11 +4,11 @@ use super::activation::ACTIVATION;
 use super::relation::{self, shape_mismatch};
 use super::signature::OUT;
 use super::{
-    Activation, Attribute, AttributeSpec, Attributes, Inferred, Op, OperandSpec, Operator,
+    Activation, Attribute, AttributeSpec, Attributes, Inferred, Layer, Op, OperandSpec, Operator,
     Signature, per_axis, qnn,
 };
 use crate::diagnostics::{Place, Problem};
-use crate::graph::{DType, Element, Layer, Operand, Shape, TensorType};
+use crate::tensor::{DType, Element, Operand, Shape, TensorType};
 
 const OPERANDS: &[OperandSpec] = &[
     OperandSpec::one("a", "The left operand."),

@@ -4,7 +4,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 
 use super::{Activation, AttributeSpec, Kind, Padding, Presence};
-use crate::graph::{Element, TensorType};
+use crate::tensor::{Element, TensorType};
 
 /// An `f32` that compares by its bits, so that operators can be keys.
 #[derive(Clone, Copy, Debug)]

@@ -3,9 +3,11 @@
 use super::arithmetic::broadcast_shape;
 use super::relation::{self, FEATURE_TYPES};
 use super::signature::OUT;
-use super::{AttributeSpec, Attributes, Inferred, Kind, Op, OperandSpec, Operator, Signature, qnn};
+use super::{
+    AttributeSpec, Attributes, Inferred, Kind, Layer, Op, OperandSpec, Operator, Signature, qnn,
+};
 use crate::diagnostics::{Place, Problem, rule};
-use crate::graph::{DType, Element, Layer, Operand, TensorType};
+use crate::tensor::{DType, Element, Operand, TensorType};
 
 rule!(STORED_COMPARISON, "stored-comparison", Warning);
 

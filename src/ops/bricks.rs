@@ -2,10 +2,11 @@
 
 use super::relation::{self, shape_mismatch};
 use super::{
-    Attribute, AttributeSpec, Attributes, Inferred, Kind, Op, OperandSpec, Operator, Signature, qnn,
+    Attribute, AttributeSpec, Attributes, Inferred, Kind, Layer, Op, OperandSpec, Operator,
+    Signature, qnn,
 };
 use crate::diagnostics::{Place, Problem, counted};
-use crate::graph::{Contents, Graph, Layer, Node, Operand, TensorId, TensorType};
+use crate::tensor::{Operand, TensorType};
 
 /// The channels in a brick.
 pub const LANES: usize = 16;
@@ -54,19 +55,14 @@ impl Bricks {
         }
     }
 
-    /// The earlier tensor that this would only restore from the result of `maker`.
-    pub fn restores(self, graph: &Graph, maker: &Node) -> Option<TensorId> {
-        let original = *maker.inputs.first()?;
-        let cancels = match (&maker.op, self) {
-            (Op::Bricks(Self::Pack), Self::Unpack { channels }) => {
-                graph[original].ty.shape.depth() == channels
-            }
+    /// Whether this gives back, unchanged, the `original` that `earlier` was applied to.
+    pub fn undoes(self, earlier: Self, original: &TensorType) -> bool {
+        match (earlier, self) {
+            (Self::Pack, Self::Unpack { channels }) => original.shape.depth() == channels,
             // Spare lanes would be cleared on the way.
-            (Op::Bricks(Self::Unpack { channels }), Self::Pack) => channels.is_multiple_of(LANES),
+            (Self::Unpack { channels }, Self::Pack) => channels.is_multiple_of(LANES),
             _ => false,
-        };
-        // State may have changed in between.
-        (cancels && graph[original].contents != Contents::State).then_some(original)
+        }
     }
 }
 

@@ -2,10 +2,11 @@
 
 use super::relation::{Checked, ELEMENT_TYPE, dtype_among, resolve_axis, shape_mismatch};
 use super::{
-    Attribute, AttributeSpec, Attributes, Inferred, Kind, Op, OperandSpec, Operator, Signature, qnn,
+    Attribute, AttributeSpec, Attributes, Inferred, Kind, Layer, Op, OperandSpec, Operator,
+    Signature, qnn,
 };
 use crate::diagnostics::{Place, Problem};
-use crate::graph::{DType, Element, Layer, Operand, TensorType};
+use crate::tensor::{DType, Element, Operand, TensorType};
 
 const OPERANDS: &[OperandSpec] = &[
     OperandSpec::one("first", "Any tensor."),

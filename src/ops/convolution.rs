@@ -5,11 +5,11 @@ use super::relation::{self, Checked, FEATURE_TYPES, shape_mismatch};
 use super::signature::OUT;
 use super::window::{PADDING, STRIDE};
 use super::{
-    Activation, Attribute, AttributeSpec, Attributes, Inferred, Kind, Op, OperandSpec, Operator,
-    Padding, Signature, Window, qnn,
+    Activation, Attribute, AttributeSpec, Attributes, Inferred, Kind, Layer, Op, OperandSpec,
+    Operator, Padding, Signature, Window, qnn,
 };
 use crate::diagnostics::{Place, Problem};
-use crate::graph::{DType, Element, Layer, Operand, Shape, TensorType};
+use crate::tensor::{DType, Element, Operand, Shape, TensorType};
 
 pub(super) const INPUT: OperandSpec =
     OperandSpec::one("input", "`[batch, height, width, channels]`.");

@@ -5,11 +5,11 @@ use super::convolution::{BIAS, weighted_element};
 use super::relation::{self, shape_mismatch};
 use super::signature::OUT;
 use super::{
-    Activation, Attribute, AttributeSpec, Attributes, Inferred, Kind, Op, OperandSpec, Operator,
-    Signature, qnn,
+    Activation, Attribute, AttributeSpec, Attributes, Inferred, Kind, Layer, Op, OperandSpec,
+    Operator, Signature, qnn,
 };
 use crate::diagnostics::{Place, Problem};
-use crate::graph::{Element, Layer, Operand, TensorType};
+use crate::tensor::{Element, Operand, TensorType};
 
 pub static DENSE: Signature = Signature {
     name: "dense",

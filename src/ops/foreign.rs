@@ -4,7 +4,7 @@ use super::relation::bad_attribute;
 use super::{
     Attribute, AttributeSpec, Attributes, Inferred, Kind, Op, OperandSpec, Operator, Signature,
 };
-use crate::graph::{Operand, TensorType};
+use crate::tensor::{Operand, TensorType};
 
 pub static FOREIGN: Signature = Signature {
     name: "foreign",

@@ -3,11 +3,11 @@
 use super::relation::{self, Checked, shape_mismatch};
 use super::variable::require_state;
 use super::{
-    Attribute, AttributeSpec, Attributes, Inferred, Kind, Op, OperandSpec, Operator, Real,
+    Attribute, AttributeSpec, Attributes, Inferred, Kind, Layer, Op, OperandSpec, Operator, Real,
     Signature, qnn,
 };
 use crate::diagnostics::{Place, Problem};
-use crate::graph::{DType, Element, Layer, Operand, TensorType};
+use crate::tensor::{DType, Element, Operand, TensorType};
 
 const FILTER: &str = "`i8` of `[units, features]`.";
 const RECURRENT: &str = "`i8` of `[units, units]`.";

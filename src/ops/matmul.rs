@@ -3,10 +3,11 @@
 use super::relation::{self, shape_mismatch};
 use super::signature::OUT;
 use super::{
-    Attribute, AttributeSpec, Attributes, Inferred, Kind, Op, OperandSpec, Operator, Signature, qnn,
+    Attribute, AttributeSpec, Attributes, Inferred, Kind, Layer, Op, OperandSpec, Operator,
+    Signature, qnn,
 };
 use crate::diagnostics::{Place, Problem};
-use crate::graph::{DType, Element, Layer, Operand, Shape, TensorType};
+use crate::tensor::{DType, Element, Operand, Shape, TensorType};
 
 /// TensorFlow Lite's kernels take no more.
 const MAX_RANK: usize = 5;

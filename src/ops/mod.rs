@@ -12,6 +12,7 @@ mod correlation;
 mod dense;
 mod foreign;
 pub mod integer;
+mod layer;
 mod lstm;
 pub mod manual;
 mod matmul;
@@ -43,6 +44,7 @@ pub use correlation::{Correlation, CorrelationScaling};
 pub use dense::Dense;
 pub use foreign::{EthosU, Foreign};
 pub use integer::Integer;
+pub use layer::Layer;
 pub use lstm::Lstm;
 pub use matmul::Matmul;
 pub use pad::{Border, Pad};
@@ -51,7 +53,7 @@ pub use quantize::{Dequantize, Quantize};
 pub use rearrange::{Rearrange, Selection, Slice};
 pub use reduce::{
     Aggregate, ArgExtreme, Extreme, Fold, NanMode, Reduce, ReduceKind, Reduction, merge_axes,
-    overflow, remaining,
+    remaining,
 };
 pub use reshape::Reshape;
 pub use resize::{Resize, ResizeKind};
@@ -63,7 +65,7 @@ pub use variable::Variable;
 pub use window::{Padding, Window};
 
 use crate::diagnostics::Problem;
-use crate::graph::{Layer, Operand, TensorType};
+use crate::tensor::{Operand, TensorType};
 
 /// The types of an operator's results, or the first reason why it has none.
 pub type Inferred = Result<Vec<TensorType>, Box<Problem>>;

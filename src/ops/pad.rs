@@ -2,10 +2,11 @@
 
 use super::relation::{Checked, bad_attribute, one_per_axis};
 use super::{
-    Attribute, AttributeSpec, Attributes, Inferred, Kind, Op, OperandSpec, Operator, Signature, qnn,
+    Attribute, AttributeSpec, Attributes, Inferred, Kind, Layer, Op, OperandSpec, Operator,
+    Signature, qnn,
 };
 use crate::diagnostics::{Place, Problem};
-use crate::graph::{Layer, Operand, TensorType};
+use crate::tensor::{Operand, TensorType};
 
 const OPERANDS: &[OperandSpec] = &[OperandSpec::one("input", "Any tensor.")];
 const BEFORE: AttributeSpec =

@@ -1,6 +1,7 @@
 //! Add, subtract and multiply with per-axis operands, as layers that each have one scale a side.
 
-use crate::graph::{Element, Layer};
+use super::Layer;
+use crate::tensor::Element;
 
 /// The part of the result in which both operands keep one scale and zero point.
 pub struct Part {

@@ -4,11 +4,11 @@ use super::activation::ACTIVATION;
 use super::relation::{self, FEATURE_TYPES};
 use super::window::{PADDING, STRIDE};
 use super::{
-    Activation, Attribute, AttributeSpec, Attributes, Inferred, Kind, Op, OperandSpec, Operator,
-    Padding, Signature, Window, qnn,
+    Activation, Attribute, AttributeSpec, Attributes, Inferred, Kind, Layer, Op, OperandSpec,
+    Operator, Padding, Signature, Window, qnn,
 };
 use crate::diagnostics::{Place, Problem};
-use crate::graph::{Element, Layer, Operand, Shape, TensorType};
+use crate::tensor::{Element, Operand, Shape, TensorType};
 
 const OPERANDS: &[OperandSpec] =
     &[OperandSpec::one("input", "`[batch, height, width, channels]`.")];

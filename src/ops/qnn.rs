@@ -1,8 +1,8 @@
 //! The QNN checks that several operators share.
 
-use super::{Activation, Bound};
+use super::{Activation, Bound, Layer};
 use crate::diagnostics::{Place, Problem, counted, rule};
-use crate::graph::{DType, Element, Layer, Quantization, Shape};
+use crate::tensor::{DType, Element, Quantization, Shape};
 
 rule!(pub INVALID_SCALE, "invalid-scale", Error);
 rule!(pub ZERO_POINT_RANGE, "zero-point-range", Error);

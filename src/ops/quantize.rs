@@ -2,10 +2,11 @@
 
 use super::relation::{self, FEATURE_TYPES};
 use super::{
-    Attribute, AttributeSpec, Attributes, Inferred, Kind, Op, OperandSpec, Operator, Signature, qnn,
+    Attribute, AttributeSpec, Attributes, Inferred, Kind, Layer, Op, OperandSpec, Operator,
+    Signature, qnn,
 };
 use crate::diagnostics::{Place, Problem};
-use crate::graph::{DType, Element, Layer, Operand, TensorType};
+use crate::tensor::{DType, Element, Operand, TensorType};
 
 pub static QUANTIZE: Signature = Signature {
     name: "quantize",

@@ -2,7 +2,7 @@
 
 use super::Op;
 use crate::diagnostics::{Place, Problem, alternatives, counted, rule};
-use crate::graph::{DType, Element, Operand, Shape};
+use crate::tensor::{DType, Element, Operand, Shape};
 
 rule!(pub ELEMENT_TYPE, "element-type", Error);
 rule!(pub SHAPE_MISMATCH, "shape-mismatch", Error);

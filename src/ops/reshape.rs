@@ -2,10 +2,11 @@
 
 use super::relation::shape_mismatch;
 use super::{
-    Attribute, AttributeSpec, Attributes, Inferred, Kind, Op, OperandSpec, Operator, Signature, qnn,
+    Attribute, AttributeSpec, Attributes, Inferred, Kind, Layer, Op, OperandSpec, Operator,
+    Signature, qnn,
 };
 use crate::diagnostics::{Place, Problem};
-use crate::graph::{Layer, Operand, Shape, TensorType};
+use crate::tensor::{Operand, Shape, TensorType};
 
 pub static RESHAPE: Signature = Signature {
     name: "reshape",

@@ -4,10 +4,11 @@ use avior_rt::kernels::resize::Sampling;
 
 use super::relation::{FEATURE_TYPES, bad_attribute, dtype_among, feature_map};
 use super::{
-    Attribute, AttributeSpec, Attributes, Inferred, Kind, Op, OperandSpec, Operator, Signature, qnn,
+    Attribute, AttributeSpec, Attributes, Inferred, Kind, Layer, Op, OperandSpec, Operator,
+    Signature, qnn,
 };
 use crate::diagnostics::{Place, Problem};
-use crate::graph::{Layer, Operand, Shape, TensorType};
+use crate::tensor::{Operand, Shape, TensorType};
 
 const OPERANDS: &[OperandSpec] =
     &[OperandSpec::one("input", "`[batch, height, width, channels]`.")];

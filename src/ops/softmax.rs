@@ -3,11 +3,11 @@
 use super::qnn::QUANTIZATION_MISMATCH;
 use super::relation::{self, FEATURE_TYPES, bad_attribute};
 use super::{
-    Attribute, AttributeSpec, Attributes, Inferred, Kind, Op, OperandSpec, Operator, Real,
+    Attribute, AttributeSpec, Attributes, Inferred, Kind, Layer, Op, OperandSpec, Operator, Real,
     Signature, qnn,
 };
 use crate::diagnostics::{Place, Problem};
-use crate::graph::{DType, Element, Layer, Operand, TensorType};
+use crate::tensor::{DType, Element, Operand, TensorType};
 
 pub static SOFTMAX: Signature = Signature {
     name: "softmax",

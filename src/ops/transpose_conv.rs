@@ -5,11 +5,11 @@ use super::convolution::{BIAS, INPUT, weighted_element};
 use super::relation::{self, bad_attribute, shape_mismatch};
 use super::signature::OUT;
 use super::{
-    Activation, Attribute, AttributeSpec, Attributes, Inferred, Kind, Op, OperandSpec, Operator,
-    Padding, Signature, Window, qnn,
+    Activation, Attribute, AttributeSpec, Attributes, Inferred, Kind, Layer, Op, OperandSpec,
+    Operator, Padding, Signature, Window, qnn,
 };
 use crate::diagnostics::{Place, Problem};
-use crate::graph::{DType, Element, Layer, Operand, Shape, TensorType};
+use crate::tensor::{DType, Element, Operand, Shape, TensorType};
 
 pub static TRANSPOSE_CONV2D: Signature = Signature {
     name: "transpose_conv2d",

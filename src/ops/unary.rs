@@ -4,11 +4,11 @@ use super::qnn::{self, QUANTIZATION_MISMATCH};
 use super::relation::{self, FEATURE_TYPES};
 use super::signature::OUT;
 use super::{
-    Attribute, AttributeSpec, Attributes, Inferred, Kind, Op, OperandSpec, Operator, Real,
+    Attribute, AttributeSpec, Attributes, Inferred, Kind, Layer, Op, OperandSpec, Operator, Real,
     Signature,
 };
 use crate::diagnostics::{Place, Problem};
-use crate::graph::{DType, Element, Layer, Operand, TensorType};
+use crate::tensor::{DType, Element, Operand, TensorType};
 
 const INPUT: &[OperandSpec] = &[OperandSpec::one("input", "A tensor of any shape.")];
 const SAME_OUT: AttributeSpec =

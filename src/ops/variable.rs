@@ -1,9 +1,9 @@
 //! Reading and replacing state.
 
 use super::relation::{self, Checked, shape_mismatch};
-use super::{Attributes, Inferred, Op, OperandSpec, Operator, Signature, qnn};
+use super::{Attributes, Inferred, Layer, Op, OperandSpec, Operator, Signature, qnn};
 use crate::diagnostics::{Place, Problem, rule};
-use crate::graph::{Contents, Layer, Operand};
+use crate::tensor::{Contents, Operand};
 
 rule!(pub NOT_STATE, "not-state", Error);
 

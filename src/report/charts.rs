@@ -1,6 +1,6 @@
 //! The report's two charts, as SVG.
 
-use super::{Layer, Measured, escape, link};
+use super::{LayerRow, Measured, escape, link};
 use crate::diagnostics::byte_size;
 use crate::ethosu::host::Host;
 use crate::graph::Placement;
@@ -34,11 +34,11 @@ fn milliseconds(measured: &Measured, cycles: u64) -> String {
 }
 
 /// A column for each layer, as wide as its time and as high as the bytes alive then.
-pub(super) fn arena(layers: &[Layer], measured: &Measured) -> String {
+pub(super) fn arena(layers: &[LayerRow], measured: &Measured) -> String {
     let running = || layers.iter().filter(|layer| layer.live_bytes > 0);
     // A CPU layer has no time, but must be seen.
     let nominal = (measured.cycles / 40).max(1);
-    let time = |layer: &Layer| if layer.placement == Placement::Cpu { nominal } else { layer.cycles } as f64;
+    let time = |layer: &LayerRow| if layer.placement == Placement::Cpu { nominal } else { layer.cycles } as f64;
     let (total, top) =
         (running().map(time).sum::<f64>().max(1.0), measured.arena_bytes.max(1) as f64);
     let mut x = 0.0;

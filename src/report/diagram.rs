@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap};
 use dagre::graph::{Graph, GraphOptions};
 use dagre::{EdgeLabel, LayoutOptions, NodeLabel, Ranker};
 
-use super::{Layer, escape, link};
+use super::{LayerRow, escape, link};
 use crate::sema::expand::Expansion;
 
 const WIDTH: f64 = 208.0;
@@ -49,7 +49,7 @@ impl Diagram {
         Self { inputs: model.input_names.iter().cloned().zip(types).collect(), inputs_line, arrows }
     }
 
-    pub fn to_svg(&self, layers: &[Layer]) -> String {
+    pub fn to_svg(&self, layers: &[LayerRow]) -> String {
         let boxes = layers.len() + self.inputs.len();
         let is_drawable = (1..=MAX_BOXES).contains(&boxes) && self.arrows.len() <= MAX_ARROWS;
         let drawn = is_drawable.then(|| {
@@ -109,7 +109,7 @@ impl Diagram {
         arrows
     }
 
-    fn draw(&self, layers: &[Layer], placed: &Placed) -> Option<String> {
+    fn draw(&self, layers: &[LayerRow], placed: &Placed) -> Option<String> {
         let (mut right, mut bottom) = (0.0_f64, 0.0_f64);
         let mut shapes = String::new();
         for &(from, to) in &self.arrows {

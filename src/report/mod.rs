@@ -25,13 +25,13 @@ pub struct Report {
     source: String,
     /// Severity, line and message.
     remarks: Vec<(Severity, u32, String)>,
-    layers: Vec<Layer>,
+    layers: Vec<LayerRow>,
     diagram: diagram::Diagram,
     /// `None` if the model does not compile.
     measured: Option<Measured>,
 }
 
-struct Layer {
+struct LayerRow {
     name: String,
     operator: &'static str,
     shape: String,
@@ -65,7 +65,7 @@ impl Report {
                 let site =
                     if outermost.item.file == document.file() { outermost } else { model.site(db) };
                 let facts = build.map(|build| &build.compiled.nodes[index]);
-                Layer {
+                LayerRow {
                     name: node.name.clone(),
                     operator: node.op.name(),
                     shape: node

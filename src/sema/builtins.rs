@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use crate::graph::DType;
 use crate::ops::{Activation, Kind, Padding, SIGNATURES};
+use crate::tensor::DType;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Builtin {

@@ -8,9 +8,9 @@ use std::sync::Arc;
 
 use crate::db::Db;
 use crate::diagnostics::{LIMIT_EXCEEDED, Place, Problem};
-use crate::graph::{Layer, Operand, Shape, TensorType};
 use crate::ops::relation::{Checked, shape_mismatch};
-use crate::ops::{Op, qnn};
+use crate::ops::{Layer, Op, qnn};
+use crate::tensor::{Operand, Shape, TensorType};
 
 #[salsa::interned]
 pub struct LayerKey<'db> {

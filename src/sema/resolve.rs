@@ -4,17 +4,18 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::ItemId;
 use super::arguments::Call;
 use super::builtins::{Builtin, word_named, words_of};
 use super::scope::{DUPLICATE_NAME, Scope, reserved, scope};
 use super::source::{self, Role};
-use super::{ItemId, expand};
 use crate::db::{Db, SourceFile};
 use crate::diagnostics::{Problem, rule};
-use crate::graph::DType;
 use crate::ops::{SIGNATURES, Signature, signature_named};
 use crate::syntax::tree::{Annotation, Argument, For, Function, Item, ItemKind, Node, NodeId};
+use crate::tensor::DType;
 
+rule!(pub ANNOTATION, "annotation", Error);
 rule!(UNKNOWN_NAME, "unknown-name", Error);
 rule!(UNKNOWN_OPERATOR, "unknown-operator", Error);
 
@@ -60,7 +61,7 @@ pub fn resolve(db: &dyn Db, file: SourceFile, index: usize) -> Resolution {
     }
     if let (None, Some(first)) = (item.function(), item.annotations.first()) {
         let message = "only a `model`, a `fn` or a `let` takes an annotation";
-        let problem = Problem::new(&expand::ANNOTATION, first.name, message);
+        let problem = Problem::new(&ANNOTATION, first.name, message);
         resolver.found.problems.push(problem.help("move it or remove it"));
     }
     resolver.found

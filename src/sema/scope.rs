@@ -7,8 +7,8 @@ use super::{Finding, ItemId};
 use crate::db::{Db, SourceFile, WeightsFile};
 use crate::diagnostics::{LIMIT_EXCEEDED, Problem, rule};
 use crate::files;
-use crate::graph::DType;
 use crate::syntax::tree::{ItemKind, Node};
+use crate::tensor::DType;
 
 rule!(pub DUPLICATE_NAME, "duplicate-name", Error);
 rule!(pub UNREADABLE_FILE, "unreadable-file", Error);

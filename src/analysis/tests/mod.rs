@@ -11,7 +11,7 @@ use super::render::{line_and_column, render};
 use super::{Diagnostic, Model, Settings, Unit};
 use crate::db::Database;
 use crate::formats::weights::{Entry, Weights};
-use crate::graph::{Blob, DType, Element, Quantization, TensorType};
+use crate::tensor::{Blob, DType, Element, Quantization, TensorType};
 
 /// `main.avior` in memory, beside a `net.safetensors` with `fc.filter` (10 by 256) and `fc.out`.
 pub struct Fixture {

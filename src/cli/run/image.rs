@@ -9,7 +9,7 @@ use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
 use crate::cli::output;
-use crate::graph::{DType, TensorType};
+use crate::tensor::{DType, TensorType};
 
 const SAVE_ARRAY: &str = "or prepare it as in training and save it with `numpy.save`";
 

@@ -5,7 +5,8 @@ use std::path::Path;
 use crate::diagnostics::counted;
 use crate::files;
 use crate::formats::npy;
-use crate::graph::{DType, Graph, TensorType};
+use crate::graph::Graph;
+use crate::tensor::{DType, TensorType};
 
 pub struct Labels {
     /// One for each sample.

@@ -7,7 +7,8 @@ use crate::analysis::render::printable;
 use crate::cli::output;
 use crate::files;
 use crate::formats::npy::{self, Array};
-use crate::graph::{DType, Graph, Shape, Tensor};
+use crate::graph::{Graph, Tensor};
+use crate::tensor::{DType, Shape};
 
 pub struct Samples {
     /// For each input, the stored values of all samples.

@@ -8,10 +8,10 @@ use super::Error;
 use super::call::{Call, call};
 use super::parameter::{List, literal};
 use super::values::{float_clamp, full_rank, output_stage, with_integer};
-use crate::graph::{DType, Element, Layer};
-use crate::ops::{Arithmetic, ArithmeticKind, per_axis};
-use crate::quant::Multiplier;
-use crate::quant::scaling::{self, SumScaling};
+use crate::fixed_point::Multiplier;
+use crate::fixed_point::scaling::{self, SumScaling};
+use crate::ops::{Arithmetic, ArithmeticKind, Layer, per_axis};
+use crate::tensor::{DType, Element};
 
 literal!(struct Addend { zero_point, rescale });
 literal!(struct Broadcast { left, right });

@@ -8,9 +8,9 @@ use super::Error;
 use super::call::{Call, call};
 use super::parameter::literal;
 use super::values::{full_rank, output_stage, with_integer};
-use crate::graph::{DType, Element, Layer};
-use crate::ops::{Activation, Binary, BinaryKind};
-use crate::quant::{Multiplier, binary};
+use crate::fixed_point::{Multiplier, binary};
+use crate::ops::{Activation, Binary, BinaryKind, Layer};
+use crate::tensor::{DType, Element};
 
 literal!(struct Prelu { zero_point, alpha_zero_point, below, above, output });
 

@@ -4,8 +4,7 @@ use avior_rt::kernels::bricks::Row;
 
 use super::call::{Call, call};
 use super::parameter::literal;
-use crate::graph::Layer;
-use crate::ops::Bricks;
+use crate::ops::{Bricks, Layer};
 
 literal!(struct Row { width, channels, element_bytes });
 

@@ -5,8 +5,9 @@ use avior_rt::kernels::convert::{Affine, Requantize};
 use super::call::{Call, call};
 use super::parameter::literal;
 use super::values::with_integer;
-use crate::graph::{Element, Layer};
-use crate::quant::scaling;
+use crate::fixed_point::scaling;
+use crate::ops::Layer;
+use crate::tensor::Element;
 
 literal!(struct Affine { scale, zero_point });
 literal!(struct Requantize { input_zero_point, rescale, output_zero_point });

@@ -5,9 +5,8 @@ use avior_rt::kernels::correlation::{Patches, Scaling};
 use super::call::{Call, call};
 use super::parameter::literal;
 use super::values::{output_stage, with_integer};
-use crate::graph::Layer;
-use crate::ops::{Activation, Correlation};
-use crate::quant::Multiplier;
+use crate::fixed_point::Multiplier;
+use crate::ops::{Activation, Correlation, Layer};
 
 literal!(struct Patches { input, positions, origin, size, stride, radius, step, multiplies });
 literal!(struct Scaling { zero_points, factors, rescale, output });

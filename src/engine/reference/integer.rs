@@ -8,9 +8,9 @@ use super::Error;
 use super::call::{Call, call};
 use super::parameter::{List, literal};
 use super::values::{full_rank, kernel_window, with_integer};
-use crate::graph::{DType, Layer};
 use crate::ops::integer::{self, IntegerConvolution, OutputStage, factors};
-use crate::ops::{ConvolutionKind, Integer};
+use crate::ops::{ConvolutionKind, Integer, Layer};
+use crate::tensor::DType;
 
 literal!(struct Convolution { window, depthwise, input_zero_point, filter_zero_point, output });
 literal!(struct Factor { multiplier, shift });

@@ -5,8 +5,9 @@ use super::{
     Error, arithmetic, binary, bricks, convert, correlation, integer, matmul, pad, pool, rearrange,
     reduce, resize, softmax, state, unary, weighted,
 };
-use crate::graph::{Graph, Layer, Node, TensorType};
-use crate::ops::{Op, Variable};
+use crate::graph::{Graph, Node};
+use crate::ops::{Layer, Op, Variable};
+use crate::tensor::TensorType;
 
 /// No microcontroller comes near this, so a larger tensor is a mistake.
 pub const MAX_TENSOR_BYTES: usize = 1 << 30;

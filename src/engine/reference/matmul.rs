@@ -5,9 +5,9 @@ use avior_rt::kernels::matmul::{Matrices, Product};
 use super::call::{Call, call};
 use super::parameter::literal;
 use super::values::{output_stage, with_integer};
-use crate::graph::{DType, Layer};
-use crate::ops::{Activation, Matmul};
-use crate::quant::scaling;
+use crate::fixed_point::scaling;
+use crate::ops::{Activation, Layer, Matmul};
+use crate::tensor::DType;
 
 literal!(struct Matrices { output, steps, inner, inner_steps });
 literal!(struct Product { zero_points, rescale, output });

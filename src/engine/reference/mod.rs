@@ -31,7 +31,8 @@ pub use parameter::Literal;
 use bytes::Bytes;
 
 use super::Error;
-use crate::graph::{Contents, Graph, Node, Tensor, TensorId};
+use crate::graph::{Graph, Node, Tensor, TensorId};
+use crate::tensor::Contents;
 
 /// The outputs of one inference from a fresh state.
 #[cfg(test)]

@@ -6,8 +6,7 @@ use super::Error;
 use super::call::{Call, call};
 use super::parameter::literal;
 use super::values::{full_rank, view, with_width, zero_of};
-use crate::graph::Layer;
-use crate::ops::{self, Border};
+use crate::ops::{self, Border, Layer};
 
 literal!(struct Pad { input, output, before });
 

@@ -2,8 +2,7 @@
 
 use super::call::{Call, call};
 use super::values::{float_clamp, integer_clamp, kernel_window, with_integer};
-use crate::graph::Layer;
-use crate::ops::{Pool, PoolKind};
+use crate::ops::{Layer, Pool, PoolKind};
 
 pub fn prepare(op: &Pool, layer: &Layer) -> Option<Call> {
     let output = &layer.output().element;

@@ -5,9 +5,9 @@ use avior_rt::kernels::rearrange::{Loop, Part};
 use super::call::{Call, call};
 use super::parameter::{List, Table, literal};
 use super::values::with_width;
-use crate::graph::{DType, Layer};
-use crate::ops::{Concat, Rearrange, Selection};
-use crate::quant;
+use crate::fixed_point;
+use crate::ops::{Concat, Layer, Rearrange, Selection};
+use crate::tensor::DType;
 
 literal!(struct Loop { count, stride });
 literal!(struct Part { start, length, row_length });
@@ -55,7 +55,7 @@ pub fn prepare_concat(op: &Concat, layer: &Layer) -> Vec<Call> {
     let parts = layer.operands.iter().enumerate().map(|(index, operand)| {
         let length = operand.ty.shape.elements() / rows;
         end += length;
-        let table = quant::concat::table(&operand.ty.element, &result.element);
+        let table = fixed_point::concat::table(&operand.ty.element, &result.element);
         let part = Part { start: end - length, length, row_length };
         match table.filter(|_| result.dtype() == DType::U8).map(|table| Table(table.into())) {
             Some(table) => {

@@ -8,9 +8,8 @@ use super::Error;
 use super::call::{Call, call};
 use super::parameter::literal;
 use super::values::{full_rank, output_stage, with_integer};
-use crate::graph::Layer;
-use crate::ops::{self, ArgExtreme, Fold, NanMode, Reduction};
-use crate::quant::scaling;
+use crate::fixed_point::scaling;
+use crate::ops::{self, ArgExtreme, Fold, Layer, NanMode, Reduction};
 
 literal!(struct Axes { shape, reduced });
 literal!(

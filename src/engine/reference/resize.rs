@@ -5,8 +5,8 @@ use avior_rt::kernels::resize::{Resize, Sampling};
 use super::call::{Call, call};
 use super::parameter::literal;
 use super::values::{with_integer, with_width};
-use crate::graph::{DType, Layer};
-use crate::ops::{self, ResizeKind};
+use crate::ops::{self, Layer, ResizeKind};
+use crate::tensor::DType;
 
 literal!(struct Resize { rows, columns, depth });
 literal!(struct Sampling { input, output, align_corners, half_pixel });

@@ -5,9 +5,9 @@ use avior_rt::kernels::fixed_point::Rescale;
 use super::call::{Call, call};
 use super::parameter::Table;
 use super::values::with_integer;
-use crate::graph::{DType, Layer};
-use crate::ops::Softmax;
-use crate::quant::softmax::{exponentials8, exponentials16, multiplier16, reciprocals16};
+use crate::fixed_point::softmax::{exponentials8, exponentials16, multiplier16, reciprocals16};
+use crate::ops::{Layer, Softmax};
+use crate::tensor::DType;
 
 pub fn prepare(op: &Softmax, layer: &Layer) -> Option<Call> {
     let (beta, input, depth) = (op.beta.0, &layer.input().element, layer.input().shape.depth());

@@ -5,10 +5,11 @@ use avior_rt::kernels::lstm::Lstm;
 
 use super::call::{Call, call};
 use super::parameter::literal;
-use crate::graph::{DType, Layer};
+use crate::fixed_point::lstm::CellScaling;
+use crate::fixed_point::scaling;
 use crate::ops;
-use crate::quant::lstm::CellScaling;
-use crate::quant::scaling;
+use crate::ops::Layer;
+use crate::tensor::DType;
 
 literal!(struct Lstm {
     batch, steps, time_major, zero_points, rescales, kept, added, shown, cell_clamp, squash

@@ -1,11 +1,11 @@
 //! Kernels against values worked out by hand or given by LiteRT's reference kernels.
 
 use super::*;
-use crate::graph::{Blob, DType, Element, Layer, Operand, Quantization, TensorType};
 use crate::ops::{
     Activation, Arithmetic, ArithmeticKind, Bound, Convolution, ConvolutionKind, Dense, Foreign,
-    Op, Pad, Padding, Pool, PoolKind, Quantize, Real, Softmax,
+    Layer, Op, Pad, Padding, Pool, PoolKind, Quantize, Real, Softmax,
 };
+use crate::tensor::{Blob, DType, Element, Operand, Quantization, TensorType};
 
 type Value = (TensorType, Vec<u8>);
 

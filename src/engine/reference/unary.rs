@@ -7,9 +7,9 @@ use avior_rt::kernels::unary::{Curve, Ramp};
 use super::call::{Call, call};
 use super::parameter::{Table, literal};
 use super::values::with_integer;
-use crate::graph::{DType, Layer};
-use crate::ops::Unary;
-use crate::quant::unary::{Form16, curve, form16, table8};
+use crate::fixed_point::unary::{Form16, curve, form16, table8};
+use crate::ops::{Layer, Unary};
+use crate::tensor::DType;
 
 literal!(struct Ramp { zero_point, below, above, output });
 literal!(struct Rsqrt { zero_point, rescale, output_zero_point });

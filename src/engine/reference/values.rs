@@ -10,8 +10,8 @@ use bytemuck::Pod;
 
 use super::Error;
 use super::parameter::literal;
-use crate::graph::{Element, Layer};
-use crate::ops::{self, Activation};
+use crate::ops::{self, Activation, Layer};
+use crate::tensor::Element;
 
 const _: () = assert!(cfg!(target_endian = "little"), "tensors are viewed in place");
 
@@ -58,7 +58,7 @@ macro_rules! with_integer {
     };
     ($dtype:expr, $type:ident => $body:expr, $($variant:ident $integer:ty),*) => {
         match $dtype {
-            $($crate::graph::DType::$variant => {
+            $($crate::tensor::DType::$variant => {
                 type $type = $integer;
                 Some($body)
             })*

@@ -8,9 +8,9 @@ use super::Error;
 use super::call::{Call, call};
 use super::parameter::{List, literal};
 use super::values::{float_clamp, kernel_window, output_stage};
-use crate::graph::{DType, Layer};
-use crate::ops::{Activation, Convolution, ConvolutionKind, Dense, TransposeConv};
-use crate::quant::scaling;
+use crate::fixed_point::scaling;
+use crate::ops::{Activation, Convolution, ConvolutionKind, Dense, Layer, TransposeConv};
+use crate::tensor::DType;
 
 literal!(struct Scaling { input_zero_point, weight_zero_point, rounds_once, output });
 

@@ -14,7 +14,8 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::{npu, reference, verify};
 use crate::analysis::tests::Fixture;
 use crate::diagnostics::Severity;
-use crate::graph::{Graph, Placement, TensorType};
+use crate::graph::{Graph, Placement};
+use crate::tensor::TensorType;
 
 /// A model that has been checked and compiled.
 struct Trial {

@@ -10,8 +10,9 @@ use crate::ethosu::binary::{Binary, Region};
 use crate::ethosu::lower::Lowered;
 use crate::ethosu::partition::Stage;
 use crate::ethosu::target::Target;
-use crate::graph::{Blob, Contents, DType, Element, Graph, Node, Tensor, TensorId, TensorType};
+use crate::graph::{Graph, Node, Tensor, TensorId};
 use crate::ops::{EthosU, Op};
+use crate::tensor::{Blob, Contents, DType, Element, TensorType};
 
 /// The interpreter gives an empty tensor no address, so each of the NPU's regions has this at least.
 const LEAST_REGION_BYTES: usize = 16;

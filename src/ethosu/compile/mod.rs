@@ -17,7 +17,8 @@ use super::limits::{FEATURE_MAP_BYTES, LIVE_TENSORS};
 use super::lower::{self, Lowered};
 use super::partition;
 use super::target::{Optimise, Target};
-use crate::graph::{Contents, Graph, Placement};
+use crate::graph::{Graph, Placement};
+use crate::tensor::Contents;
 
 /// `placements` has one entry for each node, and says `Npu` only where legality allows it.
 pub fn compile(

@@ -2,8 +2,9 @@ use avior_rt::npu::Npu;
 
 use super::*;
 use crate::ethosu::binary::Layout;
-use crate::graph::{DType, Element, Node, Tensor, TensorId, TensorType};
+use crate::graph::{Node, Tensor, TensorId};
 use crate::ops::{Activation, Convolution, ConvolutionKind, Op, Pad, Padding};
+use crate::tensor::{DType, Element, TensorType};
 
 /// A pad and a convolution whose weights are a placeholder.
 fn sketch() -> Graph {

@@ -2,8 +2,8 @@
 
 use super::Check;
 use crate::diagnostics::{Place, Problem, alternatives, rule};
-use crate::graph::{DType, Element};
 use crate::ops::Op;
+use crate::tensor::{DType, Element};
 
 rule!(pub(super) ELEMENT_TYPE, "npu-element-type", Warning);
 rule!(ZERO_POINT, "npu-zero-point", Warning);

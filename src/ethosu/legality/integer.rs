@@ -4,9 +4,9 @@ use super::Check;
 use super::elements::ELEMENT_TYPE;
 use super::weighted::RUNTIME_WEIGHTS;
 use crate::diagnostics::{Place, Problem};
-use crate::graph::DType;
 use crate::ops::Integer;
 use crate::ops::integer::Rescale;
+use crate::tensor::DType;
 
 impl Check<'_> {
     pub(super) fn integer(&mut self, op: &Integer) {

@@ -4,9 +4,9 @@ use super::Check;
 use super::weighted::ACCUMULATOR;
 use crate::diagnostics::{Place, Problem};
 use crate::ethosu::lower::{LONG_SUM_TERMS, scales_long_sums};
-use crate::graph::DType;
+use crate::fixed_point::scaling;
 use crate::ops::Matmul;
-use crate::quant::scaling;
+use crate::tensor::DType;
 
 impl Check<'_> {
     pub(super) fn matmul(&mut self, op: &Matmul) {

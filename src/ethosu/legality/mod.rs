@@ -21,8 +21,7 @@ mod weighted;
 use avior_rt::npu::Npu;
 
 use crate::diagnostics::{Place, Problem, rule};
-use crate::graph::Layer;
-use crate::ops::Op;
+use crate::ops::{Layer, Op};
 
 rule!(FOREIGN_OPERATOR, "npu-foreign-operator", Warning);
 

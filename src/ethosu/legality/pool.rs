@@ -4,8 +4,8 @@ use super::Check;
 use crate::diagnostics::{Place, Problem, rule};
 use crate::ethosu::limits::{KernelLimit, POOL_KERNEL};
 use crate::ethosu::lower::exact_average_taps;
-use crate::graph::DType;
 use crate::ops::{Pool, PoolKind};
+use crate::tensor::DType;
 
 rule!(WINDOW_SIZE, "npu-window-size", Warning);
 

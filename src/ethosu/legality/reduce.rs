@@ -6,8 +6,8 @@ use super::shapes::EXTENT_RULE;
 use crate::diagnostics::{Place, Problem};
 use crate::ethosu::limits::EXTENT;
 use crate::ethosu::lower::SEARCHED_EXTENT;
-use crate::graph::DType;
 use crate::ops::{ArgExtreme, Reduction};
+use crate::tensor::DType;
 
 impl Check<'_> {
     pub(super) fn reduction(&mut self) {

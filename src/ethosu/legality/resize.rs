@@ -5,8 +5,8 @@ use super::shapes::EXTENT_RULE;
 use crate::diagnostics::{Place, Problem, rule};
 use crate::ethosu::limits::{BLEND_BITS_I16, EXTENT};
 use crate::ethosu::lower::resizes_exactly;
-use crate::graph::DType;
 use crate::ops::Resize;
+use crate::tensor::DType;
 
 rule!(RESIZE_FACTOR, "npu-resize-factor", Warning);
 

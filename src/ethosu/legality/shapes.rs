@@ -3,8 +3,8 @@
 use super::Check;
 use crate::diagnostics::{Place, Problem, rule};
 use crate::ethosu::limits::{CHANNELS, EXTENT};
-use crate::graph::Shape;
 use crate::ops::Window;
+use crate::tensor::Shape;
 
 rule!(pub(super) EXTENT_RULE, "npu-extent", Warning);
 

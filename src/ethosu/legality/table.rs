@@ -2,9 +2,9 @@
 
 use super::Check;
 use crate::diagnostics::{Place, Problem, rule};
-use crate::graph::DType;
+use crate::fixed_point::unary::{Form16, form16};
 use crate::ops::Unary;
-use crate::quant::unary::{Form16, form16};
+use crate::tensor::DType;
 
 rule!(TABLE_SLOPE, "npu-table-slope", Warning);
 

@@ -2,8 +2,8 @@ use avior_rt::npu::Npu;
 
 use super::check;
 use crate::diagnostics::{Place, Problem};
-use crate::graph::{Blob, Contents, DType, Element, Layer, Operand, TensorType};
-use crate::ops::{Activation, Dense, Op, Padding, Pool, PoolKind};
+use crate::ops::{Activation, Dense, Layer, Op, Padding, Pool, PoolKind};
+use crate::tensor::{Blob, Contents, DType, Element, Operand, TensorType};
 
 fn operand(dtype: DType, shape: &[usize], contents: Contents) -> Operand {
     let element = match dtype.bytes() {

@@ -4,9 +4,9 @@ use super::Check;
 use crate::diagnostics::{Place, Problem, rule};
 use crate::ethosu::limits::{ACCUMULATOR_BITS, BIAS_BITS, WIDE_ACCUMULATOR_BITS};
 use crate::ethosu::lower::{Walk, needs_partial_sums};
-use crate::graph::{DType, Layer};
-use crate::ops::{Convolution, ConvolutionKind, Lstm, TransposeConv};
-use crate::quant::scaling;
+use crate::fixed_point::scaling;
+use crate::ops::{Convolution, ConvolutionKind, Layer, Lstm, TransposeConv};
+use crate::tensor::DType;
 
 rule!(pub(super) RUNTIME_WEIGHTS, "npu-runtime-weights", Warning);
 rule!(BIAS_RANGE, "npu-bias-range", Warning);

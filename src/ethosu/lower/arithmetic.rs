@@ -3,10 +3,10 @@
 use super::total::Finish;
 use super::{Builder, Input, Map, Pointwise, clamp, scale};
 use crate::ethosu::program::{Element, Elementwise, OperandScaling, Rounding, Scale};
-use crate::graph::{self, DType, Layer};
-use crate::ops::{Arithmetic, ArithmeticKind, per_axis};
-use crate::quant::Multiplier;
-use crate::quant::scaling::{SumScaling, product, requantize};
+use crate::fixed_point::Multiplier;
+use crate::fixed_point::scaling::{SumScaling, product, requantize};
+use crate::ops::{Arithmetic, ArithmeticKind, Layer, per_axis};
+use crate::tensor::{self, DType};
 
 /// An operation has one scale for each operand, so each pair of scales takes its own.
 pub(super) fn lower(builder: &mut Builder, arithmetic: &Arithmetic, layer: &Layer) {
@@ -38,7 +38,7 @@ fn in_one_pass(
     builder: &mut Builder,
     arithmetic: &Arithmetic,
     layer: &Layer,
-    [left, right]: &[graph::Element; 2],
+    [left, right]: &[tensor::Element; 2],
     [a, b]: [Input; 2],
     output: &Map,
 ) {
@@ -59,7 +59,7 @@ fn wide(
     builder: &mut Builder,
     arithmetic: &Arithmetic,
     layer: &Layer,
-    elements: &[graph::Element; 2],
+    elements: &[tensor::Element; 2],
     operands: [Input; 2],
     output: &Map,
 ) {

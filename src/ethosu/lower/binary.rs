@@ -4,9 +4,8 @@ use avior_rt::kernels::fixed_point::Rescale;
 
 use super::{Builder, Input, Map, Pointwise, scale};
 use crate::ethosu::program::{Element, Elementwise, OperandScaling};
-use crate::graph::Layer;
-use crate::ops::{Binary, BinaryKind};
-use crate::quant::{Multiplier, binary};
+use crate::fixed_point::{Multiplier, binary};
+use crate::ops::{Binary, BinaryKind, Layer};
 
 pub(super) fn lower(builder: &mut Builder, op: &Binary, layer: &Layer) {
     let ([a, b], output) = ([0, 1].map(|index| builder.input(index)), builder.output(0));

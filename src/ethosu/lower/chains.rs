@@ -6,8 +6,9 @@
 use std::collections::BTreeMap;
 
 use crate::engine::reference::Kernel;
-use crate::graph::{Contents, DType, Graph, Layer, Node, Operand, Tensor, TensorId, TensorType};
-use crate::ops::{Border, Op};
+use crate::graph::{Graph, Node, Tensor, TensorId};
+use crate::ops::{Border, Layer, Op};
+use crate::tensor::{Contents, DType, Operand, TensorType};
 
 const CASES: usize = 256;
 

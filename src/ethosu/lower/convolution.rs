@@ -2,9 +2,9 @@
 
 use super::{Builder, Convolve, Map, Walk, clamp, element, scale};
 use crate::ethosu::program::{self, ChannelScale, Element, Rounding, Weights};
-use crate::graph::{Blob, DType, Layer};
-use crate::ops::{Activation, Convolution, ConvolutionKind, Dense};
-use crate::quant::scaling;
+use crate::fixed_point::scaling;
+use crate::ops::{Activation, Convolution, ConvolutionKind, Dense, Layer};
+use crate::tensor::{Blob, DType};
 
 pub(super) fn lower(builder: &mut Builder, convolution: &Convolution, layer: &Layer) {
     let (input, border) = builder.bordered_input(0);

@@ -3,9 +3,8 @@
 use super::total::Finish;
 use super::{Builder, Map, Pointwise, Walk, scale};
 use crate::ethosu::program::{Element, Elementwise, OperandScaling, Rounding};
-use crate::graph::Layer;
-use crate::ops::{Correlation, CorrelationScaling};
-use crate::quant::Multiplier;
+use crate::fixed_point::Multiplier;
+use crate::ops::{Correlation, CorrelationScaling, Layer};
 
 pub(super) fn lower(builder: &mut Builder, op: &Correlation, layer: &Layer) {
     let scaling = op.scaling(layer).expect("the QNN checks have passed");

@@ -4,8 +4,8 @@ use super::total::{as_window, whole_window};
 use super::{Builder, Map, Pointwise, Walk};
 use crate::ethosu::limits::POOL_KERNEL;
 use crate::ethosu::program::{Element, Elementwise, OperandScaling, Scale};
-use crate::graph::{DType, Layer};
-use crate::ops::{ArgExtreme, Extreme, Fold, PoolKind, Reduction, merge_axes, remaining};
+use crate::ops::{ArgExtreme, Extreme, Fold, Layer, PoolKind, Reduction, merge_axes, remaining};
+use crate::tensor::DType;
 
 /// Up to this many values, halving finds a minimum in no more passes than mirroring does.
 const HALVED_MINIMUM: usize = 8;

@@ -6,9 +6,9 @@ use avior_rt::kernels::tosa::Factor;
 
 use super::{Builder, Convolve, Map, Pointwise, convolution};
 use crate::ethosu::program::{Activation, ChannelScale, Element, Function, Rounding, Scale, Table};
-use crate::graph::{DType, Layer, Operand};
-use crate::ops::Integer;
 use crate::ops::integer::{IntegerConvolution, OutputStage, Rescale, factors};
+use crate::ops::{Integer, Layer};
+use crate::tensor::{DType, Operand};
 
 pub(super) fn lower(builder: &mut Builder, op: &Integer, layer: &Layer) {
     match op {

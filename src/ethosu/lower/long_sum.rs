@@ -6,7 +6,7 @@
 use super::total::Finish;
 use super::{Builder, Map, Pointwise, scale};
 use crate::ethosu::program::{Element, Scale};
-use crate::quant::Multiplier;
+use crate::fixed_point::Multiplier;
 
 const DIGIT_BITS: u8 = 15;
 const BYTE_BITS: u8 = 8;

@@ -8,8 +8,8 @@ use super::{Builder, Map, Pointwise, element};
 use crate::ethosu::program::{
     Activation, Element, Elementwise, Function, Kernel, Operation, Pooling, Table,
 };
-use crate::graph::{Layer, TensorId};
-use crate::ops::Op;
+use crate::graph::TensorId;
+use crate::ops::{Layer, Op};
 
 /// `is_needed` says whether a later node reads a tensor.
 pub(super) fn lower(

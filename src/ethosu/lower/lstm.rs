@@ -6,9 +6,9 @@ use super::convolution::{rescaled, weights};
 use super::unary::built_in;
 use super::{Builder, Convolve, Map, Pointwise, scale};
 use crate::ethosu::program::{Element, Function, Weights};
-use crate::graph::{Blob, Layer};
-use crate::ops::{Activation, Lstm};
-use crate::quant::lstm::CellScaling;
+use crate::fixed_point::lstm::CellScaling;
+use crate::ops::{Activation, Layer, Lstm};
+use crate::tensor::Blob;
 
 /// The gates as they are stored: the three that take a sigmoid, then the cell gate.
 const ORDER: [usize; Lstm::GATES] = [0, 1, 3, 2];

@@ -8,9 +8,9 @@ use super::total::{Finish, sum_rows};
 use super::{Builder, Convolve, Map, Pointwise, long_sum, scale};
 use crate::ethosu::limits::PIECES;
 use crate::ethosu::program::{ChannelScale, Element, Weights};
-use crate::graph::{DType, Layer};
-use crate::ops::{Dense, Matmul};
-use crate::quant::scaling;
+use crate::fixed_point::scaling;
+use crate::ops::{Dense, Layer, Matmul};
+use crate::tensor::DType;
 
 /// Matrices share their operations while the products stay below this, in elements.
 const PRODUCTS_AT_ONCE: usize = 4096;

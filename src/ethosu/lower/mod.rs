@@ -60,8 +60,9 @@ use super::host::Host;
 use super::limits::{OPERATIONS, PIECES, PLACEHOLDER_BYTES};
 use super::partition::Stage;
 use super::program::{BufferId, Program};
-use crate::graph::{Contents, Graph, Layer, Node, Tensor, TensorId};
-use crate::ops::{Activation, Op, Reduction, Variable};
+use crate::graph::{Graph, Node, Tensor, TensorId};
+use crate::ops::{Activation, Layer, Op, Reduction, Variable};
+use crate::tensor::Contents;
 
 fn lower_layer(builder: &mut Builder, layer: &Layer) {
     match &layer.op {

@@ -129,7 +129,7 @@ impl Pointwise {
     }
 
     fn shape(&self) -> Vec<usize> {
-        let own = crate::graph::Shape(self.input.shape());
+        let own = crate::tensor::Shape(self.input.shape());
         match &self.second {
             Some(Input::Map(second)) => {
                 own.broadcast(&second.shape().into()).expect("the operands broadcast").0

@@ -5,8 +5,7 @@ use crate::ethosu::limits::{EXTENT, POOL_KERNEL};
 use crate::ethosu::program::{
     Activation, Elementwise, Kernel, Padding, Pooling, Rounding, Scale, Window,
 };
-use crate::graph::Layer;
-use crate::ops::{Pool, PoolKind};
+use crate::ops::{Layer, Pool, PoolKind};
 
 pub(super) fn lower(builder: &mut Builder, pool: &Pool, layer: &Layer) {
     let mut walks = Walk::of(&pool.window(&layer.input().shape));

@@ -2,8 +2,8 @@
 
 use super::{Builder, Pointwise, scale};
 use crate::ethosu::program::Element;
-use crate::graph::Layer;
-use crate::quant::scaling;
+use crate::fixed_point::scaling;
+use crate::ops::Layer;
 
 pub(super) fn lower(builder: &mut Builder, layer: &Layer) {
     let (from, to) = (&layer.input().element, &layer.output().element);

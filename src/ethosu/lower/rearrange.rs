@@ -5,9 +5,8 @@ use std::sync::Arc;
 use super::{Axis, Builder, Map, Pointwise, tiling};
 use crate::ethosu::limits::LIVE_TENSORS;
 use crate::ethosu::program::{Element, Function, Table};
-use crate::graph::Layer;
-use crate::ops::{Concat, Rearrange, Selection};
-use crate::quant;
+use crate::fixed_point;
+use crate::ops::{Concat, Layer, Rearrange, Selection};
 
 /// Beyond this, the flash for a transposition's commands outweighs the time of further passes.
 const PIECES_IN_ONE_PASS: usize = 1024;
@@ -62,7 +61,7 @@ pub(super) fn lower_concat(builder: &mut Builder, op: &Concat, layer: &Layer) {
         let part = output.slice(axis, start, extent).reshaped(shape).expect("only a 1 is dropped");
         start += extent;
         let input = builder.input(index);
-        let table = quant::concat::table(&operand.ty.element, &result.element);
+        let table = fixed_point::concat::table(&operand.ty.element, &result.element);
         match table.filter(|_| output.element == Element::U8) {
             Some(table) => {
                 let rescale = Function::Table(Table::Bytes(Arc::new(table)));

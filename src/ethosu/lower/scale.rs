@@ -6,7 +6,7 @@ use avior_rt::kernels::fixed_point::Table16;
 
 use crate::ethosu::limits::SHIFT;
 use crate::ethosu::program::{Function, Scale, Table};
-use crate::quant::Multiplier;
+use crate::fixed_point::Multiplier;
 
 /// With double rounding, this multiplies as the kernels do with a 32-bit accumulator.
 pub fn exact(multiplier: Multiplier) -> Scale {

@@ -7,9 +7,8 @@ use std::sync::Arc;
 
 use super::{Builder, Map, Pointwise, Walk, scale};
 use crate::ethosu::program::{Element, Elementwise, Function, Table};
-use crate::graph::Layer;
-use crate::ops::{PoolKind, Softmax};
-use crate::quant::softmax::{exponentials8, exponentials16, multiplier16, reciprocals16};
+use crate::fixed_point::softmax::{exponentials8, exponentials16, multiplier16, reciprocals16};
+use crate::ops::{Layer, PoolKind, Softmax};
 
 /// The integer bits of an 8-bit row's sum of exponentials.
 const SUM_INTEGER_BITS: u8 = 12;

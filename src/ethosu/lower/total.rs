@@ -3,9 +3,9 @@
 use super::{Builder, Map, Outside, Pointwise, Slide, Walk, clamp, scale};
 use crate::ethosu::limits::{EXTENT, POOL_KERNEL};
 use crate::ethosu::program::{Activation, Element, Kernel, Pooling, Rounding, Scale, Window};
-use crate::graph::{Layer, Shape};
-use crate::ops::{Reduction, merge_axes, remaining};
-use crate::quant::{Multiplier, scaling};
+use crate::fixed_point::{Multiplier, scaling};
+use crate::ops::{Layer, Reduction, merge_axes, remaining};
+use crate::tensor::Shape;
 
 /// How a sum becomes a stored value.
 #[derive(Clone, Copy)]

@@ -3,8 +3,8 @@
 use super::convolution::{rescaled, weights};
 use super::{Builder, Convolve, Walk};
 use crate::ethosu::program::{Element, Weights};
-use crate::graph::{Blob, Layer};
-use crate::ops::{TransposeConv, Window};
+use crate::ops::{Layer, TransposeConv, Window};
+use crate::tensor::Blob;
 
 /// The outputs along one axis that are a whole number of strides apart. They use the same taps.
 struct Phase {

@@ -8,10 +8,9 @@ use avior_rt::kernels::unary::Ramp;
 
 use super::{Builder, Map, Pointwise, scale};
 use crate::ethosu::program::{Element, Elementwise, Function, Scale, Table};
-use crate::graph::Layer;
-use crate::ops::Unary;
-use crate::quant::Multiplier;
-use crate::quant::unary::{Form16, form16, table8};
+use crate::fixed_point::Multiplier;
+use crate::fixed_point::unary::{Form16, form16, table8};
+use crate::ops::{Layer, Unary};
 
 pub(super) fn lower(builder: &mut Builder, op: &Unary, layer: &Layer) {
     let (from, to) = (&layer.input().element, &layer.output().element);

@@ -20,7 +20,7 @@ pub use view::Tiles;
 pub use view::{Element, Shape, View};
 pub use weights::Weights;
 
-use crate::graph::Blob;
+use crate::tensor::Blob;
 
 /// A whole model. One arena is planned for all of its steps.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -1,7 +1,7 @@
 //! Convolution weights, as a strided view of the model's own bytes.
 
 use super::Element;
-use crate::graph::Blob;
+use crate::tensor::Blob;
 
 /// The weight for output channel `o`, tap (`y`, `x`) and input channel `i` is element
 /// `offset + [o, y, x, i] · strides` of `data`, minus `zero_point`. It must lie in -255..=255.

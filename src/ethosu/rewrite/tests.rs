@@ -5,7 +5,7 @@ use crate::ethosu::generate;
 use crate::ethosu::generate::tests::network::{Network, Random, evaluate};
 use crate::ethosu::generate::tests::run;
 use crate::ethosu::program::{Operation, Shape, Storage};
-use crate::graph::Blob;
+use crate::tensor::Blob;
 
 fn operations(program: &mut Program) -> &mut Vec<Operation> {
     let [Step::Npu(run)] = &mut program.steps[..] else { panic!("expected one run") };

@@ -15,7 +15,7 @@ use crate::ethosu::program::{
 };
 use crate::ethosu::target::Target;
 use crate::ethosu::u55;
-use crate::graph::Blob;
+use crate::tensor::Blob;
 
 pub struct Model<'a> {
     /// The program's, then constants that scalars have become.

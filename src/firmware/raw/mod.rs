@@ -8,8 +8,9 @@ use avior_sim::Region;
 
 use crate::engine::arena::{MemoryPlan, npu_calls};
 use crate::formats::npy;
-use crate::graph::{DType, Graph, TensorId};
+use crate::graph::{Graph, TensorId};
 use crate::inspect::Inspection;
+use crate::tensor::DType;
 
 /// Shapes are padded with leading ones to this rank.
 const RANK: usize = 6;

@@ -1,6 +1,6 @@
 //! The raw format keeps quantization in arrays of Python dictionaries, which NumPy pickles.
 
-use crate::graph::Element;
+use crate::tensor::Element;
 
 // Opcodes of pickle protocol 2.
 const START: &[u8] = b"\x80\x02";

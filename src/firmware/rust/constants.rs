@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use crate::graph::Blob;
+use crate::tensor::Blob;
 
 #[derive(Default)]
 pub struct Constants {

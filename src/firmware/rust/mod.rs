@@ -23,7 +23,8 @@ use crate::analysis::build::Build;
 use crate::engine::Error;
 use crate::engine::arena::{MemoryPlan, npu_calls};
 use crate::engine::reference::{Literal, initial_value};
-use crate::graph::{Blob, Contents, DType, Graph, TensorId};
+use crate::graph::{Graph, TensorId};
+use crate::tensor::{Blob, Contents, DType};
 
 /// Of a Cortex-M55's data cache.
 const CACHE_LINE: usize = 32;

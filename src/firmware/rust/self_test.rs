@@ -3,7 +3,8 @@
 use super::{Generator, Interface};
 use crate::engine::verify::noise;
 use crate::engine::{Error, reference};
-use crate::graph::{Blob, Contents, DType, Graph, TensorType};
+use crate::graph::Graph;
+use crate::tensor::{Blob, Contents, DType, TensorType};
 
 /// An input repeats after this many values, to save flash. A prime, so that no two rows are alike.
 const PERIOD: usize = 1021;

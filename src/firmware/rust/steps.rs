@@ -9,7 +9,8 @@ use crate::engine::Error;
 use crate::engine::arena::NpuCall;
 use crate::engine::reference::Kernel;
 use crate::engine::reference::call::{Bindings, Call, Slice, Slot};
-use crate::graph::{Blob, Node, TensorId};
+use crate::graph::{Node, TensorId};
+use crate::tensor::Blob;
 
 pub enum Step {
     /// An expression for the driver's job.

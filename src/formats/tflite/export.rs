@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::operator::Operator;
-use crate::graph::{
-    Blob, Contents, DType, Element, Graph, Layer, Node, Shape, Tensor, TensorId, TensorType,
-};
+use crate::graph::{Graph, Node, Tensor, TensorId};
+use crate::ops::Layer;
+use crate::tensor::{Blob, Contents, DType, Element, Shape, TensorType};
 
 pub struct Export {
     /// The graph's own, then those that its operators turn out to need.

@@ -4,8 +4,9 @@
 use super::operator::Operator;
 use super::operators;
 use crate::engine::reference;
-use crate::graph::{Blob, Contents, DType, Graph, Node, TensorId};
+use crate::graph::{Graph, Node, TensorId};
 use crate::ops::Op;
+use crate::tensor::{Blob, Contents, DType};
 
 /// The most bytes that folding adds to a model. Shapes and initial states are far smaller.
 const BUDGET: usize = 1 << 24;

@@ -2,7 +2,8 @@
 
 use super::builtins;
 use super::options::Options;
-use crate::graph::{Element, TensorId};
+use crate::graph::TensorId;
+use crate::tensor::Element;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Code {

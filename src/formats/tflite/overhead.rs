@@ -4,7 +4,8 @@ use super::error::Result;
 use super::export::Export;
 use super::operator::Operator;
 use super::state;
-use crate::graph::{DType, Graph, TensorId};
+use crate::graph::{Graph, TensorId};
+use crate::tensor::DType;
 
 /// Two tables of 513 values.
 const WIDE_SOFTMAX_BYTES: usize = 2 * 513 * 2;

@@ -10,8 +10,9 @@ use super::schema::{self, code, metadata, model, operator, signature, subgraph, 
 use super::state::{self, Subgraph};
 use super::tensors::{appended, buffer_at, is_handle, read_buffer, read_tensor};
 use super::{builtins, fold, identify};
-use crate::graph::{Blob, Contents, Graph, Signature, TensorId};
+use crate::graph::{Graph, Signature, TensorId};
 use crate::ops::Op;
+use crate::tensor::{Blob, Contents};
 
 /// Reads a plain or compiled model. Constants are views of `bytes`.
 ///

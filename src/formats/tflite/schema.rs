@@ -1,7 +1,7 @@
 //! The slots of the fields that we use in each of TFLite's tables, and its element types.
 
 use super::error::{Error, Result};
-use crate::graph::DType;
+use crate::tensor::DType;
 
 macro_rules! tables {
     ($($table:ident { $($field:ident = $slot:literal),* })*) => {$(

@@ -5,7 +5,8 @@ use bytes::Bytes;
 use super::error::{Error, Result};
 use super::flatbuffer::{File, Table};
 use super::schema::{self, buffer, quantization, tensor};
-use crate::graph::{Blob, Contents, DType, Element, Quantization, Shape, Tensor, TensorType};
+use crate::graph::Tensor;
+use crate::tensor::{Blob, Contents, DType, Element, Quantization, Shape, TensorType};
 
 /// Bytes stored after the flatbuffer, as in files over 2 GiB. Offsets 0 and 1 mean there are none.
 pub fn appended<'a>(file: &File<'a>, offset: u64, size: u64) -> Result<Option<&'a [u8]>> {

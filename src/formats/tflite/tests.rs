@@ -4,10 +4,9 @@ use bytes::Bytes;
 
 use super::{read, write};
 use crate::engine::reference;
-use crate::graph::{
-    Blob, Contents, DType, Element, Graph, Node, Signature, Tensor, TensorId, TensorType,
-};
+use crate::graph::{Graph, Node, Signature, Tensor, TensorId};
 use crate::ops::{Activation, Convolution, ConvolutionKind, EthosU, Foreign, Op, Padding};
+use crate::tensor::{Blob, Contents, DType, Element, TensorType};
 
 fn feature_map(shape: [usize; 4]) -> TensorType {
     TensorType::new(Element::quantized(DType::I8, 0.5, -3), shape)

@@ -12,7 +12,8 @@ use super::options::{FieldKind, Options};
 use super::schema::{self, buffer, code, metadata, model, operator, quantization};
 use super::schema::{signature, subgraph, tensor, tensor_map};
 use super::state;
-use crate::graph::{Blob, Contents, Graph, Quantization, Signature, Tensor, TensorId, TensorType};
+use crate::graph::{Graph, Signature, Tensor, TensorId};
+use crate::tensor::{Blob, Contents, Quantization, TensorType};
 
 /// Writes a plain or compiled model. Unused tensors are left out and equal constants stored once.
 pub fn write(graph: &Graph) -> Result<Vec<u8>> {

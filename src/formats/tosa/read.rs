@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use super::schema::{self, block, operator, region, root, shape, tensor, version};
 use crate::formats::error::{Error, Result};
 use crate::formats::flatbuffer::{File, Table};
-use crate::graph::{Blob, Contents, DType, Element, Shape, Tensor, TensorType};
+use crate::graph::Tensor;
+use crate::tensor::{Blob, Contents, DType, Element, Shape, TensorType};
 
 pub struct Block<'a> {
     pub tensors: HashMap<String, Declared<'a>>,

@@ -1,7 +1,7 @@
 //! The codes and field positions of the format, as far as we use them.
 
 use crate::formats::flatbuffer::Slot;
-use crate::graph::DType;
+use crate::tensor::DType;
 
 pub const IDENTIFIER: &str = "TOSA";
 

@@ -3,8 +3,9 @@
 use super::write::Block;
 use super::{export, read, write};
 use crate::engine::reference;
-use crate::graph::{Blob, Contents, DType, Element, Graph, Node, Tensor, TensorId, TensorType};
+use crate::graph::{Graph, Node, Tensor, TensorId};
 use crate::ops::{Activation, Convolution, ConvolutionKind, Op, Padding};
+use crate::tensor::{Blob, Contents, DType, Element, TensorType};
 
 /// In TOSA this is a CONV2D, a RESCALE and a CLAMP.
 fn convolution() -> Graph {

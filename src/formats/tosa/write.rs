@@ -4,7 +4,7 @@ use super::schema::{self, block, operator, region, root, shape, tensor, version}
 use crate::formats::error::{Error, Result};
 use crate::formats::flatbuffer::Slot;
 use crate::formats::flatbuffer::builder::{Builder, Offset, Value};
-use crate::graph::{Blob, DType, Shape};
+use crate::tensor::{Blob, DType, Shape};
 
 /// FlatBuffers end at 2 GiB; the rest is room for the tables.
 const MAX_CONSTANT_BYTES: usize = 3 << 29;

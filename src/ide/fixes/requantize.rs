@@ -2,8 +2,8 @@
 
 use super::{Culprit, Effect, Fix};
 use crate::diagnostics::Place;
-use crate::graph::Element;
 use crate::syntax::tree::Node;
+use crate::tensor::Element;
 
 pub(super) fn fix(layer: Culprit<'_>, place: Place) -> Option<Fix> {
     let Place::Operand(index) = place else { return None };

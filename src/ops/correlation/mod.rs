@@ -12,7 +12,8 @@ use super::{
     Signature, Window, qnn,
 };
 use crate::diagnostics::{LIMIT_EXCEEDED, Place, Problem};
-use crate::graph::{DType, Element, Layer, Operand, Shape, TensorType};
+use crate::ops::Layer;
+use crate::tensor::{DType, Element, Operand, Shape, TensorType};
 
 const POSITIVE: Kind = Kind::Int { min: 1 };
 

@@ -1,6 +1,6 @@
 //! The integer arithmetic of a quantized correlation: exact 32-bit sums, rounded once.
 
-use crate::graph::Element;
+use crate::tensor::Element;
 
 /// In steps of the result: the most that whole factors may add to the rounding's half step.
 const FACTOR_ERROR: f64 = 0.25;

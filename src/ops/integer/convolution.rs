@@ -6,14 +6,14 @@ use super::output::{
     SHIFT, check_bounds, check_zero_point,
 };
 use crate::diagnostics::Place;
-use crate::graph::DType::{self, I8, I16, I32, I64};
-use crate::graph::{Element, Layer, Operand, TensorType};
 use crate::ops::relation::{Checked, bad_attribute, dtype_among, feature_map, shape_mismatch};
 use crate::ops::window::{PADDING, STRIDE};
 use crate::ops::{
-    Activation, Attribute, AttributeSpec, Attributes, Convolution, ConvolutionKind, Kind, Op,
-    OperandSpec, Padding, Signature,
+    Activation, Attribute, AttributeSpec, Attributes, Convolution, ConvolutionKind, Kind, Layer,
+    Op, OperandSpec, Padding, Signature,
 };
+use crate::tensor::DType::{self, I8, I16, I32, I64};
+use crate::tensor::{Element, Operand, TensorType};
 
 const INPUT: OperandSpec =
     OperandSpec::one("input", "`i8` or `i16`, as `[batch, height, width, channels]`.");

@@ -3,12 +3,12 @@
 use super::Integer;
 use super::output::{NUMBER, check_bounds};
 use crate::diagnostics::{Place, Problem};
-use crate::graph::DType::{I8, I16, I32};
-use crate::graph::{Element, Operand, TensorType};
 use crate::ops::arithmetic::broadcast_shape;
 use crate::ops::qnn::MULTIPLIER_RANGE;
 use crate::ops::relation::{Checked, bad_attribute, dtype_among, shape_mismatch};
 use crate::ops::{AttributeSpec, Kind, Op, OperandSpec, Signature};
+use crate::tensor::DType::{I8, I16, I32};
+use crate::tensor::{Element, Operand, TensorType};
 
 pub static CLAMP: Signature = Signature {
     name: "clamp",

@@ -12,7 +12,8 @@ pub use output::{OutputStage, factors};
 pub use rescale::{RESCALE, Rescale};
 
 use super::{Attribute, Attributes, ConvolutionKind, Inferred, Operator, Signature};
-use crate::graph::{Element, Layer, Operand};
+use crate::ops::Layer;
+use crate::tensor::{Element, Operand};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Integer {

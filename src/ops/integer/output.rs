@@ -5,10 +5,10 @@ use std::ops::RangeInclusive;
 use avior_rt::kernels::tosa::Factor;
 
 use crate::diagnostics::{Place, Problem};
-use crate::graph::{DType, Element, Operand};
 use crate::ops::qnn::MULTIPLIER_RANGE;
 use crate::ops::relation::{Checked, bad_attribute, dtype_among, shape_mismatch};
 use crate::ops::{Attribute, AttributeSpec, Attributes, Kind, OperandSpec};
+use crate::tensor::{DType, Element, Operand};
 
 pub(super) const NUMBER: Kind = Kind::Int { min: i32::MIN };
 

@@ -8,10 +8,10 @@ use super::output::{
     check_bounds, check_zero_point, values,
 };
 use crate::diagnostics::Place;
-use crate::graph::DType::{self, I8, I16, I32, I64};
-use crate::graph::{Element, Operand, TensorType};
 use crate::ops::relation::{Checked, bad_attribute, dtype_among};
 use crate::ops::{Attribute, AttributeSpec, Attributes, Kind, Op, OperandSpec, Signature};
+use crate::tensor::DType::{self, I8, I16, I32, I64};
+use crate::tensor::{Element, Operand, TensorType};
 
 pub static RESCALE: Signature = Signature {
     name: "rescale",

@@ -1,9 +1,9 @@
 //! Reordering, reversing, adding and removing whole axes.
 
 use super::{ANY_TENSOR, Rearrange, Selection};
-use crate::graph::Shape;
 use crate::ops::relation::{Checked, bad_attribute, one_per_axis, resolve_axis};
 use crate::ops::{AttributeSpec, Kind, Op, Signature};
+use crate::tensor::Shape;
 
 pub static TRANSPOSE: Signature = Signature {
     name: "transpose",

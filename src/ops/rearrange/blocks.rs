@@ -1,9 +1,9 @@
 //! Repeating a tensor, and trading channels for rows and columns.
 
 use super::{ANY_TENSOR, Rearrange, Selection, Stride};
-use crate::graph::Shape;
 use crate::ops::relation::{Checked, bad_attribute, nhwc, one_per_axis};
 use crate::ops::{AttributeSpec, Kind, Op, OperandSpec, Signature};
+use crate::tensor::Shape;
 
 const FEATURE_MAP: &[OperandSpec] =
     &[OperandSpec::one("input", "`[batch, height, width, channels]`.")];

@@ -15,7 +15,8 @@ pub use slice::Slice;
 use super::relation::Checked;
 use super::{Attribute, Attributes, Inferred, OperandSpec, Operator, Signature, qnn};
 use crate::diagnostics::{Place, Problem};
-use crate::graph::{Layer, Operand, Shape, TensorType};
+use crate::ops::Layer;
+use crate::tensor::{Operand, Shape, TensorType};
 
 const ANY_TENSOR: &[OperandSpec] = &[OperandSpec::one("input", "Any tensor.")];
 

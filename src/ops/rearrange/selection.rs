@@ -1,6 +1,6 @@
 //! A result as a regular walk over the input.
 
-use crate::graph::Shape;
+use crate::tensor::Shape;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Selection {

@@ -2,9 +2,9 @@
 
 use super::{ANY_TENSOR, Rearrange, Selection};
 use crate::diagnostics::Place;
-use crate::graph::Shape;
 use crate::ops::relation::{Checked, bad_attribute, one_per_axis, shape_mismatch};
 use crate::ops::{Attribute, AttributeSpec, Attributes, Kind, Op, Signature};
+use crate::tensor::Shape;
 
 const ANY_NUMBERS: Kind = Kind::Ints { min: i32::MIN };
 

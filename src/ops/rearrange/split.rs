@@ -1,9 +1,9 @@
 //! Cutting a tensor into several along an axis.
 
 use super::{ANY_TENSOR, Rearrange, Selection};
-use crate::graph::Shape;
 use crate::ops::relation::{Checked, bad_attribute, resolve_axis};
 use crate::ops::{AttributeSpec, Kind, Op, Signature};
+use crate::tensor::Shape;
 
 /// Each result is a tensor of the graph, so a slip in an axis must not make millions.
 const MOST_RESULTS: usize = 1 << 14;

@@ -2,14 +2,14 @@
 
 use super::{Fold, remaining};
 use crate::diagnostics::{Place, Problem};
-use crate::graph::{DType, Element, Layer, Operand, TensorType};
 use crate::ops::activation::ACTIVATION;
 use crate::ops::relation::{self, Checked, FEATURE_TYPES};
 use crate::ops::signature::OUT;
 use crate::ops::{
-    Activation, Attribute, AttributeSpec, Attributes, Inferred, Kind, Op, OperandSpec, Operator,
-    Signature, qnn,
+    Activation, Attribute, AttributeSpec, Attributes, Inferred, Kind, Layer, Op, OperandSpec,
+    Operator, Signature, qnn,
 };
+use crate::tensor::{DType, Element, Operand, TensorType};
 
 const AXES: AttributeSpec = AttributeSpec::defaulted(
     "axes",

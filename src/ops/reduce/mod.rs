@@ -2,7 +2,6 @@
 //! position of an extreme.
 
 mod aggregate;
-pub mod overflow;
 mod position;
 mod tosa;
 
@@ -14,7 +13,8 @@ pub use tosa::{
 };
 
 use super::{Activation, Op};
-use crate::graph::{Layer, Shape};
+use crate::ops::Layer;
+use crate::tensor::Shape;
 
 /// What becomes of the values along the reduced axes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

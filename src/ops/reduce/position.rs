@@ -2,11 +2,11 @@
 
 use super::remaining;
 use crate::diagnostics::{Place, Problem};
-use crate::graph::{DType, Element, Layer, Operand, TensorType};
 use crate::ops::{
-    Attribute, AttributeSpec, Attributes, Inferred, Kind, Op, OperandSpec, Operator, Signature,
-    qnn, relation,
+    Attribute, AttributeSpec, Attributes, Inferred, Kind, Layer, Op, OperandSpec, Operator,
+    Signature, qnn, relation,
 };
+use crate::tensor::{DType, Element, Operand, TensorType};
 
 const OPERANDS: &[OperandSpec] =
     &[OperandSpec::one("input", "An `i8`, `u8`, `i16`, `i32` or `f32` tensor.")];

@@ -2,11 +2,12 @@
 
 use super::Fold;
 use crate::diagnostics::{Place, Problem};
-use crate::graph::{DType, Layer, Operand, TensorType};
 use crate::ops::relation::{self, shape_mismatch};
 use crate::ops::{
-    Attribute, AttributeSpec, Attributes, Inferred, Kind, Op, OperandSpec, Operator, Signature, qnn,
+    Attribute, AttributeSpec, Attributes, Inferred, Kind, Layer, Op, OperandSpec, Operator,
+    Signature, qnn,
 };
+use crate::tensor::{DType, Operand, TensorType};
 
 /// TOSA's `MAX_RANK` at level 8K.
 const MAX_RANK: usize = 6;

@@ -2,13 +2,12 @@
 
 use super::Expander;
 use super::value::Value;
-use crate::diagnostics::{Problem, alternatives, counted, rule};
+use crate::diagnostics::{Problem, alternatives, counted};
 use crate::graph::{Signature, TensorId};
 use crate::sema::Site;
 use crate::sema::arguments::Call;
+use crate::sema::resolve::ANNOTATION;
 use crate::syntax::tree::{Annotation, Argument, Node, NodeId};
-
-rule!(pub ANNOTATION, "annotation", Error);
 
 const POLICIES: [(&str, Option<&str>, Policy); 3] = [
     ("require", Some("npu"), Policy::RequireNpu),

@@ -3,12 +3,12 @@
 use super::value::{Value, WRONG_KIND};
 use super::{Context, Expander, Frame};
 use crate::diagnostics::{LIMIT_EXCEEDED, Problem, counted};
-use crate::graph::Element;
 use crate::sema::ItemId;
 use crate::sema::builtins::Builtin;
 use crate::sema::resolve::Binding;
 use crate::sema::scope::{CYCLE, weights_file};
 use crate::syntax::tree::{ItemKind, Node, NodeId};
+use crate::tensor::Element;
 
 /// Of expressions inside calls inside expressions; it bounds the native stack.
 const MAX_DEPTH: usize = 200;

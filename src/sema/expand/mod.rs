@@ -17,7 +17,7 @@ mod weights;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-pub use annotation::{ANNOTATION, Budget, Limit, Policy};
+pub use annotation::{Budget, Limit, Policy};
 pub use origin::{Caller, Origin};
 use value::{Value, WRONG_KIND};
 
@@ -25,8 +25,10 @@ use super::resolve::{Resolution, resolve};
 use super::{Finding, ItemId, Site};
 use crate::db::{Db, SourceFile, WeightsFile};
 use crate::diagnostics::{LIMIT_EXCEEDED, Problem};
-use crate::graph::{Contents, Graph, Layer, Tensor, TensorId};
+use crate::graph::{Graph, Tensor, TensorId};
+use crate::ops::Layer;
 use crate::syntax::tree::{Function, Item, Node, NodeId, Parameter};
+use crate::tensor::Contents;
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Expansion {

@@ -5,12 +5,13 @@ use std::collections::{BTreeSet, HashMap};
 use super::value::Value;
 use super::{Expander, Origin};
 use crate::diagnostics::{Place, Problem};
-use crate::graph::{Contents, Node, Tensor, TensorId};
+use crate::graph::{Node, Tensor, TensorId, overflow};
 use crate::ops::variable::NOT_STATE;
-use crate::ops::{Arity, Attribute, Attributes, Op, Signature, overflow};
+use crate::ops::{Arity, Attribute, Attributes, Op, Signature};
 use crate::sema::arguments::Call;
 use crate::sema::layer::{LayerKey, qnn_checks, type_relation};
 use crate::syntax::tree::NodeId;
+use crate::tensor::Contents;
 
 const MAX_LAYERS: usize = 50_000;
 /// A layer may have thousands, and each is a tensor of the graph.
@@ -66,10 +67,14 @@ impl Expander<'_> {
             let Node { op: Op::Bricks(op), inputs, outputs, .. } = &graph.nodes[index] else {
                 continue;
             };
-            let original =
-                makers.get(&inputs[0]).and_then(|&at| op.restores(graph, &graph.nodes[at]));
+            let original = makers.get(&inputs[0]).and_then(|&(earlier, original)| {
+                let tensor: &Tensor = &graph[original];
+                // State may have changed in between.
+                let is_same = op.undoes(earlier, &tensor.ty) && tensor.contents != Contents::State;
+                is_same.then_some(original)
+            });
             restored.extend(original.map(|original| (outputs[0], (index, original))));
-            makers.insert(outputs[0], index);
+            makers.insert(outputs[0], (*op, inputs[0]));
         }
         redirect(&mut graph.outputs, &restored);
         self.out.cancelled = cancelled.into_iter().collect();

@@ -5,9 +5,10 @@ use std::rc::Rc;
 use super::Expander;
 use crate::db::WeightsFile;
 use crate::diagnostics::{Problem, counted, rule};
-use crate::graph::{Element, TensorId, TensorType};
+use crate::graph::TensorId;
 use crate::ops::Activation;
 use crate::syntax::tree::NodeId;
+use crate::tensor::{Element, TensorType};
 
 rule!(pub WRONG_KIND, "wrong-kind", Error);
 

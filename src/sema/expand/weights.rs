@@ -5,12 +5,13 @@ use super::value::{Value, WRONG_KIND};
 use crate::db::WeightsFile;
 use crate::diagnostics::{Place, Problem, alternatives, rule};
 use crate::formats::weights::{Entry, Weights};
-use crate::graph::{Contents, Quantization, Tensor, TensorId};
+use crate::graph::{Tensor, TensorId};
 use crate::ops::qnn;
 use crate::sema::layer::check_size;
 use crate::sema::scope::UNREADABLE_FILE;
 use crate::syntax::lexer::is_name;
 use crate::syntax::tree::{Node, NodeId};
+use crate::tensor::{Contents, Quantization};
 
 rule!(MISSING_WEIGHT, "missing-weight", Error);
 

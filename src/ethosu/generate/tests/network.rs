@@ -1,7 +1,7 @@
 //! Seeded random programs, and what they mean by the plain formulas.
 
 use crate::ethosu::program::*;
-use crate::graph::Blob;
+use crate::tensor::Blob;
 
 pub struct Random(pub u64);
 

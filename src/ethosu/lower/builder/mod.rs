@@ -11,7 +11,8 @@ use crate::ethosu::program::{
     self, Activation, Buffer, BufferId, Element, Kernel, Operation, Program, Rounding, Step,
     Storage,
 };
-use crate::graph::{Blob, Contents, DType, Graph, Shape, TensorId};
+use crate::graph::{Graph, TensorId};
+use crate::tensor::{Blob, Contents, DType, Shape};
 
 /// A tensor as lowering knows it.
 #[derive(Clone)]

@@ -2,7 +2,9 @@
 
 use super::{Builder, Value};
 use crate::ethosu::program::{BufferId, CpuStep, Program, Step};
-use crate::graph::{Contents, Graph, Layer, TensorId};
+use crate::graph::{Graph, TensorId};
+use crate::ops::Layer;
+use crate::tensor::Contents;
 
 impl<'a> Builder<'a> {
     pub fn new(graph: &'a Graph, shared: Vec<bool>, counting: bool) -> Self {

@@ -9,8 +9,8 @@ use crate::ethosu::program::{
     Activation, Element, Elementwise, Kernel, OperandScaling, Pooling, Rounding, Scale, Upscale,
     Window,
 };
-use crate::graph::{DType, Layer};
-use crate::ops::{Resize, ResizeKind};
+use crate::ops::{Layer, Resize, ResizeKind};
+use crate::tensor::DType;
 
 const ROWS: usize = 1;
 const COLUMNS: usize = 2;

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use avior_rt::kernels::resize::{ONE, Sampling, Taps};
 
 use crate::ethosu::lower::Map;
-use crate::graph::DType;
 use crate::ops::ResizeKind;
+use crate::tensor::DType;
 
 /// How one axis is resized.
 pub struct Blend {

@@ -1,8 +1,9 @@
 //! Fused activations. A clip that TFLite has no code for becomes MAXIMUM and MINIMUM.
 
 use super::{Export, Operator};
-use crate::graph::{DType, Element, TensorId, TensorType};
+use crate::graph::TensorId;
 use crate::ops::Activation;
+use crate::tensor::{DType, Element, TensorType};
 
 /// In the order of their codes, from 0.
 const FUSED: [Activation; 4] =

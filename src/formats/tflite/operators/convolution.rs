@@ -4,8 +4,9 @@ use super::window::{VALID, import_padding, padding_code, width_first};
 use super::{Export, Imported, Operator, Options, Source, activation, pad};
 use crate::formats::tflite::flatbuffer::Slot;
 use crate::formats::tflite::schema::type_code;
-use crate::graph::{DType, Element, Node, Quantization, TensorId, TensorType};
+use crate::graph::{Node, TensorId};
 use crate::ops::{Convolution, ConvolutionKind, Op};
+use crate::tensor::{DType, Element, Quantization, TensorType};
 
 pub fn import_full(source: &Source) -> Imported {
     let options = source.options("Conv2D")?;

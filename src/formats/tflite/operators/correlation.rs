@@ -3,8 +3,9 @@
 use super::compose::{block, deliver, join};
 use super::{Export, Operator, Result, pad, pool};
 use crate::formats::tflite::Error;
-use crate::graph::{Node, Shape, TensorType};
+use crate::graph::Node;
 use crate::ops::{Activation, Correlation, Padding, Pool, PoolKind};
+use crate::tensor::{Shape, TensorType};
 
 const MAX_DISPLACEMENTS: usize = 4096;
 

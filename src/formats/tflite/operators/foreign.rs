@@ -10,8 +10,9 @@ use crate::formats::tflite::flatbuffer::Scalar;
 use crate::formats::tflite::operator::Code;
 use crate::formats::tflite::options::{Field, FieldKind, field_kind};
 use crate::formats::tflite::{Error, schema};
-use crate::graph::{Element, Node, TensorId};
+use crate::graph::{Node, TensorId};
 use crate::ops::{Foreign, Op};
+use crate::tensor::Element;
 
 const INTERMEDIATE: u8 = 0xff;
 

@@ -2,8 +2,9 @@
 
 use super::{Export, Operator, Result, activation};
 use crate::formats::tflite::Error;
-use crate::graph::{Contents, DType, Element, Node, TensorId, TensorType};
+use crate::graph::{Node, TensorId};
 use crate::ops::{Activation, Bound, Integer};
+use crate::tensor::{Contents, DType, Element, TensorType};
 
 pub fn export(op: &Integer, node: &Node, out: &mut Export) -> Result<()> {
     let (input, output) = (node.inputs[0], node.outputs[0]);

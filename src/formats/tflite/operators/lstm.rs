@@ -1,8 +1,9 @@
 //! UNIDIRECTIONAL_SEQUENCE_LSTM, in the one variant that TensorFlow Lite Micro has.
 
 use super::{Export, Imported, Operator, Source};
-use crate::graph::{DType, Element, Node};
+use crate::graph::Node;
 use crate::ops::{Lstm, Op, Real};
+use crate::tensor::{DType, Element};
 
 const TABLE: &str = "UnidirectionalSequenceLSTM";
 const TANH: i64 = 4;

@@ -33,8 +33,9 @@ use super::error::Result;
 use super::export::Export;
 use super::operator::Operator;
 use super::options::Options;
-use crate::graph::{Element, Graph, Node, Operand, TensorId, TensorType};
+use crate::graph::{Graph, Node, TensorId};
 use crate::ops::{ArithmeticKind, Extreme, Fold, Op, PoolKind, ResizeKind, Variable, relation};
+use crate::tensor::{Element, Operand, TensorType};
 
 /// An operator of ours and its operands; `None` for a variant that we do not model.
 type Imported = Option<(Op, Vec<TensorId>)>;

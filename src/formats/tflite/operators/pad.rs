@@ -1,8 +1,9 @@
 //! PAD, MIRROR_PAD, and PADV2 where its value is a whole number.
 
 use super::{Export, Imported, Operator, Source};
-use crate::graph::{DType, Element, Node, TensorId, TensorType};
+use crate::graph::{Node, TensorId};
 use crate::ops::{Border, Op, Pad};
+use crate::tensor::{DType, Element, TensorType};
 
 pub fn import(source: &Source) -> Imported {
     let Some(id) = source.input(2) else { return import_with(source, Border::Zero) };

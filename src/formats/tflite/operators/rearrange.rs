@@ -1,8 +1,9 @@
 //! The operators that pick and reorder the elements of one tensor, slices aside.
 
 use super::{Export, Imported, Operator, Source, reshape, slice};
-use crate::graph::{DType, Element, Node, TensorId, TensorType};
+use crate::graph::{Node, TensorId};
 use crate::ops::{Op, Rearrange};
+use crate::tensor::{DType, Element, TensorType};
 
 pub fn import(source: &Source) -> Imported {
     let scalar = |index| Some(<[i64; 1]>::try_from(source.parameters(index)?).ok()?[0]);
@@ -23,7 +24,7 @@ pub fn import(source: &Source) -> Imported {
             Rearrange::Split { axis: scalar(2)?, parts: None, sizes: Some(sizes) }
         }
         "SQUEEZE" => {
-            let axes = dropped_axes(&source.input_type(0)?.shape, &source.output()?.shape)?;
+            let axes = slice::dropped_axes(&source.input_type(0)?.shape, &source.output()?.shape)?;
             Rearrange::Squeeze { axes: Some(axes) }
         }
         "TILE" => {
@@ -35,14 +36,6 @@ pub fn import(source: &Source) -> Imported {
         _ => return None,
     };
     source.on_first(Op::Rearrange(op))
-}
-
-/// The axes of extent 1 without which `from` is `to`.
-pub fn dropped_axes(from: &[usize], to: &[usize]) -> Option<Vec<i64>> {
-    let mut kept = to.iter().peekable();
-    let dropped: Vec<_> = (0..).zip(from).filter(|(_, n)| kept.next_if_eq(n).is_none()).collect();
-    let is_exact = kept.next().is_none() && dropped.iter().all(|&(_, &extent)| extent == 1);
-    is_exact.then(|| dropped.into_iter().map(|(axis, _)| axis).collect())
 }
 
 pub fn export(op: &Rearrange, node: &Node, out: &mut Export) {

@@ -2,8 +2,9 @@
 
 use super::{Export, Imported, Operator, Result, Source, activation};
 use crate::formats::tflite::{Error, schema};
-use crate::graph::{DType, Element, Node, TensorId, TensorType};
+use crate::graph::{Node, TensorId};
 use crate::ops::{Activation, Aggregate, ArgExtreme, Extreme, Fold, NanMode, Op, Reduction};
+use crate::tensor::{DType, Element, TensorType};
 
 pub fn import(source: &Source, fold: Fold) -> Imported {
     let rank = source.input_type(0)?.shape.rank() as i64;

@@ -1,9 +1,9 @@
 //! SLICE and STRIDED_SLICE.
 
-use super::rearrange::dropped_axes;
 use super::{Export, Imported, Operator, Source};
-use crate::graph::{DType, Element, Node, TensorType};
+use crate::graph::Node;
 use crate::ops::{Op, Rearrange, Selection, Slice};
+use crate::tensor::{DType, Element, TensorType};
 
 pub fn import(source: &Source) -> Imported {
     let (begin, size) = (source.parameters(1)?, source.parameters(2)?);
@@ -61,6 +61,14 @@ fn strided_ranges(source: &Source) -> Option<Vec<Range>> {
     }
     ranges.extend(extents.map(whole));
     Some(ranges)
+}
+
+/// The axes of extent 1 without which `from` is `to`.
+pub fn dropped_axes(from: &[usize], to: &[usize]) -> Option<Vec<i64>> {
+    let mut kept = to.iter().peekable();
+    let dropped: Vec<_> = (0..).zip(from).filter(|(_, n)| kept.next_if_eq(n).is_none()).collect();
+    let is_exact = kept.next().is_none() && dropped.iter().all(|&(_, &extent)| extent == 1);
+    is_exact.then(|| dropped.into_iter().map(|(axis, _)| axis).collect())
 }
 
 pub fn export(selection: &Selection, node: &Node, out: &mut Export) {

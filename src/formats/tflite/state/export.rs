@@ -6,8 +6,9 @@ use crate::formats::tflite::export::Export;
 use crate::formats::tflite::operator::Operator;
 use crate::formats::tflite::operators;
 use crate::formats::tflite::options::Options;
-use crate::graph::{Blob, Contents, DType, Element, Graph, Node, TensorId, TensorType};
+use crate::graph::{Graph, Node, TensorId};
 use crate::ops::{Op, Variable};
+use crate::tensor::{Blob, Contents, DType, Element, TensorType};
 
 /// All the operators of `graph`.
 pub fn export(graph: &Graph) -> Result<Export> {

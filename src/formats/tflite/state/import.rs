@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use super::GUARD;
 use crate::formats::tflite::error::{Error, Result};
 use crate::formats::tflite::operator::Operator;
-use crate::graph::{Contents, Graph, Tensor, TensorId};
+use crate::graph::{Graph, Tensor, TensorId};
 use crate::ops::{Op, Variable};
+use crate::tensor::Contents;
 
 /// A subgraph as the file has it. Its `graph` has no nodes yet.
 pub struct Subgraph {

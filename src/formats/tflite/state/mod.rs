@@ -2,7 +2,7 @@
 //!
 //! A *variable tensor* is read and updated in place, and starts at its zero point. A *resource
 //! variable* is copied in and out by operators, and gets its first values from a second subgraph
-//! that CALL_ONCE runs. In a graph both are [`Contents::State`](crate::graph::Contents::State).
+//! that CALL_ONCE runs. In a graph both are [`Contents::State`](crate::tensor::Contents::State).
 
 mod export;
 mod import;

@@ -1,13 +1,13 @@
 //! Operators that compute each element by itself.
 
 use super::{Export, Rescaling, in_block, lacking, require_integers, signed, zero_point};
+use crate::fixed_point::Multiplier;
+use crate::fixed_point::scaling::{self, SumScaling};
+use crate::fixed_point::unary::table8;
 use crate::formats::error::Result;
 use crate::formats::tosa::write::Id;
-use crate::graph::{DType, Element, Layer};
-use crate::ops::{Arithmetic, ArithmeticKind, Binary, BinaryKind, Unary};
-use crate::quant::Multiplier;
-use crate::quant::scaling::{self, SumScaling};
-use crate::quant::unary::table8;
+use crate::ops::{Arithmetic, ArithmeticKind, Binary, BinaryKind, Layer, Unary};
+use crate::tensor::{DType, Element};
 
 fn elements(layer: &Layer) -> [&Element; 3] {
     [&layer.input().element, &layer.operands[1].ty.element, &layer.output().element]

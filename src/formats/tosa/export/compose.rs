@@ -2,7 +2,7 @@
 
 use crate::formats::tosa::schema::PROPAGATE;
 use crate::formats::tosa::write::{Block, Declared, Field, Id, Operator};
-use crate::graph::{Blob, DType, Shape};
+use crate::tensor::{Blob, DType, Shape};
 
 #[derive(Default)]
 pub struct Export {

@@ -1,11 +1,11 @@
 //! Products of matrices.
 
 use super::{Export, Rescaling, lacking, zero_point};
+use crate::fixed_point::scaling;
 use crate::formats::error::Result;
 use crate::formats::tosa::write::{Field, Id};
-use crate::graph::{DType, Layer, Shape};
-use crate::ops::Matmul;
-use crate::quant::scaling;
+use crate::ops::{Layer, Matmul};
+use crate::tensor::{DType, Shape};
 
 pub fn export(out: &mut Export, op: &Matmul, layer: &Layer, inputs: &[Id]) -> Result<Id> {
     let ([left, right], result) = ([0, 1].map(|i| &layer.operands[i].ty.element), layer.output());

@@ -17,8 +17,9 @@ use self::compose::Export;
 use self::rescale::Rescaling;
 use super::write::{Block, Id};
 use crate::formats::error::{Error, Result};
-use crate::graph::{Blob, Contents, DType, Element, Graph, Layer, Tensor};
-use crate::ops::{Integer, Op};
+use crate::graph::{Graph, Tensor};
+use crate::ops::{Integer, Layer, Op};
+use crate::tensor::{Blob, Contents, DType, Element};
 
 /// What is taken off a `u8` value.
 const U8_OFFSET: i64 = 128;

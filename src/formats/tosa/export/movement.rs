@@ -7,8 +7,7 @@ use crate::formats::error::Result;
 use crate::formats::tosa::sampling::Positions;
 use crate::formats::tosa::schema::NEAREST;
 use crate::formats::tosa::write::{Field, Id};
-use crate::graph::Layer;
-use crate::ops::{Border, Concat, Pad, Rearrange, Resize, ResizeKind, Selection};
+use crate::ops::{Border, Concat, Layer, Pad, Rearrange, Resize, ResizeKind, Selection};
 
 pub fn concat(out: &mut Export, op: &Concat, layer: &Layer, inputs: &[Id]) -> Result<Id> {
     let result = layer.output();

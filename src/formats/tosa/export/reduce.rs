@@ -3,12 +3,12 @@
 use super::compose::NAN_MODE;
 use super::weighted::fitted;
 use super::{Export, Rescaling, in_block, lacking, require_integers, signed};
+use crate::fixed_point::{Multiplier, scaling};
 use crate::formats::error::Result;
 use crate::formats::tosa::schema::{IGNORE, exact_average_taps, type_code};
 use crate::formats::tosa::write::{Field, Id};
-use crate::graph::{DType, Layer};
-use crate::ops::{ArgExtreme, Extreme, Fold, NanMode, Pool, PoolKind, Reduction};
-use crate::quant::{Multiplier, scaling};
+use crate::ops::{ArgExtreme, Extreme, Fold, Layer, NanMode, Pool, PoolKind, Reduction};
+use crate::tensor::DType;
 
 pub fn fold(out: &mut Export, layer: &Layer, mut value: Id) -> Result<Id> {
     let reduction = Reduction::of(layer).expect("it is well typed");

@@ -3,13 +3,13 @@
 use avior_rt::kernels::tosa::Factor;
 
 use super::{Export, U8_OFFSET, in_block, signed, zero_point};
+use crate::fixed_point::Multiplier;
 use crate::formats::error::{Error, Result};
 use crate::formats::tosa::schema::{DOUBLE_ROUND, SINGLE_ROUND};
 use crate::formats::tosa::write::{Field, Id};
-use crate::graph::{DType, Element, Layer, Operand};
-use crate::ops::Activation;
 use crate::ops::integer::{OutputStage, Rescale, factors};
-use crate::quant::Multiplier;
+use crate::ops::{Activation, Layer};
+use crate::tensor::{DType, Element, Operand};
 
 #[derive(Clone)]
 pub struct Rescaling {

@@ -2,11 +2,11 @@
 
 use super::compose::NAN_MODE;
 use super::{Export, Rescaling, lacking, signed};
+use crate::fixed_point::softmax::exponentials8;
 use crate::formats::error::Result;
 use crate::formats::tosa::write::Id;
-use crate::graph::{DType, Element, Layer};
-use crate::ops::Softmax;
-use crate::quant::softmax::exponentials8;
+use crate::ops::{Layer, Softmax};
+use crate::tensor::{DType, Element};
 
 const SUM_INTEGER_BITS: i64 = 12;
 /// A longer row's sum could leave `i32`.

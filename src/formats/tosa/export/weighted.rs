@@ -1,13 +1,15 @@
 //! Convolutions and dense layers.
 
 use super::{Export, Rescaling, require_integers, zero_point};
+use crate::fixed_point::scaling;
 use crate::formats::error::{Error, Result};
 use crate::formats::tosa::schema::type_code;
 use crate::formats::tosa::write::{Field, Id};
-use crate::graph::{Blob, DType, Layer};
 use crate::ops::integer::IntegerConvolution;
-use crate::ops::{Activation, Convolution, ConvolutionKind, Dense, Padding, TransposeConv, Window};
-use crate::quant::scaling;
+use crate::ops::{
+    Activation, Convolution, ConvolutionKind, Dense, Layer, Padding, TransposeConv, Window,
+};
+use crate::tensor::{Blob, DType};
 
 /// TOSA wants the last window to end where the padded input does. Gives `input` without the rows
 /// and columns that no window reaches, and the padding in TOSA's order.

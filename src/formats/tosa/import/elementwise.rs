@@ -3,10 +3,11 @@
 use super::Source;
 use crate::formats::error::{Error, Result};
 use crate::formats::tosa::schema::{DOUBLE_ROUND, INEXACT_ROUND, SINGLE_ROUND};
-use crate::graph::DType::{self, I8, I16, I32};
-use crate::graph::{Element, TensorId};
+use crate::graph::TensorId;
 use crate::ops::integer::{OutputStage, Rescale};
 use crate::ops::{Activation, Arithmetic, ArithmeticKind, Binary, BinaryKind, Integer, Op};
+use crate::tensor::DType::{self, I8, I16, I32};
+use crate::tensor::Element;
 
 pub fn rescale(source: &mut Source) -> Result<TensorId> {
     let input = source.input(0)?;

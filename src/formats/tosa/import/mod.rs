@@ -14,8 +14,9 @@ use self::order::Readers;
 use self::source::Source;
 use super::read::Block;
 use crate::formats::error::{Error, Result};
-use crate::graph::{Contents, Graph, Tensor, TensorId};
+use crate::graph::{Graph, Tensor, TensorId};
 use crate::ops::{ArithmeticKind, BinaryKind, ReduceKind};
+use crate::tensor::Contents;
 
 type Mapping = fn(&mut Source) -> Result<TensorId>;
 

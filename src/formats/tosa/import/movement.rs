@@ -4,8 +4,9 @@ use super::Source;
 use crate::formats::error::{Error, Result};
 use crate::formats::tosa::sampling::Positions;
 use crate::formats::tosa::schema::NEAREST;
-use crate::graph::{DType, TensorId};
+use crate::graph::TensorId;
 use crate::ops::{Border, Concat, Op, Pad, Rearrange, Resize, ResizeKind, Slice};
+use crate::tensor::DType;
 
 /// TOSA counts neither axes nor positions from the end, as the language can.
 pub fn natural(values: &[i64]) -> Result<Vec<usize>> {

@@ -6,13 +6,13 @@ use super::weighted::{padding, require_whole_steps};
 use super::{Source, source};
 use crate::formats::error::{Error, Result};
 use crate::formats::tosa::schema::{IGNORE, exact_average_taps};
-use crate::graph::DType::{I8, I16, I32};
 use crate::graph::TensorId;
 use crate::ops::integer::{IntegerConvolution, OutputStage};
 use crate::ops::{
     Activation, ArgExtreme, ConvolutionKind, Extreme, Integer, NanMode, Op, Padding, Pool,
     PoolKind, Reduce, ReduceKind,
 };
+use crate::tensor::DType::{I8, I16, I32};
 
 pub fn reduce(source: &mut Source, kind: ReduceKind) -> Result<TensorId> {
     let ignores = matches!(kind, ReduceKind::Max | ReduceKind::Min) && source.int(1)? == IGNORE;

@@ -8,10 +8,9 @@ use crate::engine::reference::Kernel;
 use crate::formats::error::{Error, Result};
 use crate::formats::flatbuffer::{Slot, Table};
 use crate::formats::tosa::read::{Block, Declared, Operator, require_addressable};
-use crate::graph::{
-    Blob, Contents, DType, Element, Graph, Layer, Node, Tensor, TensorId, TensorType,
-};
-use crate::ops::{Op, Rearrange, Reshape, relation};
+use crate::graph::{Graph, Node, Tensor, TensorId};
+use crate::ops::{Layer, Op, Rearrange, Reshape, relation};
+use crate::tensor::{Blob, Contents, DType, Element, TensorType};
 
 /// The most values of a constant that is made here and so is not bounded by the file's size.
 pub const MOST_FILLED: usize = 1 << 20;

@@ -3,13 +3,13 @@
 use super::Source;
 use super::elementwise::{plain, read_rescale, recentred, signs};
 use crate::formats::error::{Error, Result};
-use crate::graph::DType::{I8, I16, I32, I64};
 use crate::graph::TensorId;
 use crate::ops::integer::{IntegerConvolution, OutputStage};
 use crate::ops::{
     ArithmeticKind, Border, ConvolutionKind, Integer, NanMode, Op, Pad, Padding, Rearrange, Reduce,
     ReduceKind, Slice, Window,
 };
+use crate::tensor::DType::{I8, I16, I32, I64};
 
 /// From TOSA's order of the sides.
 pub fn padding([top, bottom, left, right]: [usize; 4]) -> Padding {

@@ -1,7 +1,6 @@
-//! One operator with its operands and results, apart from any graph or name.
+//! A tensor as an operator sees it: a type, and values if they are known.
 
 use super::{Blob, TensorType};
-use crate::ops::Op;
 
 /// Where a tensor's values come from.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -34,25 +33,4 @@ impl Contents {
 pub struct Operand {
     pub ty: TensorType,
     pub contents: Contents,
-}
-
-/// A well-typed use of an operator. Checks are memoised on it, so it holds no name or position.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Layer {
-    pub op: Op,
-    /// In the order of the operator's signature; optional ones may be missing at the end.
-    pub operands: Vec<Operand>,
-    pub results: Vec<TensorType>,
-}
-
-impl Layer {
-    /// The type of the first operand.
-    pub fn input(&self) -> &TensorType {
-        &self.operands[0].ty
-    }
-
-    /// The type of the first result.
-    pub fn output(&self) -> &TensorType {
-        &self.results[0]
-    }
 }

@@ -2,7 +2,7 @@
 
 use super::Multiplier;
 use super::scaling::{SumScaling, product, requantize};
-use crate::graph::{DType, Element};
+use crate::tensor::{DType, Element};
 
 /// For the product of a negative input and its slope, and for any other input.
 pub fn prelu(input: &Element, alpha: &Element, output: &Element) -> [Multiplier; 2] {

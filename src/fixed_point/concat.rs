@@ -1,6 +1,6 @@
 //! The rescaling of a concatenation's `u8` operands.
 
-use crate::graph::Element;
+use crate::tensor::Element;
 
 /// What each stored value becomes; `None` if it stays. TensorFlow Lite does this in `f32`.
 pub fn table(from: &Element, to: &Element) -> Option<[u8; 256]> {

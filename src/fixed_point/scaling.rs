@@ -3,8 +3,8 @@
 use avior_rt::kernels::fixed_point::Rescale;
 
 use super::Multiplier;
-use crate::graph::{DType, Element, Layer};
-use crate::ops::{Fold, Op, Reduction};
+use crate::ops::{Fold, Layer, Op, Reduction};
+use crate::tensor::{DType, Element};
 
 impl From<Multiplier> for Rescale {
     fn from(Multiplier { fraction, exponent }: Multiplier) -> Self {

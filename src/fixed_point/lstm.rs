@@ -3,8 +3,7 @@
 use avior_rt::kernels::sigmoid::Sigmoid16;
 
 use super::Multiplier;
-use crate::graph::Layer;
-use crate::ops::Lstm;
+use crate::ops::{Layer, Lstm};
 
 const GATE_SCALE: f64 = 1.0 / 32768.0;
 

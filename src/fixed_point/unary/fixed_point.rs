@@ -5,7 +5,7 @@ use avior_rt::kernels::fixed_point::{
     Rescale, exp_negative, reciprocal_of_one_plus, rounding_shift, saturating_shift,
 };
 
-use crate::quant::Multiplier;
+use crate::fixed_point::Multiplier;
 
 /// In steps of 1/256.
 pub fn logistic(x: i32, scale: f32) -> i32 {

@@ -9,8 +9,8 @@ use avior_rt::kernels::sigmoid::Sigmoid16;
 use avior_rt::kernels::unary::{Curve, Ramp};
 
 use super::{Multiplier, table16};
-use crate::graph::{DType, Element};
 use crate::ops::{Activation, Bound, Real, UnaryKind};
+use crate::tensor::{DType, Element};
 
 /// How a function of 16-bit values is computed.
 pub enum Form16 {

@@ -1,9 +1,9 @@
 //! Whether a sum can leave the range of `i32`, judged by what is known of its input.
 
-use super::{Fold, Reduction};
+use super::{Graph, Node, TensorId};
 use crate::diagnostics::{Place, Problem, Severity, rule};
-use crate::graph::{DType, Element, Graph, Layer, Node, TensorId};
-use crate::ops::{Activation, Arithmetic, ArithmeticKind, Border, Op, Pad};
+use crate::ops::{Activation, Arithmetic, ArithmeticKind, Border, Fold, Layer, Op, Pad, Reduction};
+use crate::tensor::{DType, Element};
 
 rule!(SUM_OVERFLOW, "sum-overflow", Warning);
 
