@@ -37,11 +37,10 @@ pub struct FeatureMap {
     pub shape: Shape,
     pub element: Element,
     pub zero_point: i32,
-    /// Top left, top right, bottom left, bottom right.
-    pub bases: [i64; 4],
-    pub left_width: u32,
-    pub left_height: u32,
-    pub right_height: u32,
+    /// The addresses of row 0 and of row `upper_rows`, where a rolling buffer wraps around.
+    pub bases: [i64; 2],
+    /// The rows before the wrap: all of them, unless the buffer rolls.
+    pub upper_rows: u32,
     pub row_stride: i64,
     pub column_stride: i64,
     /// From one brick to the next in depth.
@@ -67,24 +66,20 @@ impl Area {
 }
 
 impl FeatureMap {
-    /// The rows and columns of each tile. Unused tiles are empty.
-    pub fn tiles(&self) -> [(Range<u32>, Range<u32>); 4] {
-        let Shape { h, w, .. } = self.shape;
-        let (left, right) = (0..self.left_width.min(w), self.left_width..w);
-        [
-            (0..self.left_height.min(h), left.clone()),
-            (0..self.right_height.min(h), right.clone()),
-            (self.left_height..h, left),
-            (self.right_height..h, right),
-        ]
+    /// The addresses of the hardware's four tiles: top left, top right, bottom left and bottom
+    /// right. `None` for a tile that is not used.
+    pub fn tile_bases(&self) -> [Option<i64>; 4] {
+        let wraps = self.upper_rows < self.shape.h;
+        [Some(self.bases[0]), None, wraps.then_some(self.bases[1]), None]
     }
 
-    /// For each tile that `area` touches, the bytes from the area's first to its last.
+    /// On each side of the wrap that `area` touches, the bytes from the area's first to its last.
     pub fn spans(&self, area: &Area) -> impl Iterator<Item = Range<i64>> + use<> {
         let (map, area) = (*self, area.clone());
-        self.tiles().into_iter().zip(self.bases).filter_map(move |((rows, columns), base)| {
+        let tiles = [0..self.upper_rows.min(self.shape.h), self.upper_rows..self.shape.h];
+        tiles.into_iter().zip(self.bases).filter_map(move |(rows, base)| {
             let (top, bottom) = offsets(&area.rows, &rows, map.row_stride)?;
-            let (left, right) = offsets(&area.columns, &columns, map.column_stride)?;
+            let (left, right) = offsets(&area.columns, &(0..map.shape.w), map.column_stride)?;
             let first = map.channel_offset(area.channels.start);
             let end = map.channel_offset(area.channels.end - 1) + i64::from(map.element.bytes());
             Some(base + top + left + first..base + bottom + right + end)

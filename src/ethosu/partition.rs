@@ -7,13 +7,13 @@ use crate::ops::Op;
 use crate::tensor::Contents;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Stage {
+pub enum Segment {
     /// Nodes that share one command stream.
     Npu(Vec<usize>),
     Cpu(usize),
 }
 
-impl Stage {
+impl Segment {
     pub fn nodes(&self) -> &[usize] {
         match self {
             Self::Npu(nodes) => nodes,
@@ -23,7 +23,7 @@ impl Stage {
 }
 
 /// The CPU and the NPU take turns, and each node runs in the first turn that is open to it.
-pub fn stages(graph: &Graph, placements: &[Placement]) -> Vec<Stage> {
+pub fn segments(graph: &Graph, placements: &[Placement]) -> Vec<Segment> {
     let mut ready = vec![0; graph.tensors.len()];
     let mut last_effect = 0;
     let mut turns: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
@@ -45,29 +45,29 @@ pub fn stages(graph: &Graph, placements: &[Placement]) -> Vec<Stage> {
         }
         turns.entry(turn).or_default().push(index);
     }
-    let stages = turns.into_iter().flat_map(|(turn, nodes)| match is_npu_turn(turn) {
-        true => vec![Stage::Npu(nodes)],
-        false => nodes.into_iter().map(Stage::Cpu).collect(),
+    let segments = turns.into_iter().flat_map(|(turn, nodes)| match is_npu_turn(turn) {
+        true => vec![Segment::Npu(nodes)],
+        false => nodes.into_iter().map(Segment::Cpu).collect(),
     });
-    stages.collect()
+    segments.collect()
 }
 
 fn is_npu_turn(turn: usize) -> bool {
     turn % 2 == 1
 }
 
-/// For each tensor, whether it is seen beyond the stage that computes it.
-pub fn shared_tensors(graph: &Graph, stages: &[Stage]) -> Vec<bool> {
+/// For each tensor, whether it is seen beyond the segment that computes it.
+pub fn shared_tensors(graph: &Graph, segments: &[Segment]) -> Vec<bool> {
     let mut shared = vec![false; graph.tensors.len()];
     let mut made_in = vec![None; graph.tensors.len()];
-    for (position, stage) in stages.iter().enumerate() {
-        for node in stage.nodes().iter().map(|&node| &graph.nodes[node]) {
+    for (position, segment) in segments.iter().enumerate() {
+        for node in segment.nodes().iter().map(|&node| &graph.nodes[node]) {
             for TensorId(input) in &node.inputs {
                 shared[*input] |= made_in[*input] != Some(position);
             }
             for TensorId(output) in &node.outputs {
                 made_in[*output] = Some(position);
-                shared[*output] |= matches!(stage, Stage::Cpu(_));
+                shared[*output] |= matches!(segment, Segment::Cpu(_));
             }
         }
     }
@@ -78,10 +78,10 @@ pub fn shared_tensors(graph: &Graph, stages: &[Stage]) -> Vec<bool> {
 }
 
 /// The most tensors that have been computed and are still needed, at any one time.
-pub fn most_alive(graph: &Graph, stages: &[Stage]) -> usize {
+pub fn most_alive(graph: &Graph, segments: &[Segment]) -> usize {
     let mut alive: HashSet<_> = graph.outputs.iter().collect();
     let mut most = alive.len().max(graph.inputs.len());
-    for node in stages.iter().flat_map(Stage::nodes).rev().map(|&node| &graph.nodes[node]) {
+    for node in segments.iter().flat_map(Segment::nodes).rev().map(|&node| &graph.nodes[node]) {
         alive.extend(node.inputs.iter().filter(|&&id| !graph[id].contents.is_constant()));
         most = most.max(alive.len());
         node.outputs.iter().for_each(|id| _ = alive.remove(id));
@@ -98,7 +98,7 @@ mod tests {
     use crate::tensor::{DType, Element, TensorType};
 
     /// Node `i` reads the given tensors and writes tensor `i + 1`. Tensor 0 is the input.
-    fn staged(nodes: &[(Placement, &[usize])]) -> Vec<Stage> {
+    fn segmented(nodes: &[(Placement, &[usize])]) -> Vec<Segment> {
         let ty = TensorType::new(Element::plain(DType::I8), [1]);
         let tensors = vec![Tensor::new("", ty, Contents::Runtime); nodes.len() + 1];
         let node = |(index, (_, inputs)): (usize, &(_, &[usize]))| Node {
@@ -109,7 +109,7 @@ mod tests {
         };
         let placements: Vec<_> = nodes.iter().map(|&(placement, _)| placement).collect();
         let nodes = nodes.iter().enumerate().map(node).collect();
-        stages(&Graph { tensors, nodes, ..Graph::default() }, &placements)
+        segments(&Graph { tensors, nodes, ..Graph::default() }, &placements)
     }
 
     #[test]
@@ -117,13 +117,13 @@ mod tests {
         let branches: [(_, &[usize]); 6] =
             [(Npu, &[0]), (Cpu, &[1]), (Npu, &[2]), (Npu, &[0]), (Cpu, &[4]), (Npu, &[3, 5])];
         let expected =
-            [Stage::Npu(vec![0, 3]), Stage::Cpu(1), Stage::Cpu(4), Stage::Npu(vec![2, 5])];
-        assert_eq!(staged(&branches), expected);
+            [Segment::Npu(vec![0, 3]), Segment::Cpu(1), Segment::Cpu(4), Segment::Npu(vec![2, 5])];
+        assert_eq!(segmented(&branches), expected);
     }
 
     #[test]
     fn cpu_work_on_an_input_comes_first_and_dropped_nodes_go() {
         let nodes: [(_, &[usize]); 4] = [(Npu, &[0]), (Dropped, &[1]), (Cpu, &[0]), (Npu, &[1, 3])];
-        assert_eq!(staged(&nodes), [Stage::Cpu(2), Stage::Npu(vec![0, 3])]);
+        assert_eq!(segmented(&nodes), [Segment::Cpu(2), Segment::Npu(vec![0, 3])]);
     }
 }

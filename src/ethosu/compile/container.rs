@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use crate::ethosu::binary::{Binary, Region};
 use crate::ethosu::lower::Lowered;
-use crate::ethosu::partition::Stage;
+use crate::ethosu::partition::Segment;
 use crate::ethosu::target::Target;
 use crate::graph::{Graph, Node, Tensor, TensorId};
 use crate::ops::{EthosU, Op};
@@ -33,19 +33,19 @@ impl<'a> Container<'a> {
         Self { source, lowered, binary, graph, copies: vec![None; source.tensors.len()] }
     }
 
-    pub fn build(mut self, stages: &[Stage], shared: &[bool], target: &Target) -> Graph {
+    pub fn build(mut self, segments: &[Segment], shared: &[bool], target: &Target) -> Graph {
         let source = self.source;
         self.graph.inputs = self.copy(&source.inputs);
         let mut regions = None;
         let mut runs = 0;
-        for stage in stages {
-            let node = match stage {
-                Stage::Cpu(node) => {
+        for segment in segments {
+            let node = match segment {
+                Segment::Cpu(node) => {
                     let node = &source.nodes[*node];
                     let (inputs, outputs) = (self.copy(&node.inputs), self.copy(&node.outputs));
                     Node { inputs, outputs, ..node.clone() }
                 }
-                Stage::Npu(nodes) => {
+                Segment::Npu(nodes) => {
                     let regions = *regions.get_or_insert_with(|| self.regions(target));
                     runs += 1;
                     self.run(runs - 1, nodes, regions, shared)

@@ -33,16 +33,16 @@ pub fn compile(
         super::generate(&prepared.lowered.program, target, host).map(|binary| (prepared, binary))
     };
     let is_frugal = target.optimise == Optimise::Size;
-    let (Prepared { stages, shared, lowered }, binary) = match attempt(is_frugal) {
+    let (Prepared { segments, shared, lowered }, binary) = match attempt(is_frugal) {
         Err(BackendError::DoesNotFit(_)) if !is_frugal => attempt(true),
         outcome => outcome,
     }
     .map_err(blame)?;
 
-    let nodes = stages.iter().flat_map(|stage| stage.nodes()).map(|&node| &graph.nodes[node]);
+    let nodes = segments.iter().flat_map(|segment| segment.nodes()).map(|&node| &graph.nodes[node]);
     let mut used = nodes.flat_map(|node| &node.inputs).chain(&graph.outputs);
     Ok(Compiled {
-        graph: Container::new(graph, &lowered, &binary).build(&stages, &shared, target),
+        graph: Container::new(graph, &lowered, &binary).build(&segments, &shared, target),
         arena_bytes: binary.arena_bytes,
         fast_scratch_bytes: binary.fast_scratch_bytes,
         estimated: used.any(|&id| graph[id].contents == Contents::Placeholder),
@@ -53,7 +53,7 @@ pub fn compile(
 
 /// A graph as the back end takes it.
 struct Prepared {
-    stages: Vec<partition::Stage>,
+    segments: Vec<partition::Segment>,
     shared: Vec<bool>,
     lowered: Lowered,
 }
@@ -67,12 +67,16 @@ impl Prepared {
         host: &dyn Host,
     ) -> Result<Self, BackendError> {
         refuse_huge_feature_maps(graph, placements)?;
-        let stages = partition::stages(graph, placements);
-        check_count(LIVE_TENSORS, "tensors alive at once", partition::most_alive(graph, &stages))?;
-        let shared = partition::shared_tensors(graph, &stages);
-        let mut lowered = lower::lower(graph, &stages, &shared, frugal, host)?;
+        let segments = partition::segments(graph, placements);
+        check_count(
+            LIVE_TENSORS,
+            "tensors alive at once",
+            partition::most_alive(graph, &segments),
+        )?;
+        let shared = partition::shared_tensors(graph, &segments);
+        let mut lowered = lower::lower(graph, &segments, &shared, frugal, host)?;
         super::rewrite::improve(&mut lowered.program, target, host.memo());
-        Ok(Self { stages, shared, lowered })
+        Ok(Self { segments, shared, lowered })
     }
 }
 

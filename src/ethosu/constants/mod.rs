@@ -10,22 +10,22 @@ use super::error::BackendError;
 use super::host::Host;
 use super::program::{Function, Storage};
 use super::schedule::Schedule;
-use super::schedule::passes::{Constants, Streams};
+use super::schedule::emission::{Constants, Streams};
 use super::u55::{self, Channels, WeightOrder};
 
 pub fn gather(schedule: &Schedule<'_>, host: &dyn Host) -> Result<Constants, BackendError> {
-    let model = schedule.model;
+    let workload = schedule.workload;
     let mut pool = Pool::default();
     let streams = add_streams(schedule, host, &mut pool)?;
-    let mut tables = vec![None; model.tasks.len()];
-    let mut buffers = vec![None; model.buffers.len()];
-    for (task, table) in model.tasks.iter().zip(&mut tables) {
+    let mut tables = vec![None; workload.tasks.len()];
+    let mut buffers = vec![None; workload.buffers.len()];
+    for (task, table) in workload.tasks.iter().zip(&mut tables) {
         let Some(operation) = &task.operation else { continue };
         if let Some(Function::Table(entries)) = &operation.activation.function {
             *table = Some(pool.add(u55::table_bytes(entries)));
         }
         for &id in &task.reads {
-            if let Storage::Constant(bytes) = &model.buffer(id).storage {
+            if let Storage::Constant(bytes) = &workload.buffer(id).storage {
                 buffers[id.0].get_or_insert_with(|| pool.add(&bytes[..]));
             }
         }
@@ -38,10 +38,10 @@ fn add_streams(
     host: &dyn Host,
     pool: &mut Pool,
 ) -> Result<Vec<Vec<Streams>>, BackendError> {
-    let (npu, tasks) = (schedule.target.npu, schedule.model.tasks.len());
+    let (npu, tasks) = (schedule.target.npu, schedule.workload.tasks.len());
     let (mut owners, mut requests) = (Vec::new(), Vec::new());
     for task in 0..tasks {
-        let Some((operation, block, slices)) = schedule.layer(task) else { continue };
+        let Some((operation, block, slices)) = schedule.slicing(task) else { continue };
         let Some(convolution) = operation.kernel.convolution() else { continue };
         let streams = slices.iter().flat_map(|slice| Channels::by_core(npu, slice)).collect();
         let order = WeightOrder::new(npu, operation, block);

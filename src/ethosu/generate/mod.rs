@@ -9,8 +9,8 @@ use super::error::{BackendError, check_size};
 use super::host::Host;
 use super::program::{BufferId, Program, Step};
 use super::schedule::Schedule;
-use super::schedule::model::Model;
-use super::schedule::passes::{Constants, Passes};
+use super::schedule::emission::{Constants, Emission};
+use super::schedule::workload::Workload;
 use super::target::Target;
 
 /// Schedules `program`, compresses its weights, plans its memory and emits its command streams.
@@ -22,22 +22,22 @@ pub fn generate(
     target: &Target,
     host: &dyn Host,
 ) -> Result<Binary, BackendError> {
-    let model = Model::new(program, target, host.memo())?;
-    let schedule = Schedule::new(&model, target, host)?;
+    let workload = Workload::new(program, target, host.memo())?;
+    let schedule = Schedule::new(&workload, target, host)?;
     let constants = constants::gather(&schedule, host)?;
-    let passes = Passes::new(&schedule, &constants);
+    let emission = Emission::new(&schedule, &constants);
     let (arena_bytes, fast_scratch_bytes) = match target.has_dedicated_sram() {
-        true => (schedule.memory.bytes(Region::Arena), passes.fast_bytes()),
-        false => (passes.fast_bytes(), 0),
+        true => (schedule.memory.bytes(Region::Arena), emission.fast_bytes()),
+        false => (emission.fast_bytes(), 0),
     };
     let arena_bytes = check_size("the arena", arena_bytes)?;
     let fast_scratch_bytes = check_size("the cache", fast_scratch_bytes)?;
 
-    let ids = (0..model.buffers.len()).map(BufferId);
+    let ids = (0..workload.buffers.len()).map(BufferId);
     let mut placements: Vec<_> = ids.map(|id| placement(&schedule, &constants, id)).collect();
     let npu_steps =
         (0..program.steps.len()).filter(|&step| matches!(program.steps[step], Step::Npu(_)));
-    let runs = passes.emit(npu_steps, &placements)?;
+    let runs = emission.emit(npu_steps, &placements)?;
     placements.truncate(program.buffers.len());
     Ok(Binary {
         runs,
@@ -45,9 +45,9 @@ pub fn generate(
         packed_bytes: schedule.memory.bytes(Region::Arena),
         fast_scratch_bytes,
         placements,
-        nodes: passes.node_costs(),
-        timeline: schedule.memory.timeline(&model),
-        peak: schedule.memory.peak(&model),
+        nodes: emission.node_costs(),
+        timeline: schedule.memory.timeline(&workload),
+        peak: schedule.memory.peak(&workload),
         estimated: constants.estimated,
         constants: constants.bytes,
     })

@@ -58,7 +58,7 @@ use super::binary::{Binary, Placement};
 use super::error::{BackendError, check_below, check_count};
 use super::host::Host;
 use super::limits::{OPERATIONS, PIECES, PLACEHOLDER_BYTES};
-use super::partition::Stage;
+use super::partition::Segment;
 use super::program::{BufferId, Program};
 use crate::graph::{Graph, Node, Tensor, TensorId};
 use crate::ops::{Activation, Layer, Op, Reduction, Variable};
@@ -125,11 +125,11 @@ impl Lowered {
     }
 }
 
-/// `shared` says which tensors are seen beyond the stage that computes them. A `frugal` program
+/// `shared` says which tensors are seen beyond the segment that computes them. A `frugal` program
 /// may be slower for the sake of less working memory.
 pub fn lower(
     graph: &Graph,
-    stages: &[Stage],
+    segments: &[Segment],
     shared: &[bool],
     frugal: bool,
     host: &dyn Host,
@@ -138,10 +138,10 @@ pub fn lower(
     let mut builder = Builder::new(graph, shared.to_vec(), false);
     builder.frugal = frugal;
     let inputs = builder.buffers_of(&graph.inputs);
-    for stage in stages {
-        match stage {
-            Stage::Cpu(node) => builder.cpu_node(*node),
-            Stage::Npu(nodes) => lower_run(&mut builder, graph, nodes, shared, host)?,
+    for segment in segments {
+        match segment {
+            Segment::Cpu(node) => builder.cpu_node(*node),
+            Segment::Npu(nodes) => lower_run(&mut builder, graph, nodes, shared, host)?,
         }
     }
     let outputs = builder.buffers_of(&graph.outputs);

@@ -51,13 +51,7 @@ impl Relocation {
         let offset = self.walk(view.offset, &mut axes, i64::from(view.shape.c) * bytes)?;
         let [row_stride, column_stride] = axes.map(|axis| axis.stride);
         let is_aligned = [offset, row_stride, column_stride].iter().all(|at| at % bytes == 0);
-        (is_aligned && view.tiles.is_none()).then_some(View {
-            buffer: self.to,
-            offset,
-            row_stride,
-            column_stride,
-            ..*view
-        })
+        is_aligned.then_some(View { buffer: self.to, offset, row_stride, column_stride, ..*view })
     }
 
     /// Moves a walk over items of `width` bytes: changes `axes`, and returns the new offset. That

@@ -15,8 +15,6 @@ pub use operation::{
     Activation, ChannelScale, Convolution, Elementwise, Filter, Function, Kernel, Operand,
     OperandScaling, Operation, Padding, Pooling, Rounding, Scale, Table, Upscale, Window,
 };
-#[cfg(test)]
-pub use view::Tiles;
 pub use view::{Element, Shape, View};
 pub use weights::Weights;
 

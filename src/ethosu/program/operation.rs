@@ -207,8 +207,6 @@ pub enum Upscale {
     #[default]
     None,
     Nearest,
-    /// Data at even positions, nothing between.
-    Zeros,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -71,21 +71,6 @@ pub struct View {
     pub offset: i64,
     pub row_stride: i64,
     pub column_stride: i64,
-    pub tiles: Option<Tiles>,
-}
-
-/// Splits a view in four parts that start at unrelated places, which can replicate an edge.
-///
-/// Left of `left_width`, rows before `left_height` are the top left tile and the others the
-/// bottom left; the right side likewise. Coordinates restart in each tile. The top left tile
-/// starts at [`View::offset`]. A tiled view takes none of the narrowing methods of [`View`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Tiles {
-    pub left_width: u32,
-    pub left_height: u32,
-    pub right_height: u32,
-    /// Byte offsets in the buffer of the top right, bottom left and bottom right tiles.
-    pub offsets: [i64; 3],
 }
 
 impl View {
@@ -93,22 +78,13 @@ impl View {
     pub fn dense(buffer: BufferId, shape: Shape, element: Element, zero_point: i32) -> Self {
         let column_stride = i64::from(shape.c) * i64::from(element.bytes());
         let row_stride = column_stride.saturating_mul(shape.w.into());
-        Self {
-            buffer,
-            shape,
-            element,
-            zero_point,
-            offset: 0,
-            row_stride,
-            column_stride,
-            tiles: None,
-        }
+        Self { buffer, shape, element, zero_point, offset: 0, row_stride, column_stride }
     }
 
     /// Whether the pixels of each row follow each other without a gap.
     pub fn has_dense_rows(&self) -> bool {
         let pixel = i64::from(self.shape.c) * i64::from(self.element.bytes());
-        self.tiles.is_none() && (self.shape.w == 1 || self.column_stride == pixel)
+        self.shape.w == 1 || self.column_stride == pixel
     }
 
     /// Whether its elements follow each other from the start of the buffer.
@@ -118,7 +94,7 @@ impl View {
         self.offset == 0 && self.has_dense_rows() && (self.shape.h == 1 || self.row_stride == row)
     }
 
-    /// The byte offset in the buffer of the element at `position`, tiles aside.
+    /// The byte offset in the buffer of the element at `position`.
     pub fn offset_of(&self, position: Shape) -> i64 {
         self.offset
             + i64::from(position.h) * self.row_stride

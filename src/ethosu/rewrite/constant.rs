@@ -4,7 +4,7 @@
 
 use crate::ethosu::memo::Memo;
 use crate::ethosu::program::{
-    BufferId, Convolution, Element, Kernel, Operation, Padding, Pooling, Rounding, Scale, Upscale,
+    BufferId, Convolution, Element, Kernel, Operation, Padding, Pooling, Rounding, Scale,
 };
 
 /// The stored value of a channel, if it has only one.
@@ -66,7 +66,7 @@ fn find(operation: &Operation, inputs: &[Constant]) -> Vec<Constant> {
 /// What every tap of `operation` sees in an input channel, padding included, if that is one value.
 pub fn term(operation: &Operation, stored: Constant) -> Option<i64> {
     let window = operation.kernel.window();
-    let has_zeros = window.padding != Padding::default() || window.upscale == Upscale::Zeros;
+    let has_zeros = window.padding != Padding::default();
     let term = i64::from(stored? - operation.input.zero_point);
     (term == 0 || !has_zeros).then_some(term)
 }

@@ -40,9 +40,8 @@ fn avoid_pooling(operation: &mut Operation) {
         return;
     };
     let (input, output) = (operation.input, operation.output);
-    // Mirroring and tiles are known from pooling only.
-    let is_forward =
-        |view: &View| view.tiles.is_none() && view.row_stride > 0 && view.column_stride > 0;
+    // Mirroring is known from pooling only.
+    let is_forward = |view: &View| view.row_stride > 0 && view.column_stride > 0;
     // A function is as slow either way, and a few pixels do not repay the further registers.
     let gains = operation.activation.function.is_none() && output.shape.elements() >= 1024;
     // Only pooling is known to take a multiplier of all 32 bits.

@@ -22,8 +22,7 @@ pub fn split_buffers(program: &mut Program) {
     let buffers = &mut program.buffers;
     for (id, mut views) in uses.into_iter().enumerate() {
         let whole = buffers[id].clone();
-        let is_plain =
-            |view: &&mut View| view.tiles.is_none() && view.element.bytes() == whole.element_bytes;
+        let is_plain = |view: &&mut View| view.element.bytes() == whole.element_bytes;
         if !private[id] || !SIZES.contains(&whole.bytes()) || !views.iter().all(is_plain) {
             continue;
         }

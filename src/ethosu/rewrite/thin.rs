@@ -93,8 +93,7 @@ impl<'a> Thin<'a> {
             && input.has_dense_rows()
             && window.dilation[1] == 1
             && window.upscale == Upscale::None
-            && window.padding.left < window.size[1]
-            && operation.output.tiles.is_none();
+            && window.padding.left < window.size[1];
         suits.then_some(Self { operation, convolution })
     }
 

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::geometry::{first_row, input_area, is_whole, row_bytes};
 use super::layout::{ALIGNMENT, Layouts};
-use super::model::Model;
+use super::workload::Workload;
 use super::{Group, Overwrite, Stripe};
 use crate::ethosu::command::Area;
 use crate::ethosu::program::{
@@ -26,30 +26,27 @@ pub fn can_stripe(operation: &Operation) -> bool {
     let loses_padding = matches!(operation.kernel, Kernel::Pool { mode: Pooling::Average, .. })
         && (first.left, first.right) == (0, 0)
         && [first, last] != [Padding::default(); 2];
-    shape.h > 1
-        && !loses_padding
-        && operation.kernel.window().upscale == Upscale::None
-        && operation.inputs().chain([&operation.output]).all(|view| view.tiles.is_none())
+    shape.h > 1 && !loses_padding && operation.kernel.window().upscale == Upscale::None
 }
 
 pub struct Cascade {
     tasks: Range<usize>,
-    stages: Vec<Stage>,
+    members: Vec<CascadeMember>,
     spent: Option<Spent>,
 }
 
-struct Stage {
+struct CascadeMember {
     height: u32,
-    /// Its rows for each row of the last stage.
+    /// Its rows for each row of the last member.
     pace: u32,
     /// Its output, if nothing outside the cascade needs that.
     ring: Option<BufferId>,
-    /// The stages whose output it reads, and those that read its own.
+    /// The members whose output it reads, and those that read its own.
     sources: Links,
     readers: Links,
 }
 
-/// Inline, since a long model has a few hundred thousand stages among its candidates.
+/// Inline, since a long model has a few hundred thousand members among its candidates.
 type Links = SmallVec<[(usize, Link); 1]>;
 
 /// The largest input that nothing needs afterwards, and the result that may take its place.
@@ -66,7 +63,7 @@ enum Direction {
     Up,
 }
 
-/// How a stage reads a buffer.
+/// How a member reads a buffer.
 #[derive(Clone, Copy)]
 struct Link {
     /// Of the reader's output and of the buffer.
@@ -79,8 +76,8 @@ struct Link {
 }
 
 impl Link {
-    fn new(model: &Model<'_>, view: &View, reader: &Operation) -> Option<Self> {
-        let (window, buffer) = (reader.kernel.window(), model.buffer(view.buffer));
+    fn new(workload: &Workload<'_>, view: &View, reader: &Operation) -> Option<Self> {
+        let (window, buffer) = (reader.kernel.window(), workload.buffer(view.buffer));
         Some(Self {
             heights: (reader.output.shape.h, buffer.shape.h),
             first_row: first_row(view, buffer)?,
@@ -107,28 +104,29 @@ fn flipped(rows: Range<u32>, height: u32) -> Range<u32> {
 }
 
 impl Spent {
-    fn find(model: &Model<'_>, tasks: &Range<usize>) -> Option<Self> {
-        let operation = |task: usize| model.tasks[task].operation.as_ref();
+    fn find(workload: &Workload<'_>, tasks: &Range<usize>) -> Option<Self> {
+        let operation = |task: usize| workload.tasks[task].operation.as_ref();
         let written = &operation(tasks.end - 1)?.output;
-        let (output, usage) = (written.buffer, &model.usages[written.buffer.0]);
-        let is_in_arena = |id| model.buffer(id).storage == Storage::Arena;
+        let (output, usage) = (written.buffer, &workload.usages[written.buffer.0]);
+        let is_in_arena = |id| workload.buffer(id).storage == Storage::Arena;
         let starts_here = usage.writers[..] == [tasks.end - 1] && usage.life?.0 == tasks.end - 1;
-        if !starts_here || !is_in_arena(output) || !is_whole(written, model.buffer(output)) {
+        if !starts_here || !is_in_arena(output) || !is_whole(written, workload.buffer(output)) {
             return None;
         }
         let is_spent = |&id: &BufferId| {
-            let usage = &model.usages[id.0];
+            let usage = &workload.usages[id.0];
             is_in_arena(id)
                 && !usage.kept
                 && usage.life.is_some_and(|(_, last)| last < tasks.end)
                 && usage.writers.last().is_none_or(|&writer| writer < tasks.start)
         };
-        let reads = model.tasks[tasks.clone()].iter().flat_map(|task| &task.reads);
-        let input = reads.copied().filter(is_spent).max_by_key(|&id| model.buffer(id).bytes())?;
+        let reads = workload.tasks[tasks.clone()].iter().flat_map(|task| &task.reads);
+        let input =
+            reads.copied().filter(is_spent).max_by_key(|&id| workload.buffer(id).bytes())?;
         let mut readers = Vec::new();
-        for (stage, task) in tasks.clone().enumerate() {
+        for (member, task) in tasks.clone().enumerate() {
             for view in operation(task)?.inputs().filter(|view| view.buffer == input) {
-                readers.push((stage, Link::new(model, view, operation(task)?)?));
+                readers.push((member, Link::new(workload, view, operation(task)?)?));
             }
         }
         Some(Self { input, output, readers })
@@ -137,53 +135,53 @@ impl Spent {
 
 impl Cascade {
     /// `None` unless `tasks`, which can all be striped, pass whole rows on and end in the last.
-    pub fn new(model: &Model<'_>, tasks: Range<usize>) -> Option<Self> {
-        let mut stages: Vec<Stage> = Vec::with_capacity(tasks.len());
+    pub fn new(workload: &Workload<'_>, tasks: Range<usize>) -> Option<Self> {
+        let mut members: Vec<CascadeMember> = Vec::with_capacity(tasks.len());
         for (index, task) in tasks.clone().enumerate() {
-            let operation = model.tasks[task].operation.as_ref()?;
+            let operation = workload.tasks[task].operation.as_ref()?;
             let mut sources = Links::new();
             for view in operation.inputs() {
-                let writers = &model.usages[view.buffer.0].writers;
+                let writers = &workload.usages[view.buffer.0].writers;
                 let from_here = &writers[writers.partition_point(|&writer| writer < tasks.start)..];
                 let Some(&writer) = from_here.first().filter(|&&writer| writer < tasks.end) else {
                     continue;
                 };
-                let written = &model.tasks[writer].operation.as_ref()?.output;
+                let written = &workload.tasks[writer].operation.as_ref()?.output;
                 if writer >= task
                     || writers.len() > 1
-                    || !is_whole(written, model.buffer(view.buffer))
+                    || !is_whole(written, workload.buffer(view.buffer))
                 {
                     return None;
                 }
-                let (source, link) = (writer - tasks.start, Link::new(model, view, operation)?);
-                stages[source].readers.push((index, link));
+                let (source, link) = (writer - tasks.start, Link::new(workload, view, operation)?);
+                members[source].readers.push((index, link));
                 sources.push((source, link));
             }
             let id = operation.output.buffer;
-            let usage = &model.usages[id.0];
+            let usage = &workload.usages[id.0];
             let private = !usage.public
-                && model.buffer(id).storage == Storage::Arena
+                && workload.buffer(id).storage == Storage::Arena
                 && usage.life.is_some_and(|(_, last)| last < tasks.end)
                 && task + 1 < tasks.end;
             let (height, ring) = (operation.output.shape.h, private.then_some(id));
-            stages.push(Stage { height, pace: 1, ring, sources, readers: Links::new() });
+            members.push(CascadeMember { height, pace: 1, ring, sources, readers: Links::new() });
         }
-        for index in (0..stages.len() - 1).rev() {
-            let readers = stages[index].readers.iter();
-            let paces = readers.map(|(reader, link)| stages[*reader].pace * link.stride);
-            stages[index].pace = paces.max()?.min(stages[index].height);
+        for index in (0..members.len() - 1).rev() {
+            let readers = members[index].readers.iter();
+            let paces = readers.map(|(reader, link)| members[*reader].pace * link.stride);
+            members[index].pace = paces.max()?.min(members[index].height);
         }
-        Some(Self { spent: Spent::find(model, &tasks), tasks, stages })
+        Some(Self { spent: Spent::find(workload, &tasks), tasks, members })
     }
 
     /// Of the last operation.
     pub fn height(&self) -> u32 {
-        self.stages[self.stages.len() - 1].height
+        self.members[self.members.len() - 1].height
     }
 
     /// The buffers that need not be whole.
     pub fn ring_buffers(&self) -> impl Iterator<Item = BufferId> {
-        self.stages.iter().filter_map(|stage| stage.ring)
+        self.members.iter().filter_map(|member| member.ring)
     }
 
     /// The input that the result may be written over, and the result.
@@ -193,7 +191,8 @@ impl Cascade {
 
     /// Each task with the height of its stripes, when the last has stripes of `rows`.
     pub fn stripe_heights(&self, rows: u32) -> impl Iterator<Item = (usize, u32)> {
-        let heights = self.stages.iter().map(move |stage| (stage.pace * rows).min(stage.height));
+        let heights =
+            self.members.iter().map(move |member| (member.pace * rows).min(member.height));
         self.tasks.clone().zip(heights)
     }
 
@@ -201,8 +200,8 @@ impl Cascade {
     pub fn likely_rings(&self, rows: u32) -> Vec<(BufferId, u32)> {
         const TURNS: u32 = 4;
         let run = |&direction: &Direction| {
-            let mut run = Run::new(self, rows, direction);
-            run.advance(self.stages.len() - 1, TURNS * rows);
+            let mut run = Progress::new(self, rows, direction);
+            run.advance(self.members.len() - 1, TURNS * rows);
             run
         };
         self.rings(&self.directions().iter().map(run).collect::<Vec<_>>())
@@ -211,7 +210,7 @@ impl Cascade {
     /// The bytes by which the result may overlap its input, in either direction.
     pub fn shared_bytes(
         &self,
-        model: &Model<'_>,
+        workload: &Workload<'_>,
         layouts: &Layouts,
         rows: u32,
         is_exact: bool,
@@ -219,7 +218,7 @@ impl Cascade {
         /// The tightest turn is at one of the ends, but for a few odd rows.
         const ENDS: u32 = 2;
         let Some(spent) = &self.spent else { return 0 };
-        let row = |id| row_bytes(model.buffer(id), layouts.of(id));
+        let row = |id| row_bytes(workload.buffer(id), layouts.of(id));
         let (height, turns) = (self.height(), self.height().div_ceil(rows));
         let free = |turn: u32, direction| {
             let stripe = turn * rows..height.min((turn + 1) * rows);
@@ -230,16 +229,16 @@ impl Cascade {
         let tried = (0..turns).filter(|&turn| is_exact || turn < ENDS || turn + ENDS >= turns);
         let free = tried.map(|turn| free(turn, Direction::Down).min(free(turn, Direction::Up)));
         let whole =
-            [spent.input, spent.output].map(|id| row(id) * u64::from(model.buffer(id).shape.h));
+            [spent.input, spent.output].map(|id| row(id) * u64::from(workload.buffer(id).shape.h));
         free.chain(whole).min().unwrap_or(0) / ALIGNMENT * ALIGNMENT
     }
 
-    /// The rows of the spent input that are finished with when the last stage writes `stripe`.
+    /// The rows of the spent input that are finished with when the last member writes `stripe`.
     fn finished_rows(&self, spent: &Spent, stripe: Range<u32>, direction: Direction) -> u32 {
-        let (mut done, last) = (vec![0; self.stages.len()], self.stages.len() - 1);
+        let (mut done, last) = (vec![0; self.members.len()], self.members.len() - 1);
         done[last] = stripe.end;
-        for (index, stage) in self.stages.iter().enumerate().rev() {
-            for (source, link) in &stage.sources {
+        for (index, member) in self.members.iter().enumerate().rev() {
+            for (source, link) in &member.sources {
                 done[*source] = done[*source].max(link.needs(done[index] - 1, direction).end);
             }
         }
@@ -254,10 +253,10 @@ impl Cascade {
     /// The result may overlap its input by `shared_bytes`.
     pub fn group(&self, rows: u32, shared_bytes: u64) -> Group {
         let run = |&direction: &Direction| {
-            let mut run = Run::new(self, rows, direction);
-            // Rows that no stage reads may still be wanted after the cascade.
-            let whole = self.stages.iter().enumerate().filter(|(_, stage)| stage.ring.is_none());
-            whole.rev().for_each(|(index, stage)| run.advance(index, stage.height));
+            let mut run = Progress::new(self, rows, direction);
+            // Rows that no member reads may still be wanted after the cascade.
+            let whole = self.members.iter().enumerate().filter(|(_, member)| member.ring.is_none());
+            whole.rev().for_each(|(index, member)| run.advance(index, member.height));
             run
         };
         let runs: Vec<_> = self.directions().iter().map(run).collect();
@@ -275,47 +274,47 @@ impl Cascade {
         if self.spent.is_some() { &[Direction::Down, Direction::Up] } else { &[Direction::Down] }
     }
 
-    fn rings(&self, runs: &[Run<'_>]) -> Vec<(BufferId, u32)> {
-        let held = |stage: usize| runs.iter().map(|run| run.held[stage]).max();
-        let stages = self.stages.iter().enumerate();
-        stages.filter_map(|(index, stage)| stage.ring.zip(held(index))).collect()
+    fn rings(&self, runs: &[Progress<'_>]) -> Vec<(BufferId, u32)> {
+        let held = |member: usize| runs.iter().map(|run| run.held[member]).max();
+        let members = self.members.iter().enumerate();
+        members.filter_map(|(index, member)| member.ring.zip(held(index))).collect()
     }
 }
 
 /// A cascade in progress.
-struct Run<'a> {
+struct Progress<'a> {
     cascade: &'a Cascade,
     rows: u32,
     direction: Direction,
-    /// By stage: the rows made, and the most that were ever needed at once.
+    /// By member: the rows made, and the most that were ever needed at once.
     done: Vec<u32>,
     held: Vec<u32>,
     stripes: Vec<Stripe>,
 }
 
-impl<'a> Run<'a> {
+impl<'a> Progress<'a> {
     fn new(cascade: &'a Cascade, rows: u32, direction: Direction) -> Self {
-        let zeros = vec![0; cascade.stages.len()];
+        let zeros = vec![0; cascade.members.len()];
         Self { cascade, rows, direction, done: zeros.clone(), held: zeros, stripes: Vec::new() }
     }
 
     fn advance(&mut self, index: usize, until: u32) {
-        let (stages, direction) = (&self.cascade.stages, self.direction);
-        let (stage, until) = (&stages[index], until.min(stages[index].height));
+        let (members, direction) = (&self.cascade.members, self.direction);
+        let (member, until) = (&members[index], until.min(members[index].height));
         while self.done[index] < until {
-            let stripe = self.done[index]..until.min(self.done[index] + stage.pace * self.rows);
-            for (source, link) in &stage.sources {
+            let stripe = self.done[index]..until.min(self.done[index] + member.pace * self.rows);
+            for (source, link) in &member.sources {
                 self.advance(*source, link.needs(stripe.end - 1, direction).end);
             }
-            let readers = stage.readers.iter();
+            let readers = member.readers.iter();
             let oldest = (readers
-                .filter(|(reader, _)| self.done[*reader] < stages[*reader].height))
+                .filter(|(reader, _)| self.done[*reader] < members[*reader].height))
             .map(|(reader, link)| link.needs(self.done[*reader], direction).start)
             .fold(stripe.start, u32::min);
             self.held[index] = self.held[index].max(stripe.end - oldest);
             self.done[index] = stripe.end;
             let rows =
-                if direction == Direction::Up { flipped(stripe, stage.height) } else { stripe };
+                if direction == Direction::Up { flipped(stripe, member.height) } else { stripe };
             self.stripes.push((self.cascade.tasks.start + index, rows));
         }
     }

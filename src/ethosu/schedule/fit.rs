@@ -2,10 +2,10 @@
 
 use super::Group;
 use super::grouping::Grouping;
-use super::layer::Placed;
 use super::layout::Layouts;
 use super::memory::{Home, MemoryPlan};
-use super::model::Model;
+use super::slicing::PlacedTask;
+use super::workload::Workload;
 use crate::ethosu::binary::Region;
 use crate::ethosu::error::BackendError;
 use crate::ethosu::host::Host;
@@ -28,12 +28,16 @@ pub struct Fit {
 }
 
 impl Fit {
-    pub fn new(model: &Model<'_>, target: &Target, host: &dyn Host) -> Result<Self, BackendError> {
+    pub fn new(
+        workload: &Workload<'_>,
+        target: &Target,
+        host: &dyn Host,
+    ) -> Result<Self, BackendError> {
         let search =
-            Search { model, target, host, limit: target.arena_limit().unwrap_or(u64::MAX) };
+            Search { workload, target, host, limit: target.arena_limit().unwrap_or(u64::MAX) };
         let quick = search.quickest()?;
         // With all that the NPU keeps to itself in its own SRAM, the arena can be no smaller.
-        let is_smallest = target.has_dedicated_sram() && !quick.spills(model);
+        let is_smallest = target.has_dedicated_sram() && !quick.spills(workload);
         let mut fit = match target.optimise {
             _ if is_smallest => quick,
             Optimise::Performance if search.has_room_to_spare(&quick) => quick,
@@ -47,19 +51,23 @@ impl Fit {
         };
         match fit.arena_bytes() <= search.limit {
             true => Ok(fit),
-            false => Err(BackendError::DoesNotFit(fit.memory.overflow(model, search.limit))),
+            false => Err(BackendError::DoesNotFit(fit.memory.overflow(workload, search.limit))),
         }
     }
 
     /// By task; `None` on the CPU.
-    pub fn placed<'a>(&self, model: &'a Model<'_>, target: &'a Target) -> Vec<Option<Placed<'a>>> {
+    pub fn placed<'a>(
+        &self,
+        workload: &'a Workload<'_>,
+        target: &'a Target,
+    ) -> Vec<Option<PlacedTask<'a>>> {
         let tasks =
             self.groups.iter().flat_map(|group| group.tasks.clone().map(move |task| (group, task)));
         let place = |(group, task): (&Group, usize)| {
-            let operation = model.tasks[task].operation.as_ref()?;
-            Some(Placed::new(
+            let operation = workload.tasks[task].operation.as_ref()?;
+            Some(PlacedTask::new(
                 target,
-                &model.forecasts,
+                &workload.forecasts,
                 operation,
                 group.tallest_stripe(task),
                 |id| self.memory.access(target, id),
@@ -73,14 +81,14 @@ impl Fit {
     }
 
     /// Whether the arena has something that only the NPU sees.
-    fn spills(&self, model: &Model<'_>) -> bool {
-        let is_private = |home: &Home| !home.buffers.iter().any(|id| model.usages[id.0].public);
+    fn spills(&self, workload: &Workload<'_>) -> bool {
+        let is_private = |home: &Home| !home.buffers.iter().any(|id| workload.usages[id.0].public);
         self.memory.homes_in(Region::Arena).any(is_private)
     }
 }
 
 struct Search<'a> {
-    model: &'a Model<'a>,
+    workload: &'a Workload<'a>,
     target: &'a Target,
     host: &'a dyn Host,
     /// Of the arena.
@@ -90,24 +98,24 @@ struct Search<'a> {
 impl Search<'_> {
     /// Whole feature maps, unless cascades that stay in a dedicated SRAM are quicker.
     fn quickest(&self) -> Result<Fit, BackendError> {
-        let (model, layouts) = (self.model, Layouts::fastest(self.model));
+        let (workload, layouts) = (self.workload, Layouts::fastest(self.workload));
         let cache = self.cache_bytes();
         let for_maps = cache - cache / CACHE_SHARE_FOR_WEIGHTS;
         let whole = self.place(
-            (0..model.tasks.len()).map(|task| Group::whole(model, task)).collect(),
+            (0..workload.tasks.len()).map(|task| Group::whole(workload, task)).collect(),
             &layouts,
             for_maps,
         );
-        if cache == 0 || !whole.spills(model) {
+        if cache == 0 || !whole.spills(workload) {
             return Ok(whole);
         }
         let mut grouping =
-            Grouping::new(model, self.target, &layouts, Region::FastScratch, self.host);
+            Grouping::new(workload, self.target, &layouts, Region::FastScratch, self.host);
         let aim = for_maps.max(grouping.lowest_peak());
         let (groups, _) = grouping.quickest(aim, self.host)?.expect("the lowest peak is reachable");
         let cascaded = self.place(groups, &layouts, cache);
         let cycles = |fit: &Fit| -> Result<f64, BackendError> {
-            fit.placed(model, self.target)
+            fit.placed(workload, self.target)
                 .iter()
                 .flatten()
                 .map(|placed| placed.total_cycles(true))
@@ -120,14 +128,14 @@ impl Search<'_> {
 
     /// Whether the limit holds `fit` and any double buffer beside it.
     fn has_room_to_spare(&self, fit: &Fit) -> bool {
-        let placed = fit.placed(self.model, self.target).into_iter().flatten();
+        let placed = fit.placed(self.workload, self.target).into_iter().flatten();
         let weights = placed.map(|placed| placed.stream_bytes()).max().unwrap_or(0);
         fit.arena_bytes() + if self.target.has_dedicated_sram() { 0 } else { weights } <= self.limit
     }
 
     /// The quickest fit under the arena's limit, or failing that the smallest.
     fn within_limit(&self, quick: Fit) -> Result<Fit, BackendError> {
-        let mut choices = vec![Layouts::fastest(self.model), Layouts::smallest(self.model)];
+        let mut choices = vec![Layouts::fastest(self.workload), Layouts::smallest(self.workload)];
         choices.dedup();
         let (mut fits, mut smallest) = (Vec::new(), None);
         for layouts in &choices {
@@ -145,7 +153,7 @@ impl Search<'_> {
 
     /// The least arena, or a little more where that is much quicker.
     fn small(&self, quick: Fit) -> Result<Fit, BackendError> {
-        let layouts = Layouts::smallest(self.model);
+        let layouts = Layouts::smallest(self.workload);
         let mut grouping = self.grouping(&layouts);
         let (mut best, cycles) = self.least(&mut grouping, &layouts, quick)?;
         let price = |bytes: u64, cycles: f64| {
@@ -166,7 +174,7 @@ impl Search<'_> {
     }
 
     fn grouping<'a>(&'a self, layouts: &'a Layouts) -> Grouping<'a> {
-        Grouping::new(self.model, self.target, layouts, Region::Arena, self.host)
+        Grouping::new(self.workload, self.target, layouts, Region::Arena, self.host)
     }
 
     /// The quickest fit that was found within `limit`, and its cycles.
@@ -221,8 +229,8 @@ impl Search<'_> {
     }
 
     fn place(&self, mut groups: Vec<Group>, layouts: &Layouts, cache_bytes: u64) -> Fit {
-        let memory = MemoryPlan::new(self.model, &groups, layouts.clone(), cache_bytes);
-        groups.iter_mut().for_each(|group| group.settle(self.model, &memory));
+        let memory = MemoryPlan::new(self.workload, &groups, layouts.clone(), cache_bytes);
+        groups.iter_mut().for_each(|group| group.settle(self.workload, &memory));
         Fit { groups, memory, ceiling: None }
     }
 }

@@ -51,7 +51,7 @@ pub struct Anchor {
 impl Anchor {
     /// `None` unless the view's columns and channels are a window of the buffer's.
     pub fn of(view: &View, buffer: &Buffer) -> Option<Self> {
-        if view.tiles.is_some() || view.element.bytes() != buffer.element_bytes {
+        if view.element.bytes() != buffer.element_bytes {
             return None;
         }
         let element = i64::from(buffer.element_bytes);
@@ -82,8 +82,7 @@ pub fn first_row(view: &View, buffer: &Buffer) -> Option<u32> {
     let Shape { h, w, c } = view.shape;
     let across = i64::from(w - 1) * view.column_stride;
     let (start, pixel) = (view.offset % row, i64::from(c * view.element.bytes()));
-    let follows_rows = view.tiles.is_none()
-        && (h == 1 || view.row_stride == row)
+    let follows_rows = (h == 1 || view.row_stride == row)
         && start + across.min(0) >= 0
         && start + across.max(0) + pixel <= row;
     follows_rows.then_some((view.offset / row) as u32)
@@ -105,22 +104,14 @@ pub fn row_bytes(buffer: &Buffer, layout: Layout) -> u64 {
 
 /// All of `view`, when its buffer is dense and starts at `base`.
 pub fn dense_map(view: &View, region: Region, base: i64) -> FeatureMap {
-    let Shape { h, w, .. } = view.shape;
-    let (left_width, left_height, right_height, [top_right, bottom_left, bottom_right]) =
-        match view.tiles {
-            Some(tiles) => (tiles.left_width, tiles.left_height, tiles.right_height, tiles.offsets),
-            None => (w, h, h, [0; 3]),
-        };
     FeatureMap {
         region,
         layout: Layout::Nhwc,
         shape: view.shape,
         element: view.element,
         zero_point: view.zero_point,
-        bases: [view.offset, top_right, bottom_left, bottom_right].map(|offset| base + offset),
-        left_width,
-        left_height,
-        right_height,
+        bases: [base + view.offset, base],
+        upper_rows: view.shape.h,
         row_stride: view.row_stride,
         column_stride: view.column_stride,
         brick_stride: view.element.bytes().into(),
@@ -128,8 +119,6 @@ pub fn dense_map(view: &View, region: Region, base: i64) -> FeatureMap {
 }
 
 /// `area` of `view`, when its buffer is at `placement` and holds `rows` rows at a time.
-///
-/// The area of a tiled view must start at its first row and column.
 pub fn feature_map(
     view: &View,
     area: &Area,
@@ -138,10 +127,7 @@ pub fn feature_map(
     rows: u32,
 ) -> FeatureMap {
     let origin = Shape::new(area.rows.start, area.columns.start, area.channels.start);
-    let mut part = view.window(origin, area.shape());
-    if let Some(tiles) = &mut part.tiles {
-        tiles.offsets = tiles.offsets.map(|offset| offset + part.offset - view.offset);
-    }
+    let part = view.window(origin, area.shape());
     let mut map = dense_map(&part, placement.region, placement.offset.into());
     if placement.layout == Layout::Nhwc && rows == buffer.shape.h {
         return map;
@@ -160,10 +146,9 @@ pub fn feature_map(
     };
     (map.layout, map.row_stride) = (placement.layout, row_step * row);
     let in_first_row = i64::from(placement.offset) + within_row;
-    map.bases = [in_first_row + i64::from(top % rows) * row, 0, in_first_row, 0];
+    map.bases = [in_first_row + i64::from(top % rows) * row, in_first_row];
     if rows < buffer.shape.h {
-        map.left_height = map.shape.h.min(rows - top % rows);
-        map.right_height = map.left_height;
+        map.upper_rows = map.shape.h.min(rows - top % rows);
     }
     map
 }

@@ -8,10 +8,10 @@ use rustc_hash::FxHashMap;
 
 use super::Group;
 use super::cascade::{Cascade, can_stripe};
-use super::layer::Placed;
 use super::layout::Layouts;
-use super::model::Model;
+use super::slicing::PlacedTask;
 use super::space::{Need, live_bytes};
+use super::workload::Workload;
 use crate::ethosu::binary::Region;
 use crate::ethosu::error::BackendError;
 use crate::ethosu::host::Host;
@@ -24,7 +24,7 @@ const LONGEST_CASCADE: usize = 24;
 const STRIPE_HEIGHTS: [u32; 13] = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128];
 
 pub struct Grouping<'a> {
-    model: &'a Model<'a>,
+    workload: &'a Workload<'a>,
     target: &'a Target,
     layouts: &'a Layouts,
     region: Region,
@@ -71,31 +71,31 @@ impl Forecast {
 impl<'a> Grouping<'a> {
     /// Counts the bytes that `region` would have to hold.
     pub fn new(
-        model: &'a Model<'a>,
+        workload: &'a Workload<'a>,
         target: &'a Target,
         layouts: &'a Layouts,
         region: Region,
         host: &dyn Host,
     ) -> Self {
-        let whole = |id: BufferId| match region == Region::FastScratch && model.usages[id.0].public
-        {
-            true => 0,
-            false => layouts.bytes(model, id, model.buffer(id).shape.h),
-        };
+        let whole =
+            |id: BufferId| match region == Region::FastScratch && workload.usages[id.0].public {
+                true => 0,
+                false => layouts.bytes(workload, id, workload.buffer(id).shape.h),
+            };
         let need = |id: BufferId| {
-            model.usages[id.0].life.map(|(first, last)| Need { bytes: whole(id), first, last })
+            workload.usages[id.0].life.map(|(first, last)| Need { bytes: whole(id), first, last })
         };
-        let alive = live_bytes(model.variables().filter_map(need), model.duration());
-        let mut born = vec![0; model.duration()];
-        model.variables().filter_map(need).for_each(|need| born[need.first] += need.bytes);
-        let stripes: Vec<_> = model
+        let alive = live_bytes(workload.variables().filter_map(need), workload.duration());
+        let mut born = vec![0; workload.duration()];
+        workload.variables().filter_map(need).for_each(|need| born[need.first] += need.bytes);
+        let stripes: Vec<_> = workload
             .tasks
             .iter()
             .map(|task| task.operation.as_ref().is_some_and(can_stripe))
             .collect();
 
         let mut grouping = Self {
-            model,
+            workload,
             target,
             layouts,
             region,
@@ -103,16 +103,16 @@ impl<'a> Grouping<'a> {
             cascades: Vec::new(),
             forecasts: FxHashMap::default(),
         };
-        for (last, task) in model.tasks.iter().enumerate() {
-            host.progress("Finding cascades", last as u64, model.tasks.len() as u64);
+        for (last, task) in workload.tasks.iter().enumerate() {
+            host.progress("Finding cascades", last as u64, workload.tasks.len() as u64);
             grouping
                 .whole_bytes
-                .push(alive[last] - layouts.overwritable_input(model, last).map_or(0, whole));
+                .push(alive[last] - layouts.overwritable_input(workload, last).map_or(0, whole));
             let joins = |&first: &usize| {
-                stripes[last] && stripes[first] && model.tasks[first].step == task.step
+                stripes[last] && stripes[first] && workload.tasks[first].step == task.step
             };
             let candidate = |first| {
-                let cascade = Cascade::new(model, first..last + 1)?;
+                let cascade = Cascade::new(workload, first..last + 1)?;
                 let touched = alive[first] + born[first + 1..=last].iter().sum::<u64>();
                 let fixed_bytes = touched - cascade.ring_buffers().map(whole).sum::<u64>();
                 let shared =
@@ -200,7 +200,7 @@ impl<'a> Grouping<'a> {
                     let candidate = &self.cascades[end - 1][index];
                     candidate.cascade.group(rows, self.shared_bytes(candidate, rows, true))
                 }
-                None => Group::whole(self.model, end - 1),
+                None => Group::whole(self.workload, end - 1),
             };
             end = group.tasks.start;
             groups.push(group);
@@ -218,7 +218,7 @@ impl<'a> Grouping<'a> {
 
     fn shared_bytes(&self, candidate: &Candidate, rows: u32, is_exact: bool) -> u64 {
         match candidate.overwrites {
-            true => candidate.cascade.shared_bytes(self.model, self.layouts, rows, is_exact),
+            true => candidate.cascade.shared_bytes(self.workload, self.layouts, rows, is_exact),
             false => 0,
         }
     }
@@ -227,7 +227,8 @@ impl<'a> Grouping<'a> {
         *candidate.bytes[choice].get_or_init(|| {
             let rows = self.rows(candidate, choice);
             let rings = candidate.cascade.likely_rings(rows).into_iter();
-            let rings: u64 = rings.map(|(id, held)| self.layouts.bytes(self.model, id, held)).sum();
+            let rings: u64 =
+                rings.map(|(id, held)| self.layouts.bytes(self.workload, id, held)).sum();
             candidate.fixed_bytes + rings - self.shared_bytes(candidate, rows, false)
         })
     }
@@ -255,16 +256,16 @@ impl<'a> Grouping<'a> {
         stripes
     }
 
-    fn placed(&self, task: usize, rows: u32) -> Option<Placed<'a>> {
-        let operation = self.model.tasks[task].operation.as_ref()?;
+    fn placed(&self, task: usize, rows: u32) -> Option<PlacedTask<'a>> {
+        let operation = self.workload.tasks[task].operation.as_ref()?;
         let access = |id: BufferId| {
-            let cached = self.region == Region::FastScratch && !self.model.usages[id.0].public;
+            let cached = self.region == Region::FastScratch && !self.workload.usages[id.0].public;
             let port = if cached { self.target.cache_port } else { self.target.arena_port };
             Access { layout: self.layouts.of(id), port }
         };
-        Some(Placed::new(
+        Some(PlacedTask::new(
             self.target,
-            &self.model.forecasts,
+            &self.workload.forecasts,
             operation,
             rows.min(operation.output.shape.h),
             access,

@@ -1,7 +1,7 @@
 //! Whether each feature map is stored dense or as bricks.
 
 use super::geometry::{is_whole, row_bytes};
-use super::model::{Model, Task};
+use super::workload::{Task, Workload};
 use crate::ethosu::binary::Layout;
 use crate::ethosu::command::BRICK;
 use crate::ethosu::program::{BufferId, Storage, View};
@@ -15,24 +15,26 @@ pub struct Layouts(Vec<Layout>);
 impl Layouts {
     /// Bricks wherever the views allow them and they are quicker. Wide elements fill a burst
     /// without them, so their padding would only cost time.
-    pub fn fastest(model: &Model<'_>) -> Self {
-        Self::with(model, |depth, bytes| depth.is_multiple_of(BRICK) || depth > BRICK && bytes == 1)
+    pub fn fastest(workload: &Workload<'_>) -> Self {
+        Self::with(workload, |depth, bytes| {
+            depth.is_multiple_of(BRICK) || depth > BRICK && bytes == 1
+        })
     }
 
     /// Bricks only where they need no padding.
-    pub fn smallest(model: &Model<'_>) -> Self {
-        Self::with(model, |depth, _| depth.is_multiple_of(BRICK))
+    pub fn smallest(workload: &Workload<'_>) -> Self {
+        Self::with(workload, |depth, _| depth.is_multiple_of(BRICK))
     }
 
-    fn with(model: &Model<'_>, suits: impl Fn(u32, u32) -> bool) -> Self {
-        let mut layouts = vec![Layout::Nhwc; model.buffers.len()];
-        for id in model.variables() {
-            let (usage, shape) = (&model.usages[id.0], model.buffer(id).shape);
+    fn with(workload: &Workload<'_>, suits: impl Fn(u32, u32) -> bool) -> Self {
+        let mut layouts = vec![Layout::Nhwc; workload.buffers.len()];
+        for id in workload.variables() {
+            let (usage, shape) = (&workload.usages[id.0], workload.buffer(id).shape);
             // A single column, like a single brick's depth, is as contiguous dense as it can be.
             if !usage.public
                 && !usage.needs_dense
                 && shape.w > 1
-                && suits(shape.c, model.buffer(id).element_bytes)
+                && suits(shape.c, workload.buffer(id).element_bytes)
             {
                 layouts[id.0] = Layout::Nhcwb16;
             }
@@ -45,25 +47,25 @@ impl Layouts {
     }
 
     /// The memory that `rows` rows of a buffer take.
-    pub fn bytes(&self, model: &Model<'_>, id: BufferId, rows: u32) -> u64 {
-        (row_bytes(model.buffer(id), self.of(id)) * u64::from(rows)).next_multiple_of(ALIGNMENT)
+    pub fn bytes(&self, workload: &Workload<'_>, id: BufferId, rows: u32) -> u64 {
+        (row_bytes(workload.buffer(id), self.of(id)) * u64::from(rows)).next_multiple_of(ALIGNMENT)
     }
 
     /// The input that task `time` can write its output over, element for element.
-    pub fn overwritable_input(&self, model: &Model<'_>, time: usize) -> Option<BufferId> {
-        let Task { operation: Some(operation), .. } = &model.tasks[time] else { return None };
+    pub fn overwritable_input(&self, workload: &Workload<'_>, time: usize) -> Option<BufferId> {
+        let Task { operation: Some(operation), .. } = &workload.tasks[time] else { return None };
         let output = operation.is_pointwise().then_some(&operation.output)?;
-        let starts_here = model.usages[output.buffer.0].life?.0 == time
-            && model.buffer(output.buffer).storage == Storage::Arena;
+        let starts_here = workload.usages[output.buffer.0].life?.0 == time
+            && workload.buffer(output.buffer).storage == Storage::Arena;
         let lines_up = |view: &View| {
-            is_whole(view, model.buffer(view.buffer))
+            is_whole(view, workload.buffer(view.buffer))
                 && (view.shape, view.element.bytes(), self.of(view.buffer))
                     == (output.shape, output.element.bytes(), self.of(output.buffer))
         };
         let is_spent = |id: &BufferId| {
-            let usage = &model.usages[id.0];
+            let usage = &workload.usages[id.0];
             *id != output.buffer
-                && model.buffer(*id).storage == Storage::Arena
+                && workload.buffer(*id).storage == Storage::Arena
                 && !usage.kept
                 && usage.life.is_some_and(|(_, last)| last == time)
                 && operation.inputs().filter(|view| view.buffer == *id).all(lines_up)

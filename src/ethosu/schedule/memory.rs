@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 
 use super::Group;
 use super::layout::Layouts;
-use super::model::{Model, Task};
 use super::pack::{self, Share};
 use super::space::{Need, Space};
+use super::workload::{Task, Workload};
 use crate::ethosu::binary::{Moment, Region};
 use crate::ethosu::error::Overflow;
 use crate::ethosu::program::BufferId;
@@ -34,20 +34,25 @@ pub struct MemoryPlan {
 
 impl MemoryPlan {
     /// Up to `cache_bytes` of what only the NPU sees go to its dedicated SRAM.
-    pub fn new(model: &Model<'_>, groups: &[Group], layouts: Layouts, cache_bytes: u64) -> Self {
-        let mut rows: Vec<_> = model.buffers.iter().map(|buffer| buffer.shape.h).collect();
+    pub fn new(
+        workload: &Workload<'_>,
+        groups: &[Group],
+        layouts: Layouts,
+        cache_bytes: u64,
+    ) -> Self {
+        let mut rows: Vec<_> = workload.buffers.iter().map(|buffer| buffer.shape.h).collect();
         groups.iter().flat_map(|group| &group.rings).for_each(|&(id, held)| rows[id.0] = held);
         let mut plan = Self { homes: Vec::new(), home_of: vec![None; rows.len()], rows, layouts };
-        plan.find_homes(model, groups);
+        plan.find_homes(workload, groups);
         for overwrite in groups.iter().filter_map(|group| group.overwrite.as_ref()) {
             if let [Some(input), Some(output)] = overwrite.buffers.map(|id| plan.home_of[id.0]) {
                 plan.homes[output].overwrites = Some((input, overwrite.bytes));
             }
         }
         if cache_bytes > 0 {
-            plan.fill_cache(model, cache_bytes);
+            plan.fill_cache(workload, cache_bytes);
         }
-        plan.pack(Region::Arena, model.duration());
+        plan.pack(Region::Arena, workload.duration());
         plan
     }
 
@@ -80,19 +85,19 @@ impl MemoryPlan {
     }
 
     /// The arena during each task.
-    pub fn timeline(&self, model: &Model<'_>) -> Vec<Moment> {
+    pub fn timeline(&self, workload: &Workload<'_>) -> Vec<Moment> {
         let (needs, shares) = self.needs(Region::Arena);
-        let alive = pack::least_bytes(&needs, &shares, model.duration());
+        let alive = pack::least_bytes(&needs, &shares, workload.duration());
         let moment = |(task, bytes): (&Task, u64)| Moment { node: task.node, bytes };
-        model.tasks.iter().zip(alive).map(moment).collect()
+        workload.tasks.iter().zip(alive).map(moment).collect()
     }
 
     /// The first moment at which the most bytes are alive, and the buffers that they are in.
-    pub fn peak(&self, model: &Model<'_>) -> Option<(Moment, Vec<BufferId>)> {
-        let moments = self.timeline(model).into_iter().enumerate();
+    pub fn peak(&self, workload: &Workload<'_>) -> Option<(Moment, Vec<BufferId>)> {
+        let moments = self.timeline(workload).into_iter().enumerate();
         let (time, moment) = moments.rev().max_by_key(|(_, moment)| moment.bytes)?;
         let has_begun =
-            |id: &&BufferId| model.usages[id.0].life.is_some_and(|(first, _)| first <= time);
+            |id: &&BufferId| workload.usages[id.0].life.is_some_and(|(first, _)| first <= time);
         let alive = (self.homes_in(Region::Arena))
             .filter(|home| (home.need.first..=home.need.last).contains(&time))
             .map(|home| *home.buffers.iter().rfind(has_begun).unwrap_or(&home.buffers[0]));
@@ -100,10 +105,10 @@ impl MemoryPlan {
     }
 
     /// Why this plan, the smallest, does not fit `limit`.
-    pub fn overflow(&self, model: &Model<'_>, limit: u64) -> Overflow {
-        let peak = self.peak(model);
+    pub fn overflow(&self, workload: &Workload<'_>, limit: u64) -> Overflow {
+        let peak = self.peak(workload);
         let describe = |&id: &BufferId| {
-            (model.buffer(id).name.clone(), self.layouts.bytes(model, id, self.rows[id.0]))
+            (workload.buffer(id).name.clone(), self.layouts.bytes(workload, id, self.rows[id.0]))
         };
         let mut alive: Vec<_> =
             peak.iter().flat_map(|(_, buffers)| buffers).map(describe).collect();
@@ -117,24 +122,24 @@ impl MemoryPlan {
     }
 
     /// The tasks of a group take turns, so what one of them uses is alive for all.
-    fn find_homes(&mut self, model: &Model<'_>, groups: &[Group]) {
+    fn find_homes(&mut self, workload: &Workload<'_>, groups: &[Group]) {
         let group_at: Vec<_> =
             groups.iter().flat_map(|group| group.tasks.clone().map(move |_| group)).collect();
         let mut variables: Vec<_> =
-            model.variables().filter_map(|id| Some((model.usages[id.0].life?, id))).collect();
+            workload.variables().filter_map(|id| Some((workload.usages[id.0].life?, id))).collect();
         // What is there before the first task comes before what that task writes.
         variables.sort_by_key(|&((first, _), id)| {
-            (first, model.usages[id.0].writers.first() == Some(&first))
+            (first, workload.usages[id.0].writers.first() == Some(&first))
         });
         for ((first, last), id) in variables {
             let start = group_at.get(first).map_or(first, |group| group.tasks.start);
             let end = group_at.get(last).map_or(last, |group| group.tasks.end - 1);
             let alone = group_at.get(first).is_some_and(|group| group.stripes.len() == 1)
-                && model.tasks[first].writes[..] == [id];
-            let input = alone.then(|| self.layouts.overwritable_input(model, first)).flatten();
+                && workload.tasks[first].writes[..] == [id];
+            let input = alone.then(|| self.layouts.overwritable_input(workload, first)).flatten();
             let index = input.and_then(|input| self.home_of[input.0]).unwrap_or_else(|| {
                 let need = Need {
-                    bytes: self.layouts.bytes(model, id, self.rows[id.0]),
+                    bytes: self.layouts.bytes(workload, id, self.rows[id.0]),
                     first: start,
                     last: end,
                 };
@@ -154,11 +159,12 @@ impl MemoryPlan {
     }
 
     /// Where too much is alive, the smallest buffer that makes the difference stays in the arena.
-    fn fill_cache(&mut self, model: &Model<'_>, capacity: u64) {
+    fn fill_cache(&mut self, workload: &Workload<'_>, capacity: u64) {
         let mut alive: Vec<usize> = Vec::new();
         for index in 0..self.homes.len() {
             let home = &mut self.homes[index];
-            if home.need.bytes > capacity || home.buffers.iter().any(|id| model.usages[id.0].public)
+            if home.need.bytes > capacity
+                || home.buffers.iter().any(|id| workload.usages[id.0].public)
             {
                 continue;
             }
@@ -177,7 +183,7 @@ impl MemoryPlan {
                 alive.retain(|&other| other != victim);
             }
         }
-        self.pack(Region::FastScratch, model.duration());
+        self.pack(Region::FastScratch, workload.duration());
         for home in self.homes.iter_mut().filter(|home| home.offset + home.need.bytes > capacity) {
             home.region = Region::Arena;
         }

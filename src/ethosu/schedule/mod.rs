@@ -1,30 +1,30 @@
 //! Decides the order of work and the place of every byte, for any generation of NPU.
 //!
 //! Feature maps come first ([`Schedule::new`]). What they leave free decides how weights are
-//! sliced; once those are compressed, [`passes`] stages them and hands the commands to the emitter.
+//! sliced; once those are compressed, [`emission`] stages them and hands the commands to the emitter.
 
 mod cascade;
+pub mod emission;
 mod fit;
 mod forecasts;
 mod geometry;
 mod grouping;
-mod layer;
 mod layout;
 mod memory;
-pub mod model;
 mod pack;
-pub mod passes;
+mod slicing;
 mod space;
 mod staging;
 mod validate;
+pub mod workload;
 
 use std::collections::HashMap;
 use std::ops::Range;
 
 use fit::Fit;
-use layer::{Layer, Placed, Room};
 use memory::MemoryPlan;
-use model::Model;
+use slicing::{PlacedTask, Room, Slicing};
+use workload::Workload;
 
 use super::binary::Region;
 use super::error::BackendError;
@@ -55,22 +55,22 @@ struct Overwrite {
 }
 
 impl Group {
-    fn whole(model: &Model<'_>, task: usize) -> Self {
+    fn whole(workload: &Workload<'_>, task: usize) -> Self {
         let rows =
-            model.tasks[task].operation.as_ref().map_or(1, |operation| operation.output.shape.h);
+            workload.tasks[task].operation.as_ref().map_or(1, |operation| operation.output.shape.h);
         let stripes = vec![(task, 0..rows)];
         Self { tasks: task..task + 1, stripes, rings: Vec::new(), overwrite: None }
     }
 
     /// Takes the order of stripes that suits where the result has come to lie.
-    fn settle(&mut self, model: &Model<'_>, memory: &MemoryPlan) {
+    fn settle(&mut self, workload: &Workload<'_>, memory: &MemoryPlan) {
         let Some(Overwrite { buffers, bytes, upwards }) = self.overwrite.take() else { return };
         let [Some(input), Some(output)] = buffers.map(|id| memory.home(id)) else { return };
         let [input_end, output_end] = [input, output].map(|home| home.offset + home.need.bytes);
         if input.region != output.region || input_end <= output.offset || output_end <= input.offset
         {
             if self.tasks.len() == 1 {
-                *self = Self::whole(model, self.tasks.start);
+                *self = Self::whole(workload, self.tasks.start);
             }
         } else if output_end > input.offset + bytes {
             self.stripes = upwards;
@@ -84,28 +84,28 @@ impl Group {
 }
 
 pub struct Schedule<'a> {
-    pub model: &'a Model<'a>,
+    pub workload: &'a Workload<'a>,
     pub target: &'a Target,
     groups: Vec<Group>,
     pub memory: MemoryPlan,
     /// By task; `None` on the CPU.
-    layers: Vec<Option<(Placed<'a>, Layer)>>,
+    slicings: Vec<Option<(PlacedTask<'a>, Slicing)>>,
     /// The fast memory grows with weights to somewhere between these.
     ceilings: (u64, u64),
 }
 
 impl<'a> Schedule<'a> {
     pub fn new(
-        model: &'a Model<'a>,
+        workload: &'a Workload<'a>,
         target: &'a Target,
         host: &dyn Host,
     ) -> Result<Self, BackendError> {
-        let fit = Fit::new(model, target, host)?;
-        let placed = fit.placed(model, target);
+        let fit = Fit::new(workload, target, host)?;
+        let placed = fit.placed(workload, target);
         let Fit { groups, memory, ceiling } = fit;
         let mut schedule =
-            Self { model, target, groups, memory, layers: Vec::new(), ceilings: (0, 0) };
-        schedule.plan_layers(placed, ceiling, host)?;
+            Self { workload, target, groups, memory, slicings: Vec::new(), ceilings: (0, 0) };
+        schedule.plan_slicings(placed, ceiling, host)?;
         Ok(schedule)
     }
 
@@ -115,14 +115,14 @@ impl<'a> Schedule<'a> {
     }
 
     /// Without a `ceiling`, the fast memory grows only by what double buffering wants.
-    fn plan_layers(
+    fn plan_slicings(
         &mut self,
-        placed: Vec<Option<Placed<'a>>>,
+        placed: Vec<Option<PlacedTask<'a>>>,
         ceiling: Option<u64>,
         host: &dyn Host,
     ) -> Result<(), BackendError> {
-        let (model, target) = (self.model, self.target);
-        let space = self.memory.space(self.fast_region(), model.duration());
+        let (workload, target) = (self.workload, self.target);
+        let space = self.memory.space(self.fast_region(), workload.duration());
         let wanted =
             placed.iter().map(|placed| placed.map_or(Ok(0), |placed| placed.wanted_room()));
         let wanted = wanted.collect::<Result<Vec<_>, _>>()?;
@@ -139,10 +139,10 @@ impl<'a> Schedule<'a> {
         let (mut lead, mut in_use) = (0, 0);
         let mut first_users = HashMap::new();
         for (task, placed) in placed.into_iter().enumerate() {
-            host.progress("Choosing blocks", task as u64, model.tasks.len() as u64);
+            host.progress("Choosing blocks", task as u64, workload.tasks.len() as u64);
             let Some(placed) = placed else {
                 (lead, in_use) = (0, 0);
-                self.layers.push(None);
+                self.slicings.push(None);
                 continue;
             };
             let widest_gap = |from| {
@@ -157,18 +157,18 @@ impl<'a> Schedule<'a> {
                 for_next: wanted.get(task + 1).map_or(0, |next| next / 2),
                 is_wanted: wanted[task] > 0,
             };
-            let mut layer = placed.layer(room)?;
+            let mut slicing = placed.slicing(room)?;
             if let Some(weights) = placed.weights()
                 && let Some((_, first)) = self
-                    .layers
+                    .slicings
                     .get(*first_users.entry(weights).or_insert(task))
                     .and_then(Option::as_ref)
             {
-                layer = placed.with_streams_of(first, layer);
+                slicing = placed.with_streams_of(first, slicing);
             }
-            lead = (room.ready + layer.fetchable_bytes).saturating_sub(placed.stream_bytes());
-            in_use = layer.slices.last().map_or(0, |last| placed.slice_bytes(last.len() as u32));
-            self.layers.push(Some((placed, layer)));
+            lead = (room.ready + slicing.fetchable_bytes).saturating_sub(placed.stream_bytes());
+            in_use = slicing.slices.last().map_or(0, |last| placed.slice_bytes(last.len() as u32));
+            self.slicings.push(Some((placed, slicing)));
         }
         Ok(())
     }

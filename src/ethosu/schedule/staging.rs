@@ -29,7 +29,7 @@ pub struct Timing {
 }
 
 #[derive(Clone, Copy)]
-pub struct Stage {
+pub struct WeightSlot {
     pub offset: u64,
     /// The transfer is started just before this pass.
     pub before: usize,
@@ -37,7 +37,7 @@ pub struct Stage {
 
 pub struct Staging {
     /// By chunk. `None` is read in place.
-    pub stages: Vec<Option<Stage>>,
+    pub slots: Vec<Option<WeightSlot>>,
     /// By pass, waiting included.
     pub cycles: Vec<f64>,
     /// The memory that is used, feature maps included.
@@ -56,7 +56,7 @@ struct Planner<'a> {
     space: Space,
     ceiling: u64,
     /// For the chunks decided so far: where they go, and when they have arrived.
-    decided: Vec<Option<(Stage, f64)>>,
+    decided: Vec<Option<(WeightSlot, f64)>>,
     /// When the slow memory is next idle.
     idle_from: f64,
     /// The next chunk has no room before this pass.
@@ -92,8 +92,8 @@ pub fn plan(passes: &[Timing], chunks: &[Chunk], space: Space, ceiling: u64) -> 
         cycles.push(end - now);
         now = end;
     }
-    let stages = planner.decided.iter().map(|decided| decided.map(|(stage, _)| stage)).collect();
-    Staging { stages, cycles, bytes: planner.space.top() }
+    let slots = planner.decided.iter().map(|decided| decided.map(|(slot, _)| slot)).collect();
+    Staging { slots, cycles, bytes: planner.space.top() }
 }
 
 impl Planner<'_> {
@@ -134,7 +134,7 @@ impl Planner<'_> {
         };
         self.space.occupy(Need { bytes: chunk.bytes, first: free_from, last: chunk.last }, offset);
         self.idle_from = self.idle_from.max(earliest) + chunk.transfer_cycles;
-        self.decided.push(Some((Stage { offset, before }, self.idle_from)));
+        self.decided.push(Some((WeightSlot { offset, before }, self.idle_from)));
         self.room_from = 0;
         true
     }

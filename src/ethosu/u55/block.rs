@@ -138,7 +138,6 @@ pub fn input_block(npu: Npu, operation: &Operation, block: Shape, part_kernel: b
         let stored = match window.upscale {
             Upscale::None => reach,
             Upscale::Nearest => (reach + 1).div_ceil(2),
-            Upscale::Zeros => reach.div_ceil(2),
         };
         stored.next_multiple_of(unit)
     };

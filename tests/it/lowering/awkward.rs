@@ -1,13 +1,13 @@
 //! Graphs and sizes that random models seldom reach.
 
-use super::compare::assert_engines_agree;
+use super::compare::{assert_engines_agree, seeds_for_each_npu};
 use super::sketch::{Element, Sketch, Value};
 
 const I8: Element = Element { dtype: "i8", scale: 0.5, zero_point: -3 };
 const I16: Element = Element { dtype: "i16", scale: 0.001, zero_point: 0 };
 const I32: Element = Element { dtype: "i32", scale: 1.0, zero_point: 0 };
 
-/// On every NPU. `body` reads `x0`, `x1` and so on, and has `outputs` results.
+/// On every NPU, with both goals in turn. `body` reads `x0`, `x1` and so on, and has `outputs` results.
 fn check(inputs: &[(Element, &[usize])], body: &str, outputs: usize) {
     let mut sketch = Sketch::new(0);
     let declare = |&(element, shape): &(Element, &[usize])| {
@@ -16,7 +16,8 @@ fn check(inputs: &[(Element, &[usize])], body: &str, outputs: usize) {
     };
     let parameters: Vec<_> = inputs.iter().map(declare).collect();
     let source = format!("model m({}) {{ {body} }}", parameters.join(", "));
-    (0..6).for_each(|seed| assert_engines_agree(&source, &sketch.inputs, outputs, seed));
+    seeds_for_each_npu()
+        .for_each(|seed| assert_engines_agree(&source, &sketch.inputs, outputs, seed));
 }
 
 const MAP: (Element, &[usize]) = (I8, &[1, 4, 5, 20]);

@@ -1,6 +1,7 @@
 //! Runs a model through the `avior` program on both engines.
 
 use std::fs;
+use std::ops::Range;
 use std::path::Path;
 use std::process::Command;
 
@@ -8,11 +9,22 @@ use avior_rt::npu::Npu;
 
 use super::sketch::{Random, Value};
 
+/// Consecutive seeds take the NPUs in turn and alternate between the goals. Each round starts with
+/// the other goal, so that two rounds give every pair.
+fn target_of(seed: u64) -> (Npu, &'static str) {
+    let (round, place) = (seed as usize / Npu::ALL.len(), seed as usize % Npu::ALL.len());
+    (Npu::ALL[place], ["Performance", "Size"][(round + place) % 2])
+}
+
+/// One seed for each NPU, half of them for each goal.
+pub fn seeds_for_each_npu() -> Range<u64> {
+    0..Npu::ALL.len() as u64
+}
+
 /// Builds `source` for the NPU and strategy that `seed` picks, which also runs the verifier.
 pub fn assert_engines_agree(source: &str, inputs: &[Value], outputs: usize, seed: u64) {
     let folder = tempfile::tempdir().unwrap();
-    let npu = Npu::ALL[seed as usize % Npu::ALL.len()];
-    let optimise = ["Performance", "Size"][seed as usize / Npu::ALL.len() % 2];
+    let (npu, optimise) = target_of(seed);
     let context = format!("seed {seed}, {npu}, {optimise}:\n{}", abridged(source));
     let avior = |arguments: &str| run(folder.path(), arguments, &context);
 

@@ -48,7 +48,7 @@ impl Network {
         for _ in 0..2 + random.below(5) {
             let (size, depth) =
                 ([1 + random.below(3), 1 + random.below(3)], random.pick(&[1, 8, 16, 33, 48]));
-            x = match random.below(11) {
+            x = match random.below(10) {
                 0 | 1 => network.convolve(x, Some(depth), size, 1 + random.below(2), 1),
                 2 => network.convolve(
                     x,
@@ -71,10 +71,7 @@ impl Network {
                         None => network.mirror(x),
                     }
                 }
-                8 if x.shape.h < 24 => {
-                    network.upscale(x, random.pick(&[Upscale::Nearest, Upscale::Zeros]))
-                }
-                9 => network.look_up(repeat_edges(x)),
+                8 if x.shape.h < 24 => network.upscale(x),
                 _ => network.add(x.window(Shape::default(), Shape { h: 1, ..x.shape }), x),
             };
         }
@@ -126,7 +123,7 @@ impl Network {
         )
     }
 
-    fn upscale(&mut self, input: View, upscale: Upscale) -> View {
+    fn upscale(&mut self, input: View) -> View {
         let doubled = Shape::new(2 * input.shape.h, 2 * input.shape.w, input.shape.c);
         let output = self.convolve(View { shape: doubled, ..input }, Some(24), [3, 2], 1, 1);
         let Some(Step::Npu(run)) = self.program.steps.last_mut() else { unreachable!() };
@@ -135,7 +132,7 @@ impl Network {
         else {
             unreachable!()
         };
-        (*read, convolution.window.upscale) = (input, upscale);
+        (*read, convolution.window.upscale) = (input, Upscale::Nearest);
         output
     }
 
@@ -201,13 +198,6 @@ impl Network {
     }
 }
 
-/// With its first row and column twice.
-fn repeat_edges(view: View) -> View {
-    let tiles = Tiles { left_width: 1, left_height: 1, right_height: 1, offsets: [view.offset; 3] };
-    let Shape { h, w, c } = view.shape;
-    View { shape: Shape::new(h + 1, w + 1, c), tiles: Some(tiles), ..view }
-}
-
 fn same(input: Shape, size: [u32; 2], stride: u32, dilation: u32) -> (Window, Shape) {
     let mut window = Window { size, stride: [stride; 2], dilation: [dilation; 2], ..Window::POINT };
     let [h, w] = window.extent();
@@ -240,8 +230,6 @@ pub fn evaluate(program: &Program, input: &[u8]) -> Vec<u8> {
 
 fn compute(operation: &Operation, at: Shape, memory: &[Vec<u8>]) -> i64 {
     let read = |view: &View, at: Shape| {
-        let repeated = view.tiles.is_some().into();
-        let at = Shape::new(at.h.saturating_sub(repeated), at.w.saturating_sub(repeated), at.c);
         i64::from(memory[view.buffer.0][view.offset_of(at) as usize] as i8)
     };
     let (input, window) = (&operation.input, operation.kernel.window());
@@ -252,8 +240,7 @@ fn compute(operation: &Operation, at: Shape, memory: &[Vec<u8>]) -> i64 {
             .checked_sub(window.padding.left)?;
         let (h, w) = match window.upscale {
             Upscale::None => (h, w),
-            Upscale::Zeros if (h | w) % 2 == 1 => return None,
-            _ => (h / 2, w / 2),
+            Upscale::Nearest => (h / 2, w / 2),
         };
         (h < input.shape.h && w < input.shape.w).then_some((tap, Shape { h, w, c: at.c }))
     });

@@ -93,17 +93,15 @@ fn set_operand_scales(stream: &mut Stream, scaling: OperandScaling) -> u16 {
 
 fn set_feature_map(stream: &mut Stream, registers: &FeatureMapRegisters, map: &FeatureMap) {
     stream.set(registers.region, map.region as u16);
-    for ((register, base), (rows, columns)) in
-        registers.bases.into_iter().zip(map.bases).zip(map.tiles())
-    {
-        match rows.is_empty() || columns.is_empty() {
-            true => stream.set_unused(register),
-            false => stream.set_wide(register, base),
+    for (register, base) in registers.bases.into_iter().zip(map.tile_bases()) {
+        match base {
+            Some(base) => stream.set_wide(register, base),
+            None => stream.set_unused(register),
         }
     }
-    stream.set_size(registers.width0_m1, map.left_width);
-    stream.set_size(registers.height0_m1, map.left_height);
-    stream.set_size(registers.height1_m1, map.right_height);
+    stream.set_size(registers.width0_m1, map.shape.w);
+    stream.set_size(registers.height0_m1, map.upper_rows);
+    stream.set_size(registers.height1_m1, map.upper_rows);
     stream.set_wide(registers.stride_y, map.row_stride);
     stream.set_wide(registers.stride_x, map.column_stride);
     match map.layout {
@@ -174,7 +172,6 @@ fn set_window(stream: &mut Stream, pass: &Pass<'_>) {
     let upscale = match window.upscale {
         Upscale::None => upscale::NONE,
         Upscale::Nearest => upscale::NEAREST,
-        Upscale::Zeros => upscale::ZEROS,
     };
     stream.set(Register::IfmUpscale, upscale);
     if matches!(pass.operation.kernel, Kernel::Elementwise { .. }) {

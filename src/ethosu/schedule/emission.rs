@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use super::Schedule;
 use super::geometry::{broadcast_area, feature_map, input_area};
-use super::layer::Layer;
+use super::slicing::Slicing;
 use super::space::{Need, Space};
-use super::staging::{self, Chunk, Stage, Staging, Timing};
+use super::staging::{self, Chunk, Staging, Timing, WeightSlot};
 use crate::ethosu::binary::{NodeCost, Placement, Run};
 use crate::ethosu::command::{Area, Extent, Transfer};
 use crate::ethosu::error::BackendError;
@@ -41,7 +41,7 @@ struct Part {
 }
 
 /// Every pass in order, with its weights staged.
-pub struct Passes<'a> {
+pub struct Emission<'a> {
     schedule: &'a Schedule<'a>,
     constants: &'a Constants,
     parts: Vec<Part>,
@@ -52,16 +52,16 @@ pub struct Passes<'a> {
 
 impl Schedule<'_> {
     /// The operation of `task`, a block that gives the order of its weights, and the channels of its slices.
-    pub fn layer(&self, task: usize) -> Option<(&Operation, &Block, &[Range<u32>])> {
-        let (_, layer) = self.layers[task].as_ref()?;
-        Some((self.model.tasks[task].operation.as_ref()?, &layer.blocks[0], &layer.slices))
+    pub fn slicing(&self, task: usize) -> Option<(&Operation, &Block, &[Range<u32>])> {
+        let (_, slicing) = self.slicings[task].as_ref()?;
+        Some((self.workload.tasks[task].operation.as_ref()?, &slicing.blocks[0], &slicing.slices))
     }
 }
 
-impl<'a> Passes<'a> {
+impl<'a> Emission<'a> {
     pub fn new(schedule: &'a Schedule<'a>, constants: &'a Constants) -> Self {
-        let staging = Staging { stages: Vec::new(), cycles: Vec::new(), bytes: 0 };
-        let mut passes = Self {
+        let staging = Staging { slots: Vec::new(), cycles: Vec::new(), bytes: 0 };
+        let mut emission = Self {
             schedule,
             constants,
             parts: Vec::new(),
@@ -72,22 +72,22 @@ impl<'a> Passes<'a> {
         // By task: the parts of its group.
         let mut parts_during = Vec::new();
         for group in &schedule.groups {
-            let (start, mut chunks) = (passes.parts.len(), BTreeMap::new());
+            let (start, mut chunks) = (emission.parts.len(), BTreeMap::new());
             for (task, rows) in &group.stripes {
-                for slice in 0..schedule.layer(*task).map_or(1, |(_, _, slices)| slices.len()) {
-                    passes.push(Part { task: *task, rows: rows.clone(), slice }, &mut chunks);
+                for slice in 0..schedule.slicing(*task).map_or(1, |(_, _, slices)| slices.len()) {
+                    emission.push(Part { task: *task, rows: rows.clone(), slice }, &mut chunks);
                 }
             }
-            parts_during.extend(group.tasks.clone().map(|_| (start, passes.parts.len() - 1)));
+            parts_during.extend(group.tasks.clone().map(|_| (start, emission.parts.len() - 1)));
         }
-        let mut space = Space::new(passes.parts.len().max(1));
+        let mut space = Space::new(emission.parts.len().max(1));
         for home in schedule.memory.homes_in(schedule.fast_region()) {
             let during = |task: usize| parts_during.get(task).copied().unwrap_or_default();
             let (first, last) = (during(home.need.first).0, during(home.need.last).1);
             space.occupy(Need { first, last, ..home.need }, home.offset);
         }
-        passes.staging = passes.stage(&space);
-        passes
+        emission.staging = emission.stage(&space);
+        emission
     }
 
     /// The size of the region in which weights are staged.
@@ -101,9 +101,9 @@ impl<'a> Passes<'a> {
             .parts
             .iter()
             .enumerate()
-            .filter(|(_, part)| self.schedule.layer(part.task).is_some())
+            .filter(|(_, part)| self.schedule.slicing(part.task).is_some())
         {
-            let cost = costs.entry(self.schedule.model.tasks[part.task].node).or_default();
+            let cost = costs.entry(self.schedule.workload.tasks[part.task].node).or_default();
             cost.cycles += self.staging.cycles[index] as u64;
             let chunk = self.timings[index].chunk.map(|chunk| &self.chunks[chunk]);
             cost.weight_bytes +=
@@ -118,9 +118,8 @@ impl<'a> Passes<'a> {
         steps: impl Iterator<Item = usize>,
         placements: &[Option<Placement>],
     ) -> Result<Vec<Run>, BackendError> {
-        let stages = self.staging.stages.iter().zip(&self.chunks);
-        let mut stages =
-            stages.filter_map(|(stage, chunk)| Some((stage.as_ref()?, chunk))).peekable();
+        let slots = self.staging.slots.iter().zip(&self.chunks);
+        let mut slots = slots.filter_map(|(slot, chunk)| Some((slot.as_ref()?, chunk))).peekable();
         let mut runs = Vec::new();
         for step in steps {
             let mut emitter = Emitter::new(self.schedule.target.npu);
@@ -128,7 +127,7 @@ impl<'a> Passes<'a> {
             for index in
                 (start..self.parts.len()).take_while(|&index| self.timings[index].step == step)
             {
-                while let Some((_, chunk)) = stages.next_if(|(stage, _)| stage.before == index) {
+                while let Some((_, chunk)) = slots.next_if(|(slot, _)| slot.before == index) {
                     self.transfers(chunk.first)
                         .iter()
                         .try_for_each(|transfer| emitter.transfer(transfer))?;
@@ -147,18 +146,20 @@ impl<'a> Passes<'a> {
     /// `chunks` has those of the current group, by task and slice.
     fn push(&mut self, part: Part, chunks: &mut BTreeMap<(usize, usize), usize>) {
         let (schedule, index) = (self.schedule, self.parts.len());
-        let mut timing = Timing { step: schedule.model.tasks[part.task].step, ..Timing::default() };
+        let mut timing =
+            Timing { step: schedule.workload.tasks[part.task].step, ..Timing::default() };
         let streams = self.streams(&part);
-        if let Some((placed, layer)) = &schedule.layers[part.task] {
+        if let Some((placed, slicing)) = &schedule.slicings[part.task] {
             let weight_bytes =
                 streams.into_iter().flatten().map(|[_, weights]| weights.length).sum();
-            let (rows, channels) = (part.rows.len() as u32, layer.slices[part.slice].len() as u32);
+            let (rows, channels) =
+                (part.rows.len() as u32, slicing.slices[part.slice].len() as u32);
             let [direct, staged] =
                 [false, true].map(|staged| placed.work(rows, channels, weight_bytes, staged));
-            timing.direct_cycles = direct.cycles(&layer.blocks[0]);
-            timing.direct_reading = direct.weight_cycles(&layer.blocks[0]);
+            timing.direct_cycles = direct.cycles(&slicing.blocks[0]);
+            timing.direct_reading = direct.weight_cycles(&slicing.blocks[0]);
             timing.staged_cycles =
-                streams.map_or(timing.direct_cycles, |_| staged.cycles(&layer.blocks[1]));
+                streams.map_or(timing.direct_cycles, |_| staged.cycles(&slicing.blocks[1]));
         }
         if let Some(streams) = streams {
             let chunk = *chunks.entry((part.task, part.slice)).or_insert_with(|| {
@@ -193,15 +194,15 @@ impl<'a> Passes<'a> {
         best
     }
 
-    fn stage_of(&self, index: usize) -> Option<Stage> {
-        self.staging.stages[self.timings[index].chunk?]
+    fn slot_of(&self, index: usize) -> Option<WeightSlot> {
+        self.staging.slots[self.timings[index].chunk?]
     }
 
     /// Where pass `index` reads its streams: among the constants, or side by side where staged.
     fn stream_places(&self, index: usize) -> Streams {
         let mut streams = self.streams(&self.parts[index]).cloned().unwrap_or_default();
-        if let Some(stage) = self.stage_of(index) {
-            let mut start = stage.offset;
+        if let Some(slot) = self.slot_of(index) {
+            let mut start = slot.offset;
             for stream in streams.as_flattened_mut() {
                 *stream = Extent { region: self.schedule.fast_region(), start, ..*stream };
                 start = stream.end();
@@ -213,7 +214,7 @@ impl<'a> Passes<'a> {
     /// Usually one, but a stream that is shared with another layer lies apart from the rest.
     fn transfers(&self, index: usize) -> Vec<Transfer> {
         let part = &self.parts[index];
-        let node = self.schedule.model.tasks[part.task].node;
+        let node = self.schedule.workload.tasks[part.task].node;
         let sources = self.streams(part).into_iter().flatten().flatten();
         let mut transfers: Vec<Transfer> = Vec::new();
         for (&from, to) in sources.zip(self.stream_places(index).into_flattened()) {
@@ -230,11 +231,12 @@ impl<'a> Passes<'a> {
 
     fn pass(&self, index: usize, placements: &[Option<Placement>]) -> Pass<'a> {
         let (schedule, part) = (self.schedule, &self.parts[index]);
-        let operation = schedule.model.tasks[part.task].operation.as_ref();
-        let (operation, (_, Layer { blocks, slices, .. })) =
-            operation.zip(schedule.layers[part.task].as_ref()).expect("a run has only operations");
+        let operation = schedule.workload.tasks[part.task].operation.as_ref();
+        let (operation, (_, Slicing { blocks, slices, .. })) = operation
+            .zip(schedule.slicings[part.task].as_ref())
+            .expect("a run has only operations");
         let map = |view: &View, area: &Area| {
-            let (id, buffer) = (view.buffer.0, schedule.model.buffer(view.buffer));
+            let (id, buffer) = (view.buffer.0, schedule.workload.buffer(view.buffer));
             let placement = placements[id].as_ref().expect("what the NPU uses has a place");
             feature_map(view, area, buffer, placement, schedule.memory.rows[id])
         };
@@ -253,7 +255,7 @@ impl<'a> Passes<'a> {
                 .map(|view| map(view, &broadcast_area(view.shape, &area))),
             output: map(&operation.output, &area),
             padding,
-            block: blocks[usize::from(self.stage_of(index).is_some())],
+            block: blocks[usize::from(self.slot_of(index).is_some())],
             streams: self.stream_places(index),
             table: self.constants.tables[part.task],
         }

@@ -17,7 +17,7 @@ use crate::ethosu::target::Target;
 use crate::ethosu::u55;
 use crate::tensor::Blob;
 
-pub struct Model<'a> {
+pub struct Workload<'a> {
     /// The program's, then constants that scalars have become.
     pub buffers: Vec<Cow<'a, Buffer>>,
     pub usages: Vec<Usage>,
@@ -48,14 +48,14 @@ pub struct Usage {
     pub needs_dense: bool,
 }
 
-impl<'a> Model<'a> {
+impl<'a> Workload<'a> {
     pub fn new(
         program: &'a Program,
         target: &Target,
         memo: Option<&'a Memo>,
     ) -> Result<Self, BackendError> {
         let buffers = program.buffers.iter().map(Cow::Borrowed).collect();
-        let mut model = Self {
+        let mut workload = Self {
             buffers,
             usages: Vec::new(),
             tasks: Vec::new(),
@@ -64,9 +64,9 @@ impl<'a> Model<'a> {
         for (index, step) in program.steps.iter().enumerate() {
             match step {
                 Step::Npu(run) => {
-                    run.iter().try_for_each(|operation| model.add(index, operation))?
+                    run.iter().try_for_each(|operation| workload.add(index, operation))?
                 }
-                Step::Cpu(cpu) => model.tasks.push(Task {
+                Step::Cpu(cpu) => workload.tasks.push(Task {
                     node: cpu.node,
                     step: index,
                     operation: None,
@@ -75,11 +75,11 @@ impl<'a> Model<'a> {
                 }),
             }
         }
-        model.find_usages(program);
-        for id in model.variables() {
-            check_size("a tensor", model.buffer(id).bytes())?;
+        workload.find_usages(program);
+        for id in workload.variables() {
+            check_size("a tensor", workload.buffer(id).bytes())?;
         }
-        Ok(model)
+        Ok(workload)
     }
 
     pub fn buffer(&self, id: BufferId) -> &Buffer {

@@ -20,7 +20,7 @@ const PASS_CYCLES: f64 = 64.0;
 /// Staging must save this share of an operation's time to be worth memory of its own.
 const WORTHWHILE: f64 = 0.05;
 
-pub struct Layer {
+pub struct Slicing {
     /// For weights that are read in place, and for staged ones. Both take the same streams.
     pub blocks: [Block; 2],
     /// Ranges of output channels. Each has weight streams of its own.
@@ -43,9 +43,9 @@ pub struct Room {
 
 /// An operation whose feature maps have their places, done `rows` rows at a time.
 #[derive(Clone, Copy)]
-pub struct Placed<'a>(Work<'a>, &'a Forecasts<'a>);
+pub struct PlacedTask<'a>(Work<'a>, &'a Forecasts<'a>);
 
-impl<'a> Placed<'a> {
+impl<'a> PlacedTask<'a> {
     pub fn new(
         target: &'a Target,
         forecasts: &'a Forecasts<'a>,
@@ -126,7 +126,7 @@ impl<'a> Placed<'a> {
         Ok(if pays { all.min(2 * self.slice_bytes(2 * BRICK)) } else { 0 })
     }
 
-    pub fn layer(&self, room: Room) -> Result<Layer, BackendError> {
+    pub fn slicing(&self, room: Room) -> Result<Slicing, BackendError> {
         let (all, depth) = (self.stream_bytes(), self.0.shape.c);
         let least = if self.is_striped() { all } else { self.slice_bytes(BRICK.min(depth)) };
         let is_cheap_in_place = !room.is_wanted && all.min(room.bytes) <= COMFORTABLE_SLICE;
@@ -150,7 +150,7 @@ impl<'a> Placed<'a> {
             let other = self.work(self.0.shape.h, deepest, weight_bytes, !is_staged);
             blocks[usize::from(!is_staged)] = self.best_like(&other, &block).unwrap_or(block);
         }
-        Ok(Layer { blocks, slices, fetchable_bytes })
+        Ok(Slicing { blocks, slices, fetchable_bytes })
     }
 
     pub fn weights(&self) -> Option<&'a Weights> {
@@ -158,7 +158,7 @@ impl<'a> Placed<'a> {
     }
 
     /// `own`, but taking its weights as `other` does if it can, so that they are stored once.
-    pub fn with_streams_of(&self, other: &Layer, own: Layer) -> Layer {
+    pub fn with_streams_of(&self, other: &Slicing, own: Slicing) -> Slicing {
         let depth = other.slices.iter().map(|slice| slice.len() as u32).max().unwrap_or(0);
         let weight_bytes = self.filter_bytes() * u64::from(depth);
         let like = |staged| {
@@ -169,7 +169,7 @@ impl<'a> Placed<'a> {
         };
         match [false, true].map(like) {
             [Some(direct), Some(staged)] => {
-                Layer { blocks: [direct, staged], slices: other.slices.clone(), ..own }
+                Slicing { blocks: [direct, staged], slices: other.slices.clone(), ..own }
             }
             _ => own,
         }
