@@ -15,8 +15,8 @@ use super::error::{BackendError, check_below, check_count};
 use super::host::Host;
 use super::limits::{FEATURE_MAP_BYTES, LIVE_TENSORS};
 use super::lower::{self, Lowered};
-use super::partition;
 use super::target::{Optimise, Target};
+use super::{partition, rewrite};
 use crate::graph::{Graph, Placement};
 use crate::tensor::Contents;
 
@@ -75,7 +75,7 @@ impl Prepared {
         )?;
         let shared = partition::shared_tensors(graph, &segments);
         let mut lowered = lower::lower(graph, &segments, &shared, frugal, host)?;
-        super::rewrite::improve(&mut lowered.program, target, host.memo());
+        rewrite::run(rewrite::PASSES, &mut lowered.program, target, host.memo());
         Ok(Self { segments, shared, lowered })
     }
 }

@@ -45,8 +45,8 @@ fn prelu(builder: &mut Builder, layer: &Layer, x: &Map, mut alpha: Map, output: 
     builder.write(output, Pointwise::add(&negative, &positive));
 }
 
-/// Whether, after rounding, each input's own line is the higher of the two for every slope.
-/// Rounding keeps order, so the steepest slope decides.
+/// Whether PReLU equals `max(x, alpha * x)` after rounding, for every input and slope. Rounding is
+/// monotonic, so only the largest slope is tested.
 fn is_convex(layer: &Layer, below: Multiplier, above: Multiplier) -> bool {
     let (input, alpha) = (&layer.input().element, &layer.operands[1]);
     let known = alpha.contents.data().and_then(|data| alpha.ty.dtype().integers(data).max());

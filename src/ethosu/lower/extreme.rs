@@ -7,10 +7,11 @@ use crate::ethosu::program::{Element, Elementwise, OperandScaling, Scale};
 use crate::ops::{ArgExtreme, Extreme, Fold, Layer, PoolKind, Reduction, merge_axes, remaining};
 use crate::tensor::DType;
 
-/// Up to this many values, halving finds a minimum in no more passes than mirroring does.
+/// A minimum of up to this many values is found by elementwise minima of halves. Longer ones take
+/// fewer operations as a max pool of the negated values.
 const HALVED_MINIMUM: usize = 8;
-/// A pool reads channels one at a time, so more than this many are halved first, in a tensor
-/// large enough to repay the commands.
+/// Pooling over channels reads one value a cycle. More than this many channels are first reduced by
+/// elementwise maxima of halves, unless the tensor has at most `SMALL_TENSOR` elements.
 const POOLED_DEPTH: usize = 16;
 const SMALL_TENSOR: usize = 4096;
 /// How many indices fit below an 8-bit value in an `i16`, whichever its sign.
@@ -42,7 +43,7 @@ fn mirrored(builder: &mut Builder, map: &Map) -> Map {
     builder.compute(map.element, Pointwise::subtract(least + greatest, map))
 }
 
-/// The results in row-major order, under any shape.
+/// The maxima or minima over the `reduced` axes, in row-major order but of unspecified shape.
 fn extreme(builder: &mut Builder, mode: Elementwise, input: &Map, reduced: &[bool]) -> Map {
     let pools = mode == Elementwise::Max && input.element != Element::I32;
     if let Some((shape, reduced)) = as_window(&input.shape(), reduced).filter(|_| pools) {
@@ -148,7 +149,8 @@ fn packed_search(builder: &mut Builder, extreme: Extreme, input: &Map) -> Map {
     builder.compute(Element::I16, index)
 }
 
-/// Finds the best value, sinks all others to the least `i16`, and searches again among indices.
+/// Finds the best value, masks the other positions with the least `i16`, and takes the maximum of
+/// the reversed indices that remain.
 fn masked_search(builder: &mut Builder, extreme: Extreme, input: &Map) -> Map {
     let values = match extreme {
         Extreme::Largest => input.clone(),

@@ -10,7 +10,7 @@ use crate::fixed_point::Multiplier;
 
 const DIGIT_BITS: u8 = 15;
 const BYTE_BITS: u8 = 8;
-/// So many products of a 16-bit value and a byte fit 31 bits.
+/// The most products of a 16-bit value and a byte whose sum fits 31 bits.
 const TERMS_AT_ONCE: usize = 256;
 /// The most products in a sum: its leading digit, times a multiplier, must fit 31 bits.
 pub const LONG_SUM_TERMS: usize = 1 << 15;

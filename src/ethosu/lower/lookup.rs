@@ -41,7 +41,7 @@ pub(super) fn lower(
         }
         return builder.define(0, &Map { element: to, ..input });
     }
-    // These are one pass by themselves, and so spare the table.
+    // These operators lower to one operation anyway, which needs no table in flash.
     let is_one_pass = matches!(layer.op, Op::Arithmetic(_) | Op::Quantize(_));
     if lookup.is_single && is_one_pass {
         return super::lower_layer(builder, layer);
@@ -89,8 +89,7 @@ impl Mapping<'_> {
         (bounds.0 <= bounds.1 && (least..=greatest).all(agrees)).then_some(Shift { offset, bounds })
     }
 
-    /// Has `writer` look its results up. Its clamp and any table of its own become part of the
-    /// new table.
+    /// Gives `writer` the mapping as its table, composed with its clamp and any table that it has.
     fn append_to(&self, writer: &mut Operation) {
         let (element, Activation { clamp, function }) =
             (writer.output.element, std::mem::take(&mut writer.activation));
@@ -118,7 +117,7 @@ impl Shift {
         self.bounds == to.range()
     }
 
-    /// Whether the zero point and the clamp of `writer` can take it on.
+    /// Whether `writer` can apply the shift through its output zero point and its clamp.
     fn suits(self, writer: &Operation, mapping: &Mapping) -> bool {
         let rescales = match writer.kernel {
             Kernel::Convolution(_) | Kernel::Depthwise(_) => true,

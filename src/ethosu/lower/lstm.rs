@@ -12,8 +12,8 @@ use crate::tensor::Blob;
 
 /// The gates as they are stored: the three that take a sigmoid, then the cell gate.
 const ORDER: [usize; Lstm::GATES] = [0, 1, 3, 2];
-/// The input's share of the gates does not depend on the state, so several steps take one
-/// operation, and one fetch of the weights. It may fill this many elements.
+/// The input projection does not depend on the state, so several time steps share one convolution
+/// and one fetch of its weights. Its result may have this many elements.
 const GATES_AT_ONCE: usize = 1024;
 
 pub(super) fn lower(builder: &mut Builder, op: &Lstm, layer: &Layer) {
@@ -61,7 +61,7 @@ fn advance(
         let pass = built_in(&arguments.slice(3, first * units, count * units), GATE, function);
         builder.compute(Element::I16, pass)
     };
-    // One at a time, each gate is used up before the next takes memory.
+    // A frugal lowering activates one gate at a time, so that only one is in memory.
     let together = (!builder.frugal).then(|| activated(builder, 0, 3, Function::Sigmoid));
     let gated = |builder: &mut Builder, gate: usize, values: &Map, multiplier| {
         let opening = match &together {

@@ -27,7 +27,7 @@ pub struct Axis {
 }
 
 impl Axis {
-    /// Whether `self` and `inner` together walk like a single axis.
+    /// Whether `self` and `inner` can be merged into one axis with the stride of `inner`.
     pub(super) fn continues(self, inner: Self) -> bool {
         self.stride == inner.stride * inner.extent as i64
     }
@@ -147,7 +147,7 @@ impl Map {
     pub fn reshaped(&self, shape: &[usize]) -> Option<Self> {
         let mut old = self.axes.iter().rev().filter(|axis| axis.extent > 1).copied();
         let mut axes = Axes::with_capacity(shape.len());
-        // What the new axes so far have left over of the old ones taken so far.
+        // The part of the old axes, from the innermost, that no new axis covers yet.
         let mut rest = Axis { extent: 1, stride: 1 };
         for &extent in shape.iter().rev() {
             while !rest.extent.is_multiple_of(extent) {
@@ -178,7 +178,7 @@ impl Map {
         debug_assert!(c.is_none_or(|c| c.stride == 1), "channels must be adjacent");
         let extent = |axis: Option<Axis>| axis.map_or(1, |axis| axis.extent as u32);
         let shape = Shape::new(extent(h), extent(w), extent(c));
-        // The stride of a single row or column is free; a dense one keeps the view recognisable.
+        // A single row or column may have any stride. The dense one lets the scheduler use bricks.
         let stride = |from_end: usize, dense: i64| {
             let own = self.rank().checked_sub(from_end).map(|index| self.axes[index].stride);
             own.filter(|&stride| stride != 0).map_or(dense, |stride| stride * bytes)

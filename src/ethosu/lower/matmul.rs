@@ -12,7 +12,7 @@ use crate::fixed_point::scaling;
 use crate::ops::{Dense, Layer, Matmul};
 use crate::tensor::DType;
 
-/// Matrices share their operations while the products stay below this, in elements.
+/// Matrices of a batch are multiplied together while their 32-bit products are at most this many.
 const PRODUCTS_AT_ONCE: usize = 4096;
 
 pub(super) fn lower(builder: &mut Builder, op: &Matmul, layer: &Layer) {

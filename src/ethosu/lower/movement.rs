@@ -3,7 +3,7 @@
 use super::{Axis, Builder, Map, Pointwise};
 use crate::ethosu::program::Element;
 
-/// The most elements that a fill keeps as a constant. It doubles them to cover the rest.
+/// A fill copies at most this many elements from flash, then doubles the filled part until done.
 const FILL_SEED: usize = 512;
 
 impl Builder<'_> {
@@ -33,7 +33,7 @@ impl Builder<'_> {
         output.with_zero_point(map.zero_point)
     }
 
-    /// `map` under another shape, copied only if its strides cannot say that.
+    /// `map` reshaped: a view if strides can express it, and else a dense copy.
     pub fn reshape(&mut self, map: &Map, shape: &[usize]) -> Map {
         let alias = map.reshaped(shape).filter(Map::is_feature_map);
         alias.unwrap_or_else(|| self.packed(map).reshaped(shape).expect("it is dense"))

@@ -8,7 +8,7 @@ use crate::ethosu::program::{Element, Function, Table};
 use crate::fixed_point;
 use crate::ops::{Concat, Layer, Rearrange, Selection};
 
-/// Beyond this, the flash for a transposition's commands outweighs the time of further passes.
+/// A transpose that needs more operations than this is done in several passes, to save flash.
 const PIECES_IN_ONE_PASS: usize = 1024;
 
 pub(super) fn lower(builder: &mut Builder, op: &Rearrange, layer: &Layer) {
@@ -67,7 +67,7 @@ pub(super) fn lower_concat(builder: &mut Builder, op: &Concat, layer: &Layer) {
                 let rescale = Function::Table(Table::Bytes(Arc::new(table)));
                 builder.write(&part.raw(), Pointwise::identity(&input.raw()).function(rescale));
             }
-            // Relocating one operand looks at all the others.
+            // Relocation takes time quadratic in the number of operands.
             None if layer.operands.len() > LIVE_TENSORS => builder.copy(&input, &part),
             None => {
                 builder.relocate(&input, &part, rows).unwrap_or_else(|| builder.copy(&input, &part))

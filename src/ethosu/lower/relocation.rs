@@ -1,10 +1,10 @@
-//! Moves a whole buffer into a part of another after the fact, so that the operations that
-//! computed an operand of a concatenation turn out to have written its result.
+//! Rewrites the views of one buffer as views of a part of another. The operations that computed an
+//! operand of a concatenation then write straight into its result.
 
 use super::{Axis, Map};
 use crate::ethosu::program::{BufferId, Kernel, Operand, Operation, View};
 
-/// Each `length` bytes of `from` become the start of `pitch` bytes of `to`, from `offset`.
+/// Row `r` of `from`, which is `length` bytes long, moves to byte `offset + r * pitch` of `to`.
 pub struct Relocation {
     pub from: BufferId,
     pub to: BufferId,

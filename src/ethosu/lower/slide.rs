@@ -31,7 +31,8 @@ impl Walk {
         })
     }
 
-    /// The size that the hardware sees, which skips a dilation that it cannot do by addressing.
+    /// The kernel size in the hardware's register. It includes a dilation that the hardware has; a
+    /// larger dilation is done by striding the input, and does not count.
     pub fn hardware_span(self) -> usize {
         let dilation = if self.dilation <= DILATION { self.dilation } else { 1 };
         (self.size - 1) * dilation + 1
@@ -47,7 +48,8 @@ impl Walk {
         [-self.start, end - extent as i64].map(|reach| reach.max(0) as usize)
     }
 
-    /// Every `phases`-th output reads only every `step`-th input. Returns `(phases, step)`.
+    /// `(phases, step)`: the outputs split into `phases` interleaved groups, each of which reads only
+    /// every `step`-th input. A view with that step removes a large stride or dilation.
     fn thinning(self) -> (usize, usize) {
         match self {
             Self { size: 1, stride, .. } if stride > STRIDE => (1, stride),
@@ -64,7 +66,7 @@ impl Walk {
         self.stride * phases / step
     }
 
-    /// Whether the stride is too long even after thinning.
+    /// Whether the stride exceeds the hardware's even after [`Self::thinning`].
     pub(super) fn leaps(self, outputs: usize) -> bool {
         self.thinned_stride() > STRIDE && outputs > self.thinning().0
     }

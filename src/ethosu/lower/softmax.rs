@@ -96,8 +96,8 @@ fn row_maxima(builder: &mut Builder, rows: &Map) -> Map {
     column(&maxima)
 }
 
-/// Each row's sum, and 2 to the power of that sum's leading zeros. Both are `[rows]`: side by side
-/// as channels, the rows are worked on in parallel.
+/// Each row's sum, and 2 to the power of that sum's leading zeros. Both have the shape `[rows]`, so
+/// that the rows fill the NPU's channel lanes.
 fn sums_and_factors(builder: &mut Builder, terms: &Map) -> (Map, Map) {
     let sums = builder.temporary(Element::I32, &[terms.extent(0), 1]);
     builder.sum_depth(terms, &sums);

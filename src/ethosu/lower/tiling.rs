@@ -43,7 +43,8 @@ fn arranged(maps: &[Map]) -> Vec<Joint> {
     as_stored(&axes).unwrap_or_else(|| rearranged(axes))
 }
 
-/// Rows, columns and channels as buffers have them, which lets the back end store bricks.
+/// The buffers' own rows, columns and channels, if one operation can use them. The scheduler can
+/// then choose the brick layout.
 fn as_stored(axes: &[Joint]) -> Option<Vec<Joint>> {
     let [leading @ .., columns, channels] = axes else { return None };
     let rows = match &merged(leading)[..] {

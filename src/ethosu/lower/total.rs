@@ -48,8 +48,8 @@ pub(super) fn lower(builder: &mut Builder, reduction: &Reduction, layer: &Layer)
     }
 }
 
-/// The reduction as one pooling window, if it spares the channels: an NHWC shape, of which only
-/// rows and columns are reduced.
+/// An NHWC shape and its reduced axes, such that the reduction is one pooling window over rows and
+/// columns. `None` if the last axis is reduced or the window is too large.
 pub(super) fn as_window(shape: &[usize], reduced: &[bool]) -> Option<([usize; 4], [bool; 4])> {
     let fits = |(shape, reduced): &([usize; 4], [bool; 4])| {
         POOL_KERNEL.admits_either_way(whole_window(shape, reduced).map(|walk| walk.size))
@@ -98,7 +98,8 @@ fn reduced_last(builder: &mut Builder, input: &Map, reduction: &Reduction) -> Ma
     builder.reshape(&input.permuted(&order), &shape)
 }
 
-/// As in Arm's streams, the depth sum itself never sees a zero point.
+/// Sums the last axis of `rows`. Arm's streams never give a reduce-sum an input zero point, so it is
+/// subtracted in a separate operation.
 pub(super) fn sum_rows(builder: &mut Builder, rows: &Map, finish: Finish, output: &Map) {
     let mut rows = rows.clone();
     if rows.element == Element::I32 && rows.zero_point != 0 {
@@ -113,7 +114,7 @@ pub(super) fn sum_rows(builder: &mut Builder, rows: &Map, finish: Finish, output
     for (start, count) in builder.chunks(depth, EXTENT) {
         let mut sums = builder.temporary(Element::I32, &output.shape());
         builder.sum_channels(&rows.raw().slice(2, start, count), Finish::UNSCALED, &sums);
-        // Side by side as channels, the results are worked on in parallel.
+        // As channels of one row the sums fill the NPU's lanes, which a depth of 1 would not.
         sums = builder.reshape(&sums, &output.shape()[..2]);
         if rows.zero_point != 0 {
             let offset = rows.zero_point * count as i32;

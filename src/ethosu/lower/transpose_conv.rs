@@ -55,7 +55,7 @@ fn taps_of(whole: &Convolve, phases: [Phase; 2], stride: [usize; 2]) -> Convolve
     Convolve { walks: phases.map(|phase| phase.walk), weights, ..whole.clone() }
 }
 
-/// With weights of zero, on one input channel.
+/// A convolution of one input channel with zero weights, for outputs that no tap reaches.
 fn bias_alone(whole: &Convolve) -> Convolve {
     let outputs = whole.channels.len();
     let zeros = Some(Blob::new(vec![0; outputs]));

@@ -8,6 +8,10 @@
 //! bricks, cuts operations into stripes and slices, reorders them and reuses memory.
 
 mod operation;
+#[cfg(test)]
+pub mod parse;
+mod text;
+mod verify;
 mod view;
 mod weights;
 
@@ -42,7 +46,8 @@ impl Program {
         &self.buffers[id.0]
     }
 
-    /// By buffer: whether one NPU run is all that sees it.
+    /// For each buffer, whether it is an arena buffer that only one NPU run uses. Rewrites may change
+    /// the shape and the contents of such a buffer.
     pub fn private_buffers(&self) -> Vec<bool> {
         let is_in_arena = |buffer: &Buffer| buffer.storage == Storage::Arena;
         let mut private: Vec<_> = self.buffers.iter().map(is_in_arena).collect();
@@ -78,8 +83,8 @@ pub struct BufferId(pub usize);
 pub struct Buffer {
     /// For reports and errors.
     pub name: String,
-    /// Best the shape that most views have: only then can it be stored as bricks or as a few
-    /// rolling rows. Fold a batch into the height.
+    /// Should be the shape of most of its views, with any batch folded into the height: only then
+    /// can the scheduler store the buffer as bricks or as a rolling buffer of a few rows.
     pub shape: Shape,
     /// Bytes per element. CPU steps may use types that the NPU lacks.
     pub element_bytes: u32,
@@ -87,7 +92,7 @@ pub struct Buffer {
 }
 
 impl Buffer {
-    /// The size when dense.
+    /// The size in bytes, in the dense NHWC layout.
     pub fn bytes(&self) -> u64 {
         self.shape.elements().saturating_mul(self.element_bytes.into())
     }
@@ -110,7 +115,7 @@ pub enum Step {
 }
 
 impl Step {
-    /// Those that it reads or writes, some of them several times.
+    /// The buffers that the step reads or writes, with repeats.
     pub fn buffers(&self) -> Box<dyn Iterator<Item = BufferId> + '_> {
         match self {
             Self::Npu(run) => {
@@ -122,7 +127,7 @@ impl Step {
     }
 }
 
-/// Work that the back end knows only by the buffers that it needs at once.
+/// A CPU operator. The back end only keeps its input and output buffers alive while it runs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CpuStep {
     /// The index of the source node in the graph.

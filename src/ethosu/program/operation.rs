@@ -38,7 +38,7 @@ impl Operation {
         std::iter::once(&self.input).chain(second)
     }
 
-    /// Its inputs and its output.
+    /// The views of the inputs and of the output.
     pub fn views_mut(&mut self) -> impl Iterator<Item = &mut View> {
         let second = match &mut self.kernel {
             Kernel::Elementwise { second: Some(Operand::Map(view)), .. } => Some(view),
@@ -117,7 +117,7 @@ impl Kernel {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Convolution {
-    /// Its size is that of the weights.
+    /// The window's size equals the height and width of the weights.
     pub window: Window,
     pub filter: Filter,
     /// 40-bit accumulators instead of 32-bit ones. A reduce-sum of 16-bit input gets them
@@ -140,7 +140,7 @@ pub struct ChannelScale {
     pub scale: Scale,
 }
 
-/// In one piece, since a rebuild hashes every channel of a model, without optimisation.
+/// One write for all fields: a rebuild hashes every channel of a model in an unoptimised build script.
 impl Hash for ChannelScale {
     fn hash<H: Hasher>(&self, state: &mut H) {
         let Self { bias, scale: Scale { multiplier, shift } } = *self;
@@ -171,7 +171,7 @@ pub struct Window {
     pub stride: [u32; 2],
     /// 1 or 2.
     pub dilation: [u32; 2],
-    /// Around the upscaled input.
+    /// In pixels of the input after upscaling.
     pub padding: Padding,
     pub upscale: Upscale,
 }
@@ -285,7 +285,7 @@ pub struct Activation {
 pub enum Function {
     /// 16-bit only; the scaled value is in units of 1/12288.
     Tanh,
-    /// As `Tanh`.
+    /// 16-bit only, in the same units as `Tanh`.
     Sigmoid,
     Table(Table),
 }

@@ -1,5 +1,7 @@
 //! Feature maps: how an operation sees a buffer.
 
+use std::ops::Range;
+
 use super::BufferId;
 
 /// Height, width and channels; also a position in those three.
@@ -100,6 +102,14 @@ impl View {
             + i64::from(position.h) * self.row_stride
             + i64::from(position.w) * self.column_stride
             + i64::from(position.c) * i64::from(self.element.bytes())
+    }
+
+    /// The byte offsets from its first element to the end of its last, gaps included.
+    pub fn span(&self) -> Range<i64> {
+        let Shape { h, w, c } = self.shape;
+        let reaches = [i64::from(h - 1) * self.row_stride, i64::from(w - 1) * self.column_stride];
+        let start = self.offset + reaches[0].min(0) + reaches[1].min(0);
+        start..start + reaches[0].abs() + reaches[1].abs() + i64::from(c * self.element.bytes())
     }
 
     /// The part of size `shape` at `origin`: a slice to read, or a part of a concatenation to write.

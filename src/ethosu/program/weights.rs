@@ -55,7 +55,7 @@ impl Weights {
         (0..h * w).map(move |tap| self.at([output, tap / w, tap % w, input]))
     }
 
-    /// New weights, each from the position that `source` gives, or else zero.
+    /// A copy of shape `shape`. `source` maps each new position to an old one, or to `None` for a zero.
     pub fn rearranged(
         &self,
         shape: [u32; 4],
@@ -77,7 +77,7 @@ impl Weights {
         new
     }
 
-    /// Less the zero point. A placeholder reads as zero.
+    /// The weight at `position`, minus the zero point. A placeholder reads as zero.
     fn at(&self, position: [u32; 4]) -> i32 {
         let Some(data) = &self.data else { return 0 };
         // Spelt out, since build scripts run without optimisation.

@@ -1,8 +1,9 @@
 //! Drops the channels that are constant or that nothing reads.
 //!
-//! A convolution makes a set of channels, depthwise convolutions and pools pass them on one by
-//! one, and other convolutions take them in. A channel can go from all of these at once if each
-//! taker has only zeros for it, or can add its constant value to a bias.
+//! A convolution (the maker) produces a set of channels. Depthwise convolutions and pools (passers)
+//! keep the channels apart, and further convolutions (takers) sum over them. A channel is removed
+//! from all of these if every taker has only zero weights for it, or can fold its constant value
+//! into a bias.
 
 use super::constant::{self, Constant};
 use crate::ethosu::command::BRICK;
@@ -43,17 +44,17 @@ pub fn drop_idle(program: &mut Program, memo: Option<&Memo>) {
 #[derive(Clone, Default)]
 struct Uses {
     readers: Vec<usize>,
-    /// As it is written.
+    /// The element type that its writer stores.
     element: Option<Element>,
-    /// It is seen from outside the run, in parts, or has several writers.
+    /// Its channels must stay: it is used outside the run or in parts, or has several writers.
     is_opaque: bool,
-    /// By channel. Empty if nothing is known.
+    /// The constant value of each channel. Empty if nothing is known.
     constants: Vec<Constant>,
 }
 
 struct Run<'a> {
     operations: &'a mut [Operation],
-    /// By buffer.
+    /// `uses` and `depths` are indexed by buffer.
     uses: &'a mut [Uses],
     depths: &'a mut [u32],
 }
@@ -70,7 +71,7 @@ impl Run<'_> {
             self.uses[written].constants =
                 constant::outputs(operation, &self.inputs_of(operation), memo);
         }
-        // Backwards, since a filter that goes may have been all that read an earlier channel.
+        // Backwards, since removing a filter can leave a channel of an earlier layer unread.
         for index in (0..self.operations.len()).rev() {
             self.shrink_from(index);
         }
@@ -190,7 +191,7 @@ impl Run<'_> {
     }
 }
 
-/// The needed channels and enough others to fill the last brick, or `None` if that is all.
+/// The needed channels, and enough others to fill the last brick. `None` if that removes nothing.
 fn whole_bricks(is_needed: Vec<bool>) -> Option<Vec<u32>> {
     let needed = is_needed.iter().filter(|&&is_needed| is_needed).count() as u32;
     let depth = if needed <= BRICK / 2 { BRICK / 2 } else { needed.next_multiple_of(BRICK) };
@@ -213,7 +214,7 @@ fn only_outputs(filter: &Filter, kept: &[u32]) -> Filter {
     }
 }
 
-/// All of the buffer of `view`, once that has `depth` channels.
+/// The view of the whole buffer of `view` after it has shrunk to `depth` channels.
 fn dense(view: &View, depth: u32) -> View {
     let shape = Shape { c: depth, ..view.shape };
     View::dense(view.buffer, shape, view.element, view.zero_point)

@@ -10,10 +10,10 @@ use crate::ethosu::program::{
 /// The stored value of a channel, if it has only one.
 pub type Constant = Option<i32>;
 
-/// By output channel. `inputs` is by input channel.
+/// The constant value of each output channel, given that of each input channel.
 pub fn outputs(operation: &Operation, inputs: &[Constant], memo: Option<&Memo>) -> Vec<Constant> {
     let Some(memo) = memo else { return find(operation, inputs) };
-    // Without its place in the model, so that inserting a layer leaves the others' answers.
+    // The cache key leaves out node and buffer numbers, which shift when a layer is inserted.
     let mut unplaced = Operation { node: 0, ..operation.clone() };
     unplaced.views_mut().for_each(|view| view.buffer = BufferId(0));
     let found = memo.answer((unplaced, listed(inputs)), || listed(&find(operation, inputs)));
@@ -24,7 +24,7 @@ pub fn outputs(operation: &Operation, inputs: &[Constant], memo: Option<&Memo>) 
     constants
 }
 
-/// Each channel that is constant, followed by its value.
+/// The constant channels as flat pairs of index and value, for the cache.
 fn listed(constants: &[Constant]) -> Vec<i32> {
     let mut list = Vec::new();
     for (channel, constant) in constants.iter().enumerate() {
@@ -63,7 +63,8 @@ fn find(operation: &Operation, inputs: &[Constant]) -> Vec<Constant> {
     channels.map(of_channel).collect()
 }
 
-/// What every tap of `operation` sees in an input channel, padding included, if that is one value.
+/// The value, minus the zero point, that every tap of `operation` reads in a constant input channel.
+/// `None` if the channel varies, or if padding makes some taps read another value.
 pub fn term(operation: &Operation, stored: Constant) -> Option<i64> {
     let window = operation.kernel.window();
     let has_zeros = window.padding != Padding::default();
@@ -80,7 +81,8 @@ pub fn folded_bias(convolution: &Convolution, channel: u32, known: &[(u32, i64)]
         + known.map(|&(input, term)| term * weight(input)).sum::<i64>()
 }
 
-/// The sum's range only grows with each unknown input, so a live filter is found out at once.
+/// The output of one filter, if the bounds of its sum round to one stored value. The bounds widen
+/// with each `unknown` input channel, so the search stops at the first that separates them.
 fn weighted(
     operation: &Operation,
     convolution: &Convolution,
@@ -111,7 +113,7 @@ fn weighted(
     Some(stored(bias))
 }
 
-/// The output stage. It never falls as `sum` rises.
+/// Scales, offsets and clamps `sum` as the hardware does. The result is monotonic in `sum`.
 fn finish(operation: &Operation, sum: i64, scale: Scale) -> i32 {
     let mut half = (1i128 << scale.shift.min(63)) >> 1;
     if operation.rounding == Rounding::Double && scale.shift > 31 {

@@ -1,6 +1,6 @@
-//! Exact rewrites of a [`Program`] that make it smaller or quicker.
+//! Exact rewrites of a [`Program`] that make it smaller or quicker, as named passes.
 //!
-//! What is seen from outside an NPU run keeps its buffer, its shape and its values.
+//! A buffer that is used outside its NPU run keeps its number, its shape and its values.
 
 mod channels;
 mod constant;
@@ -12,31 +12,47 @@ mod split;
 mod tests;
 mod thin;
 
-use std::collections::VecDeque;
-
 use super::memo::Memo;
-use super::program::{Program, Step};
+use super::program::Program;
 use super::target::Target;
 
-/// Of `target`, only the NPU and its memories matter.
-pub fn improve(program: &mut Program, target: &Target, memo: Option<&Memo>) {
-    split::split_buffers(program);
-    channels::drop_idle(program, memo);
-    let private = program.private_buffers();
-    for step in &mut program.steps {
-        let Step::Npu(run) = step else { continue };
-        // A queue turns the run over in its own memory, which can be megabytes.
-        let mut queue = VecDeque::from(std::mem::take(run));
-        for _ in 0..queue.len() {
-            let Some(operation) = queue.pop_front() else { break };
-            let is_far = target.has_dedicated_sram() && !private[operation.input.buffer.0];
-            queue.extend(thin::fold(operation, is_far, &mut program.buffers, target));
+/// The name under which a program is shown before the first pass.
+pub const LOWERING: &str = "lower";
+
+pub struct Pass {
+    pub name: &'static str,
+    run: fn(&mut Program, &Target, Option<&Memo>),
+}
+
+/// In the order in which they run.
+pub static PASSES: &[Pass] = &[
+    Pass { name: "split-buffers", run: |program, _, _| split::split_buffers(program) },
+    Pass { name: "drop-idle-channels", run: |program, _, memo| channels::drop_idle(program, memo) },
+    Pass { name: "fold-thin-inputs", run: |program, target, _| thin::fold_all(program, target) },
+    Pass { name: "quicken-pointwise", run: |program, _, _| pointwise::quicken_all(program) },
+    Pass { name: "order-for-memory", run: |program, _, _| order::for_lowest_peak(program) },
+    Pass {
+        name: "fetch-broadcasts",
+        run: |program, target, _| operands::fetch_broadcast_constants(program, target),
+    },
+];
+
+/// Runs `passes` on a program that has just been lowered. Of `target`, only the NPU and its memories
+/// matter.
+///
+/// A debug build verifies the program before and after each pass, and panics with the name of the
+/// one that broke it.
+pub fn run(passes: &[Pass], program: &mut Program, target: &Target, memo: Option<&Memo>) {
+    let verify = |program: &Program, name: &str| {
+        if cfg!(debug_assertions)
+            && let Err(fault) = program.verify()
+        {
+            panic!("the pass `{name}` left an invalid program: {fault}");
         }
-        *run = queue.into();
-        run.iter_mut().for_each(pointwise::quicken);
-    }
-    order::for_lowest_peak(program);
-    if target.constants_port != target.cache_port {
-        operands::fetch_broadcast_constants(program);
+    };
+    verify(program, LOWERING);
+    for pass in passes {
+        (pass.run)(program, target, memo);
+        verify(program, pass.name);
     }
 }

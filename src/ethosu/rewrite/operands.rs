@@ -4,14 +4,18 @@ use std::collections::HashMap;
 
 use super::thin::copying;
 use crate::ethosu::program::{Buffer, BufferId, Element, Program, Shape, Step, Storage, View};
+use crate::ethosu::target::Target;
 
-/// An operand is copied if it is read this many times.
+/// A constant is copied if each of its elements is read at least this many times.
 const LEAST_READINGS: u64 = 64;
-/// The copies of a run take at most this share of its largest result.
+/// The copies of a run may take one byte for this many elements of its largest result.
 const MEMORY_SHARE: u64 = 128;
 
 /// The copies are made at the start of their run, where they interrupt no cascade.
-pub fn fetch_broadcast_constants(program: &mut Program) {
+pub fn fetch_broadcast_constants(program: &mut Program, target: &Target) {
+    if target.constants_port == target.cache_port {
+        return;
+    }
     for step in &mut program.steps {
         let Step::Npu(run) = step else { continue };
         let largest = run.iter().map(|operation| operation.output.shape.elements()).max();

@@ -12,7 +12,7 @@ use crate::ethosu::program::{BufferId, Operation, Program, Step};
 pub fn for_lowest_peak(program: &mut Program) {
     let private = program.private_buffers();
     let bytes: Vec<_> = program.buffers.iter().map(|buffer| buffer.bytes()).collect();
-    // By buffer: the last step that needs it.
+    // For each buffer, the index of the last step that uses it.
     let mut last_step = vec![0; bytes.len()];
     for (index, step) in program.steps.iter().enumerate() {
         step.buffers().for_each(|id| last_step[id.0] = index);
@@ -51,9 +51,10 @@ fn permute(run: &mut [Operation], mut order: Vec<usize>) {
     }
 }
 
-/// By operation: the earlier ones that it must follow. Writers of one buffer keep their order.
+/// For each operation, the earlier ones that must run before it. Writers of one buffer keep their
+/// order.
 fn dependencies(run: &[Operation]) -> Vec<Vec<usize>> {
-    // By buffer: its last writer, and the readers since.
+    // For each buffer, its last writer and the readers since that write.
     let mut users: FxHashMap<BufferId, (Option<usize>, Vec<usize>)> = FxHashMap::default();
     let mut all = Vec::new();
     for (index, operation) in run.iter().enumerate() {
@@ -71,7 +72,7 @@ fn dependencies(run: &[Operation]) -> Vec<Vec<usize>> {
     all
 }
 
-/// By operation: the longest chain of others that leads to it.
+/// For each operation, the length of the longest dependency chain that ends in it.
 fn depths(needs: &[Vec<usize>]) -> Vec<usize> {
     let mut depths: Vec<usize> = Vec::new();
     for needed in needs {
@@ -80,7 +81,7 @@ fn depths(needs: &[Vec<usize>]) -> Vec<usize> {
     depths
 }
 
-/// Each operation straight after what it needs, which is visited by rising `key`.
+/// A depth-first topological order. An operation's dependencies are visited in order of `key`.
 fn depth_first<K: Ord>(needs: &[Vec<usize>], key: impl Fn(usize) -> K) -> Vec<usize> {
     let mut is_last = vec![true; needs.len()];
     needs.iter().flatten().for_each(|&needed| is_last[needed] = false);
@@ -103,7 +104,7 @@ fn depth_first<K: Ord>(needs: &[Vec<usize>], key: impl Fn(usize) -> K) -> Vec<us
     order
 }
 
-/// The most bytes alive at once, with every buffer whole.
+/// The peak of live bytes when `run` executes in `order`, without cascades.
 fn peak(
     run: &[Operation],
     order: &[usize],

@@ -2,8 +2,15 @@
 
 use crate::ethosu::command::BRICK;
 use crate::ethosu::program::{
-    Elementwise, Kernel, Operand, Operation, Pooling, Scale, Shape, View, Window,
+    Elementwise, Kernel, Operand, Operation, Pooling, Program, Scale, Shape, Step, View, Window,
 };
+
+pub fn quicken_all(program: &mut Program) {
+    for step in &mut program.steps {
+        let Step::Npu(run) = step else { continue };
+        run.iter_mut().for_each(quicken);
+    }
+}
 
 pub fn quicken(operation: &mut Operation) {
     if operation.is_pointwise() {
@@ -42,7 +49,8 @@ fn avoid_pooling(operation: &mut Operation) {
     let (input, output) = (operation.input, operation.output);
     // Mirroring is known from pooling only.
     let is_forward = |view: &View| view.row_stride > 0 && view.column_stride > 0;
-    // A function is as slow either way, and a few pixels do not repay the further registers.
+    // A table lookup takes the same time in both forms, and for a small map the extra register
+    // writes of an elementwise operation cost more than it saves.
     let gains = operation.activation.function.is_none() && output.shape.elements() >= 1024;
     // Only pooling is known to take a multiplier of all 32 bits.
     let fits = scale.is_none_or(|scale| scale.multiplier < 1 << 31);

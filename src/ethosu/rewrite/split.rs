@@ -7,7 +7,8 @@ use std::ops::Range;
 
 use crate::ethosu::program::{Buffer, BufferId, Program, Shape, Step, View};
 
-/// Smaller buffers are not worth the longer allocation, and larger ones are an error later.
+/// The sizes, in bytes, of buffers that are split. Smaller ones would only slow the allocator, and
+/// the scheduler refuses larger ones.
 const SIZES: Range<u64> = 1 << 16..1 << 31;
 
 pub fn split_buffers(program: &mut Program) {
@@ -26,13 +27,13 @@ pub fn split_buffers(program: &mut Program) {
         if !private[id] || !SIZES.contains(&whole.bytes()) || !views.iter().all(is_plain) {
             continue;
         }
-        let parts = parts(views.iter().map(|view| span(view)).collect());
+        let parts = parts(views.iter().map(|view| view.span()).collect());
         if parts.len() < 2 {
             continue;
         }
         let mut ids = vec![None; parts.len()];
         for view in &mut views {
-            let index = parts.partition_point(|part| part.end <= span(view).start);
+            let index = parts.partition_point(|part| part.end <= view.span().start);
             let bytes = &parts[index];
             view.offset -= bytes.start;
             // The first view of a part is the one that writes it.
@@ -49,15 +50,7 @@ pub fn split_buffers(program: &mut Program) {
     }
 }
 
-/// From the first byte of `view` to its last.
-fn span(view: &View) -> Range<i64> {
-    let Shape { h, w, c } = view.shape;
-    let reaches = [i64::from(h - 1) * view.row_stride, i64::from(w - 1) * view.column_stride];
-    let start = view.offset + reaches[0].min(0) + reaches[1].min(0);
-    start..start + reaches[0].abs() + reaches[1].abs() + i64::from(c * view.element.bytes())
-}
-
-/// `spans`, joined where they overlap.
+/// Merges the overlapping byte ranges of `spans`.
 fn parts(mut spans: Vec<Range<i64>>) -> Vec<Range<i64>> {
     spans.sort_by_key(|span| span.start);
     spans.dedup_by(|next, kept| {

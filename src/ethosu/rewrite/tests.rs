@@ -4,7 +4,7 @@ use super::*;
 use crate::ethosu::generate;
 use crate::ethosu::generate::tests::network::{Network, Random, evaluate};
 use crate::ethosu::generate::tests::run;
-use crate::ethosu::program::{Operation, Shape, Storage};
+use crate::ethosu::program::{Operation, Shape, Step, Storage};
 use crate::tensor::Blob;
 
 fn operations(program: &mut Program) -> &mut Vec<Operation> {
@@ -18,7 +18,7 @@ fn improved(original: &Program) -> Program {
 
 fn improved_for(original: &Program, target: &Target) -> Program {
     let mut program = original.clone();
-    improve(&mut program, target, None);
+    super::run(PASSES, &mut program, target, None);
     let input = Random(7).bytes(original.buffer(original.inputs[0]).bytes());
     let binary = generate(&program, target, &()).unwrap();
     assert!(run(&program, &binary, &input) == Ok(evaluate(original, &input)));

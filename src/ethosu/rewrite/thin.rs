@@ -3,25 +3,42 @@
 //! The MAC array takes eight input channels at a time, so three leave most of it idle. Neighbouring
 //! pixels lie side by side in memory, and can be read as the channels of one.
 
+use std::collections::VecDeque;
+
 use super::pointwise;
 use crate::ethosu::binary::Layout;
 use crate::ethosu::command::BRICK;
 use crate::ethosu::program::{
-    Activation, Buffer, BufferId, Convolution, Filter, Kernel, Operation, Pooling, Shape, Storage,
-    Upscale, View, Window,
+    Activation, Buffer, BufferId, Convolution, Filter, Kernel, Operation, Pooling, Program, Shape,
+    Step, Storage, Upscale, View, Window,
 };
 use crate::ethosu::target::Target;
 use crate::ethosu::u55::{Access, Work};
 
-/// A folded convolution has more weights or commands, so it must save this share of the time.
+/// A folded convolution has more weights or commands, so it must save this fraction of the cycles.
 const WORTHWHILE: f64 = 0.1;
-/// And this many cycles.
+/// It must also save at least this many cycles.
 const LEAST_SAVING: f64 = 2000.0;
+
+pub fn fold_all(program: &mut Program, target: &Target) {
+    let private = program.private_buffers();
+    for step in &mut program.steps {
+        let Step::Npu(run) = step else { continue };
+        // A run can take megabytes, and a queue rewrites it without a second copy.
+        let mut queue = VecDeque::from(std::mem::take(run));
+        for _ in 0..queue.len() {
+            let Some(operation) = queue.pop_front() else { break };
+            let is_far = target.has_dedicated_sram() && !private[operation.input.buffer.0];
+            queue.extend(fold(operation, is_far, &mut program.buffers, target));
+        }
+        *run = queue.into();
+    }
+}
 
 /// The quickest operations that do what `operation` does. They may use a new buffer.
 ///
 /// `is_far` says that the input is in the arena while the NPU has a memory of its own.
-pub fn fold(
+fn fold(
     operation: Operation,
     is_far: bool,
     buffers: &mut Vec<Buffer>,
@@ -64,7 +81,7 @@ pub fn copying(node: usize, from: View, to: View) -> Operation {
     Operation::new(node, kernel, from, to)
 }
 
-/// With all but the input in the fast memory.
+/// The estimated cycles of `operation`, with its output and weights in the fast memory.
 fn cycles(operation: &Operation, input_port: usize, target: &Target) -> f64 {
     let shape = operation.output.shape;
     let layout = if shape.c > BRICK { Layout::Nhcwb16 } else { Layout::Nhwc };
@@ -97,13 +114,14 @@ impl<'a> Thin<'a> {
         suits.then_some(Self { operation, convolution })
     }
 
-    /// `outputs` pixels of the output as one, and as one too the input pixels that they step over.
+    /// Treats `outputs` neighbouring output pixels as the channels of one pixel, and likewise the
+    /// `outputs * stride` input pixels below them.
     fn grouped(&self, outputs: u32) -> Option<Operation> {
         let Operation { input, output, .. } = *self.operation;
         let (mut window, filter) = (self.convolution.window, &self.convolution.filter);
         let (size, stride, left) = (window.size[1], window.stride[1], window.padding.left);
         let group = outputs * stride;
-        // A deep output is better left free to be bricks.
+        // Folding forces the output into NHWC, which pays only while it is at most one brick deep.
         let output_folds = outputs == 1
             || output.shape.c * outputs <= BRICK
                 && output.has_dense_rows()
@@ -127,7 +145,8 @@ impl<'a> Thin<'a> {
         Some(self.with(window, Filter { weights, channels }, input, output))
     }
 
-    /// Each row of the kernel as one pixel. Those overlap, so padding must first be written out.
+    /// Reads the input pixels under one kernel row as the channels of one pixel. These wide pixels
+    /// overlap, so the hardware cannot pad them: left and right padding is first copied to `padded`.
     fn unrolled(&self, padded: BufferId) -> Option<Vec<Operation>> {
         let Operation { mut input, output, .. } = *self.operation;
         let (mut window, filter) = (self.convolution.window, &self.convolution.filter);
@@ -137,7 +156,7 @@ impl<'a> Thin<'a> {
             return None;
         }
         if self.padded_shape().w > input.shape.w {
-            // The copy is whole, so it must be too small to matter.
+            // The padded copy cannot be cascaded, so it may be at most a quarter of the output.
             let bytes =
                 |shape: Shape, view: View| shape.elements() * u64::from(view.element.bytes());
             if 4 * bytes(self.padded_shape(), input) > bytes(output.shape, output) {
@@ -191,7 +210,7 @@ impl<'a> Thin<'a> {
     }
 }
 
-/// With every `pixels` pixels of a row as one.
+/// `view` with each `pixels` neighbouring pixels as the channels of one.
 fn widened(view: View, pixels: u32) -> View {
     let Shape { h, w, c } = view.shape;
     let column_stride = view.column_stride * i64::from(pixels);

@@ -1,4 +1,4 @@
-//! Lets a node leave its work to the operations before or after it.
+//! Fuses a node into the operations that write its input or read its result.
 
 use super::{Builder, Map, Value};
 use crate::ethosu::program::{Operation, Step, Storage};

@@ -18,7 +18,8 @@ use crate::tensor::{Blob, Contents, DType, Shape};
 #[derive(Clone)]
 enum Value {
     Stored(Map),
-    /// `inner` with `value` around its rows and columns, which `node` writes only if it must.
+    /// `inner` padded with `value` on the four `sides`. The padded tensor is written, at the cost
+    /// of `node`, only if a reader cannot do the padding itself.
     Bordered {
         inner: Map,
         sides: [usize; 4],
@@ -34,7 +35,7 @@ pub struct Builder<'a> {
     values: Vec<Option<Value>>,
     /// The buffers that were made for tensors. A tensor that is a view of another has none.
     own_buffers: Vec<Option<BufferId>>,
-    /// By buffer: no operation before this one of its run uses it.
+    /// For each buffer, a lower bound on the index in its run of the first operation that uses it.
     first_uses: Vec<usize>,
     /// Tensors that something outside their own run reads, so that they must be dense buffers.
     shared: Vec<bool>,
@@ -45,7 +46,7 @@ pub struct Builder<'a> {
     allowance: Option<usize>,
     /// Whether only the number of operations matters, not the values of constants.
     counting: bool,
-    /// Where there is a choice, less working memory counts for more than speed.
+    /// Prefer lowerings with less working memory to faster ones.
     pub frugal: bool,
 }
 
@@ -68,7 +69,7 @@ fn buffer_shape(shape: &[usize]) -> program::Shape {
     program::Shape::new(h, w, c)
 }
 
-/// For the operator families.
+/// What the lowering of each operator calls.
 impl Builder<'_> {
     /// Operand `index`, with adjacent channels but perhaps with gaps between rows or columns.
     pub fn input(&mut self, index: usize) -> Map {
@@ -152,8 +153,9 @@ impl Builder<'_> {
         }
     }
 
-    /// Has the operations that computed `input` write it to `part` instead, if they can. `part` is
-    /// one run in each of the `rows` of its buffer. Other maps of `input` are stale after this.
+    /// Redirects the operations that computed `input` to write `part` instead, which saves a copy.
+    /// `part` is one contiguous range in each of the `rows` of its buffer. Maps of `input` that the
+    /// caller holds are stale afterwards. `None` if strides cannot express the move.
     pub fn relocate(&mut self, input: &Map, part: &Map, rows: usize) -> Option<()> {
         let holds_input = |value: &Option<Value>| {
             matches!(value,
@@ -270,7 +272,7 @@ impl Builder<'_> {
         &self.program.buffer(map.buffer).storage
     }
 
-    /// Whether `map` is all of a buffer that this run has written, and so can be handed out.
+    /// Whether `map` is the whole of a buffer that this run wrote, and so can be a result of the run.
     fn is_whole_result(&self, map: &Map) -> bool {
         let buffer = self.program.buffer(map.buffer);
         let is_whole = map.offset == 0 && buffer.shape.elements() == map.elements() as u64;

@@ -1,4 +1,4 @@
-//! The builder as the code that walks the graph sees it: runs, nodes and the finished program.
+//! The builder's methods for the loop over the graph: starting runs, lowering nodes, finishing.
 
 use super::{Builder, Value};
 use crate::ethosu::program::{BufferId, CpuStep, Program, Step};
@@ -51,7 +51,7 @@ impl<'a> Builder<'a> {
         self.program.steps.push(Step::Cpu(CpuStep { node, reads, writes }));
     }
 
-    /// The buffers of those shared tensors that are computed at run time.
+    /// The buffers of the run-time tensors among `ids`, which must be shared.
     pub fn buffers_of(&mut self, ids: &[TensorId]) -> Vec<BufferId> {
         let graph = self.graph;
         let computed = ids.iter().filter(|&&id| graph[id].contents == Contents::Runtime);

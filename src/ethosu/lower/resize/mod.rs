@@ -112,8 +112,8 @@ fn blend(builder: &mut Builder, blend: &Blend, axis: usize, input: &Map, output:
     }
 }
 
-/// A little more than `2^-shift`, so that halves move away from zero. A sum of at most 2^30 gains
-/// no more than one unit, which takes nothing else past a half.
+/// A scale slightly above `2^-shift`, so that halves round away from zero. The excess is at most one
+/// unit of a sum of up to 2^30, so no other value rounds differently.
 fn division(shift: u8) -> Scale {
     match shift {
         0 => Scale::ONE,

@@ -21,7 +21,7 @@ pub struct Phase {
     first: Taps<i64>,
     start: usize,
     count: usize,
-    /// In the input and in the output.
+    /// The spacing of the positions in the input, and in the output.
     steps: [usize; 2],
 }
 
