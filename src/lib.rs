@@ -34,6 +34,7 @@ mod inspect;
 #[cfg(feature = "cli")]
 mod lsp;
 mod ops;
+mod passes;
 #[doc(hidden)]
 pub mod plugin;
 mod project;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::hash::Hash;
 
 use crate::diagnostics::{Place, Problem, byte_size, rule};
-use crate::graph::{Graph, Node, Placement, TensorId};
+use crate::graph::{Graph, Node, Placement, TensorId, Uses};
 use crate::ops::{Op, Rearrange};
 use crate::sema::Finding;
 use crate::sema::expand::Expansion;
@@ -26,16 +26,9 @@ pub struct Adapter {
 }
 
 pub fn adapters(graph: &Graph) -> Vec<Adapter> {
-    let mut readers: HashMap<TensorId, Vec<usize>> = HashMap::new();
-    let mut writers = HashMap::new();
-    for (index, node) in graph.nodes.iter().enumerate() {
-        node.inputs.iter().for_each(|&id| readers.entry(id).or_default().push(index));
-        writers.extend(node.outputs.iter().map(|&id| (id, index)));
-    }
-    let returned = counts(graph.outputs.iter().copied());
-    let uses = |id| readers.get(&id).map_or(0, Vec::len) + returned.get(&id).unwrap_or(&0);
-    let reader = |id| readers.get(&id).filter(|_| uses(id) == 1).map(|readers| readers[0]);
-    let writer = |id| writers.get(&id).copied().filter(|_| uses(id) == 1);
+    let uses = Uses::of(graph);
+    let reader = |id| uses.sole_reader(id);
+    let writer = |id| uses.writer(id).filter(|_| uses.count(id) == 1);
     let mut found = Vec::new();
     for &input in &graph.inputs {
         let next = |&node: &usize| reader(*graph.nodes[node].outputs.first()?);

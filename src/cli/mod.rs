@@ -23,7 +23,10 @@ mod watch;
 
 use std::process::ExitCode;
 
+use clap::builder::PossibleValuesParser;
 use clap::{Parser, Subcommand};
+
+use crate::passes::trace;
 
 /// Checks quantized neural networks and compiles them for Arm Ethos-U.
 #[derive(Parser)]
@@ -31,6 +34,13 @@ use clap::{Parser, Subcommand};
 struct Arguments {
     #[command(subcommand)]
     command: Command,
+    /// For developers: write the compiler's IR to standard error after this step
+    #[arg(long, global = true, hide = true, value_name = "STEP", value_parser = steps())]
+    print_after: Vec<String>,
+}
+
+fn steps() -> PossibleValuesParser {
+    PossibleValuesParser::new(trace::step_names().into_iter().chain([trace::ALL]))
 }
 
 #[derive(Subcommand)]
@@ -77,7 +87,9 @@ type Outcome<T = ()> = Result<T, Failure>;
 /// The whole of the `avior` program.
 #[doc(hidden)]
 pub fn run_command_line() -> ExitCode {
-    let outcome = match Arguments::parse().command {
+    let Arguments { command, print_after } = Arguments::parse();
+    trace::print_after(print_after);
+    let outcome = match command {
         Command::Import(command) => command.run(),
         Command::Check(command) => command.run(),
         Command::Build(command) => command.run(),

@@ -3,7 +3,25 @@
 //! It knows nothing of source text. A compiled model is a graph too: its NPU work sits in
 //! [`Op::EthosU`] nodes and its tensors carry arena offsets.
 
+#[allow(dead_code)]
+mod build;
+#[allow(dead_code)]
+mod editor;
 pub mod overflow;
+#[allow(dead_code)]
+mod patch;
+mod print;
+mod sources;
+mod uses;
+mod verify;
+
+pub use build::Builder;
+pub use editor::Editor;
+pub use patch::Patch;
+pub use print::print;
+pub use sources::Sources;
+pub use uses::Uses;
+pub use verify::verify;
 
 use crate::ops::{Layer, Op};
 use crate::tensor::{Blob, Contents, DType, Operand, TensorType};
@@ -64,6 +82,11 @@ pub struct Node {
 }
 
 impl Node {
+    /// Whether it must run even if nothing reads its results.
+    pub fn has_effect(&self) -> bool {
+        self.outputs.is_empty() || !self.op.updates().is_empty()
+    }
+
     /// Its results, then the states that it changes.
     pub fn written(&self) -> impl Iterator<Item = TensorId> {
         let updated = self.op.updates().iter().map(|&index| self.inputs[index]);
@@ -138,8 +161,7 @@ impl Graph {
         }
         let mut live = vec![false; self.nodes.len()];
         for (index, node) in self.nodes.iter().enumerate().rev() {
-            let has_effect = node.outputs.is_empty() || !node.op.updates().is_empty();
-            live[index] = has_effect || node.outputs.iter().any(|id| needed[id.0]);
+            live[index] = node.has_effect() || node.outputs.iter().any(|id| needed[id.0]);
             for input in &node.inputs {
                 needed[input.0] |= live[index];
             }

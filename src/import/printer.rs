@@ -79,7 +79,7 @@ impl Printer<'_> {
             };
             arguments.push(self.tensor(id, &format!("{layer}.{role}"), origin(&role)));
         }
-        for (name, attribute) in written_attributes(node) {
+        for (name, attribute) in node.op.written_attributes() {
             let key = format!("{layer}.{name}");
             let value = match &attribute {
                 Attribute::Element(element) => self.element(element, &key, origin(name)),
@@ -106,7 +106,7 @@ impl Printer<'_> {
     fn structure(&self, node: &Node) -> String {
         let operands = node.inputs.iter().map(|&id| structure_of(&self.graph[id].ty));
         let attributes =
-            written_attributes(node).into_iter().filter_map(|(name, value)| match value {
+            node.op.written_attributes().into_iter().filter_map(|(name, value)| match value {
                 Attribute::Element(element) => Some(format!("{name}: {}", element.dtype)),
                 Attribute::Types(_) => None,
                 other => Some(format!("{name}: {other}")),
@@ -168,16 +168,6 @@ impl Printer<'_> {
         }
         (!arguments.is_empty()).then(|| format!("#[interface({})]\n", arguments.join(", ")))
     }
-}
-
-/// The attributes of `node` that differ from their defaults, in the signature's order.
-fn written_attributes(node: &Node) -> Vec<(&'static str, Attribute)> {
-    let attributes = node.op.attributes();
-    let written = node.op.signature().attributes.iter().filter_map(|spec| {
-        let value = attributes.get(spec.name)?;
-        (Attribute::default_of(spec).as_ref() != Some(value)).then(|| (spec.name, value.clone()))
-    });
-    written.collect()
 }
 
 fn structure_of(ty: &TensorType) -> String {

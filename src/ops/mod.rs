@@ -166,6 +166,17 @@ impl Op {
     pub fn name(&self) -> &'static str {
         self.signature().name
     }
+
+    /// The attributes that differ from their defaults, in the signature's order.
+    pub fn written_attributes(&self) -> Vec<(&'static str, Attribute)> {
+        let attributes = self.attributes();
+        let written = self.signature().attributes.iter().filter_map(|spec| {
+            let value = attributes.get(spec.name)?;
+            (Attribute::default_of(spec).as_ref() != Some(value))
+                .then(|| (spec.name, value.clone()))
+        });
+        written.collect()
+    }
 }
 
 pub fn signature_named(name: &str) -> Option<&'static Signature> {

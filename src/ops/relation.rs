@@ -1,8 +1,8 @@
 //! Building blocks of type relations.
 
 use super::Op;
-use crate::diagnostics::{Place, Problem, alternatives, counted, rule};
-use crate::tensor::{DType, Element, Operand, Shape};
+use crate::diagnostics::{LIMIT_EXCEEDED, Place, Problem, alternatives, counted, rule};
+use crate::tensor::{DType, Element, Operand, Shape, TensorType};
 
 rule!(pub ELEMENT_TYPE, "element-type", Error);
 rule!(pub SHAPE_MISMATCH, "shape-mismatch", Error);
@@ -148,4 +148,19 @@ pub fn arity_fits(op: &Op, operands: usize) -> bool {
     let signature = op.signature();
     let required = signature.operands.iter().filter(|spec| spec.arity == super::Arity::One).count();
     operands >= required && (operands == 0 || signature.operand(operands - 1).is_some())
+}
+
+/// The error for a tensor that no model file could hold.
+pub fn check_size<P>(place: P, ty: &TensorType) -> Option<Problem<P>> {
+    let shape = &ty.shape;
+    let label = if shape.rank() > Shape::MAX_RANK {
+        format!("Avior's limit is rank {}", Shape::MAX_RANK)
+    } else if ty.bytes() > Shape::MAX_ELEMENTS || shape.iter().any(|&e| e > Shape::MAX_ELEMENTS) {
+        "a TensorFlow Lite tensor stays below 2 GiB".to_owned()
+    } else {
+        return None;
+    };
+    let problem =
+        Problem::new(&LIMIT_EXCEEDED, place, format!("a tensor of shape {shape} is too large"));
+    Some(problem.label(label).help("use a smaller shape"))
 }

@@ -27,6 +27,12 @@ pub struct Reshape {
     pub shape: Vec<i64>,
 }
 
+impl Reshape {
+    pub fn to(shape: &[usize]) -> Self {
+        Self { shape: shape.iter().map(|&extent| extent as i64).collect() }
+    }
+}
+
 impl Operator for Reshape {
     fn signature(&self) -> &'static Signature {
         &RESHAPE

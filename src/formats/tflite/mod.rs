@@ -5,7 +5,6 @@
 
 mod builtins;
 mod export;
-mod fold;
 mod identify;
 #[cfg(feature = "cli")]
 mod micro;

@@ -9,9 +9,10 @@ use super::options::Options;
 use super::schema::{self, code, metadata, model, operator, signature, subgraph, tensor_map};
 use super::state::{self, Subgraph};
 use super::tensors::{appended, buffer_at, is_handle, read_buffer, read_tensor};
-use super::{builtins, fold, identify};
+use super::{builtins, identify, operators};
 use crate::graph::{Graph, Signature, TensorId};
 use crate::ops::Op;
+use crate::passes::{self, shapes::ShapeFolder};
 use crate::tensor::{Blob, Contents};
 
 /// Reads a plain or compiled model. Constants are views of `bytes`.
@@ -41,11 +42,11 @@ pub fn read(bytes: impl Into<Bytes>) -> Result<Graph> {
         return Err(Error::no_outputs());
     }
     settle_contents(&mut graph, &operators);
-    fold::import(&operators, &mut graph);
+    translate(&operators, &mut graph);
     check_order(&graph)?;
     // The copies in a compiled file are what its firmware runs.
     if graph.tensors.iter().all(|tensor| tensor.arena_offset.is_none()) {
-        state::skip_copies(&mut graph);
+        graph = passes::run(graph, &[&passes::SKIP_STATE_COPIES]);
     }
 
     let signatures = each(root, model::SIGNATURES, "signature", |t| read_signature(t, &graph))?;
@@ -162,6 +163,16 @@ fn settle_contents(graph: &mut Graph, operators: &[Operator]) {
         if contents.is_constant() {
             *contents = Contents::Runtime;
         }
+    }
+}
+
+fn translate(found: &[Operator], graph: &mut Graph) {
+    // The operators of a compiled file are what its firmware runs, and are reported as such.
+    let is_compiled = found.iter().any(|operator| operator.code.name == "ethos-u");
+    let mut folder = ShapeFolder::new(graph);
+    for operator in found {
+        let node = operators::import(operator, graph);
+        if is_compiled { graph.nodes.push(node) } else { folder.fold_or_push(graph, node) }
     }
 }
 

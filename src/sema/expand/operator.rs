@@ -1,13 +1,12 @@
 //! Turns a call of an operator into a node of the graph.
 
-use std::collections::{BTreeSet, HashMap};
-
 use super::value::Value;
 use super::{Expander, Origin};
 use crate::diagnostics::{Place, Problem};
-use crate::graph::{Node, Tensor, TensorId, overflow};
+use crate::graph::{Editor, Node, Tensor, TensorId, overflow};
 use crate::ops::variable::NOT_STATE;
 use crate::ops::{Arity, Attribute, Attributes, Op, Signature};
+use crate::passes::{self, CANCEL_BRICKS};
 use crate::sema::arguments::Call;
 use crate::sema::layer::{LayerKey, qnn_checks, type_relation};
 use crate::syntax::tree::NodeId;
@@ -50,34 +49,18 @@ impl Expander<'_> {
     /// Hands the readers of a layout change that undoes another the original tensor instead.
     pub(super) fn cancel_layout_pairs(&mut self) {
         let graph = &mut self.out.graph;
-        let mut makers = HashMap::new();
-        // For the result of such a change: the change, and the original.
-        let mut restored: HashMap<TensorId, (usize, TensorId)> = HashMap::new();
-        let mut cancelled = BTreeSet::new();
-        let mut redirect = |ids: &mut [TensorId], restored: &HashMap<_, _>| {
-            for id in ids {
-                if let Some(&(change, original)) = restored.get(id) {
-                    cancelled.insert(change);
-                    *id = original;
-                }
-            }
-        };
-        for index in 0..graph.nodes.len() {
-            redirect(&mut graph.nodes[index].inputs, &restored);
-            let Node { op: Op::Bricks(op), inputs, outputs, .. } = &graph.nodes[index] else {
-                continue;
-            };
-            let original = makers.get(&inputs[0]).and_then(|&(earlier, original)| {
-                let tensor: &Tensor = &graph[original];
-                // State may have changed in between.
-                let is_same = op.undoes(earlier, &tensor.ty) && tensor.contents != Contents::State;
-                is_same.then_some(original)
-            });
-            restored.extend(original.map(|original| (outputs[0], (index, original))));
-            makers.insert(outputs[0], (*op, inputs[0]));
+        if !graph.nodes.iter().any(|node| matches!(node.op, Op::Bricks(_))) {
+            return;
         }
-        redirect(&mut graph.outputs, &restored);
-        self.out.cancelled = cancelled.into_iter().collect();
+        // Every layer keeps its node, so that one which is gone has the placement `none`.
+        let (after, sources) = passes::run_on(Editor::new(graph.clone()), &[&CANCEL_BRICKS]);
+        let hosts = sources.hosts().into_iter().enumerate();
+        self.out.cancelled =
+            hosts.filter(|&(layer, host)| host != Some(layer)).map(|(layer, _)| layer).collect();
+        for (index, node) in after.nodes.into_iter().enumerate() {
+            graph.nodes[sources.layer(index)] = node;
+        }
+        graph.outputs = after.outputs;
     }
 
     fn operands(

@@ -4,11 +4,11 @@ use super::Expander;
 use super::value::{Value, WRONG_KIND};
 use crate::diagnostics::{Place, Problem, counted};
 use crate::graph::Tensor;
+use crate::ops::relation::check_size;
 use crate::ops::relation::{ELEMENT_TYPE, SHAPE_MISMATCH};
 use crate::ops::{Activation, Bound, qnn};
 use crate::sema::arguments::{ARGUMENTS, Call};
 use crate::sema::builtins::Builtin;
-use crate::sema::layer::check_size;
 use crate::syntax::tree::NodeId;
 use crate::tensor::{Blob, Contents, DType, Element, Quantization, TensorType};
 

@@ -7,7 +7,7 @@ use crate::diagnostics::{Place, Problem, alternatives, rule};
 use crate::formats::weights::{Entry, Weights};
 use crate::graph::{Tensor, TensorId};
 use crate::ops::qnn;
-use crate::sema::layer::check_size;
+use crate::ops::relation::check_size;
 use crate::sema::scope::UNREADABLE_FILE;
 use crate::syntax::lexer::is_name;
 use crate::syntax::tree::{Node, NodeId};

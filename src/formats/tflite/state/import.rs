@@ -6,7 +6,6 @@ use super::GUARD;
 use crate::formats::tflite::error::{Error, Result};
 use crate::formats::tflite::operator::Operator;
 use crate::graph::{Graph, Tensor, TensorId};
-use crate::ops::{Op, Variable};
 use crate::tensor::Contents;
 
 /// A subgraph as the file has it. Its `graph` has no nodes yet.
@@ -133,28 +132,5 @@ fn copy_as_assignment(operator: &mut Operator, graph: &Graph) {
         && graph[state].ty == graph[value].ty
     {
         *operator = Operator::builtin("ASSIGN_VARIABLE", 1, &[state, value], &[]);
-    }
-}
-
-/// Drops each `read` whose readers all come before the state changes, and hands them the state.
-pub fn skip_copies(graph: &mut Graph) {
-    for index in (0..graph.nodes.len()).rev() {
-        let node = &graph.nodes[index];
-        if node.op != Op::Variable(Variable::Read) {
-            continue;
-        }
-        let (state, copy) = (node.inputs[0], node.outputs[0]);
-        let later = &mut graph.nodes[index + 1..];
-        let end = later.iter().rposition(|node| node.inputs.contains(&copy)).map_or(0, |at| at + 1);
-        // An unknown operator may write to any state that it is given.
-        let needs_copy = later[..end].iter().any(|node| {
-            node.written().any(|id| id == state)
-                || matches!(node.op, Op::Foreign(_)) && node.inputs.contains(&copy)
-        });
-        if !needs_copy && !graph.outputs.contains(&copy) {
-            let operands = later.iter_mut().flat_map(|node| &mut node.inputs);
-            operands.filter(|id| **id == copy).for_each(|id| *id = state);
-            graph.nodes.remove(index);
-        }
     }
 }

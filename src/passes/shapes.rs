@@ -1,8 +1,8 @@
 //! Works out what a model computes from shapes alone. With a dynamic batch, a converter leaves
 //! that to run time; here every shape is fixed, so the results are constants.
 
-use super::operator::Operator;
-use super::operators;
+use std::collections::HashSet;
+
 use crate::engine::reference;
 use crate::graph::{Graph, Node, TensorId};
 use crate::ops::Op;
@@ -11,39 +11,43 @@ use crate::tensor::{Blob, Contents, DType};
 /// The most bytes that folding adds to a model. Shapes and initial states are far smaller.
 const BUDGET: usize = 1 << 24;
 
-/// Makes the nodes of `graph` from those of `found` that do not fold into constants.
-pub fn import(found: &[Operator], graph: &mut Graph) {
-    // The operators of a compiled file are what its firmware runs, and are reported as such.
-    let is_compiled = found.iter().any(|operator| operator.code.name == "ethos-u");
-    let mut budget = if is_compiled { 0 } else { BUDGET };
-    let mut folded = vec![false; graph.tensors.len()];
-    for operator in found {
-        let node = operators::import(operator, graph);
+/// Folds while a reader adds its nodes, not afterwards as a pass would: a format takes shapes as
+/// operands, and their values decide what the later operators are.
+pub struct ShapeFolder {
+    /// In bytes.
+    budget: usize,
+    folded: HashSet<TensorId>,
+    edges: HashSet<TensorId>,
+}
+
+impl ShapeFolder {
+    pub fn new(graph: &Graph) -> Self {
+        let edges = graph.inputs.iter().chain(&graph.outputs).copied().collect();
+        Self { budget: BUDGET, folded: HashSet::new(), edges }
+    }
+
+    /// Makes constants of the results of `node` if it can, and otherwise appends it.
+    pub fn fold_or_push(&mut self, graph: &mut Graph, node: Node) {
         let bytes =
             node.outputs.iter().fold(0, |sum, &id| graph[id].ty.bytes().saturating_add(sum));
-        let is_inner = |id: &TensorId| {
-            graph[*id].contents == Contents::Runtime
-                && !graph.inputs.contains(id)
-                && !graph.outputs.contains(id)
+        let is_inner =
+            |id: &TensorId| graph[*id].contents == Contents::Runtime && !self.edges.contains(id);
+        let may_fold = (1..=self.budget).contains(&bytes) && node.outputs.iter().all(is_inner);
+        let Some(values) = may_fold.then(|| evaluate(&node, graph, &self.folded)).flatten() else {
+            return graph.nodes.push(node);
         };
-        let may_fold = (1..=budget).contains(&bytes) && node.outputs.iter().all(is_inner);
-        match may_fold.then(|| evaluate(&node, graph, &folded)).flatten() {
-            Some(values) => {
-                budget -= bytes;
-                for (&id, value) in node.outputs.iter().zip(values) {
-                    graph[id].contents = Contents::Constant(Blob::new(value));
-                    folded[id.0] = true;
-                }
-            }
-            None => graph.nodes.push(node),
+        self.budget -= bytes;
+        graph.folded += 1;
+        for (&id, value) in node.outputs.iter().zip(values) {
+            graph[id].contents = Contents::Constant(Blob::new(value));
+            self.folded.insert(id);
         }
     }
-    graph.folded = found.len() - graph.nodes.len();
 }
 
 /// The bytes of each result, if `node` is part of a calculation of shapes.
-fn evaluate(node: &Node, graph: &Graph, folded: &[bool]) -> Option<Vec<Vec<u8>>> {
-    let follows_fold = node.inputs.iter().any(|id| folded[id.0]);
+fn evaluate(node: &Node, graph: &Graph, folded: &HashSet<TensorId>) -> Option<Vec<Vec<u8>>> {
+    let follows_fold = node.inputs.iter().any(|id| folded.contains(id));
     let is_plain = |id: &TensorId| !graph[*id].ty.element.is_quantized();
     let has_kernel = match &node.op {
         Op::Foreign(op)
