@@ -1,5 +1,6 @@
-//! The salsa database. Files are its only inputs: each is read when first asked for, and again
-//! only when [`Database::refresh`] finds it changed.
+//! The salsa database. Queries reach the disk only through its inputs: the contents of files, and
+//! where the paths written in them lead. Each is read when first asked for, and again only when
+//! [`Database::refresh`] finds it changed.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -33,10 +34,33 @@ pub struct WeightsFile {
     pub contents: Result<Weights, String>,
 }
 
+/// Where a path in a `use` or `weights` line leads. That depends on the disk: on links to folders,
+/// and on whether a backslash is part of a file's name.
+#[salsa::input]
+struct Link {
+    target: LinkTarget,
+}
+
+#[derive(PartialEq)]
+struct LinkTarget {
+    /// As messages show it.
+    path: PathBuf,
+    identity: PathBuf,
+}
+
+impl LinkTarget {
+    fn find(from: &Path, written: &str) -> Self {
+        let path = files::beside(from, written);
+        Self { identity: files::identity(&path), path }
+    }
+}
+
 #[salsa::db]
 pub trait Db: salsa::Database {
-    fn source(&self, path: &Path) -> SourceFile;
-    fn weights(&self, path: &Path) -> WeightsFile;
+    /// The source file that `written`, a path in the text of `from`, names.
+    fn source_beside(&self, from: SourceFile, written: &str) -> SourceFile;
+    /// As [`Self::source_beside`], for a weights file.
+    fn weights_beside(&self, from: SourceFile, written: &str) -> WeightsFile;
 }
 
 #[salsa::db]
@@ -50,6 +74,8 @@ pub struct Database {
 struct KnownFiles {
     sources: BTreeMap<PathBuf, (SourceFile, Backing)>,
     weights: BTreeMap<PathBuf, (WeightsFile, Backing)>,
+    /// By the path of the file that has the line, and the path as written there.
+    links: BTreeMap<(PathBuf, String), Link>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -75,24 +101,40 @@ impl salsa::Database for Database {}
 
 #[salsa::db]
 impl Db for Database {
-    fn source(&self, path: &Path) -> SourceFile {
-        let read = || {
-            let backing = Backing::on_disk(path);
-            (SourceFile::new(self, path.to_owned(), files::read_text(path)), backing)
-        };
-        self.known().sources.entry(files::identity(path)).or_insert_with(read).0
+    fn source_beside(&self, from: SourceFile, written: &str) -> SourceFile {
+        let LinkTarget { path, identity } = self.link(from, written).target(self);
+        self.source_at(path, identity.clone())
     }
 
-    fn weights(&self, path: &Path) -> WeightsFile {
+    fn weights_beside(&self, from: SourceFile, written: &str) -> WeightsFile {
+        let LinkTarget { path, identity } = self.link(from, written).target(self);
         let read = || {
             let backing = Backing::on_disk(path);
-            (WeightsFile::new(self, path.to_owned(), read_weights(path)), backing)
+            (WeightsFile::new(self, path.clone(), read_weights(path)), backing)
         };
-        self.known().weights.entry(files::identity(path)).or_insert_with(read).0
+        self.known().weights.entry(identity.clone()).or_insert_with(read).0
     }
 }
 
 impl Database {
+    pub fn source(&self, path: &Path) -> SourceFile {
+        self.source_at(path, files::identity(path))
+    }
+
+    fn source_at(&self, path: &Path, identity: PathBuf) -> SourceFile {
+        let read = || {
+            let backing = Backing::on_disk(path);
+            (SourceFile::new(self, path.to_owned(), files::read_text(path)), backing)
+        };
+        self.known().sources.entry(identity).or_insert_with(read).0
+    }
+
+    fn link(&self, from: SourceFile, written: &str) -> Link {
+        let from = from.path(self);
+        let find = || Link::new(self, LinkTarget::find(from, written));
+        *self.known().links.entry((from.to_owned(), written.to_owned())).or_insert_with(find)
+    }
+
     /// A database that reports the name of each query that it executes.
     #[cfg(test)]
     pub fn observed(on_execute: impl Fn(String) + Send + Sync + 'static) -> Self {
@@ -148,7 +190,14 @@ impl Database {
         for (path, file) in &weights {
             _ = file.set_contents(self).to(read_weights(path));
         }
-        !sources.is_empty() || !weights.is_empty()
+        let links = self.known().links.clone().into_iter();
+        let links = links.map(|((from, written), link)| (link, LinkTarget::find(&from, &written)));
+        let moved: Vec<_> = links.filter(|(link, now)| link.target(self) != now).collect();
+        let has_changed = !(sources.is_empty() && weights.is_empty() && moved.is_empty());
+        for (link, target) in moved {
+            link.set_target(self).to(target);
+        }
+        has_changed
     }
 
     /// Every path that was read from disk, or looked for there.
@@ -167,4 +216,32 @@ fn take_stale<F: Copy>(files: &mut BTreeMap<PathBuf, (F, Backing)>) -> Vec<(Path
         (std::mem::replace(backing, now) != now).then(|| (path.clone(), *file))
     });
     stale.collect()
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+    use crate::sema::scope::reachable_files;
+
+    #[test]
+    fn a_use_line_follows_a_link_that_moves_and_a_name_with_a_backslash() {
+        let folder = tempfile::tempdir().unwrap();
+        let at = |name: &str| folder.path().join(name);
+        files::write(&at("main.avior"), br#"use "lib\\a.avior";"#).unwrap();
+        files::write(&at("one/a.avior"), b"// one").unwrap();
+        files::write(&at("two/a.avior"), b"// two").unwrap();
+        let mut db = Database::default();
+        let main = db.source(&at("main.avior"));
+        let mut used = || {
+            db.refresh();
+            reachable_files(&db, main)[1].text(&db).to_owned()
+        };
+        for target in ["one", "two"] {
+            _ = std::fs::remove_file(at("lib"));
+            std::os::unix::fs::symlink(at(target), at("lib")).unwrap();
+            assert_eq!(used(), format!("// {target}"));
+        }
+        files::write(&at(r"lib\a.avior"), b"// literal").unwrap();
+        assert_eq!(used(), "// literal");
+    }
 }

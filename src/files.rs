@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use bytes::Bytes;
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 const MAX_TEXT_BYTES: u64 = 16 << 20;
 const MAX_BINARY_BYTES: u64 = 2 << 30;
-/// How the name of a file starts until it is complete.
+/// The prefix of a temporary file that is being written.
 const STAGED: &str = ".avior-";
 
 /// A file's bytes. Errors give the cause; the caller names the file.
@@ -20,7 +21,7 @@ pub fn read(path: &Path) -> Result<Bytes, String> {
 
 /// A text file in UTF-8 or UTF-16, without its byte order mark.
 pub fn read_text(path: &Path) -> Result<String, String> {
-    decode(read_at_most(path, MAX_TEXT_BYTES)?)
+    decode(&read_at_most(path, MAX_TEXT_BYTES)?)
 }
 
 /// As [`read_text`], for standard input.
@@ -31,7 +32,7 @@ pub fn read_piped_text() -> Result<String, String> {
     if bytes.len() as u64 > MAX_TEXT_BYTES {
         return Err(format!("it is longer than the limit of {} MiB", MAX_TEXT_BYTES >> 20));
     }
-    decode(bytes)
+    decode(&bytes)
 }
 
 fn read_at_most(path: &Path, limit: u64) -> Result<Vec<u8>, String> {
@@ -65,25 +66,24 @@ fn cause(error: io::Error) -> String {
     }
 }
 
-pub fn decode(bytes: Vec<u8>) -> Result<String, String> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (pairs, rest) = bytes.as_chunks();
-        let text: Result<String, _> = char::decode_utf16(pairs.iter().copied().map(unit)).collect();
-        text.ok().filter(|_| rest.is_empty()).ok_or_else(|| "it is damaged UTF-16".to_owned())
+/// Decodes by the byte order mark, and drops it. Text without one is UTF-8, unless it starts with
+/// two ASCII characters in UTF-16.
+pub fn decode(bytes: &[u8]) -> Result<String, String> {
+    let unmarked = match bytes {
+        [1..=127, 0, 1..=127, 0, ..] => UTF_16LE,
+        [0, 1..=127, 0, 1..=127, ..] => UTF_16BE,
+        _ => UTF_8,
     };
-    let text = match &bytes[..] {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?,
-        [1..=127, 0, 1..=127, 0, ..] => utf16(&bytes, u16::from_le_bytes)?,
-        [0, 1..=127, 0, 1..=127, ..] => utf16(&bytes, u16::from_be_bytes)?,
-        _ if bytes.contains(&0) => return Err("it holds binary data, not text".to_owned()),
-        _ => String::from_utf8(bytes).map_err(|error| {
-            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-            let line = valid.iter().filter(|&&byte| byte == b'\n').count() + 1;
-            format!("line {line} is not UTF-8; save the file in that encoding")
-        })?,
-    };
-    Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))
+    let (text, encoding, is_damaged) = unmarked.decode(bytes);
+    match (encoding == UTF_8, is_damaged) {
+        (true, _) if bytes.contains(&0) => Err("it holds binary data, not text".to_owned()),
+        (_, false) => Ok(text.into_owned()),
+        (false, true) => Err("it is damaged UTF-16".to_owned()),
+        (true, true) => {
+            let line = bytes[..Encoding::utf8_valid_up_to(bytes)].split(|&b| b == b'\n').count();
+            Err(format!("line {line} is not UTF-8; save the file in that encoding"))
+        }
+    }
 }
 
 /// The file that `written`, a path inside the file `from`, means. Both slashes separate folders,
@@ -212,8 +212,8 @@ mod tests {
             units().flat_map(u16::to_be_bytes).collect(),
             units().skip(1).flat_map(u16::to_le_bytes).collect(),
         ];
-        assert!(saved.into_iter().all(|bytes| decode(bytes).as_deref() == Ok(text)));
-        assert!(decode(b"a\ngr\xf6\xdfe".to_vec()).unwrap_err().starts_with("line 2 is not UTF-8"));
+        assert!(saved.into_iter().all(|bytes| decode(&bytes).as_deref() == Ok(text)));
+        assert!(decode(b"a\ngr\xf6\xdfe").unwrap_err().starts_with("line 2 is not UTF-8"));
     }
 
     #[test]

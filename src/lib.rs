@@ -7,12 +7,10 @@
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 mod analysis;
-mod cache;
 #[cfg(feature = "cli")]
 mod cli;
 mod db;
 mod diagnostics;
-mod digest;
 mod engine;
 mod ethosu;
 #[cfg(feature = "cli")]

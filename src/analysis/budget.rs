@@ -57,12 +57,12 @@ impl Model {
         target
     }
 
-    /// Whether [`Self::build`] could find the model too large or too slow.
+    /// Whether [`Self::compile`] could find the model too large or too slow.
     pub fn has_limits(self, db: &dyn Db) -> bool {
         self.limits(db) != Limits::default() || self.target(db).arena_limit().is_some()
     }
 
-    /// The note on a latency budget that cannot be vouched for.
+    /// The note that a latency budget leaves out the layers on the CPU.
     pub(super) fn uncounted_latency(self, db: &dyn Db) -> Option<Finding> {
         let limit = self.limits(db).latency?;
         let placements = self.placement(db).placements.iter();
@@ -77,7 +77,7 @@ impl Model {
     }
 
     /// The errors for a binary that takes more flash or time than the budget allows.
-    pub fn overspending(self, db: &dyn Db, build: &Build) -> Vec<Finding> {
+    pub(super) fn overspending(self, db: &dyn Db, build: &Build) -> Vec<Finding> {
         let budget = self.limits(db);
         let nodes = 0..build.compiled.nodes.len();
         let mut findings = Vec::new();

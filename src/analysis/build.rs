@@ -17,10 +17,11 @@ use crate::tensor::Contents;
 rule!(PLACEHOLDER_WEIGHTS, "placeholder-weights", Error);
 rule!(pub INTERNAL_ERROR, "internal-error", Error);
 
-/// The inputs of the back end, apart from the database, so that an edit need not wait for it.
+/// The inputs of the back end. It borrows nothing from the database, so an edit need not wait for a
+/// running build.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Job {
-    /// With the names of the text, which errors must give.
+    /// Its inputs and outputs have the names in the text, since errors quote them.
     graph: Graph,
     /// What the binary calls its inputs and then its outputs.
     interface: Vec<String>,
@@ -57,13 +58,15 @@ pub enum BuildError {
     Internal(String),
 }
 
+pub type Scheduled = Result<Build, BuildError>;
+
 impl Job {
     /// What more or less SRAM would do to the latency. Empty if the model does not compile.
-    pub fn sram_curve(&self, host: &dyn Host) -> Vec<ethosu::CurvePoint> {
+    pub fn sram_curve(&self, host: &Host<'_>) -> Vec<ethosu::CurvePoint> {
         ethosu::sram_curve(&self.graph, &self.placements, &self.target, host).unwrap_or_default()
     }
 
-    pub fn run(&self, host: &dyn Host) -> Result<Build, BuildError> {
+    pub fn run(&self, host: &Host<'_>) -> Scheduled {
         let Self { graph, interface, placements, target } = self;
         let mut compiled = ethosu::compile(graph, placements, target, host).map_err(|error| {
             match error.cause {
@@ -95,14 +98,6 @@ pub struct Build {
     pub inspection: Inspection,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Measured {
-    /// Also there if it is over its flash or latency budget, so that the editor can show why.
-    pub build: Option<Build>,
-    /// Errors, all of them.
-    pub findings: Vec<Finding>,
-}
-
 impl Build {
     /// What `#[budget(sram: …)]` limits: the NPU's own SRAM if it has one, else the arena.
     pub fn sram_bytes(&self) -> u64 {
@@ -123,7 +118,7 @@ impl Model {
         self.id.at(self.id.syntax(db).head())
     }
 
-    /// The error for wanting the values of a model that is only a sketch.
+    /// The error for a model that uses weights which have a shape but no values.
     pub fn placeholders(self, db: &dyn Db) -> Option<Finding> {
         let model = self.expansion(db);
         let graph = self.live_graph(db);
@@ -148,21 +143,13 @@ impl Model {
         job(db, self.unit, self.id)
     }
 
-    /// Compiles the model, whose diagnostics must hold no error, and holds it to its budget.
-    pub fn measure(self, db: &dyn Db, host: &dyn Host) -> Measured {
-        match self.build(db, host) {
-            Ok(build) => Measured { findings: self.overspending(db, &build), build: Some(build) },
-            Err(finding) => Measured { build: None, findings: vec![*finding] },
-        }
+    /// Runs [`Self::job`]. The model's diagnostics must hold no error.
+    pub fn compile(self, db: &dyn Db, host: &Host<'_>) -> Scheduled {
+        let job = self.job(db).ok_or(BuildError::Internal("the model has errors".to_owned()))?;
+        job.run(host)
     }
 
-    /// As [`Self::measure`], but blind to the flash and latency budgets.
-    pub fn build(self, db: &dyn Db, host: &dyn Host) -> Result<Build, Box<Finding>> {
-        let job = self.job(db).ok_or_else(|| self.internal(db, "the model has errors"))?;
-        job.run(host).map_err(|error| self.explain(db, &error))
-    }
-
-    pub fn explain(self, db: &dyn Db, error: &BuildError) -> Box<Finding> {
+    pub(super) fn explain(self, db: &dyn Db, error: &BuildError) -> Box<Finding> {
         match error {
             BuildError::DoesNotFit(overflow) => self.does_not_fit(db, overflow).into(),
             BuildError::TooLarge(cause) => Problem::new(&LIMIT_EXCEEDED, self.site(db), cause)

@@ -3,7 +3,9 @@
 
 pub mod budget;
 pub mod build;
+pub mod driver;
 pub mod edges;
+pub mod kernels;
 pub mod placement;
 pub mod render;
 pub mod target;
@@ -32,7 +34,7 @@ pub struct Unit {
     #[returns(copy)]
     pub file: SourceFile,
     pub settings: Settings,
-    /// From importing it in memory.
+    /// What the importer has to say, for a model that was imported in memory.
     #[default]
     note: Option<Problem<()>>,
 }

@@ -1,11 +1,12 @@
 use std::path::{Path, PathBuf};
 
 use super::deny::Deny;
-use super::open::{ModelArguments, Opened};
+use super::open::ModelArguments;
 use super::output_format::OutputFormat;
 use super::{Outcome, destination, output, watch};
+use crate::analysis::driver::{Opened, Purpose};
 use crate::engine::verify;
-use crate::ethosu::host::Host;
+use crate::ethosu::cache::Cache;
 use crate::files;
 
 /// Compile a model into a verified NPU binary
@@ -42,17 +43,17 @@ impl Build {
         let path = self.output_path();
         destination::check(std::slice::from_ref(&path), &self.model.root_files())?;
         if self.watch {
-            watch::watch(&self.model, |opened, cache| self.compile(opened, cache, &path));
+            watch::watch(&self.model, |opened, cache| self.compile(opened, Some(cache), &path));
         }
-        self.compile(&self.model.open()?, &(), &path)
+        self.compile(&self.model.open()?, None, &path)
     }
 
-    fn compile(&self, opened: &Opened, host: &dyn Host, path: &Path) -> Outcome {
+    fn compile(&self, opened: &Opened, cache: Option<&Cache>, path: &Path) -> Outcome {
         self.model.spare_inputs(opened, &[path.to_owned()])?;
         let (db, model) = (&opened.db, opened.checked(|_| true)?);
-        self.deny.judge(&self.model.path, &opened.diagnostics())?;
-        opened.show_findings(model.placeholders(db).filter(|_| !self.allow_placeholders))?;
-        let build = opened.build(model, host)?;
+        self.deny.judge(&self.model.path, opened.diagnostics())?;
+        let purpose = if self.allow_placeholders { Purpose::Measure } else { Purpose::Run };
+        let build = opened.binary(model, purpose, cache)?;
         let source = self.model.path.display();
         if self.verify {
             let difference = verify::compare(&model.live_graph(db), &build.compiled.graph)

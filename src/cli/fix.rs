@@ -1,7 +1,7 @@
 //! `avior check --fix`.
 
-use super::open::Opened;
 use super::{Outcome, destination, output};
+use crate::analysis::driver::Opened;
 use crate::analysis::render::line_and_column;
 use crate::db::SourceFile;
 use crate::ide::fixes::{Effect, apply, fixes};
@@ -11,27 +11,20 @@ const MAX_FIXES: usize = 1000;
 
 /// Applies the exact fixes, and saves the files that they change.
 pub fn apply_exact_fixes(opened: &mut Opened) -> Outcome {
-    let names: Vec<_> =
-        opened.models.iter().map(|model| model.id.name(&opened.db).to_owned()).collect();
-    let is_narrowed = names.len() < opened.unit.models(&opened.db).len();
     let (mut changed, mut reports): (Vec<SourceFile>, _) = (Vec::new(), Vec::new());
     while reports.len() < MAX_FIXES {
         let db = &opened.db;
-        let found = opened.diagnostics().into_iter().find_map(|diagnostic| {
-            let best = fixes(db, opened.unit, &diagnostic).into_iter().next();
-            Some((best.filter(|fix| fix.effect == Effect::Exact)?, diagnostic.place))
+        let found = opened.diagnostics().iter().find_map(|diagnostic| {
+            let best = fixes(db, opened.unit, diagnostic).into_iter().next();
+            Some((best.filter(|fix| fix.effect == Effect::Exact)?, diagnostic.place.clone()))
         });
         let Some((fix, place)) = found else { break };
         let (file, line) = (place.file, line_and_column(db, &place).0);
         let path = file.path(db).to_owned();
         reports.push(format!("Fixed {}:{line}: {}", path.display(), fix.action));
         let text = apply(file.text(db), fix.edits.iter().map(|(at, new)| (&at.span, new.as_str())));
-        opened.db.set_source(&path, text);
+        opened.edit(&path, text);
         changed.extend(Some(file).filter(|file| !changed.contains(file)));
-        opened.models = opened.unit.models(&opened.db);
-        opened
-            .models
-            .retain(|model| !is_narrowed || names.iter().any(|n| n == model.id.name(&opened.db)));
     }
     let texts =
         changed.iter().map(|file| (file.path(&opened.db), file.text(&opened.db).as_bytes()));

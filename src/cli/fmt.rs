@@ -1,9 +1,8 @@
 use std::path::{Path, PathBuf};
 
-use super::open::Opened;
 use super::{Failure, Outcome, destination, output};
-use crate::analysis::{Settings, Unit};
-use crate::db::Database;
+use crate::analysis::driver::Opened;
+use crate::analysis::syntax_errors;
 use crate::files;
 use crate::import;
 use crate::syntax::format::format;
@@ -63,9 +62,6 @@ impl Fmt {
 }
 
 fn show_syntax_errors(path: &Path, text: String) -> Outcome {
-    let mut db = Database::default();
-    let file = db.set_source(path, text);
-    let unit = Unit::new(&db, file, Settings::default());
-    let errors = crate::analysis::syntax_errors(&db, file);
-    Opened { db, unit, models: Vec::new() }.show(&errors)
+    let opened = Opened::with_text(path, text);
+    opened.show(&syntax_errors(&opened.db, opened.unit.file(&opened.db)))
 }

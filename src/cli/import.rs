@@ -80,7 +80,10 @@ impl Import {
             lines.filter_map(|line| weights_file(&db, file, line.id.index)).collect();
         let weights = match named[..] {
             [only] => only,
-            _ => db.weights(&text_path.with_extension("safetensors")),
+            _ => {
+                let usual = text_path.with_extension("safetensors");
+                db.weights_beside(file, &usual.file_name().unwrap_or_default().to_string_lossy())
+            }
         };
         let path = weights.path(&db);
         let updated = match weights.contents(&db) {

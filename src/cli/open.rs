@@ -6,10 +6,11 @@ use super::progress::Progress;
 use super::target_flags::TargetFlags;
 use super::{Failure, Outcome, destination, output};
 use crate::analysis::build::Build;
+use crate::analysis::driver::{Opened, Purpose};
 use crate::analysis::render::{render, worth_showing};
-use crate::analysis::{Diagnostic, Model, Unit, locate};
-use crate::db::Database;
+use crate::analysis::{Diagnostic, Model, locate};
 use crate::diagnostics::{Severity, alternatives, counted};
+use crate::ethosu::cache::Cache;
 use crate::ethosu::host::Host;
 use crate::graph::Graph;
 use crate::project;
@@ -27,18 +28,9 @@ pub struct ModelArguments {
     pub target: TargetFlags,
 }
 
-pub struct Opened {
-    pub db: Database,
-    pub unit: Unit,
-    /// The one that `--model` names, or else all.
-    pub models: Vec<Model>,
-}
-
 impl ModelArguments {
     pub fn open(&self) -> Outcome<Opened> {
-        let mut db = Database::default();
-        let unit = Unit::open(&mut db, &self.path, self.target.settings(&self.path)?)?;
-        self.select(db, unit)
+        self.select(Opened::open(&self.path, self.target.settings(&self.path)?)?)
     }
 
     /// The model, and the files that its settings come from.
@@ -56,43 +48,29 @@ impl ModelArguments {
 
     /// Refuses `outputs` if one is among the files that the model is made of.
     pub fn spare_inputs(&self, opened: &Opened, outputs: &[PathBuf]) -> Outcome {
-        // Checking is what reads the weights and the used files.
-        opened.diagnostics();
-        destination::check(outputs, &[self.root_files(), opened.db.files_read()].concat())
+        destination::check(outputs, &[self.root_files(), opened.files_read()].concat())
     }
 
     /// As [`Self::open`], for a file that has been read already.
     pub fn import(&self, graph: &Graph) -> Outcome<Opened> {
-        let mut db = Database::default();
-        let unit = Unit::import(&mut db, graph, &self.path, self.target.settings(&self.path)?)?;
-        self.select(db, unit)
+        self.select(Opened::import(graph, &self.path, self.target.settings(&self.path)?)?)
     }
 
-    fn select(&self, db: Database, unit: Unit) -> Outcome<Opened> {
-        let all = unit.models(&db);
-        let Some(name) = &self.model else { return Ok(Opened { db, unit, models: all }) };
-        let Some(&model) = all.iter().find(|model| model.id.name(&db) == name) else {
-            let opened = Opened { db, unit, models: all };
-            // A syntax error may be why it is missing.
-            opened.show(&opened.unit.diagnostics(&opened.db, &[]))?;
-            return Err(format!(
-                "`{}` has no model `{name}`{}",
-                self.path.display(),
-                opened.choices()
-            )
-            .into());
+    fn select(&self, opened: Opened) -> Outcome<Opened> {
+        let opened = opened.select(self.model.clone());
+        let Some(name) = self.model.as_ref().filter(|_| opened.models().is_empty()) else {
+            return Ok(opened);
         };
-        Ok(Opened { db, unit, models: vec![model] })
+        // A syntax error may be why it is missing.
+        opened.show(opened.diagnostics())?;
+        Err(format!("`{}` has no model `{name}`{}", self.path.display(), opened.choices()).into())
     }
 }
 
+/// The driver's steps, with their diagnostics shown on the terminal.
 impl Opened {
-    pub fn diagnostics(&self) -> Vec<Diagnostic> {
-        self.unit.diagnostics(&self.db, &self.models)
-    }
-
     /// Prints `diagnostics`, and fails if one is an error.
-    pub fn show(&self, diagnostics: &[Diagnostic]) -> Outcome {
+    pub(super) fn show(&self, diagnostics: &[Diagnostic]) -> Outcome {
         let shown = worth_showing(diagnostics);
         for diagnostic in &shown {
             output::remark(&(render(&self.db, diagnostic, true) + "\n"));
@@ -111,22 +89,16 @@ impl Opened {
             .into())
     }
 
-    pub fn show_findings(&self, findings: impl IntoIterator<Item = Finding>) -> Outcome {
+    pub(super) fn show_findings(&self, findings: impl IntoIterator<Item = Finding>) -> Outcome {
         self.show(&findings.into_iter().map(|found| locate(&self.db, found)).collect::<Vec<_>>())
     }
 
-    /// Shows the error `finding`.
-    pub fn fail(&self, finding: Finding) -> Failure {
-        self.show_findings([finding]).err().unwrap_or(Failure::Reported)
-    }
-
     /// Shows the errors and warnings that `relevant` accepts, and gives the one model to work on.
-    pub fn checked(&self, relevant: impl Fn(&Diagnostic) -> bool) -> Outcome<Model> {
-        let serious =
-            self.diagnostics().into_iter().filter(|found| found.severity > Severity::Note);
-        self.show(&serious.filter(relevant).collect::<Vec<_>>())?;
+    pub(super) fn checked(&self, relevant: impl Fn(&Diagnostic) -> bool) -> Outcome<Model> {
+        let serious = self.diagnostics().iter().filter(|found| found.severity > Severity::Note);
+        self.show(&serious.filter(|found| relevant(found)).cloned().collect::<Vec<_>>())?;
         let path = self.unit.file(&self.db).path(&self.db).display();
-        match self.models[..] {
+        match self.models()[..] {
             [only] => Ok(only),
             [] => Err(format!("`{path}` holds no `model`").into()),
             _ => Err(Failure::Usage(format!("`{path}` holds several models{}", self.choices()))),
@@ -134,15 +106,18 @@ impl Opened {
     }
 
     /// The verified binary of a checked model, within its budget.
-    pub fn build(&self, model: Model, host: &dyn Host) -> Outcome<Build> {
-        let build = model.build(&self.db, &Progress::new(host));
-        let build = build.map_err(|finding| self.fail(*finding))?;
-        self.show_findings(model.overspending(&self.db, &build))?;
-        Ok(build)
+    pub(super) fn binary(
+        &self,
+        model: Model,
+        purpose: Purpose,
+        cache: Option<&Cache>,
+    ) -> Outcome<Build> {
+        let built = self.build(model, purpose, &Host { cache, monitor: &Progress::new() });
+        built.accepted().map_err(|errors| self.show(&errors).err().unwrap_or(Failure::Reported))
     }
 
     fn choices(&self) -> String {
-        match &self.models[..] {
+        match &self.unit.models(&self.db)[..] {
             [] => String::new(),
             models => format!(
                 "\n`--model` takes {}",

@@ -3,8 +3,9 @@ use std::path::PathBuf;
 use super::open::ModelArguments;
 use super::progress::Progress;
 use super::{Outcome, destination, output};
-use crate::ide::Document;
-use crate::ide::schedules::Schedules;
+use crate::analysis::driver::{Built, Purpose};
+use crate::ethosu::cache::Cache;
+use crate::ethosu::host::Host;
 
 /// Write one HTML page with the graph, the time per layer and the memory over time
 #[derive(clap::Args)]
@@ -21,19 +22,19 @@ impl Report {
     pub fn run(self) -> Outcome {
         let path = self.output.unwrap_or_else(|| self.model.path.with_extension("html"));
         let opened = self.model.open_for(&path)?;
-        let (db, model) = (&opened.db, opened.checked(|_| true)?);
-        let mut schedules = Schedules::default();
-        if let Some(job) = model.job(db) {
-            schedules.record(model, job.clone(), job.run(&Progress::new(&())));
-        }
+        let model = opened.checked(|_| true)?;
+        // The cache lets the chart of SRAM against latency reuse the build's searches.
+        let (cache, progress) = (Cache::default(), Progress::new());
+        let host = Host { cache: Some(&cache), monitor: &progress };
         // A model that is over its budget is the one whose report is wanted most.
-        let report = crate::report::Report::gather(
-            Document { db, unit: opened.unit, schedules: &schedules },
-            model,
-        );
-        let page = report.to_html(&Progress::new(&()));
+        let Built { scheduled, errors } = opened.build(model, Purpose::Measure, &host);
+        let diagnostics = [opened.diagnostics(), &errors].concat();
+        let report =
+            crate::report::Report::gather(&opened.db, model, scheduled.as_ref(), &diagnostics);
+        let page = report.to_html(&host);
+        drop(progress);
         destination::write(&[(&path, page.as_bytes())])?;
         output::status(&format!("Wrote {}", path.display()));
-        opened.show(&schedules.diagnostics(db, opened.unit))
+        opened.show(&errors)
     }
 }

@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use super::open::{ModelArguments, Opened};
+use super::open::ModelArguments;
 use super::{Outcome, output};
-use crate::cache::Cache;
+use crate::analysis::driver::Opened;
 use crate::diagnostics::counted;
+use crate::ethosu::cache::Cache;
 use crate::files;
 
-/// Asking is the one way that works on every file system, network drives included.
+/// Polling is the one way that works on every file system, network drives included.
 const POLL: Duration = Duration::from_millis(100);
 
 /// Runs until the process is stopped. A failed build is shown, and leaves the last output.

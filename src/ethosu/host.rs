@@ -1,24 +1,11 @@
-//! What the program around the back end may lend it.
+//! What the caller of the back end provides: a cache, and a monitor for progress and cancellation.
 
-use std::sync::Arc;
-
+use super::cache::Cache;
 use super::memo::Memo;
 
-/// Caches, and a way to stop long work. `&()` has neither.
-pub trait Host {
-    /// The compressed weights stored under `key`, a hash of everything that they depend on.
-    fn load(&self, _key: u128) -> Option<Arc<[u8]>> {
-        None
-    }
-
-    /// A host that caches calls `bytes` and keeps the result.
-    fn store(&self, _key: u128, _bytes: &dyn Fn() -> Vec<u8>) {}
-
-    fn memo(&self) -> Option<&Memo> {
-        None
-    }
-
-    /// Called every few milliseconds, on the calling thread like the others. To cancel, unwind.
+/// Follows long work, from any thread. To cancel the work, a method unwinds.
+pub trait Monitor: Sync {
+    /// Called every few milliseconds.
     fn checkpoint(&self) {}
 
     /// A checkpoint that also says how much of a stage of the work is done.
@@ -27,4 +14,32 @@ pub trait Host {
     }
 }
 
-impl Host for () {}
+/// Shows nothing, and never cancels.
+impl Monitor for () {}
+
+/// The default has no cache and no monitor.
+#[derive(Clone, Copy)]
+pub struct Host<'a> {
+    pub cache: Option<&'a Cache>,
+    pub monitor: &'a dyn Monitor,
+}
+
+impl Default for Host<'_> {
+    fn default() -> Self {
+        Self { cache: None, monitor: &() }
+    }
+}
+
+impl<'a> Host<'a> {
+    pub fn memo(&self) -> Option<&'a Memo> {
+        self.cache.map(|cache| &cache.memo)
+    }
+
+    pub fn checkpoint(&self) {
+        self.monitor.checkpoint();
+    }
+
+    pub fn progress(&self, stage: &str, done: u64, total: u64) {
+        self.monitor.progress(stage, done, total);
+    }
+}

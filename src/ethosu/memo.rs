@@ -1,76 +1,75 @@
-//! Small answers that are slow to find, kept from one build to the next.
-//!
-//! With the compressed weights they make a rebuild cost little more than what has changed.
+//! Results of slow searches, such as the best block of a pass, kept from one build to the next.
 
-use std::cell::{Cell, RefCell};
+use std::any::TypeId;
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::digest::{digest, intact, with_checksum};
+use xxhash_rust::xxh3::xxh3_128;
 
-type Answers = BTreeMap<u128, Vec<i32>>;
+use super::entry::Entry;
 
-/// By the hash of their questions, which holds for one executable only.
+/// The key of an answer is the hash of its question and its type, and holds for one executable.
 #[derive(Default)]
-pub struct Memo {
+pub struct Memo(Mutex<Answers>);
+
+#[derive(Default)]
+struct Answers {
     /// From the last build, and not yet asked for in this one.
-    earlier: RefCell<Answers>,
-    current: RefCell<Answers>,
-    has_new: Cell<bool>,
+    earlier: BTreeMap<u128, Arc<[u8]>>,
+    current: BTreeMap<u128, Arc<[u8]>>,
+    has_new: bool,
 }
 
 impl Memo {
+    fn answers(&self) -> MutexGuard<'_, Answers> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// What `find` gives, which must depend on nothing but `question`.
-    pub fn answer(&self, question: impl Hash, find: impl FnOnce() -> Vec<i32>) -> Vec<i32> {
-        let mut written = Transcript::default();
-        question.hash(&mut written);
-        let key = digest(&written.0);
-        if let Some(known) = self.current.borrow().get(&key) {
-            return known.clone();
+    pub fn answer<A: Entry + 'static>(&self, question: impl Hash, find: impl FnOnce() -> A) -> A {
+        let mut transcript = Transcript::default();
+        (TypeId::of::<A>(), question).hash(&mut transcript);
+        let key = xxh3_128(&transcript.0);
+        if let Some(known) = self.recall(key).and_then(|bytes| A::read(&mut &bytes[..])) {
+            return known;
         }
-        let earlier = self.earlier.borrow_mut().remove(&key);
-        self.has_new.update(|has_new| has_new || earlier.is_none());
-        let answer = earlier.unwrap_or_else(find);
-        self.current.borrow_mut().insert(key, answer.clone());
+        let answer = find();
+        let mut answers = self.answers();
+        answers.current.insert(key, answer.to_bytes().into());
+        answers.has_new = true;
         answer
     }
 
-    /// Ends a build, and forgets what it did not ask. Gives the bytes to save, if it found more.
-    pub fn sweep(&self) -> Option<Vec<u8>> {
-        self.earlier.replace(self.current.take());
-        self.has_new.take().then(|| pack(&self.earlier.borrow()))
+    fn recall(&self, key: u128) -> Option<Arc<[u8]>> {
+        let Answers { earlier, current, .. } = &mut *self.answers();
+        if let Some(bytes) = earlier.remove(&key) {
+            current.insert(key, bytes);
+        }
+        current.get(&key).cloned()
     }
 
-    /// Damaged bytes give an empty memo.
-    pub fn from_bytes(bytes: &[u8]) -> Self {
-        Self { earlier: unpack(bytes).unwrap_or_default().into(), ..Self::default() }
+    /// Ends a build: forgets what it did not ask, and says whether it found new answers.
+    pub fn sweep(&self) -> bool {
+        let answers = &mut *self.answers();
+        answers.earlier = std::mem::take(&mut answers.current);
+        std::mem::take(&mut answers.has_new)
     }
 }
 
-/// Each answer after its key and its length, and then a checksum.
-fn pack(answers: &Answers) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    for (key, answer) in answers {
-        bytes.extend(key.to_le_bytes());
-        bytes.extend(size_of_val(&answer[..]).to_le_bytes());
-        bytes.extend_from_slice(bytemuck::cast_slice(answer));
+/// The answers as of the last [`Memo::sweep`].
+impl Entry for Memo {
+    fn write(&self, bytes: &mut Vec<u8>) {
+        Vec::from_iter(self.answers().earlier.clone()).write(bytes);
     }
-    with_checksum(bytes)
+
+    fn read(bytes: &mut &[u8]) -> Option<Self> {
+        let earlier = Vec::read(bytes)?.into_iter().collect();
+        Some(Self(Mutex::new(Answers { earlier, ..Answers::default() })))
+    }
 }
 
-fn unpack(bytes: &[u8]) -> Option<Answers> {
-    let mut rest = intact(bytes)?;
-    let mut answers = Answers::new();
-    while let Some((key, tail)) = rest.split_first_chunk() {
-        let (length, tail) = tail.split_first_chunk()?;
-        let answer;
-        (answer, rest) = tail.split_at_checked(usize::from_le_bytes(*length))?;
-        answers.insert(u128::from_le_bytes(*key), bytemuck::pod_collect_to_vec(answer));
-    }
-    Some(answers)
-}
-
-/// Collects what is hashed, for one quick pass over all of it.
+/// Collects the bytes of a question. Unoptimised, one call of XXH3 is quicker than one per field.
 #[derive(Default)]
 struct Transcript(Vec<u8>);
 
@@ -80,7 +79,7 @@ impl Hasher for Transcript {
     }
 
     fn finish(&self) -> u64 {
-        digest(&self.0) as u64
+        xxh3_128(&self.0) as u64
     }
 }
 
@@ -89,18 +88,21 @@ mod tests {
     use super::*;
 
     #[test]
-    fn answers_outlive_a_build_only_if_asked_for_and_undamaged() {
+    fn an_answer_outlives_a_build_only_if_it_was_asked_for() {
         let memo = Memo::default();
-        memo.answer("kept", || vec![1, -2]);
-        memo.answer("none", Vec::new);
-        let mut bytes = memo.sweep().unwrap();
+        memo.answer("kept", || Some((1, -2)));
+        memo.answer("dropped", || 1);
+        assert!(memo.sweep());
 
-        let next = Memo::from_bytes(&bytes);
-        assert_eq!(next.answer("kept", || vec![9]), [1, -2]);
-        assert_eq!(next.sweep(), None, "nothing is new");
-        assert_eq!(next.answer("none", || vec![9]), [9]);
+        assert_eq!(memo.answer("kept", || Some((9, 9))), Some((1, -2)));
+        assert!(!memo.sweep(), "nothing is new");
+        assert_eq!(memo.answer("dropped", || 9), 9);
+    }
 
-        bytes[30] ^= 1;
-        assert_eq!(Memo::from_bytes(&bytes).answer("kept", || vec![9]), [9]);
+    #[test]
+    fn answers_of_two_types_to_one_question_stay_apart() {
+        let memo = Memo::default();
+        memo.answer("question", || -1_i32);
+        assert_eq!(memo.answer("question", || 7_u32), 7);
     }
 }

@@ -2,10 +2,12 @@
 //! [`generate`] makes a [`binary::Binary`].
 
 pub mod binary;
+pub mod cache;
 pub mod codec;
 mod command;
 mod compile;
 mod constants;
+mod entry;
 pub mod error;
 mod generate;
 pub mod host;

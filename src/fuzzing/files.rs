@@ -8,7 +8,7 @@ use crate::project::Search;
 
 /// The text is read both as `avior.toml` and as `vela.ini`.
 pub fn configuration(bytes: &[u8]) {
-    let Ok(text) = crate::files::decode(bytes.to_vec()) else { return };
+    let Ok(text) = crate::files::decode(bytes) else { return };
     let project = Search::default().in_text(Path::new("avior.toml"), &text);
     let settings = project.and_then(|project| project.options_for(Path::new("m.avior")).settings());
     _ = settings.map_err(|error| error.to_string());

@@ -18,7 +18,7 @@ use crate::ops::Op;
 use crate::syntax::{self, format::format};
 
 pub fn source(bytes: &[u8]) {
-    let Ok(text) = crate::files::decode(bytes.to_vec()) else { return };
+    let Ok(text) = crate::files::decode(bytes) else { return };
     if let Some(tidy) = format(&text) {
         let items = |text| syntax::parse(text).items.into_iter().map(|parsed| parsed.item);
         assert!(items(&text).eq(items(&tidy)), "formatting changed the meaning");
@@ -99,7 +99,7 @@ fn build_and_run(db: &Database, model: Model) {
     if !is_small(&model.expansion(db).graph) {
         return;
     }
-    if let Err(BuildError::Internal(cause)) = job.run(&()) {
+    if let Err(BuildError::Internal(cause)) = job.run(&Default::default()) {
         panic!("{cause}");
     }
     let graph = model.live_graph(db);

@@ -2,6 +2,7 @@
 
 use super::Document;
 use crate::analysis::Diagnostic;
+use crate::db::{Db, SourceFile};
 use crate::sema::Location;
 use crate::sema::scope::{reachable_files, used_file};
 use crate::sema::source::{Role, outline};
@@ -10,15 +11,15 @@ use crate::syntax::Span;
 /// Exactly what `avior check` reports, once scheduling has caught up.
 pub fn diagnostics(document: Document<'_>) -> Vec<Diagnostic> {
     let Document { db, unit, schedules } = document;
-    let mut all = unit.diagnostics(db, &unit.models(db));
-    all.extend(schedules.diagnostics(db, unit));
+    let models = unit.models(db);
+    let mut all = unit.diagnostics(db, &models);
+    all.extend(models.into_iter().flat_map(|model| schedules.errors(db, model)));
     all
 }
 
 /// Where to show `diagnostic`. One in a used file is shown at the call that led there, or else at
 /// the `use` line.
-pub fn shown_at(document: Document<'_>, diagnostic: &Diagnostic) -> Span {
-    let (db, file) = (document.db, document.file());
+pub fn shown_at(db: &dyn Db, file: SourceFile, diagnostic: &Diagnostic) -> Span {
     let places = std::iter::once(&diagnostic.place).chain(diagnostic.related.iter().map(|r| &r.0));
     let at_use = || {
         let mut lines = outline(db, file).with_role(Role::Use);

@@ -7,10 +7,10 @@ use line_index::TextSize;
 use super::Document;
 use crate::analysis::Model;
 use crate::analysis::budget::Limit;
-use crate::analysis::build::{Build, BuildError};
+use crate::analysis::build::{Build, BuildError, Scheduled};
 use crate::analysis::render::lines;
-use crate::diagnostics::byte_size;
-use crate::diagnostics::counted;
+use crate::db::Db;
+use crate::diagnostics::{byte_size, counted};
 use crate::graph::Placement;
 use crate::sema::expand::Caller;
 use crate::syntax::Span;
@@ -94,15 +94,14 @@ pub(super) fn share(build: &Build, nodes: &[usize]) -> String {
 }
 
 /// Operators offloaded, then SRAM, flash and latency, each against its budget.
-pub fn summary(document: Document<'_>, model: Model) -> String {
-    let db = document.db;
+pub fn summary(db: &dyn Db, model: Model, scheduled: Option<&Scheduled>) -> String {
     let placements = &model.placement(db).placements;
     let count = |wanted| placements.iter().filter(|&&placement| placement == wanted).count();
     let (on_npu, on_cpu) = (count(Placement::Npu), count(Placement::Cpu));
     let (all, target) = (counted(on_npu + on_cpu, "operator"), model.target(db));
     let offloaded = format!("{on_npu} of {all} on {}", target.npu.name());
     let budget = model.limits(db);
-    let build = match document.schedules.current(db, model) {
+    let build = match scheduled {
         Some(Ok(build)) => build,
         Some(Err(BuildError::DoesNotFit(over))) => {
             let (needed, limit) = (byte_size(over.needed), byte_size(over.limit));

@@ -183,7 +183,7 @@ fn definition(document: Document<'_>, id: ItemId) -> String {
     let end = parsed.item.function().map_or(parsed.span.end, |f| parsed.span_of(f.body).start);
     let header: Vec<_> = text[start..end.max(start)].split_whitespace().take(60).collect();
     let facts = match parsed.item.kind {
-        ItemKind::Model(_) => Some(figures::summary(document, Model { unit: document.unit, id })),
+        ItemKind::Model(_) => Some(document.summary(Model { unit: document.unit, id })),
         ItemKind::Weights { .. } => {
             weights_file(db, id.file, id.index).and_then(|file| entry(db, file, ""))
         }

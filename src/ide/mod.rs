@@ -35,6 +35,10 @@ impl<'a> Document<'a> {
         self.file().text(self.db)
     }
 
+    pub fn summary(self, model: Model) -> String {
+        figures::summary(self.db, model, self.schedules.current(self.db, model))
+    }
+
     /// What the name bound at `site` stands for, in the first model that reaches it.
     fn local(self, site: Site) -> Option<(Model, &'a Local)> {
         let models = self.unit.models(self.db).into_iter();

@@ -3,11 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::analysis::build::{Build, BuildError, Job};
+use crate::analysis::build::{Build, Job, Scheduled};
 use crate::analysis::{Diagnostic, Model, Unit};
 use crate::db::Db;
-
-pub type Scheduled = Result<Build, BuildError>;
 
 /// The last result for each model. It counts for as long as the model gives an equal [`Job`], so
 /// a comment keeps the figures, and stale ones are never shown.
@@ -39,15 +37,8 @@ impl Schedules {
         self.0.retain(|&model, _| is_wanted(model));
     }
 
-    /// The errors that only scheduling finds, as far as it has got.
-    pub fn diagnostics(&self, db: &dyn Db, unit: Unit) -> Vec<Diagnostic> {
-        let findings = |model: Model| {
-            Some(match self.current(db, model)? {
-                Ok(build) => model.overspending(db, build),
-                Err(error) => vec![*model.explain(db, error)],
-            })
-        };
-        let all = unit.models(db).into_iter().filter_map(findings).flatten();
-        all.map(|finding| crate::analysis::locate(db, finding)).collect()
+    /// The errors that only compiling finds. None while the model has no current result.
+    pub fn errors(&self, db: &dyn Db, model: Model) -> Vec<Diagnostic> {
+        self.current(db, model).map(|scheduled| model.judge(db, scheduled)).unwrap_or_default()
     }
 }

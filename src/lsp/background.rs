@@ -1,7 +1,5 @@
 //! The work that no keystroke waits for: scheduling models, and noticing changes on disk.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -11,16 +9,14 @@ use super::State;
 use super::publish::refresh_figures;
 use super::workspace::Workspace;
 use crate::analysis::Model;
-use crate::analysis::build::{BuildError, Job};
-use crate::ethosu::host::Host;
-use crate::ide::schedules::Scheduled;
+use crate::analysis::build::{BuildError, Job, Scheduled};
+use crate::ethosu::cache::Cache;
+use crate::ethosu::host::{Host, Monitor};
 
 /// Neovim watches no files for us, so the server looks for itself.
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// Scheduling waits for this pause, since each edit of a burst would only cancel it.
 const QUIET: Duration = Duration::from_millis(10);
-/// Encoded weights are kept for this many builds after their last use: enough to undo an edit.
-const KEPT_BUILDS: u64 = 8;
 #[cfg(target_os = "linux")]
 const LOWEST_PRIORITY: i32 = 19;
 
@@ -42,19 +38,16 @@ pub async fn watch_disk(state: Arc<State>) {
 }
 
 pub async fn keep_scheduled(state: Arc<State>) {
-    let mut encodings = Encodings::default();
     loop {
         state.to_schedule.notified().await;
         while tokio::time::timeout(QUIET, state.to_schedule.notified()).await.is_ok() {}
-        while let Ok(Some((model, job))) = state.with(|workspace| workspace.pending_job()) {
+        while let Ok(Some((model, job, cache))) = state.with(Workspace::pending_job) {
             state.is_cancelled.store(false, Ordering::Relaxed);
-            let (host, running) =
-                (Background { state: state.clone(), encodings: encodings.into() }, job.clone());
+            let (monitor, running) = (state.clone(), job.clone());
             let (sender, receiver) = tokio::sync::oneshot::channel();
-            rayon::spawn(move || _ = sender.send(host.run(&running)));
+            rayon::spawn(move || _ = sender.send(run(&running, &cache, &*monitor)));
             let Ok(finished) = receiver.await else { return };
-            encodings = finished.0;
-            let Some(scheduled) = finished.1 else { break };
+            let Some(scheduled) = finished else { break };
             _ = state.with(|workspace| workspace.schedules.record(model, job, scheduled));
             announce(&state);
         }
@@ -70,60 +63,33 @@ fn announce(state: &State) {
 }
 
 impl Workspace {
-    fn pending_job(&self) -> Option<(Model, Arc<Job>)> {
-        self.open.values().find_map(|open| self.schedules.pending(&self.db, open.unit))
+    fn pending_job(&mut self) -> Option<(Model, Arc<Job>, Arc<Cache>)> {
+        let (model, job) =
+            self.open.values().find_map(|open| self.schedules.pending(&self.db, open.unit))?;
+        Some((model, job, self.caches.entry(model).or_default().clone()))
     }
-}
-
-#[derive(Default)]
-struct Encodings {
-    /// With the build that last used each.
-    entries: HashMap<u128, (Arc<[u8]>, u64)>,
-    build: u64,
-}
-
-struct Background {
-    state: Arc<State>,
-    encodings: RefCell<Encodings>,
 }
 
 struct Cancelled;
 
-impl Background {
-    /// The result, unless an edit came first.
-    fn run(self, job: &Job) -> (Encodings, Option<Scheduled>) {
-        let scheduled = match catch_unwind(AssertUnwindSafe(|| job.run(&self))) {
-            Ok(scheduled) => Some(scheduled),
-            Err(cause) if cause.is::<Cancelled>() => None,
-            Err(_) => {
-                Some(Err(BuildError::Internal("the back end failed; the log has the cause".into())))
-            }
-        };
-        let mut encodings = self.encodings.into_inner();
-        if matches!(scheduled, Some(Ok(_))) {
-            encodings.build += 1;
-            let now = encodings.build;
-            encodings.entries.retain(|_, (_, used)| *used + KEPT_BUILDS >= now);
-        }
-        (encodings, scheduled)
+/// The result, unless an edit came first.
+fn run(job: &Job, cache: &Cache, monitor: &dyn Monitor) -> Option<Scheduled> {
+    let host = Host { cache: Some(cache), monitor };
+    let scheduled = match catch_unwind(AssertUnwindSafe(|| job.run(&host))) {
+        Ok(scheduled) => scheduled,
+        Err(cause) if cause.is::<Cancelled>() => return None,
+        Err(_) => Err(BuildError::Internal("the back end failed; the log has the cause".into())),
+    };
+    // A model that does not fit never reaches its weights, and will need them once it does.
+    if !matches!(scheduled, Err(BuildError::DoesNotFit(_))) {
+        cache.sweep();
     }
+    Some(scheduled)
 }
 
-impl Host for Background {
-    fn load(&self, key: u128) -> Option<Arc<[u8]>> {
-        let Encodings { entries, build } = &mut *self.encodings.borrow_mut();
-        let (bytes, used) = entries.get_mut(&key)?;
-        *used = *build;
-        Some(bytes.clone())
-    }
-
-    fn store(&self, key: u128, bytes: &dyn Fn() -> Vec<u8>) {
-        let Encodings { entries, build } = &mut *self.encodings.borrow_mut();
-        entries.insert(key, (bytes().into(), *build));
-    }
-
+impl Monitor for State {
     fn checkpoint(&self) {
-        if self.state.is_cancelled.load(Ordering::Relaxed) {
+        if self.is_cancelled.load(Ordering::Relaxed) {
             resume_unwind(Box::new(Cancelled));
         }
     }

@@ -8,8 +8,9 @@ use tower_lsp_server::ls_types::{TextDocumentIdentifier, Uri, WorkspaceEdit};
 use super::server::Server;
 use super::workspace::Workspace;
 use crate::analysis::target::target;
-use crate::db::Db;
+use crate::ethosu::host::Host;
 use crate::ethosu::target::board_names;
+use crate::ide::diagnostics::diagnostics;
 use crate::project::Search;
 use crate::report::Report;
 use crate::sema::Location;
@@ -49,10 +50,13 @@ impl Server {
                 .models(document.db)
                 .into_iter()
                 .find(|m| is_meant(m.id.name(document.db)))?;
-            Some(Report::gather(document, model))
+            let scheduled = document.schedules.current(document.db, model);
+            Some(Report::gather(document.db, model, scheduled, &diagnostics(document)))
         };
         let report = self.with_figures(uri, gather).await?;
-        let drawn = tokio::task::spawn_blocking(move || report.map(|report| report.to_html(&())));
+        let drawn = tokio::task::spawn_blocking(move || {
+            report.map(|report| report.to_html(&Host::default()))
+        });
         drawn.await.map_err(|_| Error::internal_error())
     }
 

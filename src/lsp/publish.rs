@@ -95,7 +95,8 @@ impl Workspace {
     }
 
     pub fn diagnostic(&self, document: Document<'_>, found: &Diagnostic) -> lsp::Diagnostic {
-        let range = self.positions(document.file()).range(&shown_at(document, found));
+        let range =
+            self.positions(document.file()).range(&shown_at(document.db, document.file(), found));
         let elsewhere =
             (found.place.file != document.file()).then_some((&found.place, "the cause is here"));
         let related =

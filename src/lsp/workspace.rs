@@ -1,7 +1,8 @@
 //! The open documents and the database behind them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use line_index::LineIndex;
 use salsa::Setter;
@@ -10,8 +11,9 @@ use tower_lsp_server::ls_types::{self as lsp, Uri};
 use super::capabilities::Abilities;
 use super::positions::Positions;
 use crate::analysis::render::lines;
-use crate::analysis::{Settings, Unit};
-use crate::db::{Database, Db, SourceFile};
+use crate::analysis::{Model, Settings, Unit};
+use crate::db::{Database, SourceFile};
+use crate::ethosu::cache::Cache;
 use crate::ide::Document;
 use crate::ide::schedules::Schedules;
 use crate::project::{self, ProjectError};
@@ -24,6 +26,7 @@ use crate::{file_uri, files};
 pub struct Workspace {
     pub db: Database,
     pub schedules: Schedules,
+    pub caches: HashMap<Model, Arc<Cache>>,
     pub abilities: Abilities,
     pub roots: Vec<PathBuf>,
     pub open: BTreeMap<Uri, Open>,
@@ -101,6 +104,7 @@ impl Workspace {
             let path = open.unit.file(&self.db).path(&self.db).to_owned();
             self.db.release(&path);
             self.schedules.retain(|model| model.unit != open.unit);
+            self.caches.retain(|model, _| model.unit != open.unit);
         }
     }
 

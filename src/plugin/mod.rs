@@ -9,19 +9,17 @@ use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 
+use crate::analysis::driver::{Opened, Purpose};
+use crate::analysis::kernels::NO_KERNEL;
 use crate::analysis::render::{printable, render, worth_showing};
-use crate::analysis::{Diagnostic, Model, Unit, locate};
-use crate::cache::Cache;
+use crate::analysis::{Diagnostic, Model, locate};
 use crate::db::Database;
-use crate::diagnostics::{Place, Problem, Severity, rule};
-use crate::engine::reference::Kernel;
+use crate::diagnostics::{Problem, Severity};
+use crate::ethosu::cache::Cache;
+use crate::ethosu::host::Host;
 use crate::files;
 use crate::firmware::rust::{self, Choices, Module, Names};
-use crate::graph::Placement;
 use crate::project::{self, Options, ProjectError, STANDALONE, Search, stem};
-use crate::sema::Finding;
-
-rule!(NO_KERNEL, "no-kernel", Error);
 
 /// Which package to build the models of.
 #[derive(Clone, Copy, Debug)]
@@ -119,12 +117,10 @@ impl Session<'_> {
 
     fn build_file(&mut self, path: &Path, options: &Options) -> Result<(), ProjectError> {
         self.report.inputs.push(files::identity(path));
-        let mut db = Database::default();
-        let unit = Unit::open(&mut db, path, options.settings()?).map_err(ProjectError::new)?;
-        let models = unit.models(&db);
-        let diagnostics = unit.diagnostics(&db, &models);
-        self.report.inputs.extend(db.files_read());
-        self.show(&db, &diagnostics);
+        let opened = Opened::open(path, options.settings()?).map_err(ProjectError::new)?;
+        let (db, models, diagnostics) = (&opened.db, opened.models(), opened.diagnostics());
+        self.report.inputs.extend(opened.files_read());
+        self.show(db, diagnostics);
         if diagnostics.iter().any(Diagnostic::is_error) {
             return Ok(());
         }
@@ -134,16 +130,13 @@ impl Session<'_> {
         let mut names = Names::new(&[]);
         let mut source = String::new();
         for (index, model) in models.into_iter().enumerate() {
-            let name = names.give(model.id.name(&db), "model");
-            match self.module(&db, model, &name, &format!("{}-{index}", stem(path)), options) {
+            let name = names.give(model.id.name(db), "model");
+            match self.module(&opened, model, &name, &format!("{}-{index}", stem(path)), options) {
                 Ok(module) => {
                     source += &module.source;
                     self.outputs.extend(module.files);
                 }
-                Err(findings) => {
-                    let located: Vec<_> = findings.into_iter().map(|f| locate(&db, f)).collect();
-                    self.show(&db, &located);
-                }
+                Err(errors) => self.show(db, &errors),
             }
         }
         self.outputs.insert(format!("{}.rs", stem(path)), source.into());
@@ -152,21 +145,20 @@ impl Session<'_> {
 
     fn module(
         &self,
-        db: &Database,
+        opened: &Opened,
         model: Model,
         module: &str,
         file_prefix: &str,
         options: &Options,
-    ) -> Result<Module, Vec<Finding>> {
-        refuse(model.placeholders(db).into_iter().collect())?;
-        refuse(missing_kernels(db, model))?;
-        let build = model.build(db, &self.cache).map_err(|finding| vec![*finding])?;
-        refuse(model.overspending(db, &build))?;
+    ) -> Result<Module, Vec<Diagnostic>> {
+        let (db, host) = (&opened.db, Host { cache: Some(&self.cache), ..Host::default() });
+        let build = opened.build(model, Purpose::Firmware, &host).accepted()?;
         let source = options.self_test.unwrap_or(false).then(|| model.live_graph(db));
         let link_section = options.link_section.as_deref();
         let choices = Choices { module, file_prefix, link_section, self_test: source.as_ref() };
         rust::generate(&build, &choices).map_err(|error| {
-            vec![Problem::new(&NO_KERNEL, model.site(db), format!("cannot generate code: {error}"))]
+            let message = format!("cannot generate code: {error}");
+            vec![locate(db, Problem::new(&NO_KERNEL, model.site(db), message))]
         })
     }
 
@@ -208,23 +200,4 @@ fn refuse_nearer_settings(model: &Path, package: &Path) -> Result<(), ProjectErr
     let message = format!("the editor would take these settings for `{}`", stem(&model));
     let help = "Cargo takes the package's: move them to `overrides` there";
     Err(project::Place::new(&nearer, "", 0..0).error(message).help(help))
-}
-
-fn refuse(findings: Vec<Finding>) -> Result<(), Vec<Finding>> {
-    if findings.is_empty() { Ok(()) } else { Err(findings) }
-}
-
-/// An error for each layer on the CPU that `avior-rt` cannot compute.
-fn missing_kernels(db: &Database, model: Model) -> Vec<Finding> {
-    let (expansion, placements) = (model.expansion(db), &model.placement(db).placements);
-    let nodes = expansion.graph.nodes.iter().zip(&expansion.origins).zip(placements);
-    let on_cpu = nodes.filter(|(_, placement)| **placement == Placement::Cpu);
-    let findings = on_cpu.filter_map(|((node, origin), _)| {
-        let error = Kernel::prepare(expansion.graph.layer(node)).err()?;
-        let problem = Problem::new(&NO_KERNEL, Place::Operator, error.to_string())
-            .label("this must run on the CPU")
-            .help("replace the layer, or use `avior build` with TensorFlow Lite Micro");
-        Some(origin.locate(problem))
-    });
-    findings.collect()
 }

@@ -63,7 +63,7 @@ pub(super) fn arena(layers: &[LayerRow], measured: &Measured) -> String {
 }
 
 /// The least latency for each amount of SRAM, with this build marked.
-pub(super) fn trade(measured: &Measured, host: &dyn Host) -> String {
+pub(super) fn trade(measured: &Measured, host: &Host<'_>) -> String {
     let curve = measured.job.sram_curve(host).into_iter();
     let points: Vec<(u64, u64)> =
         curve.map(|point| (point.sram_bytes.into(), point.cycles)).collect();

@@ -8,14 +8,15 @@ use std::sync::Arc;
 
 use line_index::TextSize;
 
-use crate::analysis::build::Job;
+use crate::analysis::build::{Job, Scheduled};
 use crate::analysis::render::{lines, printable};
 use crate::analysis::{Diagnostic, Model};
+use crate::db::Db;
 use crate::diagnostics::{Severity, byte_size, grouped};
 use crate::ethosu::host::Host;
 use crate::graph::Placement;
-use crate::ide::diagnostics::{diagnostics, full_message, shown_at};
-use crate::ide::{Document, figures};
+use crate::ide::diagnostics::{full_message, shown_at};
+use crate::ide::figures;
 use crate::sema::expand::Caller;
 
 /// All that the page shows, apart from the database, so that it can be drawn in the background.
@@ -52,18 +53,21 @@ struct Measured {
 }
 
 impl Report {
-    pub fn gather(document: Document<'_>, model: Model) -> Self {
-        let db = document.db;
-        let (expansion, build) = (model.expansion(db), document.schedules.build(db, model));
-        let line_at =
-            |offset| lines(db, document.file()).line_col(TextSize::new(offset as u32)).line + 1;
+    pub fn gather(
+        db: &dyn Db,
+        model: Model,
+        scheduled: Option<&Scheduled>,
+        diagnostics: &[Diagnostic],
+    ) -> Self {
+        let (expansion, file) = (model.expansion(db), model.unit.file(db));
+        let build = scheduled.and_then(|scheduled| scheduled.as_ref().ok());
+        let line_at = |offset| lines(db, file).line_col(TextSize::new(offset as u32)).line + 1;
         let nodes = expansion.graph.nodes.iter().zip(&expansion.origins).enumerate();
         let layers: Vec<_> = nodes
             .map(|(index, (node, origin))| {
                 let outermost =
                     Caller::chain(&origin.caller).last().map_or(origin.call, |caller| caller.call);
-                let site =
-                    if outermost.item.file == document.file() { outermost } else { model.site(db) };
+                let site = if outermost.item.file == file { outermost } else { model.site(db) };
                 let facts = build.map(|build| &build.compiled.nodes[index]);
                 LayerRow {
                     name: node.name.clone(),
@@ -81,8 +85,8 @@ impl Report {
                 }
             })
             .collect();
-        let remark = |found: Diagnostic| {
-            (found.severity, line_at(shown_at(document, &found).start), full_message(&found))
+        let remark = |found: &Diagnostic| {
+            (found.severity, line_at(shown_at(db, file, found).start), full_message(found))
         };
         let measured = build.zip(model.job(db)).map(|(build, job)| Measured {
             job: job.clone(),
@@ -93,16 +97,16 @@ impl Report {
         });
         Self {
             name: expansion.graph.name.clone(),
-            summary: figures::summary(document, model),
-            source: document.text().to_owned(),
-            remarks: diagnostics(document).into_iter().map(remark).collect(),
+            summary: figures::summary(db, model, scheduled),
+            source: file.text(db).to_owned(),
+            remarks: diagnostics.iter().map(remark).collect(),
             diagram: diagram::Diagram::of(expansion, line_at(model.site(db).locate(db).span.start)),
             layers,
             measured,
         }
     }
 
-    pub fn to_html(&self, host: &dyn Host) -> String {
+    pub fn to_html(&self, host: &Host<'_>) -> String {
         let sections = [
             ("Diagnostics", self.remarks()),
             (

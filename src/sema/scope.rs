@@ -6,7 +6,6 @@ use super::source::{Heading, Role, outline};
 use super::{Finding, ItemId};
 use crate::db::{Db, SourceFile, WeightsFile};
 use crate::diagnostics::{LIMIT_EXCEEDED, Problem, rule};
-use crate::files;
 use crate::syntax::tree::{ItemKind, Node};
 use crate::tensor::DType;
 
@@ -114,8 +113,8 @@ fn unreadable(db: &dyn Db, file: SourceFile) -> Option<String> {
 
 /// The file that a `use` line names, unless its path has a syntax error.
 pub fn used_file(db: &dyn Db, line: &Heading) -> Option<SourceFile> {
-    let path = files::beside(line.id.file.path(db), &line.name);
-    matches!(line.id.syntax(db)[line.node], Node::Text(_)).then(|| db.source(&path))
+    matches!(line.id.syntax(db)[line.node], Node::Text(_))
+        .then(|| db.source_beside(line.id.file, &line.name))
 }
 
 #[salsa::tracked(returns(deref))]
@@ -150,7 +149,7 @@ pub fn weights_file(db: &dyn Db, file: SourceFile, index: usize) -> Option<Weigh
     let item = super::source::item(db, file, index)?;
     let ItemKind::Weights { path, .. } = item.kind else { return None };
     let Node::Text(path) = &item[path] else { return None };
-    Some(db.weights(&files::beside(file.path(db), path)))
+    Some(db.weights_beside(file, path))
 }
 
 /// The error of a `weights` item whose file cannot be read.

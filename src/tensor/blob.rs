@@ -6,8 +6,6 @@ use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 
-use crate::digest::digest;
-
 #[derive(Clone)]
 pub struct Blob {
     bytes: Bytes,
@@ -26,7 +24,7 @@ impl Blob {
 
     /// The same in every process, so it can key a cache on disk.
     fn content_hash(&self) -> u128 {
-        *self.hash.get_or_init(|| digest(&self.bytes))
+        *self.hash.get_or_init(|| xxhash_rust::xxh3::xxh3_128(&self.bytes))
     }
 }
 

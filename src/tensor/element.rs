@@ -5,8 +5,6 @@ use std::hash::{Hash, Hasher};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use crate::digest::digest;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum DType {
     Bool,
@@ -193,7 +191,7 @@ impl Quantization {
         Self(Arc::new(Parameters {
             has_usable_scales: scales.iter().all(|&scale| Self::is_usable_scale(scale)),
             zero_point_extremes: extremes.map(|zero| zero.copied().unwrap_or(0)),
-            hash: digest(&bytes.concat()),
+            hash: xxhash_rust::xxh3::xxh3_128(&bytes.concat()),
             scales,
             zero_points,
             axis,

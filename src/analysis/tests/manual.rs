@@ -25,8 +25,8 @@ fn broken_rules(text: &str, needs_values: bool) -> Vec<&'static str> {
     if !diagnostics.iter().any(|found| found.is_error()) {
         for model in fixture.unit.models(db) {
             let unbuilt = model.placeholders(db).filter(|_| needs_values);
-            let findings = model.measure(db, &()).findings.into_iter().chain(unbuilt);
-            diagnostics.extend(findings.map(|finding| locate(db, finding)));
+            diagnostics.extend(model.judge(db, &model.compile(db, &Default::default())));
+            diagnostics.extend(unbuilt.map(|finding| locate(db, finding)));
         }
     }
     diagnostics.iter().map(|found| found.rule.name).collect()

@@ -69,7 +69,8 @@ fn addressing_costs_no_time() {
     assert_eq!(fixture.summary(), [""; 0]);
     let graph = &fixture.model().expansion(&fixture.db).graph;
     let placements = vec![Placement::Npu; graph.nodes.len()];
-    let compiled = compile(graph, &placements, &Target::standard(Npu::U55_128), &()).unwrap();
+    let compiled =
+        compile(graph, &placements, &Target::standard(Npu::U55_128), &Default::default()).unwrap();
     let busy = graph.nodes.iter().zip(&compiled.nodes).filter(|(_, facts)| facts.cycles > 0);
     assert_eq!(busy.map(|(node, _)| node.op.name()).collect::<Vec<_>>(), ["max_pool2d"; 3]);
 }

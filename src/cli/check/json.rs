@@ -5,9 +5,9 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use crate::analysis::build::Build;
+use crate::analysis::driver::Opened;
 use crate::analysis::render::line_and_column;
 use crate::analysis::{Diagnostic, Model};
-use crate::cli::open::Opened;
 use crate::db::Db;
 use crate::ethosu::binary::Layout;
 use crate::sema::scope::UNREADABLE_FILE;
@@ -30,8 +30,8 @@ pub fn report(opened: &Opened, builds: &[Option<Build>], diagnostics: &[Diagnost
             "help": diagnostic.help,
         })
     });
-    let models = opened.models.iter().zip(builds);
-    let operators = models.flat_map(|(&model, build)| operators(db, model, build.as_ref()));
+    let models = opened.models().into_iter().zip(builds);
+    let operators = models.flat_map(|(model, build)| operators(db, model, build.as_ref()));
     json!({
         "version": VERSION,
         "diagnostics": diagnostics.collect::<Vec<_>>(),

@@ -5,11 +5,12 @@ use super::deny::Deny;
 use super::open::ModelArguments;
 use super::progress::Progress;
 use super::{Failure, Outcome, output};
-use crate::analysis::build::Measured;
+use crate::analysis::driver::{Built, Purpose};
 use crate::analysis::render::printable;
-use crate::analysis::{Diagnostic, Model, locate};
+use crate::analysis::{Diagnostic, Model};
 use crate::db::Db;
 use crate::diagnostics::counted;
+use crate::ethosu::host::Host;
 use crate::graph::Placement;
 use crate::import;
 
@@ -58,21 +59,22 @@ impl Check {
             super::fix::apply_exact_fixes(&mut opened)?;
         }
         let db = &opened.db;
-        let mut diagnostics = opened.diagnostics();
+        let mut diagnostics = opened.diagnostics().to_vec();
         // Scheduling is needed to judge a budget, and for the layouts in JSON.
-        let builds = opened.models.iter().map(|&model| {
+        let builds = opened.models().into_iter().map(|model| {
             let is_wanted = self.format == Format::Json || model.has_limits(db);
             let is_needed = is_wanted && model.job(db).is_some();
-            let Measured { build, findings } =
-                is_needed.then(|| model.measure(db, &Progress::new(&())))?;
-            diagnostics.extend(findings.into_iter().map(|finding| locate(db, finding)));
-            build
+            let host = Host { cache: None, monitor: &Progress::new() };
+            let Built { scheduled, errors } =
+                is_needed.then(|| opened.build(model, Purpose::Measure, &host))?;
+            diagnostics.extend(errors);
+            scheduled?.ok()
         });
         let builds: Vec<_> = builds.collect();
         match self.format {
             Format::Text => {
                 opened.show(&diagnostics)?;
-                opened.models.iter().for_each(|&model| output::result(&table(db, model)));
+                opened.models().into_iter().for_each(|model| output::result(&table(db, model)));
             }
             Format::Json => {
                 output::result(&format!("{:#}", json::report(&opened, &builds, &diagnostics)));

@@ -19,7 +19,7 @@ impl Labels {
         let read = || {
             let output = &graph[*graph.outputs.first().ok_or("the model has no output")?].ty;
             let bytes = files::read(path)?;
-            let values = match files::decode(bytes.to_vec()) {
+            let values = match files::decode(&bytes) {
                 Ok(text) => from_text(&text)?,
                 Err(_) => from_array(&npy::read(&bytes)?, samples)?,
             };

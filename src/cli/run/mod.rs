@@ -8,10 +8,11 @@ use super::open::ModelArguments;
 use super::progress::Progress;
 use super::{Failure, Outcome, destination, output};
 use crate::analysis::Diagnostic;
+use crate::analysis::driver::Purpose;
 use crate::analysis::render::printable;
 use crate::diagnostics::counted;
 use crate::engine::{self, npu, reference};
-use crate::ethosu::host::Host;
+use crate::ethosu::host::Monitor;
 use crate::ethosu::target::Target;
 use crate::formats::npy;
 use crate::graph::{Graph, TensorId};
@@ -95,7 +96,7 @@ impl Run {
             opened.checked(|found| self.engine == Engine::Npu || Diagnostic::is_error(found))?;
         opened.show_findings(model.placeholders(&opened.db))?;
         Ok(match self.engine {
-            Engine::Npu => opened.build(model, &())?.compiled.graph,
+            Engine::Npu => opened.binary(model, Purpose::Run, None)?.compiled.graph,
             Engine::Reference => model.live_graph(&opened.db),
         })
     }
@@ -159,7 +160,7 @@ impl Run {
                 .map(|mut e| Box::new(move |x: &[&[u8]]| e.run(x)) as _)?,
         };
         let mut results = vec![Vec::new(); graph.outputs.len()];
-        let progress = Progress::new(&());
+        let progress = Progress::new();
         for (done, sample) in (0..).zip(samples.iter()) {
             progress.progress("Running", done, samples.count() as u64);
             results.iter_mut().zip(inference(&sample)?).for_each(|(all, one)| all.extend(one));

@@ -38,8 +38,9 @@ impl Trial {
         let is_sound = fixture.diagnostics().iter().all(|found| !found.is_error());
         assert!(is_sound, "{}", fixture.rendered());
         let (db, model) = (&fixture.db, fixture.model());
-        let build =
-            model.build(db, &()).unwrap_or_else(|error| panic!("{}\n{text}", error.message));
+        let build = model
+            .compile(db, &Default::default())
+            .unwrap_or_else(|error| panic!("{error:?}\n{text}"));
         let (compiled, placements) = (build.compiled.graph, model.placement(db).placements.clone());
         let operations = build.inspection.feature_maps.len();
         Self { source: model.live_graph(db), operations, compiled, placements, text }

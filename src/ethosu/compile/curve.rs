@@ -33,7 +33,7 @@ pub fn sram_curve(
     graph: &Graph,
     placements: &[Placement],
     target: &Target,
-    host: &dyn Host,
+    host: &Host<'_>,
 ) -> Result<Vec<CurvePoint>, CompileError> {
     let blame = |cause| CompileError::new(graph, cause);
     let program =

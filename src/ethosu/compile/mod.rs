@@ -25,7 +25,7 @@ pub fn compile(
     graph: &Graph,
     placements: &[Placement],
     target: &Target,
-    host: &dyn Host,
+    host: &Host<'_>,
 ) -> Result<Compiled, CompileError> {
     let blame = |cause| CompileError::new(graph, cause);
     let attempt = |frugal| {
@@ -64,7 +64,7 @@ impl Prepared {
         placements: &[Placement],
         target: &Target,
         frugal: bool,
-        host: &dyn Host,
+        host: &Host<'_>,
     ) -> Result<Self, BackendError> {
         refuse_huge_feature_maps(graph, placements)?;
         let segments = partition::segments(graph, placements);

@@ -44,7 +44,7 @@ fn sketch() -> Graph {
 #[test]
 fn a_sketch_has_facts_and_its_pad_is_free() {
     let target = Target::standard(Npu::U55_128);
-    let compiled = compile(&sketch(), &[Placement::Npu; 2], &target, &()).unwrap();
+    let compiled = compile(&sketch(), &[Placement::Npu; 2], &target, &Default::default()).unwrap();
     assert!(compiled.estimated);
     assert_eq!(compiled.nodes[0], NodeFacts { layouts: vec![None], ..NodeFacts::default() });
     let convolution = &compiled.nodes[1];
@@ -61,20 +61,20 @@ fn a_sketch_has_facts_and_its_pad_is_free() {
 #[test]
 fn an_arena_that_is_too_small_names_the_node() {
     let target = Target { arena_budget: Some(100), ..Target::standard(Npu::U55_128) };
-    let error = compile(&sketch(), &[Placement::Npu; 2], &target, &()).unwrap_err();
+    let error = compile(&sketch(), &[Placement::Npu; 2], &target, &Default::default()).unwrap_err();
     assert_eq!(error.node, Some((1, "y".to_owned())));
 }
 
 #[test]
 fn each_point_of_the_curve_is_what_its_limit_builds() {
     let (graph, placements, target) = (sketch(), [Placement::Npu; 2], Target::default());
-    let curve = sram_curve(&graph, &placements, &target, &()).unwrap();
+    let curve = sram_curve(&graph, &placements, &target, &Default::default()).unwrap();
     assert!(curve.len() > 1);
     assert!(curve.is_sorted_by(|a, b| a.sram_bytes < b.sram_bytes && a.cycles > b.cycles));
     for point in curve {
         let target = Target { arena_cache_size: Some(point.limit), ..target.clone() };
         assert_eq!(
-            compile(&graph, &placements, &target, &()).unwrap().arena_bytes,
+            compile(&graph, &placements, &target, &Default::default()).unwrap().arena_bytes,
             point.sram_bytes
         );
     }

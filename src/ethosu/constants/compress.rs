@@ -4,21 +4,21 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::hash::Hash;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
+use rayon::iter::{ParallelBridge, ParallelIterator};
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::digest::{intact, with_checksum};
 use crate::ethosu::codec;
 use crate::ethosu::error::BackendError;
-use crate::ethosu::host::Host;
+use crate::ethosu::host::{Host, Monitor};
 use crate::ethosu::program::Weights;
 use crate::ethosu::u55::{Channels, WeightOrder};
 
 /// Part of every cache key. Change it whenever the same request would give other bytes.
 const FORMAT: (&str, u32) = (env!("CARGO_PKG_VERSION"), 2);
-/// Fewer weights than this are done before a second thread has started.
+/// Fewer weights than this take less time to compress than the threads take to start.
 const PARALLEL_THRESHOLD: u64 = 16384;
 
 /// The weights of one operation.
@@ -40,7 +40,7 @@ pub enum Stream {
 /// The streams of each request, which is given with its source node.
 pub fn compress_all(
     requests: &[(usize, Request<'_>)],
-    host: &dyn Host,
+    host: &Host<'_>,
 ) -> Result<Vec<Vec<Stream>>, BackendError> {
     let keys: Vec<_> = requests.iter().map(|(_, request)| request.key()).collect();
     let mut known = HashMap::new();
@@ -56,7 +56,7 @@ pub fn compress_all(
         });
     }
     let sizes: Vec<_> = jobs.iter().map(|job| job.1.order.length(job.1.weights, job.2)).collect();
-    let streams = largest_first(&sizes, host, |job| {
+    let streams = largest_first(&sizes, host.monitor, |job| {
         let (node, request, channels) = jobs[job];
         let codes = request.order.arrange(request.weights, channels);
         let codes = codes.map_err(|reason| BackendError::Unsupported { node, reason })?;
@@ -64,7 +64,9 @@ pub fn compress_all(
     });
     let streams = streams.into_iter().collect::<Result<Vec<_>, BackendError>>()?;
     for (key, jobs) in missing {
-        host.store(key, &|| pack(&streams[jobs.clone()]));
+        if let Some(cache) = host.cache {
+            cache.store(key, streams[jobs.clone()].to_vec());
+        }
         known.insert(key, streams[jobs].iter().cloned().map(Stream::Compressed).collect());
     }
     Ok(keys.iter().map(|key| known[key].clone()).collect())
@@ -77,76 +79,37 @@ impl Request<'_> {
         hasher.digest128()
     }
 
-    fn without_compressing(&self, key: u128, host: &dyn Host) -> Option<Vec<Stream>> {
+    fn without_compressing(&self, key: u128, host: &Host<'_>) -> Option<Vec<Stream>> {
         if self.weights.data.is_none() {
             let estimate =
                 |&channels| Stream::Estimated(self.order.likely_bytes(self.weights, channels));
             return Some(self.streams.iter().map(estimate).collect());
         }
-        unpack(&host.load(key)?).filter(|streams| streams.len() == self.streams.len())
+        Some(host.cache?.load(key)?.into_iter().map(Stream::Compressed).collect())
     }
 }
 
-/// A cache entry: each stream after its length, and then a checksum.
-fn pack(streams: &[Arc<[u8]>]) -> Vec<u8> {
-    let mut entry = Vec::new();
-    for stream in streams {
-        entry.extend((stream.len() as u64).to_le_bytes());
-        entry.extend_from_slice(stream);
-    }
-    with_checksum(entry)
-}
-
-/// `None` for a damaged entry, which is then made again.
-fn unpack(entry: &[u8]) -> Option<Vec<Stream>> {
-    let mut rest = intact(entry)?;
-    let mut streams = Vec::new();
-    while let Some((length, tail)) = rest.split_first_chunk() {
-        let stream;
-        (stream, rest) = tail.split_at_checked(u64::from_le_bytes(*length).try_into().ok()?)?;
-        streams.push(Stream::Compressed(stream.into()));
-    }
-    Some(streams)
-}
-
-/// Runs one job per size on all threads. The calling thread works too, and asks the host between
-/// jobs whether to go on.
-fn largest_first<T: Send + Sync>(
+/// Runs one job for each size, and gives the results in that order. The largest start first, so
+/// that the threads end together.
+fn largest_first<T: Send>(
     sizes: &[u64],
-    host: &dyn Host,
+    monitor: &dyn Monitor,
     work: impl Fn(usize) -> T + Sync,
 ) -> Vec<T> {
-    /// Empties the queue when a cancellation unwinds, so that the other threads stop as well.
-    struct Queue<'a>(&'a AtomicUsize);
-    impl Drop for Queue<'_> {
-        fn drop(&mut self) {
-            self.0.store(usize::MAX / 2, Ordering::Relaxed);
-        }
-    }
-
     let mut order: Vec<_> = (0..sizes.len()).collect();
     order.sort_by_key(|&job| Reverse(sizes[job]));
-    let results: Vec<_> = sizes.iter().map(|_| OnceLock::new()).collect();
-    let next = AtomicUsize::new(0);
     let (total, done) = (sizes.iter().sum::<u64>(), AtomicU64::new(0));
-    let report = || host.progress("Compressing weights", done.load(Ordering::Relaxed), total);
-    let drain = |checkpoint: &dyn Fn()| {
-        let queue = Queue(&next);
-        while let Some(&job) = order.get(queue.0.fetch_add(1, Ordering::Relaxed)) {
-            checkpoint();
-            results[job].get_or_init(|| work(job));
-            done.fetch_add(sizes[job], Ordering::Relaxed);
-        }
+    let run = |job: usize| {
+        monitor.progress("Compressing weights", done.load(Ordering::Relaxed), total);
+        let result = work(job);
+        done.fetch_add(sizes[job], Ordering::Relaxed);
+        (job, result)
     };
-    if total < PARALLEL_THRESHOLD {
-        drain(&report);
+    let mut results: Vec<_> = if total < PARALLEL_THRESHOLD {
+        order.into_iter().map(run).collect()
     } else {
-        rayon::in_place_scope(|scope| {
-            for _ in 1..rayon::current_num_threads().min(sizes.len()) {
-                scope.spawn(|_| drain(&|| ()));
-            }
-            drain(&report);
-        });
-    }
-    results.into_iter().map(|result| result.into_inner().expect("every job has run")).collect()
+        order.into_iter().par_bridge().map(run).collect()
+    };
+    results.sort_by_key(|&(job, _)| job);
+    results.into_iter().map(|(_, result)| result).collect()
 }

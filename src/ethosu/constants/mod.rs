@@ -13,7 +13,7 @@ use super::schedule::Schedule;
 use super::schedule::emission::{Constants, Streams};
 use super::u55::{self, Channels, WeightOrder};
 
-pub fn gather(schedule: &Schedule<'_>, host: &dyn Host) -> Result<Constants, BackendError> {
+pub fn gather(schedule: &Schedule<'_>, host: &Host<'_>) -> Result<Constants, BackendError> {
     let workload = schedule.workload;
     let mut pool = Pool::default();
     let streams = add_streams(schedule, host, &mut pool)?;
@@ -35,7 +35,7 @@ pub fn gather(schedule: &Schedule<'_>, host: &dyn Host) -> Result<Constants, Bac
 
 fn add_streams(
     schedule: &Schedule<'_>,
-    host: &dyn Host,
+    host: &Host<'_>,
     pool: &mut Pool,
 ) -> Result<Vec<Vec<Streams>>, BackendError> {
     let (npu, tasks) = (schedule.target.npu, schedule.workload.tasks.len());

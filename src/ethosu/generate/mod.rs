@@ -20,7 +20,7 @@ use super::target::Target;
 pub fn generate(
     program: &Program,
     target: &Target,
-    host: &dyn Host,
+    host: &Host<'_>,
 ) -> Result<Binary, BackendError> {
     let workload = Workload::new(program, target, host.memo())?;
     let schedule = Schedule::new(&workload, target, host)?;

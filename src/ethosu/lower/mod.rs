@@ -132,7 +132,7 @@ pub fn lower(
     segments: &[Segment],
     shared: &[bool],
     frugal: bool,
-    host: &dyn Host,
+    host: &Host<'_>,
 ) -> Result<Lowered, BackendError> {
     refuse_huge_placeholders(graph)?;
     let mut builder = Builder::new(graph, shared.to_vec(), false);
@@ -154,7 +154,7 @@ fn lower_run(
     graph: &Graph,
     nodes: &[usize],
     shared: &[bool],
-    host: &dyn Host,
+    host: &Host<'_>,
 ) -> Result<(), BackendError> {
     builder.start_run();
     let roles = chains::roles(graph, nodes, shared);

@@ -18,18 +18,18 @@ pub fn outputs(operation: &Operation, inputs: &[Constant], memo: Option<&Memo>) 
     unplaced.views_mut().for_each(|view| view.buffer = BufferId(0));
     let found = memo.answer((unplaced, listed(inputs)), || listed(&find(operation, inputs)));
     let mut constants = vec![None; operation.output.shape.c as usize];
-    for &[channel, stored] in found.as_chunks().0 {
+    for (channel, stored) in found {
         constants[channel as usize] = Some(stored);
     }
     constants
 }
 
-/// The constant channels as flat pairs of index and value, for the cache.
-fn listed(constants: &[Constant]) -> Vec<i32> {
+/// Each channel that is constant, with its value.
+fn listed(constants: &[Constant]) -> Vec<(u32, i32)> {
     let mut list = Vec::new();
     for (channel, constant) in constants.iter().enumerate() {
         if let Some(stored) = *constant {
-            list.extend([channel as i32, stored]);
+            list.push((channel as u32, stored));
         }
     }
     list

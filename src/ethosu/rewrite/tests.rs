@@ -20,7 +20,7 @@ fn improved_for(original: &Program, target: &Target) -> Program {
     let mut program = original.clone();
     super::run(PASSES, &mut program, target, None);
     let input = Random(7).bytes(original.buffer(original.inputs[0]).bytes());
-    let binary = generate(&program, target, &()).unwrap();
+    let binary = generate(&program, target, &Default::default()).unwrap();
     assert!(run(&program, &binary, &input) == Ok(evaluate(original, &input)));
     program
 }
@@ -109,7 +109,8 @@ fn the_halves_of_a_large_buffer_take_turns() {
     let run = operations(&mut program);
     *run =
         run.iter().flat_map(|whole| [(whole.clone(), 0), (whole.clone(), 16)]).map(half).collect();
-    let arena = generate(&improved(&program), &Target::default(), &()).unwrap().arena_bytes;
+    let arena =
+        generate(&improved(&program), &Target::default(), &Default::default()).unwrap().arena_bytes;
     assert!(arena < 40_000, "{arena}");
 }
 

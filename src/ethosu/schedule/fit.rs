@@ -31,7 +31,7 @@ impl Fit {
     pub fn new(
         workload: &Workload<'_>,
         target: &Target,
-        host: &dyn Host,
+        host: &Host<'_>,
     ) -> Result<Self, BackendError> {
         let search =
             Search { workload, target, host, limit: target.arena_limit().unwrap_or(u64::MAX) };
@@ -90,7 +90,7 @@ impl Fit {
 struct Search<'a> {
     workload: &'a Workload<'a>,
     target: &'a Target,
-    host: &'a dyn Host,
+    host: &'a Host<'a>,
     /// Of the arena.
     limit: u64,
 }

@@ -6,7 +6,6 @@ use std::mem::{Discriminant, discriminant};
 
 use rustc_hash::FxHashMap;
 
-use crate::digest::digest;
 use crate::ethosu::memo::Memo;
 use crate::ethosu::program::{
     BufferId, Elementwise, Function, Kernel, Pooling, Scale, Shape, View, Window,
@@ -26,7 +25,8 @@ pub struct Forecasts<'a> {
 
 impl<'a> Forecasts<'a> {
     pub fn new(target: &Target, memo: Option<&'a Memo>) -> Self {
-        let memo = memo.map(|memo| (memo, digest(format!("{target:?}").as_bytes())));
+        let memo =
+            memo.map(|memo| (memo, xxhash_rust::xxh3::xxh3_128(format!("{target:?}").as_bytes())));
         Self { known: RefCell::default(), memo }
     }
 
@@ -39,7 +39,7 @@ impl<'a> Forecasts<'a> {
             let sides = |(Block { shape, .. }, _): (Block, f64)| {
                 [shape.h, shape.w, shape.c].map(u32::cast_signed)
             };
-            let found =
+            let found: Vec<i32> =
                 memo.answer((target, question), || search().into_iter().flat_map(sides).collect());
             let [h, w, c] = found.as_array()?.map(i32::cast_unsigned);
             work.with_block(Shape::new(h, w, c))

@@ -75,7 +75,7 @@ impl<'a> Grouping<'a> {
         target: &'a Target,
         layouts: &'a Layouts,
         region: Region,
-        host: &dyn Host,
+        host: &Host<'_>,
     ) -> Self {
         let whole =
             |id: BufferId| match region == Region::FastScratch && workload.usages[id.0].public {
@@ -159,7 +159,7 @@ impl<'a> Grouping<'a> {
     pub fn quickest(
         &mut self,
         limit: u64,
-        host: &dyn Host,
+        host: &Host<'_>,
     ) -> Result<Option<(Vec<Group>, f64)>, BackendError> {
         // For each point: the cycles up to it, and the cascade and stripe height that end there.
         let mut paths: Vec<(f64, Option<(usize, u32)>)> = vec![(0.0, None)];

@@ -98,7 +98,7 @@ impl<'a> Schedule<'a> {
     pub fn new(
         workload: &'a Workload<'a>,
         target: &'a Target,
-        host: &dyn Host,
+        host: &Host<'_>,
     ) -> Result<Self, BackendError> {
         let fit = Fit::new(workload, target, host)?;
         let placed = fit.placed(workload, target);
@@ -119,7 +119,7 @@ impl<'a> Schedule<'a> {
         &mut self,
         placed: Vec<Option<PlacedTask<'a>>>,
         ceiling: Option<u64>,
-        host: &dyn Host,
+        host: &Host<'_>,
     ) -> Result<(), BackendError> {
         let (workload, target) = (self.workload, self.target);
         let space = self.memory.space(self.fast_region(), workload.duration());

@@ -100,7 +100,7 @@ impl Workspace {
         let positions = self.positions(document.file());
         let mut found = diagnostics(document);
         found.retain(|diagnostic| {
-            let range = positions.range(&shown_at(document, diagnostic));
+            let range = positions.range(&shown_at(document.db, document.file(), diagnostic));
             range.start.line <= params.range.end.line && params.range.start.line <= range.end.line
         });
         let actions = found.iter().flat_map(|diagnostic| {

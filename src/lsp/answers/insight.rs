@@ -33,7 +33,7 @@ impl Workspace {
         let (db, document) = (&self.db, self.document(uri)?);
         let lenses = document.unit.models(db).into_iter().map(|model| {
             let arguments = vec![uri.as_str().into(), model.id.name(db).into()];
-            let title = figures::summary(document, model);
+            let title = document.summary(model);
             CodeLens {
                 range: self.positions(document.file()).range(&model.site(db).locate(db).span),
                 command: Some(Command::new(title, SHOW_REPORT.to_owned(), Some(arguments))),

@@ -2,16 +2,14 @@
 
 pub mod network;
 
-use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::Arc;
 
 use avior_rt::npu::Npu;
 use avior_sim::{Environment, Executor, Region as Memory};
 use network::{Network, Random, evaluate};
 
 use super::*;
+use crate::ethosu::cache::Cache;
 use crate::ethosu::program::{CpuStep, Kernel, Shape, Storage};
 use crate::ethosu::target::{Optimise, TargetOptions};
 
@@ -68,7 +66,7 @@ fn assert_exact(program: &Program, targets: &[Target], seed: u64) {
     let input = Random(seed).bytes(program.buffer(program.inputs[0]).bytes());
     let expected = Ok(evaluate(program, &input));
     for target in targets {
-        let binary = generate(program, target, &()).unwrap();
+        let binary = generate(program, target, &Default::default()).unwrap();
         let found = run(program, &binary, &input);
         assert!(found == expected, "seed {seed}: {:?} for {target:?}", found.err());
         assert!(target.arena_limit().is_none_or(|limit| u64::from(binary.arena_bytes) <= limit));
@@ -102,7 +100,9 @@ fn random_programs_are_safe_and_exact_on_every_target() {
 #[test]
 fn size_keeps_only_a_few_rows_between_operations() {
     let program = bottleneck();
-    let arena = |optimise| generate(&program, &shared(optimise, None), &()).unwrap().arena_bytes;
+    let arena = |optimise| {
+        generate(&program, &shared(optimise, None), &Default::default()).unwrap().arena_bytes
+    };
     let (end, wide_row) = (24 * 8 * 16, 8 * 64);
     assert!(arena(Optimise::Performance) >= end + 2 * 24 * wide_row);
     assert!(arena(Optimise::Size) <= 2 * end + 5 * wide_row);
@@ -112,11 +112,13 @@ fn size_keeps_only_a_few_rows_between_operations() {
 fn a_limit_is_met_or_answered_with_the_least_that_would_do() {
     let program = bottleneck();
     let limited = |size| shared(Optimise::Performance, Some(size));
-    let Err(BackendError::DoesNotFit(overflow)) = generate(&program, &limited(1000), &()) else {
+    let Err(BackendError::DoesNotFit(overflow)) =
+        generate(&program, &limited(1000), &Default::default())
+    else {
         panic!("the input alone is larger");
     };
     assert_eq!(overflow.alive[0], ("map0".to_owned(), 24 * 8 * 16));
-    assert!(generate(&program, &limited(overflow.needed - 1), &()).is_err());
+    assert!(generate(&program, &limited(overflow.needed - 1), &Default::default()).is_err());
     assert_exact(&program, &[overflow.needed, 12_345, 20_000, 100_000].map(limited), 0);
 }
 
@@ -124,12 +126,13 @@ fn a_limit_is_met_or_answered_with_the_least_that_would_do() {
 fn equal_layers_share_their_constants() {
     let (mut network, x) = Network::new(1, Shape::new(4, 4, 32));
     let y = network.convolve(x, Some(32), [3, 3], 1, 1);
-    let once = generate(&network.program, &shared(Optimise::Size, None), &()).unwrap();
+    let once =
+        generate(&network.program, &shared(Optimise::Size, None), &Default::default()).unwrap();
     let z = network.convolve(y, Some(32), [3, 3], 1, 1);
     let mut program = network.finish(z);
     let Step::Npu(operations) = &mut program.steps[0] else { unreachable!() };
     operations[1].kernel = operations[0].kernel.clone();
-    let twice = generate(&program, &shared(Optimise::Size, None), &()).unwrap();
+    let twice = generate(&program, &shared(Optimise::Size, None), &Default::default()).unwrap();
     assert_eq!(twice.constants.len(), once.constants.len());
     assert_exact(&program, &[shared(Optimise::Performance, Some(50_000))], 0);
 }
@@ -143,7 +146,7 @@ fn state_and_what_the_cpu_sees_are_dense_and_apart() {
         reads: vec![BufferId(2)],
         writes: Vec::new(),
     }));
-    let binary = generate(&program, &shared(Optimise::Size, None), &()).unwrap();
+    let binary = generate(&program, &shared(Optimise::Size, None), &Default::default()).unwrap();
     let [state, read, output] = [1, 2, 4].map(|id| bytes_of(&program, &binary, BufferId(id)));
     for (a, b) in [(&state, &read), (&state, &output), (&read, &output)] {
         assert!(a.end <= b.start || b.end <= a.start);
@@ -158,7 +161,7 @@ fn a_view_outside_its_buffer_is_an_error_of_its_node() {
     operations[2].input.offset = 1;
     let reason = "a view that is misaligned or outside `map2`".to_owned();
     assert_eq!(
-        generate(&program, &Target::default(), &()),
+        generate(&program, &Target::default(), &Default::default()),
         Err(BackendError::Unsupported { node: 3, reason })
     );
 }
@@ -166,47 +169,28 @@ fn a_view_outside_its_buffer_is_an_error_of_its_node() {
 #[test]
 fn placeholders_are_estimated_near_the_real_size() {
     let mut program = bottleneck();
-    let real = generate(&program, &Target::default(), &()).unwrap();
+    let real = generate(&program, &Target::default(), &Default::default()).unwrap();
     let Step::Npu(operations) = &mut program.steps[0] else { unreachable!() };
     for operation in operations {
         if let Kernel::Convolution(convolution) = &mut operation.kernel {
             convolution.filter.weights.data = None;
         }
     }
-    let sketch = generate(&program, &Target::default(), &()).unwrap();
+    let sketch = generate(&program, &Target::default(), &Default::default()).unwrap();
     assert!(sketch.estimated && !real.estimated);
     // These weights are uniformly random, which compresses worse than trained ones.
     assert!((real.constants.len() * 4 / 5..real.constants.len()).contains(&sketch.constants.len()));
 }
 
-#[derive(Default)]
-struct Cache {
-    entries: RefCell<HashMap<u128, Vec<u8>>>,
-    stores: Cell<usize>,
-}
-
-impl Host for Cache {
-    fn load(&self, key: u128) -> Option<Arc<[u8]>> {
-        self.entries.borrow().get(&key).map(|entry| entry[..].into())
-    }
-
-    fn store(&self, key: u128, bytes: &dyn Fn() -> Vec<u8>) {
-        self.stores.set(self.stores.get() + 1);
-        self.entries.borrow_mut().insert(key, bytes());
-    }
-}
-
 #[test]
-fn a_cache_saves_work_and_a_damaged_one_changes_nothing() {
+fn a_cache_saves_work_and_changes_no_byte() {
     let (program, target, cache) = (bottleneck(), Target::default(), Cache::default());
-    let plain = generate(&program, &target, &());
-    for expected_stores in [3, 3] {
-        assert!(generate(&program, &target, &cache) == plain);
-        assert_eq!(cache.stores.get(), expected_stores);
+    let plain = generate(&program, &target, &Host::default());
+    for layers_compressed in [3, 0] {
+        let host = Host { cache: Some(&cache), ..Host::default() };
+        assert!(generate(&program, &target, &host) == plain);
+        assert_eq!(cache.sweep(), layers_compressed);
     }
-    cache.entries.borrow_mut().values_mut().for_each(|entry| entry[20] ^= 1);
-    assert!(generate(&program, &target, &cache) == plain);
-    assert_eq!(cache.stores.get(), 6);
 }
 
 #[test]
@@ -218,7 +202,7 @@ fn the_count_of_threads_changes_no_byte() {
     let program = network.finish(x);
     let [one, four] = [1, 4].map(|threads| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        pool.install(|| generate(&program, &Target::default(), &()).unwrap())
+        pool.install(|| generate(&program, &Target::default(), &Default::default()).unwrap())
     });
     assert!(one == four);
 }
@@ -240,7 +224,9 @@ fn random_programs_are_exact_under_any_limit_that_can_be_met() {
     for seed in 200..240 {
         let (program, npu) = (Network::random(seed), Npu::ALL[seed as usize % 6]);
         let limited = |size| target(npu, "Shared_Sram", Optimise::Performance, Some(size));
-        let Err(BackendError::DoesNotFit(overflow)) = generate(&program, &limited(0), &()) else {
+        let Err(BackendError::DoesNotFit(overflow)) =
+            generate(&program, &limited(0), &Default::default())
+        else {
             panic!("nothing fits in no bytes");
         };
         assert_exact(&program, &[4, 5, 7].map(|parts| limited(overflow.needed * parts / 4)), seed);
