@@ -1,6 +1,7 @@
 //! Graphs whose streams are single DMA copies, with sound and unsound arena plans.
 
-use avior_rt::npu::{Opcode, Register, STOP_MASK, payload};
+use avior_rt::npu::u55::{Opcode, Register};
+use avior_rt::npu::{STOP_MASK, payload};
 
 use super::*;
 use crate::engine::npu;

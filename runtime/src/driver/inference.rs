@@ -48,7 +48,7 @@ impl<'a, R: Registers, P: Platform> Inference<'a, R, P> {
         let Driver { registers, platform, config, npu, .. } = &mut *self.driver;
         let write_address = |registers: &mut R, offset, address: u64| {
             registers.write(offset, address as u32);
-            if npu.is_u65() {
+            if npu.address_bits() > 32 {
                 registers.write(offset + 4, (address >> 32) as u32);
             }
         };

@@ -1,20 +1,26 @@
-//! What an Ethos-U55 or U65 is: its variants, commands, registers and driver payload.
+//! What an Ethos-U NPU is: its variants, commands, registers and driver payload.
 //!
 //! Definitions only. The compiler and the simulator both use them and share nothing else, so that
 //! a mistake in one cannot hide the same mistake in the other.
 
+mod any;
 mod command;
-#[doc(hidden)]
-pub mod field;
+mod field;
 #[doc(hidden)]
 pub mod payload;
 mod register;
+#[doc(hidden)]
+pub mod u55;
+#[doc(hidden)]
+pub mod u85;
 mod variant;
 
 #[doc(hidden)]
-pub use command::{ElementwiseMode, Opcode, PAYLOAD_FLAG, PoolMode, STOP_MASK};
-#[doc(hidden)]
-pub use register::{FeatureMapRegisters, Payload, Register};
-#[doc(hidden)]
-pub use variant::BANK_BYTES;
+pub use self::{
+    any::Architecture,
+    command::{PAYLOAD_FLAG, STOP_MASK},
+    field::Field,
+    register::{FeatureMapRegisters, Payload, RegisterSet},
+};
+pub use any::AnyNpu;
 pub use variant::{Granules, MicroBlock, Npu, Product};

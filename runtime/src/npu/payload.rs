@@ -2,12 +2,10 @@
 
 use core::fmt;
 
-use super::Npu;
+use super::{AnyNpu, Npu};
 
 /// The payload's first word, "COP1".
 pub const MAGIC: u32 = u32::from_le_bytes(*b"COP1");
-/// The ID register that streams are built for: architecture 1.0.6 in bits 31:16.
-pub const ID_WORD: u32 = 0x1006_6001;
 /// The hardware takes a stream of under 16 MiB, though the header could count four times as much.
 pub const MAX_STREAM_WORDS: usize = (1 << 22) - 1;
 /// The payload, the read-only data and every region start at a multiple of this.
@@ -20,15 +18,15 @@ const ACTION_NOP: u8 = 5;
 const CONFIG_VERSION: u32 = 0x0010_0000;
 
 /// The words that come before `stream_words` commands, or `None` if there are too many.
-pub const fn header(npu: Npu, stream_words: usize) -> Option<[u32; 8]> {
+pub fn header(npu: impl Into<AnyNpu>, stream_words: usize) -> Option<[u32; 8]> {
     if stream_words > MAX_STREAM_WORDS {
         return None;
     }
-    let count = stream_words as u32;
+    let (npu, count) = (npu.into(), stream_words as u32);
     let config = ACTION_CONFIG as u32 | CONFIG_VERSION;
     let stream = ACTION_STREAM as u32 | (count >> 16) << 8 | (count & 0xffff) << 16;
     let nop = ACTION_NOP as u32;
-    Some([MAGIC, config, npu.config_word(), ID_WORD, nop, nop, nop, stream])
+    Some([MAGIC, config, npu.config_word(), npu.id_word(), nop, nop, nop, stream])
 }
 
 /// A parsed driver payload.

@@ -2,9 +2,6 @@
 
 use core::fmt;
 
-/// The size of one bank of SHRAM, the NPU's internal memory.
-pub const BANK_BYTES: u32 = 1024;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Product {
     U55 = 0,
@@ -28,7 +25,7 @@ pub struct Granules {
     pub acc40: u32,
 }
 
-/// One NPU configuration.
+/// One configuration of Ethos-U55 or U65. [`AnyNpu`](super::AnyNpu) also covers later NPUs.
 #[allow(non_camel_case_types, reason = "U55128 would be unreadable")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Npu {
@@ -62,7 +59,7 @@ impl Npu {
     pub const fn product(self) -> Product {
         match self {
             Self::U65_256 | Self::U65_512 => Product::U65,
-            _ => Product::U55,
+            Self::U55_32 | Self::U55_64 | Self::U55_128 | Self::U55_256 => Product::U55,
         }
     }
 
@@ -84,7 +81,7 @@ impl Npu {
     pub const fn cores(self) -> u32 {
         match self {
             Self::U65_512 => 2,
-            _ => 1,
+            Self::U55_32 | Self::U55_64 | Self::U55_128 | Self::U55_256 | Self::U65_256 => 1,
         }
     }
 
@@ -93,7 +90,7 @@ impl Npu {
         match self {
             Self::U55_32 | Self::U55_64 => 16,
             Self::U55_128 => 24,
-            _ => 48,
+            Self::U55_256 | Self::U65_256 | Self::U65_512 => 48,
         }
     }
 
@@ -102,7 +99,7 @@ impl Npu {
             Self::U55_32 => (1, 1, 4),
             Self::U55_64 => (1, 1, 8),
             Self::U55_128 => (1, 2, 8),
-            _ => (2, 2, 8),
+            Self::U55_256 | Self::U65_256 | Self::U65_512 => (2, 2, 8),
         };
         MicroBlock { height, width, depth }
     }
@@ -112,14 +109,17 @@ impl Npu {
             Self::U55_32 => (2, 4, 4),
             Self::U55_64 => (2, 4, 8),
             Self::U55_128 => (4, 8, 12),
-            _ => (8, 16, 20),
+            Self::U55_256 | Self::U65_256 | Self::U65_512 => (8, 16, 20),
         };
         Granules { ifm, acc32, acc40 }
     }
 
     /// How many DMA transfers may be unfinished at once.
     pub const fn max_outstanding_dmas(self) -> usize {
-        if self.is_u65() { 2 } else { 1 }
+        match self.product() {
+            Product::U55 => 1,
+            Product::U65 => 2,
+        }
     }
 
     /// How many kernel operations may be unfinished at once.
@@ -128,7 +128,10 @@ impl Npu {
     }
 
     pub const fn address_bits(self) -> u32 {
-        if self.is_u65() { 40 } else { 32 }
+        match self.product() {
+            Product::U55 => 32,
+            Product::U65 => 40,
+        }
     }
 
     /// The value of the hardware's CONFIG register, which a driver payload repeats.

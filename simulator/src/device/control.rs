@@ -38,7 +38,7 @@ impl Control {
     /// A job takes until STATUS has been read once, so that callers see it running.
     pub fn read(&mut self, offset: usize) -> u32 {
         let value = match offset {
-            map::ID => payload::ID_WORD,
+            map::ID => avior_rt::npu::u55::ID_WORD,
             map::CONFIG => self.npu.config_word(),
             _ => self.get(offset),
         };

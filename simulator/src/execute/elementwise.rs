@@ -1,6 +1,6 @@
 //! Elementwise operations.
 
-use avior_rt::npu::ElementwiseMode as Mode;
+use avior_rt::npu::u55::ElementwiseMode as Mode;
 
 use super::output::{Output, scale};
 use crate::stream::{Elementwise, Kernel, Operand, OperandScaling, Scale, Shape};

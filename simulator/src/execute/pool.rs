@@ -1,6 +1,6 @@
 //! Max pool, average pool and reduce-sum.
 
-use avior_rt::npu::PoolMode;
+use avior_rt::npu::u55::PoolMode;
 
 use super::output::{Output, check_accumulators};
 use super::plane::Padded;

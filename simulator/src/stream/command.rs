@@ -3,7 +3,8 @@
 use std::fmt::{self, Write};
 
 use avior_rt::npu::payload::{self, PayloadError};
-use avior_rt::npu::{ElementwiseMode, Opcode, PAYLOAD_FLAG, Payload, PoolMode, Register};
+use avior_rt::npu::u55::{ElementwiseMode, Opcode, PoolMode, Register};
+use avior_rt::npu::{PAYLOAD_FLAG, Payload};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Command {

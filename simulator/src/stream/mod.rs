@@ -8,8 +8,9 @@ mod read_kernel;
 mod registers;
 mod results;
 
+use avior_rt::npu::Npu;
 use avior_rt::npu::payload::{self, PayloadError};
-use avior_rt::npu::{Npu, Opcode};
+use avior_rt::npu::u55::Opcode;
 
 pub use command::disassemble;
 pub(crate) use feature_map::{Area, FeatureMap, Shape};
@@ -96,7 +97,7 @@ impl Program {
 fn check_header(parsed: &payload::DriverPayload) -> Checked {
     // The driver compares the major and minor version; older compilers wrote other patch levels.
     require!(
-        parsed.id_word >> 20 == payload::ID_WORD >> 20,
+        parsed.id_word >> 20 == avior_rt::npu::u55::ID_WORD >> 20,
         Unmodelled,
         "the stream is for architecture {}.{}, not 1.0",
         parsed.id_word >> 28,

@@ -1,10 +1,10 @@
 //! Reads a kernel out of the registers, refusing every mode whose behaviour is not known.
 
-use avior_rt::npu::field::{
+use avior_rt::npu::u55::field::{
     accumulator, activation, broadcast, ifm_precision, kernel_stride, ofm_precision, rounding,
     upscale,
 };
-use avior_rt::npu::{ElementwiseMode, FeatureMapRegisters, Opcode, PoolMode, Register as R};
+use avior_rt::npu::u55::{ElementwiseMode, FeatureMapRegisters, Opcode, PoolMode, Register as R};
 
 use super::feature_map::{Element, FeatureMap, Shape};
 use super::operation::*;

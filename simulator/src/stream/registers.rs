@@ -1,7 +1,8 @@
 //! The register file. Reading a register that the stream has not set is a fault.
 
-use avior_rt::npu::field::dma_region;
-use avior_rt::npu::{FeatureMapRegisters, Npu, Payload, Register};
+use avior_rt::npu::u55::field::dma_region;
+use avior_rt::npu::u55::{FeatureMapRegisters, Register};
+use avior_rt::npu::{Npu, Payload};
 
 use super::feature_map::{Element, FeatureMap, Shape};
 use super::operation::{Dma, DmaTarget, Scale};

@@ -1,9 +1,7 @@
 //! Writes small command streams, and the memory to run them in.
 
-use avior_rt::npu::{
-    ElementwiseMode, FeatureMapRegisters, Npu, Opcode, Payload, PoolMode, Register as R, STOP_MASK,
-    payload,
-};
+use avior_rt::npu::u55::{ElementwiseMode, FeatureMapRegisters, Opcode, PoolMode, Register as R};
+use avior_rt::npu::{Npu, Payload, STOP_MASK, payload};
 
 use crate::{Environment, Executor, Program, Region, Rule, Violation, verify};
 

@@ -1,6 +1,7 @@
 //! Whatever happens to a stream, the result is an answer or an error: never a panic.
 
-use avior_rt::npu::{ElementwiseMode, Npu, Opcode, PoolMode, Register as R};
+use avior_rt::npu::Npu;
+use avior_rt::npu::u55::{ElementwiseMode, Opcode, PoolMode, Register as R};
 
 use super::assembler::*;
 use super::timing::MEMORY;

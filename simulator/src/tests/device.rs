@@ -6,7 +6,8 @@ use std::task::{Context, Poll, Waker};
 use avior_rt::driver::{
     Accelerator, Area, AsyncAccelerator, Config, Driver, Error, FaultKind, Job, Route,
 };
-use avior_rt::npu::{ElementwiseMode, Npu, Register as R};
+use avior_rt::npu::Npu;
+use avior_rt::npu::u55::{ElementwiseMode, Register as R};
 
 use super::assembler::*;
 use crate::{Device, Rule, driver};

@@ -1,7 +1,8 @@
 //! Small operations whose results can be worked out by hand.
 
-use avior_rt::npu::ElementwiseMode::{self, *};
-use avior_rt::npu::{Npu, Opcode, PoolMode, Register as R};
+use avior_rt::npu::Npu;
+use avior_rt::npu::u55::ElementwiseMode::{self, *};
+use avior_rt::npu::u55::{Opcode, PoolMode, Register as R};
 
 use super::assembler::*;
 use crate::{Executor, Rule};

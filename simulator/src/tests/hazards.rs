@@ -1,6 +1,7 @@
 //! Mistakes that running one operation after another would hide, each beside its legal twin.
 
-use avior_rt::npu::{ElementwiseMode, Npu, Opcode, PoolMode, Register as R};
+use avior_rt::npu::Npu;
+use avior_rt::npu::u55::{ElementwiseMode, Opcode, PoolMode, Register as R};
 
 use super::assembler::*;
 use crate::Rule;

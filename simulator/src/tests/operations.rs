@@ -1,6 +1,7 @@
 //! Each test starts from an operation that passes the verifier and breaks one thing in it.
 
-use avior_rt::npu::{ElementwiseMode, Npu, Opcode, PoolMode, Register as R};
+use avior_rt::npu::Npu;
+use avior_rt::npu::u55::{ElementwiseMode, Opcode, PoolMode, Register as R};
 
 use super::assembler::*;
 use crate::{Program, Rule};

@@ -1,6 +1,7 @@
 //! The cycle model, on operations that one resource clearly limits.
 
-use avior_rt::npu::{Npu, Opcode, Register as R};
+use avior_rt::npu::Npu;
+use avior_rt::npu::u55::{Opcode, Register as R};
 
 use super::assembler::*;
 use crate::{MemorySystem, Port, Timing, Traffic, estimate};

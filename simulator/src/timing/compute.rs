@@ -2,7 +2,8 @@
 //!
 //! The rates are those in Arm's performance model for these NPUs (Vela 5.2).
 
-use avior_rt::npu::{ElementwiseMode, MicroBlock, Npu, PoolMode};
+use avior_rt::npu::u55::{ElementwiseMode, PoolMode};
+use avior_rt::npu::{MicroBlock, Npu};
 
 use crate::stream::{Activation, Function, Kernel, Traversal};
 use crate::weights::WeightLayout;

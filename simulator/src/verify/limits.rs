@@ -1,6 +1,7 @@
 //! The hardware's limits on single operations, and alignment.
 
-use avior_rt::npu::{ElementwiseMode, Npu, PoolMode};
+use avior_rt::npu::Npu;
+use avior_rt::npu::u55::{ElementwiseMode, PoolMode};
 
 use crate::stream::{Dma, DmaTarget, FeatureMap, Function, Kernel};
 use crate::violation::{Checked, require};

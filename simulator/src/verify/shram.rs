@@ -1,6 +1,7 @@
 //! Block sizes, and the room that a block needs in SHRAM.
 
-use avior_rt::npu::{BANK_BYTES, Npu};
+use avior_rt::npu::Npu;
+use avior_rt::npu::u55::BANK_BYTES;
 
 use crate::stream::{Elementwise, Function, Kernel, Operand, table_bank};
 use crate::violation::{Checked, require};

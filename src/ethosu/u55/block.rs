@@ -3,7 +3,8 @@
 //! SHRAM starts with two banks for the output stage. Input buffers follow; accumulators end at
 //! the tables, which have the last two banks. Inputs and accumulators are double-buffered.
 
-use avior_rt::npu::{BANK_BYTES, Npu};
+use avior_rt::npu::Npu;
+use avior_rt::npu::u55::BANK_BYTES;
 
 use super::WeightOrder;
 use crate::ethosu::command::BRICK;

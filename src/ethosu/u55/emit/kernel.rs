@@ -1,10 +1,11 @@
 //! The registers of one pass.
 
-use avior_rt::npu::field::{
+use avior_rt::npu::Npu;
+use avior_rt::npu::u55::field::{
     accumulator, activation, broadcast, ifm_precision, kernel_stride, ofm_precision, rounding,
     upscale,
 };
-use avior_rt::npu::{ElementwiseMode, FeatureMapRegisters, Npu, Opcode, PoolMode, Register};
+use avior_rt::npu::u55::{ElementwiseMode, FeatureMapRegisters, Opcode, PoolMode, Register};
 
 use super::stream::Stream;
 use crate::ethosu::binary::Layout;

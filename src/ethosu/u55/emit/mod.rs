@@ -6,8 +6,9 @@ mod stream;
 mod tables;
 mod waits;
 
-use avior_rt::npu::field::dma_region;
-use avior_rt::npu::{Npu, Opcode, Register, STOP_MASK, payload};
+use avior_rt::npu::u55::field::dma_region;
+use avior_rt::npu::u55::{Opcode, Register};
+use avior_rt::npu::{Npu, STOP_MASK, payload};
 use blockdep::Tail;
 use stream::Stream;
 use tables::Slots;

@@ -1,6 +1,7 @@
 //! Command words. A register is written only when it changes, and no value is ever cut to fit.
 
-use avior_rt::npu::{Npu, Opcode, Payload, Register};
+use avior_rt::npu::u55::{Opcode, Register};
+use avior_rt::npu::{Npu, Payload};
 
 use crate::ethosu::program::{Element, Scale};
 

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use avior_rt::npu::field::activation::{TABLE_SLOT_BYTES, TABLE_SLOTS};
-use avior_rt::npu::{BANK_BYTES, Npu};
+use avior_rt::npu::Npu;
+use avior_rt::npu::u55::BANK_BYTES;
+use avior_rt::npu::u55::field::activation::{TABLE_SLOT_BYTES, TABLE_SLOTS};
 
 use crate::ethosu::command::Extent;
 use crate::ethosu::u55::block::TABLE_BANKS;

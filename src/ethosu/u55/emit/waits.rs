@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use avior_rt::npu::{Npu, Opcode};
+use avior_rt::npu::Npu;
+use avior_rt::npu::u55::Opcode;
 use smallvec::SmallVec;
 
 use super::stream::Stream;
