@@ -13,6 +13,7 @@ mod dense;
 mod foreign;
 pub mod integer;
 mod layer;
+mod lookup;
 mod lstm;
 pub mod manual;
 mod matmul;
@@ -45,6 +46,7 @@ pub use dense::Dense;
 pub use foreign::{EthosU, Foreign};
 pub use integer::Integer;
 pub use layer::Layer;
+pub use lookup::Lookup;
 pub use lstm::Lstm;
 pub use matmul::Matmul;
 pub use pad::{Border, Pad};
@@ -135,6 +137,7 @@ operators! {
         integer::CLAMP, integer::CONV2D, integer::DEPTHWISE_CONV2D, integer::MULTIPLY,
         integer::RESCALE, integer::TABLE
     ],
+    Lookup => [lookup::LOOKUP],
     Lstm => [lstm::LSTM],
     Matmul => [matmul::MATMUL],
     Pad => [pad::PAD, pad::MIRROR_PAD],

@@ -6,12 +6,14 @@
 mod bricks;
 pub mod shapes;
 mod state_copies;
+pub mod tables;
 #[cfg(test)]
 mod tests;
 pub mod trace;
 
 pub use bricks::CANCEL_BRICKS;
 pub use state_copies::SKIP_STATE_COPIES;
+pub use tables::FUSE_TABLES;
 
 use std::collections::{HashSet, VecDeque};
 

@@ -40,6 +40,7 @@ impl Kernel {
             Op::Dense(op) => one(weighted::prepare_dense(op, &layer)?)?,
             Op::Dequantize(_) | Op::Quantize(_) => one(convert::prepare(&layer))?,
             Op::Integer(op) => one(integer::prepare(op, &layer)?)?,
+            Op::Lookup(_) => one(unary::prepare_lookup(&layer))?,
             Op::Lstm(op) => vec![state::prepare_lstm(op, &layer)],
             Op::Matmul(op) => one(matmul::prepare(op, &layer))?,
             Op::Pad(op) => vec![pad::prepare(op, &layer)?],

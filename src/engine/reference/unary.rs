@@ -8,7 +8,7 @@ use super::call::{Call, call};
 use super::parameter::{Table, literal};
 use super::values::with_integer;
 use crate::fixed_point::unary::{Form16, curve, form16, table8};
-use crate::ops::{Layer, Unary};
+use crate::ops::{Layer, Lookup, Unary};
 use crate::tensor::DType;
 
 literal!(struct Ramp { zero_point, below, above, output });
@@ -41,11 +41,20 @@ pub fn prepare(op: &Unary, layer: &Layer) -> Option<Call> {
             Some(call!((curve) reads(input: f32) writes(out: f32) { curve.apply(input, out) }))
         }
         DType::I16 => Some(wide(form16(op.kind, from, to))),
-        dtype => with_integer!(dtype, T => {
-            let table = Table(table8(op.kind, from, to).map(|entry| entry as T).into());
-            call!((table) reads(input: T) writes(out: T) { unary::look_up(table, input, out) })
-        }, I8 i8, U8 u8),
+        dtype => by_table(dtype, table8(op.kind, from, to)),
     }
+}
+
+pub fn prepare_lookup(layer: &Layer) -> Option<Call> {
+    by_table(layer.input().dtype(), Lookup::entries(layer))
+}
+
+/// The result is written in the input's type, which has the same bytes as the other 8-bit one.
+fn by_table(dtype: DType, entries: [i32; Lookup::ENTRIES]) -> Option<Call> {
+    with_integer!(dtype, T => {
+        let table = Table(entries.map(|entry| entry as T).into());
+        call!((table) reads(input: T) writes(out: T) { unary::look_up(table, input, out) })
+    }, I8 i8, U8 u8)
 }
 
 fn wide(form: Form16) -> Call {

@@ -1,6 +1,6 @@
 //! The trade between SRAM and latency: one model, scheduled under several limits.
 
-use super::{CompileError, Prepared};
+use super::{CompileError, Optimised, Prepared};
 use crate::ethosu::binary::Binary;
 use crate::ethosu::error::BackendError;
 use crate::ethosu::generate;
@@ -35,7 +35,9 @@ pub fn sram_curve(
     target: &Target,
     host: &Host<'_>,
 ) -> Result<Vec<CurvePoint>, CompileError> {
-    let blame = |cause| CompileError::new(graph, cause);
+    let optimised = Optimised::new(graph, placements);
+    let (graph, placements) = (&optimised.graph, &optimised.placements);
+    let blame = |cause| optimised.blame(cause);
     let program =
         Prepared::new(graph, placements, target, false, host).map_err(blame)?.lowered.program;
     let under = |arena_cache_size| {

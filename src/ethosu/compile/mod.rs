@@ -3,6 +3,7 @@
 mod compiled;
 mod container;
 mod curve;
+mod optimised;
 #[cfg(test)]
 mod tests;
 
@@ -10,6 +11,7 @@ pub use compiled::{Commands, CompileError, Compiled, NodeFacts, Peak};
 pub use curve::{CurvePoint, sram_curve};
 
 use self::container::Container;
+use self::optimised::Optimised;
 use super::binary::Binary;
 use super::error::{BackendError, check_below, check_count};
 use super::host::Host;
@@ -27,7 +29,9 @@ pub fn compile(
     target: &Target,
     host: &Host<'_>,
 ) -> Result<Compiled, CompileError> {
-    let blame = |cause| CompileError::new(graph, cause);
+    let optimised = Optimised::new(graph, placements);
+    let (graph, placements) = (&optimised.graph, &optimised.placements);
+    let blame = |cause| optimised.blame(cause);
     let attempt = |frugal| {
         let prepared = Prepared::new(graph, placements, target, frugal, host)?;
         super::generate(&prepared.lowered.program, target, host).map(|binary| (prepared, binary))
@@ -41,14 +45,14 @@ pub fn compile(
 
     let nodes = segments.iter().flat_map(|segment| segment.nodes()).map(|&node| &graph.nodes[node]);
     let mut used = nodes.flat_map(|node| &node.inputs).chain(&graph.outputs);
-    Ok(Compiled {
+    Ok(optimised.attribute(Compiled {
         graph: Container::new(graph, &lowered, &binary).build(&segments, &shared, target),
         arena_bytes: binary.arena_bytes,
         fast_scratch_bytes: binary.fast_scratch_bytes,
         estimated: used.any(|&id| graph[id].contents == Contents::Placeholder),
         nodes: node_facts(graph, &lowered, &binary),
         peak: peak(&lowered, &binary),
-    })
+    }))
 }
 
 /// A graph as the back end takes it.

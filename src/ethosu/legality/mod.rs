@@ -53,7 +53,7 @@ pub fn check(layer: &Layer, npu: Npu) -> Vec<Problem> {
         Op::Quantize(_) => check.centred(&[0]),
         Op::Resize(resize) => check.resize(resize),
         Op::Softmax(_) => check.depth(0),
-        Op::Dequantize(_) | Op::Pad(_) | Op::Reshape(_) | Op::Variable(_) => {}
+        Op::Dequantize(_) | Op::Lookup(_) | Op::Pad(_) | Op::Reshape(_) | Op::Variable(_) => {}
         Op::Unary(op) => check.table_slopes(op),
         Op::TransposeConv(op) => check.transposed(op),
     }

@@ -3,18 +3,55 @@
 
 use std::sync::Arc;
 
-use super::chains::Lookup;
 use super::{Builder, Map, Pointwise, element};
 use crate::ethosu::program::{
     Activation, Element, Elementwise, Function, Kernel, Operation, Pooling, Table,
 };
-use crate::graph::TensorId;
-use crate::ops::{Layer, Op};
+use crate::graph::{Graph, Node, TensorId, Uses};
+use crate::ops::{Border, Layer, Lookup, Op};
+use crate::passes::tables::tabulate;
+
+/// A node's result as a function of `source`.
+pub struct Tabulated {
+    source: TensorId,
+    /// The stored result for each stored value of `source`, from the least upwards.
+    results: [i32; Lookup::ENTRIES],
+    /// Whether all that reads the result subtracts its zero point first, and is in this run.
+    is_read_centred: bool,
+}
+
+impl Tabulated {
+    pub fn of(graph: &Graph, node: &Node, uses: &Uses, shared: &[bool]) -> Option<Self> {
+        let (source, results) = tabulate(graph, node)?;
+        let is_read_centred = is_read_centred(graph, node.outputs[0], uses, shared);
+        Some(Self { source, results, is_read_centred })
+    }
+}
+
+fn is_read_centred(graph: &Graph, id: TensorId, uses: &Uses, shared: &[bool]) -> bool {
+    let all = |id: TensorId, suits: &dyn Fn(&Node) -> bool| {
+        !shared[id.0] && uses.readers(id).all(|node| suits(&graph.nodes[node]))
+    };
+    let has_constant_weights =
+        |node: &Node| node.inputs[1..].iter().all(|&id| graph[id].contents.is_constant());
+    let convolves =
+        |node: &Node| matches!(node.op, Op::Convolution(_)) && has_constant_weights(node);
+    all(id, &|node| match &node.op {
+        Op::Dense(_) => has_constant_weights(node),
+        // The convolution pads by itself then.
+        Op::Pad(pad) => {
+            let is_spatial =
+                [&pad.before, &pad.after].iter().all(|at| matches!(at[..], [0, _, _, 0]));
+            pad.border == Border::Zero && is_spatial && all(node.outputs[0], &convolves)
+        }
+        _ => convolves(node),
+    })
+}
 
 /// `is_needed` says whether a later node reads a tensor.
 pub(super) fn lower(
     builder: &mut Builder,
-    lookup: &Lookup,
+    lookup: &Tabulated,
     layer: &Layer,
     is_needed: impl Fn(TensorId) -> bool,
 ) {
@@ -42,13 +79,23 @@ pub(super) fn lower(
         return builder.define(0, &Map { element: to, ..input });
     }
     // These operators lower to one operation anyway, which needs no table in flash.
-    let is_one_pass = matches!(layer.op, Op::Arithmetic(_) | Op::Quantize(_));
-    if lookup.is_single && is_one_pass {
+    if matches!(layer.op, Op::Arithmetic(_) | Op::Quantize(_)) {
         return super::lower_layer(builder, layer);
     }
+    own_pass(builder, &input, &mapping);
+}
+
+/// A `lookup` whose input may be a constant or a state.
+pub(super) fn lower_alone(builder: &mut Builder, layer: &Layer) {
+    let (input, results) = (builder.input(0), &Lookup::entries(layer));
+    let to = element(layer.output().dtype());
+    own_pass(builder, &input, &Mapping { from: input.element, to, results });
+}
+
+fn own_pass(builder: &mut Builder, input: &Map, mapping: &Mapping) {
     let output = builder.output(0);
-    let input = builder.reshape(&input, &output.shape());
-    match shift {
+    let input = builder.reshape(input, &output.shape());
+    match mapping.shift() {
         Some(Shift { offset, bounds }) => {
             // A stored value whose image is within the bounds, so that both zero points fit.
             let pass = Pointwise::identity(&input.with_zero_point(bounds.0 - offset));

@@ -14,7 +14,6 @@ mod arithmetic;
 mod binary;
 mod bricks;
 mod builder;
-mod chains;
 mod convolution;
 mod convolve;
 mod correlation;
@@ -49,8 +48,8 @@ pub use self::resize::resizes_exactly;
 pub use self::slide::{Outside, Walk};
 
 use self::builder::{Builder, element};
-use self::chains::Role;
 use self::convolve::Convolve;
+use self::lookup::Tabulated;
 use self::map::{Axis, Map};
 use self::pointwise::{Input, Pointwise};
 use self::slide::Slide;
@@ -60,7 +59,7 @@ use super::host::Host;
 use super::limits::{OPERATIONS, PIECES, PLACEHOLDER_BYTES};
 use super::partition::Segment;
 use super::program::{BufferId, Program};
-use crate::graph::{Graph, Node, Tensor, TensorId};
+use crate::graph::{Graph, Node, Tensor, TensorId, Uses};
 use crate::ops::{Activation, Layer, Op, Reduction, Variable};
 use crate::tensor::Contents;
 
@@ -82,6 +81,7 @@ fn lower_layer(builder: &mut Builder, layer: &Layer) {
         }
         Op::Dense(dense) => convolution::lower_dense(builder, dense, layer),
         Op::Integer(op) => integer::lower(builder, op, layer),
+        Op::Lookup(_) => lookup::lower_alone(builder, layer),
         Op::Lstm(op) => lstm::lower(builder, op, layer),
         Op::Matmul(op) => matmul::lower(builder, op, layer),
         Op::Pad(pad) => pad::lower(builder, pad),
@@ -137,11 +137,12 @@ pub fn lower(
     refuse_huge_placeholders(graph)?;
     let mut builder = Builder::new(graph, shared.to_vec(), false);
     builder.frugal = frugal;
+    let uses = Uses::of(graph);
     let inputs = builder.buffers_of(&graph.inputs);
     for segment in segments {
         match segment {
             Segment::Cpu(node) => builder.cpu_node(*node),
-            Segment::Npu(nodes) => lower_run(&mut builder, graph, nodes, shared, host)?,
+            Segment::Npu(nodes) => lower_run(&mut builder, graph, &uses, nodes, shared, host)?,
         }
     }
     let outputs = builder.buffers_of(&graph.outputs);
@@ -152,22 +153,22 @@ pub fn lower(
 fn lower_run(
     builder: &mut Builder,
     graph: &Graph,
+    uses: &Uses,
     nodes: &[usize],
     shared: &[bool],
     host: &Host<'_>,
 ) -> Result<(), BackendError> {
     builder.start_run();
-    let roles = chains::roles(graph, nodes, shared);
     let mut last_reads = vec![0; graph.tensors.len()];
-    for (step, (&node, role)) in nodes.iter().zip(&roles).enumerate() {
-        role.reads(&graph.nodes[node]).iter().for_each(|id| last_reads[id.0] = step);
+    for (step, &node) in nodes.iter().enumerate() {
+        graph.nodes[node].inputs.iter().for_each(|id| last_reads[id.0] = step);
     }
-    for (step, (&node, role)) in nodes.iter().zip(&roles).enumerate() {
+    for (step, &node) in nodes.iter().enumerate() {
         host.checkpoint();
-        let lower = |builder: &mut Builder, layer: &Layer| match role {
-            Role::Own => lower_layer(builder, layer),
-            Role::Link => {}
-            Role::End(end) => lookup::lower(builder, end, layer, |id| last_reads[id.0] > step),
+        let tabulated = Tabulated::of(graph, &graph.nodes[node], uses, shared);
+        let lower = |builder: &mut Builder, layer: &Layer| match &tabulated {
+            Some(table) => lookup::lower(builder, table, layer, |id| last_reads[id.0] > step),
+            None => lower_layer(builder, layer),
         };
         // Legality has bounded each layer alone. A strided operand may add some pieces.
         if !builder.npu_node(node, PIECES * PIECES.isqrt(), lower) {

@@ -22,14 +22,7 @@ pub fn export(op: &Integer, node: &Node, out: &mut Export) -> Result<()> {
             let factors = [input, node.inputs[1]].map(|factor| widened(factor, out));
             out.push(Operator::builtin("MUL", 1, &factors, &[output]).with_options("Mul", &[0]));
         }
-        Integer::Table { .. } if dtype == DType::I8 => {
-            let values = widened(input, out);
-            let terms = [values, out.scalar(values, 128.0)];
-            let indices = out.temporary(values, out.ty(values).shape.clone());
-            out.push(Operator::builtin("ADD", 1, &terms, &[indices]).with_options("Add", &[0]));
-            let gather = Operator::builtin("GATHER", 2, &[node.inputs[1], indices], &[output]);
-            out.push(gather.with_options("Gather", &[0]));
-        }
+        Integer::Table { .. } if dtype == DType::I8 => export_lookup(node, out),
         _ => {
             let message = format!("no TFLite builtin computes what this `{}` does", node.op.name());
             return Err(Error::new(message)
@@ -37,6 +30,17 @@ pub fn export(op: &Integer, node: &Node, out: &mut Export) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The second operand has an entry for each stored value of the first, which has 8 bits.
+pub fn export_lookup(node: &Node, out: &mut Export) {
+    let least = *out.ty(node.inputs[0]).dtype().range().start();
+    let values = widened(node.inputs[0], out);
+    let terms = [values, out.scalar(values, -least as f64)];
+    let indices = out.temporary(values, out.ty(values).shape.clone());
+    out.push(Operator::builtin("ADD", 1, &terms, &[indices]).with_options("Add", &[0]));
+    let gather = Operator::builtin("GATHER", 2, &[node.inputs[1], indices], &node.outputs);
+    out.push(gather.with_options("Gather", &[0]));
 }
 
 fn widened(input: TensorId, out: &mut Export) -> TensorId {

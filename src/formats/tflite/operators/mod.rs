@@ -102,6 +102,7 @@ pub fn export(node: &Node, out: &mut Export) -> Result<()> {
         Op::EthosU(_) => ethos_u::export(node, out),
         Op::Foreign(op) => foreign::export(op, node, out)?,
         Op::Integer(op) => integer::export(op, node, out)?,
+        Op::Lookup(_) => integer::export_lookup(node, out),
         Op::Lstm(op) => lstm::export(op, node, out),
         Op::Matmul(op) => matmul::export(op, node, out),
         Op::Pad(op) => pad::export(op, node, out),

@@ -38,6 +38,9 @@ fn export(out: &mut Export, layer: &Layer, inputs: &[Id]) -> Result<Vec<Id>> {
         &Op::Integer(Integer::Multiply { shift }) => Ok(out.multiply(inputs[0], inputs[1], shift)),
         Op::Integer(Integer::Rescale(op)) => rescale::export(out, op, layer, inputs[0]),
         Op::Integer(Integer::Table { .. }) => Ok(out.table(inputs[0], inputs[1])),
+        Op::Lookup(_) if [layer.input(), layer.output()].map(|ty| ty.dtype()) == [DType::I8; 2] => {
+            Ok(out.table(inputs[0], inputs[1]))
+        }
         Op::Matmul(op) => matmul::export(out, op, layer, inputs),
         Op::Pad(op) => movement::pad(out, op, layer, inputs[0]),
         Op::Pool(op) => reduce::pool(out, op, layer, inputs[0]),
