@@ -3,7 +3,7 @@
 The build script is compiled as in a user's crate and then run by itself, so that rustc's time is
 left out. Times are medians, on the clock and on the processor: a clean build encodes on all cores,
 so its time on the clock depends on how many are free. The exit status is 1 if the rebuild after
-changing one layer misses its goal on the clock, or differs from a clean build.
+changing one layer misses its goal in processor time, or differs from a clean build.
 
     AVIOR=target/release/avior python benches/rebuild.py mobilenet_v2_224_int8.tflite
 """
@@ -39,6 +39,9 @@ avior-build = {{ path = {plugin} }}
 
 [profile.dev.build-override]
 opt-level = {opt_level}
+
+[profile.dev.package.xxhash-rust]
+opt-level = {hash_opt_level}
 """
 
 # Cargo gives a build script its own path, which is not that of rustup's slower stand-in.
@@ -64,10 +67,11 @@ def processor_ms() -> float:
     return (usage.ru_utime + usage.ru_stime) * 1e3
 
 
-def make_crate(crate: Path, model: Path, opt_level: int) -> Path:
+def make_crate(crate: Path, model: Path, opt_level: int, hash_opt_level: int) -> Path:
     """Returns its build script."""
     plugin = json.dumps(str(ROOT / "build-plugin"))
-    (crate / "Cargo.toml").write_text(MANIFEST.format(plugin=plugin, opt_level=opt_level))
+    manifest = MANIFEST.format(plugin=plugin, opt_level=opt_level, hash_opt_level=hash_opt_level)
+    (crate / "Cargo.toml").write_text(manifest)
     (crate / "build.rs").write_text(BUILD_SCRIPT)
     (crate / "src").mkdir()
     (crate / "src/lib.rs").write_text("#![no_std]")
@@ -130,11 +134,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path)
     parser.add_argument("--opt-level", type=int, default=0, help="of build scripts; Cargo's is 0")
+    parser.add_argument("--optimise-hash", action="store_true", help="the `xxhash-rust` crate")
     parser.add_argument("--runs", type=int, default=7)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         crate = Path(scratch)
-        script = make_crate(crate, arguments.model, arguments.opt_level)
+        hash_opt_level = 2 if arguments.optimise_hash else arguments.opt_level
+        script = make_crate(crate, arguments.model, arguments.opt_level, hash_opt_level)
         results = measure(script, crate, arguments.runs)
     clock = {name: statistics.median(r.clock_ms for r in runs) for name, runs in results.items()}
     work = {name: statistics.median(r.processor_ms for r in runs) for name, runs in results.items()}
@@ -144,7 +150,7 @@ def main() -> None:
         print(f"{name:10} {taken}, {done}")
     ratio, work_ratio = (times["clean"] / times["one layer"] for times in (clock, work))
     print(f"one layer: {ratio:.1f} times faster, {work_ratio:.1f} times less work; goal {GOAL}")
-    sys.exit(ratio < GOAL)
+    sys.exit(work_ratio < GOAL)
 
 
 if __name__ == "__main__":

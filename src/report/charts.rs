@@ -1,32 +1,45 @@
-//! The report's two charts, as SVG.
+//! The marks of the report's two charts, in percent of the plot from its top left corner.
 
-use super::{LayerRow, Measured, escape, link};
+use serde::Serialize;
+
+use super::{LayerRow, Measured};
 use crate::diagnostics::byte_size;
 use crate::ethosu::host::Host;
 use crate::graph::Placement;
 
-const WIDTH: f64 = 460.0;
-const HEIGHT: f64 = 130.0;
-/// Room for the labels of the axes.
-const LEFT: f64 = 66.0;
-const BELOW: f64 = 20.0;
-const ABOVE: f64 = 8.0;
+/// A layer on the CPU has no time, and is drawn as if it took this share of the NPU's.
+const CPU_SHARE: f64 = 0.025;
 
-/// `marks` inside axes that run from 0 to `right` and `top`.
-fn chart(description: &str, right: &str, top: &str, marks: &str) -> String {
-    let (base, end) = (ABOVE + HEIGHT, LEFT + WIDTH);
-    format!(
-        "<svg class=\"chart\" viewBox=\"0 0 {} {}\" role=\"img\" aria-label=\"{description}\">\
-         <g transform=\"translate({LEFT} {ABOVE})\">{marks}</g>\
-         <path class=\"axis\" d=\"M{LEFT} {ABOVE}V{base}H{end}\"/>\
-         <text x=\"{x}\" y=\"{}\" text-anchor=\"end\">{top}</text><text x=\"{x}\" y=\"{base}\" text-anchor=\"end\">0</text>\
-         <text x=\"{end}\" y=\"{}\" text-anchor=\"end\">{right}</text></svg>",
-        end + 8.0,
-        base + BELOW,
-        ABOVE + 8.0,
-        base + 15.0,
-        x = LEFT - 6.0,
-    )
+/// Both axes start at 0.
+#[derive(Default, Serialize)]
+pub(super) struct Chart {
+    description: &'static str,
+    /// The labels at the ends of the axes.
+    right: String,
+    top: String,
+    columns: Vec<Column>,
+    points: Vec<Point>,
+    /// The lines between neighbouring points.
+    steps: Vec<[Point; 2]>,
+    own: Option<Point>,
+}
+
+#[derive(Serialize)]
+struct Column {
+    x: f64,
+    y: f64,
+    width: f64,
+    height: f64,
+    placement: &'static str,
+    line: u32,
+    caption: String,
+}
+
+#[derive(Clone, Serialize)]
+struct Point {
+    x: f64,
+    y: f64,
+    caption: String,
 }
 
 fn milliseconds(measured: &Measured, cycles: u64) -> String {
@@ -34,73 +47,57 @@ fn milliseconds(measured: &Measured, cycles: u64) -> String {
 }
 
 /// A column for each layer, as wide as its time and as high as the bytes alive then.
-pub(super) fn arena(layers: &[LayerRow], measured: &Measured) -> String {
+pub(super) fn arena(layers: &[LayerRow], measured: &Measured) -> Chart {
     let running = || layers.iter().filter(|layer| layer.live_bytes > 0);
-    // A CPU layer has no time, but must be seen.
-    let nominal = (measured.cycles / 40).max(1);
-    let time = |layer: &LayerRow| if layer.placement == Placement::Cpu { nominal } else { layer.cycles } as f64;
-    let (total, top) =
-        (running().map(time).sum::<f64>().max(1.0), measured.arena_bytes.max(1) as f64);
-    let mut x = 0.0;
+    let time = |layer: &LayerRow| match layer.placement {
+        Placement::Cpu => (measured.cycles as f64 * CPU_SHARE).max(1.0),
+        _ => layer.cycles as f64,
+    };
+    let total = running().map(time).sum::<f64>().max(1.0);
+    let mut right = 0.0;
     let columns = running().map(|layer| {
-        let (width, height) = (time(layer) / total * WIDTH, (layer.live_bytes as f64 / top).min(1.0) * HEIGHT);
-        let (class, name, bytes) = (layer.placement.name(), escape(&layer.name), byte_size(layer.live_bytes));
-        x += width;
-        let column = format!(
-            "<rect class=\"{class}\" x=\"{:.2}\" y=\"{:.1}\" width=\"{width:.2}\" height=\"{height:.1}\"><title>{name}: {bytes}</title></rect>\n",
-            x - width,
-            HEIGHT - height
-        );
-        link(layer.line, &column)
+        let width = 100.0 * time(layer) / total;
+        let height = (100.0 * layer.live_bytes as f64 / measured.arena_bytes as f64).min(100.0);
+        right += width;
+        Column {
+            x: right - width,
+            y: 100.0 - height,
+            width,
+            height,
+            placement: layer.placement.name(),
+            line: layer.line,
+            caption: format!("{}: {}", layer.name, byte_size(layer.live_bytes)),
+        }
     });
-    let right = format!("{} on the NPU", milliseconds(measured, measured.cycles));
-    chart(
-        "Bytes alive while each layer runs",
-        &right,
-        &byte_size(measured.arena_bytes),
-        &columns.collect::<String>(),
-    )
+    Chart {
+        description: "Bytes alive while each layer runs",
+        right: format!("{} on the NPU", milliseconds(measured, measured.cycles)),
+        top: byte_size(measured.arena_bytes),
+        columns: columns.collect(),
+        ..Chart::default()
+    }
 }
 
 /// The least latency for each amount of SRAM, with this build marked.
-pub(super) fn trade(measured: &Measured, host: &Host<'_>) -> String {
+pub(super) fn trade(measured: &Measured, host: &Host<'_>) -> Option<Chart> {
     let curve = measured.job.sram_curve(host).into_iter();
-    let points: Vec<(u64, u64)> =
-        curve.map(|point| (point.sram_bytes.into(), point.cycles)).collect();
+    let curve: Vec<(u64, u64)> = curve.map(|at| (at.sram_bytes.into(), at.cycles)).collect();
     let own = (measured.sram_bytes, measured.cycles);
-    let all = || points.iter().chain([&own]);
-    let (Some(most), Some(slowest)) = (all().map(|p| p.0).max(), all().map(|p| p.1).max()) else {
-        return String::new();
+    let most = curve.iter().map(|at| at.0).max()?.max(own.0);
+    let slowest = curve.iter().map(|at| at.1).max()?.max(own.1);
+    let point = |(bytes, cycles): (u64, u64)| Point {
+        x: 100.0 * bytes as f64 / most as f64,
+        y: 100.0 - 100.0 * cycles as f64 / slowest as f64,
+        caption: format!("{}: {}", byte_size(bytes), milliseconds(measured, cycles)),
     };
-    if points.is_empty() || most == 0 || slowest == 0 {
-        return String::new();
-    }
-    let place = |&(bytes, cycles): &(u64, u64)| {
-        (bytes as f64 / most as f64 * WIDTH, (1.0 - cycles as f64 / slowest as f64) * HEIGHT)
-    };
-    let caption = |&(bytes, cycles): &(u64, u64)| {
-        format!("{}: {}", byte_size(bytes), milliseconds(measured, cycles))
-    };
-    let dot = |point, class, radius| {
-        let (x, y) = place(point);
-        format!(
-            "<circle class=\"{class}\" cx=\"{x:.1}\" cy=\"{y:.1}\" r=\"{radius}\"><title>{}</title></circle>",
-            caption(point)
-        )
-    };
-    let line: Vec<_> = points.iter().map(place).map(|(x, y)| format!("{x:.1},{y:.1}")).collect();
-    let dots: String = points.iter().map(|point| dot(point, "npu", 3)).collect();
-    let marks = format!(
-        "<polyline class=\"arrow\" points=\"{}\"/>{dots}{}",
-        line.join(" "),
-        dot(&own, "own", 6)
-    );
-    let captions: Vec<_> = points.iter().map(caption).collect();
-    let drawn = chart(
-        "Latency for each amount of SRAM",
-        &byte_size(most),
-        &milliseconds(measured, slowest),
-        &marks,
-    );
-    format!("{drawn}<p class=\"detail\">{}. The ring is this build.</p>", captions.join(" · "))
+    let points: Vec<_> = curve.into_iter().map(point).collect();
+    (most > 0 && slowest > 0).then(|| Chart {
+        description: "Latency for each amount of SRAM",
+        right: byte_size(most),
+        top: milliseconds(measured, slowest),
+        steps: points.array_windows().cloned().collect(),
+        points,
+        own: Some(point(own)),
+        ..Chart::default()
+    })
 }

@@ -1,22 +1,26 @@
-//! The graph of layers as SVG, laid out by dagre. It keeps its natural size and scrolls, so that
+//! The graph of layers, laid out by dagre. It keeps its natural size and scrolls, so that
 //! text stays readable however many layers there are.
 
 use std::collections::{BTreeSet, HashMap};
 
 use dagre::graph::{Graph, GraphOptions};
 use dagre::{EdgeLabel, LayoutOptions, NodeLabel, Ranker};
+use serde::Serialize;
 
-use super::{LayerRow, escape, link};
+use super::LayerRow;
 use crate::sema::expand::Expansion;
 
 const WIDTH: f64 = 208.0;
 const HEIGHT: f64 = 40.0;
 const MARGIN: f64 = 12.0;
 const NAME_CHARACTERS: usize = 28;
+const DETAIL_CHARACTERS: usize = 38;
+/// A narrow pane shrinks the graph to no less than this, and then scrolls.
+const LEAST_SCALE: f64 = 0.7;
 /// Beyond these, a layout takes many seconds.
-const MAX_BOXES: usize = 2000;
+pub(super) const MAX_BOXES: usize = 2000;
 const MAX_ARROWS: usize = 4000;
-/// dagre gives an arrow a box in each row that it passes, and slows down as their cube.
+/// dagre adds a dummy node for each row that an arrow crosses, and takes cubic time in their count.
 const MAX_ROWS_PASSED: usize = 1000;
 /// How far an arrow that is not laid out bends away from the boxes.
 const BEND: f64 = 40.0;
@@ -31,7 +35,34 @@ pub(super) struct Diagram {
     arrows: BTreeSet<(usize, usize)>,
 }
 
-type Placed = Graph<NodeLabel, EdgeLabel>;
+type Layout = Graph<NodeLabel, EdgeLabel>;
+
+/// In pixels from the top left corner.
+#[derive(Serialize)]
+pub(super) struct Drawing {
+    width: f64,
+    height: f64,
+    least_width: f64,
+    card_width: f64,
+    card_height: f64,
+    /// The corners of each.
+    arrows: Vec<Vec<(f64, f64)>>,
+    cards: Vec<Card>,
+}
+
+#[derive(Default, Serialize)]
+struct Card {
+    x: f64,
+    y: f64,
+    class: &'static str,
+    line: u32,
+    title: String,
+    name: String,
+    detail: String,
+    /// The length of the bar along its foot, which is full for the slowest layer.
+    bar: f64,
+    is_start: bool,
+}
 
 impl Diagram {
     pub fn of(model: &Expansion, inputs_line: u32) -> Self {
@@ -49,25 +80,18 @@ impl Diagram {
         Self { inputs: model.input_names.iter().cloned().zip(types).collect(), inputs_line, arrows }
     }
 
-    pub fn to_svg(&self, layers: &[LayerRow]) -> String {
+    /// `None` if there are no boxes, or too many.
+    pub fn draw(&self, layers: &[LayerRow]) -> Option<Drawing> {
         let boxes = layers.len() + self.inputs.len();
-        let is_drawable = (1..=MAX_BOXES).contains(&boxes) && self.arrows.len() <= MAX_ARROWS;
-        let drawn = is_drawable.then(|| {
-            let thread = std::thread::Builder::new().stack_size(LAYOUT_STACK_BYTES);
-            std::thread::scope(|scope| {
-                thread
-                    .spawn_scoped(scope, || self.draw(layers, &self.lay_out(boxes)))
-                    .ok()?
-                    .join()
-                    .ok()?
-            })
-        });
-        drawn
-            .flatten()
-            .unwrap_or_else(|| format!("<p>Graphs of 1 to {MAX_BOXES} layers are drawn.</p>"))
+        if !(1..=MAX_BOXES).contains(&boxes) || self.arrows.len() > MAX_ARROWS {
+            return None;
+        }
+        let thread = std::thread::Builder::new().stack_size(LAYOUT_STACK_BYTES);
+        let draw = || self.place(layers, &self.lay_out(boxes));
+        std::thread::scope(|scope| thread.spawn_scoped(scope, draw).ok()?.join().ok()?)
     }
 
-    fn lay_out(&self, boxes: usize) -> Placed {
+    fn lay_out(&self, boxes: usize) -> Layout {
         let mut graph =
             Graph::with_options(GraphOptions { directed: true, multigraph: true, compound: true });
         for index in 0..boxes {
@@ -92,7 +116,7 @@ impl Diagram {
         graph
     }
 
-    /// All but the longest. A box's nearest source is always among them, so it keeps its row.
+    /// All arrows but the longest. Each box keeps the one from its nearest source, and so its row.
     fn arrows_to_route(&self, boxes: usize) -> Vec<(usize, usize)> {
         let mut arrows: Vec<_> = self.arrows.iter().copied().collect();
         arrows.sort_by_key(|&(_, to)| to);
@@ -109,78 +133,67 @@ impl Diagram {
         arrows
     }
 
-    fn draw(&self, layers: &[LayerRow], placed: &Placed) -> Option<String> {
-        let (mut right, mut bottom) = (0.0_f64, 0.0_f64);
-        let mut shapes = String::new();
-        for &(from, to) in &self.arrows {
-            let points = course(placed, from, to)?;
-            right = points.iter().fold(right, |right, point| right.max(point.0));
-            let points: Vec<_> = points.iter().map(|(x, y)| format!("{x:.0},{y:.0}")).collect();
-            shapes += &format!("<polyline class=\"arrow\" points=\"{}\"/>\n", points.join(" "));
-        }
+    fn place(&self, layers: &[LayerRow], layout: &Layout) -> Option<Drawing> {
+        let arrows = self.arrows.iter().map(|&(from, to)| course(layout, from, to));
+        let arrows = arrows.collect::<Option<Vec<_>>>()?;
         let slowest = layers.iter().map(|layer| layer.cycles).max().unwrap_or(0).max(1) as f64;
-        let first_input = layers.len();
         let layers = layers.iter().map(|layer| {
             let detail = format!("{} {}", layer.operator, layer.shape);
-            (
-                layer.line,
-                card(layer.placement.name(), &layer.name, &detail, layer.cycles as f64 / slowest),
-            )
+            let card = Card::new(layer.placement.name(), &layer.name, &detail, layer.line);
+            Card { bar: WIDTH * layer.cycles as f64 / slowest, ..card }
         });
-        let inputs =
-            self.inputs.iter().map(|(name, ty)| (self.inputs_line, card("input", name, ty, 0.0)));
-        for (index, (line, card)) in layers.chain(inputs).enumerate() {
-            let centre = placed.node(&index.to_string())?;
-            let (x, y) = (centre.x? - WIDTH / 2.0, centre.y? - HEIGHT / 2.0);
-            (right, bottom) = (right.max(x + WIDTH), bottom.max(y + HEIGHT));
-            if index == first_input {
-                // A wide graph opens scrolled to its start.
-                shapes += &format!(
-                    "<rect id=\"start\" tabindex=\"-1\" autofocus x=\"{x:.0}\" y=\"{y:.0}\" width=\"{WIDTH}\" height=\"1\"/>"
-                );
-            }
-            shapes +=
-                &link(line, &format!("<g transform=\"translate({x:.0} {y:.0})\">{card}</g>\n"));
-        }
-        let (width, height) = (right + MARGIN, bottom + MARGIN);
-        Some(format!(
-            "<svg width=\"{width:.0}\" height=\"{height:.0}\" viewBox=\"0 0 {width:.0} {height:.0}\" \
-             style=\"min-width:{:.0}px\" role=\"img\" aria-label=\"The layers\">\n{shapes}</svg>",
-            width * 0.7
-        ))
+        let inputs = self.inputs.iter().enumerate().map(|(index, (name, ty))| Card {
+            is_start: index == 0,
+            ..Card::new("input", name, ty, self.inputs_line)
+        });
+        let cards = layers.chain(inputs).enumerate().map(|(index, card)| {
+            let centre = layout.node(&index.to_string())?;
+            Some(Card { x: centre.x? - WIDTH / 2.0, y: centre.y? - HEIGHT / 2.0, ..card })
+        });
+        let cards = cards.collect::<Option<Vec<_>>>()?;
+        let corners = arrows.iter().flatten().map(|corner| corner.0);
+        let right = cards.iter().map(|card| card.x + WIDTH).chain(corners).fold(0.0, f64::max);
+        let bottom = cards.iter().map(|card| card.y + HEIGHT).fold(0.0, f64::max);
+        Some(Drawing {
+            width: right + MARGIN,
+            height: bottom + MARGIN,
+            least_width: (right + MARGIN) * LEAST_SCALE,
+            card_width: WIDTH,
+            card_height: HEIGHT,
+            arrows,
+            cards,
+        })
     }
 }
 
 /// The corners of an arrow: as dagre routed it, or else round the right of its two boxes.
-fn course(placed: &Placed, from: usize, to: usize) -> Option<Vec<(f64, f64)>> {
+fn course(layout: &Layout, from: usize, to: usize) -> Option<Vec<(f64, f64)>> {
     let [from, to] = [from, to].map(|index| index.to_string());
-    if let Some(edge) = placed.edge(&from, &to, None) {
+    if let Some(edge) = layout.edge(&from, &to, None) {
         return Some(edge.points.iter().map(|point| (point.x, point.y)).collect());
     }
-    let side = |name| placed.node(name).and_then(|node| Some((node.x? + WIDTH / 2.0, node.y?)));
+    let side = |name| layout.node(name).and_then(|node| Some((node.x? + WIDTH / 2.0, node.y?)));
     let (start, end) = (side(&from)?, side(&to)?);
     let x = start.0.max(end.0) + BEND;
     Some(vec![start, (x, start.1 + HEIGHT / 2.0), (x, end.1 - HEIGHT / 2.0), end])
 }
 
-/// One box, with a bar along its foot for its `share` of the slowest layer's time.
-fn card(class: &str, name: &str, detail: &str, share: f64) -> String {
-    let place = if class == "cpu" { "CPU · " } else { "" };
-    // The end of a long name tells layers apart.
-    let hidden = (name.chars().count() + place.chars().count()).saturating_sub(NAME_CHARACTERS);
-    let short = if hidden > 0 {
-        format!("…{}", name.chars().skip(hidden + 1).collect::<String>())
-    } else {
-        name.into()
-    };
-    format!(
-        "<g class=\"node {class}\"><title>{}: {detail}</title><rect width=\"{WIDTH}\" height=\"{HEIGHT}\" rx=\"4\"/>\
-         <rect class=\"time\" y=\"{}\" width=\"{:.0}\" height=\"3\"/><text x=\"8\" y=\"16\">{place}{}</text>\
-         <text class=\"detail\" x=\"8\" y=\"31\">{}</text></g>",
-        escape(name),
-        HEIGHT - 3.0,
-        share * WIDTH,
-        escape(&short),
-        detail.chars().take(38).collect::<String>()
-    )
+impl Card {
+    fn new(class: &'static str, name: &str, detail: &str, line: u32) -> Self {
+        let place = if class == "cpu" { "CPU · " } else { "" };
+        // The end of a long name tells layers apart.
+        let hidden = (name.chars().count() + place.chars().count()).saturating_sub(NAME_CHARACTERS);
+        let short = match hidden {
+            0 => name.to_owned(),
+            _ => format!("…{}", name.chars().skip(hidden + 1).collect::<String>()),
+        };
+        Self {
+            class,
+            line,
+            title: format!("{name}: {detail}"),
+            name: format!("{place}{short}"),
+            detail: detail.chars().take(DETAIL_CHARACTERS).collect(),
+            ..Self::default()
+        }
+    }
 }

@@ -3,29 +3,30 @@
 
 mod charts;
 mod diagram;
+mod template;
 
 use std::sync::Arc;
 
 use line_index::TextSize;
+use serde_json::{Value, json};
 
 use crate::analysis::build::{Job, Scheduled};
-use crate::analysis::render::{lines, printable};
+use crate::analysis::render::lines;
 use crate::analysis::{Diagnostic, Model};
 use crate::db::Db;
-use crate::diagnostics::{Severity, byte_size, grouped};
+use crate::diagnostics::{byte_size, grouped};
 use crate::ethosu::host::Host;
 use crate::graph::Placement;
 use crate::ide::diagnostics::{full_message, shown_at};
 use crate::ide::figures;
 use crate::sema::expand::Caller;
 
-/// All that the page shows, apart from the database, so that it can be drawn in the background.
+/// All that the page shows. It borrows nothing from the database, so another thread can draw it.
 pub struct Report {
     name: String,
     summary: String,
     source: String,
-    /// Severity, line and message.
-    remarks: Vec<(Severity, u32, String)>,
+    remarks: Vec<Value>,
     layers: Vec<LayerRow>,
     diagram: diagram::Diagram,
     /// `None` if the model does not compile.
@@ -86,7 +87,11 @@ impl Report {
             })
             .collect();
         let remark = |found: &Diagnostic| {
-            (found.severity, line_at(shown_at(db, file, found).start), full_message(found))
+            json!({
+                "severity": found.severity.name(),
+                "line": line_at(shown_at(db, file, found).start),
+                "message": full_message(found).lines().collect::<Value>(),
+            })
         };
         let measured = build.zip(model.job(db)).map(|(build, job)| Measured {
             job: job.clone(),
@@ -107,49 +112,25 @@ impl Report {
     }
 
     pub fn to_html(&self, host: &Host<'_>) -> String {
-        let sections = [
-            ("Diagnostics", self.remarks()),
-            (
-                "Arena over time",
-                self.measured.as_ref().map(|m| charts::arena(&self.layers, m)).unwrap_or_default(),
-            ),
-            (
-                "SRAM against latency",
-                self.measured.as_ref().map(|m| charts::trade(m, host)).unwrap_or_default(),
-            ),
-            ("Time per layer", self.table()),
-            ("Text", self.listing()),
-        ];
-        let sections = sections.into_iter().filter(|(_, body)| !body.is_empty());
-        let sections: String =
-            sections.map(|(title, body)| format!("<h2>{title}</h2>\n{body}\n")).collect();
-        let (name, summary, style) =
-            (escape(&self.name), escape(&self.summary), include_str!("page.css"));
-        format!(
-            "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\
-             <meta name=\"viewport\" content=\"width=device-width\"><title>{name}</title>\n\
-             <style>\n{style}</style></head>\n<body><header><h1>{name}</h1><p>{summary}</p>\
-             <p class=\"legend\"><b class=\"npu\">NPU</b> <b class=\"cpu\">CPU</b> \
-             <b class=\"none\">not run</b> Times are estimates; none comes from silicon.</p></header>\n\
-             <main><div class=\"pane graph\">{}</div>\n<div class=\"pane\">{sections}</div></main></body></html>\n",
-            self.diagram.to_svg(&self.layers)
-        )
-    }
-
-    fn remarks(&self) -> String {
-        let remarks = self.remarks.iter().map(|(severity, line, message)| {
-            let (severity, lines) = (severity.name(), message.lines().map(escape));
-            let place = link(*line, &format!("{severity}, line {line}"));
-            format!(
-                "<p class=\"remark {severity}\">{place}: {}</p>",
-                lines.collect::<Vec<_>>().join("<br>")
-            )
+        let measured = self.measured.as_ref();
+        let listing = self.source.lines().zip(1..);
+        let listing = listing
+            .map(|(text, number)| json!({ "number": number, "text": text.replace('\t', "    ") }));
+        let values = json!({
+            "name": self.name,
+            "summary": self.summary,
+            "diagram": self.diagram.draw(&self.layers),
+            "max_boxes": diagram::MAX_BOXES,
+            "remarks": self.remarks,
+            "arena": measured.map(|measured| charts::arena(&self.layers, measured)),
+            "trade": measured.and_then(|measured| charts::trade(measured, host)),
+            "rows": self.rows(),
+            "listing": listing.collect::<Value>(),
         });
-        let remarks: String = remarks.collect();
-        if remarks.is_empty() { remarks } else { format!("<div class=\"remarks\">{remarks}</div>") }
+        template::render("page.html", values)
     }
 
-    fn table(&self) -> String {
+    fn rows(&self) -> Value {
         let slowest = self.layers.iter().map(|layer| layer.cycles).max().unwrap_or(0).max(1);
         let rows = self.layers.iter().map(|layer| {
             let time = match (layer.placement, &self.measured) {
@@ -157,38 +138,16 @@ impl Report {
                 (Placement::Cpu, _) => "CPU, not counted".to_owned(),
                 _ => String::new(),
             };
-            let weights = Some(layer.weight_bytes).filter(|&bytes| bytes > 0).map(byte_size).unwrap_or_default();
-            format!(
-                "<tr class=\"{}\"><td>{}</td><td>{}</td><td class=\"figure\">{weights}</td>\
-                 <td class=\"figure\">{time}</td><td class=\"bar\"><i style=\"width:{}%\"></i></td></tr>\n",
-                layer.placement.name(),
-                link(layer.line, &escape(&layer.name)),
-                layer.operator,
-                100 * layer.cycles / slowest
-            )
+            json!({
+                "name": layer.name,
+                "line": layer.line,
+                "operator": layer.operator,
+                "placement": layer.placement.name(),
+                "weights": (layer.weight_bytes > 0).then(|| byte_size(layer.weight_bytes)),
+                "time": time,
+                "bar": 100 * layer.cycles / slowest,
+            })
         });
-        let head = "<tr><th>layer<th>operator<th class=\"figure\">weights<th class=\"figure\">cycles<th></tr>";
-        format!("<table>{head}\n{}</table>", rows.collect::<String>())
+        rows.collect()
     }
-
-    fn listing(&self) -> String {
-        let numbered = self.source.lines().zip(1..);
-        let lines = numbered.map(|(text, line)| {
-            format!("<li id=\"L{line}\">{}</li>\n", escape(&text.replace('\t', "    ")))
-        });
-        format!("<ol class=\"text\">{}</ol>", lines.collect::<String>())
-    }
-}
-
-/// In a browser it leads to the listing; an editor takes `data-line` to its own text.
-fn link(line: u32, content: &str) -> String {
-    format!("<a href=\"#L{line}\" data-line=\"{line}\">{content}</a>")
-}
-
-fn escape(text: &str) -> String {
-    printable(text)
-        .replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;")
-        .replace('"', "&quot;")
 }
