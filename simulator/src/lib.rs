@@ -6,9 +6,12 @@
 
 mod device;
 mod execute;
+mod generation;
 mod memory;
+mod program;
 mod stream;
 mod timing;
+mod u55;
 mod verify;
 mod violation;
 mod weights;
@@ -22,7 +25,7 @@ pub use violation::{Rule, Violation};
 pub use self::{
     execute::Executor,
     memory::Region,
-    stream::{Program, WrittenMap, disassemble},
+    program::{Program, WrittenMap, disassemble},
     timing::{MemorySystem, OperationTiming, Timing, Traffic, estimate},
     verify::{Environment, Verdict, verify},
     weights::{WeightError, decode_weights},

@@ -1,4 +1,4 @@
-//! Bit fields of registers.
+//! Bit fields, and the registers whose fields are the same in every generation.
 
 /// A run of bits in a register's 16-bit parameter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,4 +30,25 @@ impl Field {
         assert!(value <= self.max(), "the value does not fit its register field");
         value << self.shift
     }
+}
+
+/// KERNEL_STRIDE. Each stride is stored minus one, split over two bits.
+pub mod kernel_stride {
+    use super::Field;
+    pub const X_LOW: Field = Field::at(0, 1);
+    pub const Y_LOW: Field = Field::at(1, 1);
+    pub const PART_KERNEL: Field = Field::at(2, 1);
+    pub const DILATE_X: Field = Field::at(3, 1);
+    pub const DILATE_Y: Field = Field::at(4, 1);
+    /// Split the kernel into 4x4 parts instead of 8x8.
+    pub const DECOMPOSE_4X4: Field = Field::at(5, 1);
+    pub const X_HIGH: Field = Field::at(6, 1);
+    pub const Y_HIGH: Field = Field::at(9, 1);
+}
+
+/// The values of IFM_UPSCALE.
+pub mod upscale {
+    pub const NONE: u16 = 0;
+    pub const NEAREST: u16 = 1;
+    pub const ZEROS: u16 = 2;
 }

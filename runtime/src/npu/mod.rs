@@ -5,7 +5,8 @@
 
 mod any;
 mod command;
-mod field;
+#[doc(hidden)]
+pub mod field;
 #[doc(hidden)]
 pub mod payload;
 mod register;
@@ -19,7 +20,6 @@ mod variant;
 pub use self::{
     any::Architecture,
     command::{PAYLOAD_FLAG, STOP_MASK},
-    field::Field,
     register::{FeatureMapRegisters, Payload, RegisterSet},
 };
 pub use any::AnyNpu;

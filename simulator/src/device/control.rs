@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
 use avior_rt::driver::map::{self, cmd, pmu, status};
-use avior_rt::npu::{Npu, payload};
+use avior_rt::npu::{Npu, Product, payload};
 
 use super::bus::{Base, Bus};
 use crate::violation::fault;
@@ -98,7 +98,7 @@ impl Control {
         let region_ports = std::array::from_fn(|region| (routes >> (2 * region + 1) & 1) as usize);
         let bases: [Base; REGIONS] = std::array::from_fn(|region| Base {
             address: self.address(map::BASEP + 8 * region),
-            can_write: self.npu.is_u65() || region_ports[region] == 0,
+            can_write: can_write(self.npu, region_ports[region]),
         });
         let is_counting = self.get(map::PMCR) & pmu::ENABLE != 0
             && self.get(map::PMCNTENSET) & pmu::CYCLE_COUNTER != 0;
@@ -148,6 +148,13 @@ fn status_for(rule: Rule) -> u32 {
     }
 }
 
+fn can_write(npu: Npu, port: usize) -> bool {
+    match npu.product() {
+        Product::U55 => port == 0,
+        Product::U65 => true,
+    }
+}
+
 fn standard_ports(npu: Npu) -> [Port; 2] {
     let port = |bytes_per_cycle, read_latency, write_latency, burst_bytes| Port {
         bytes_per_cycle,
@@ -155,9 +162,8 @@ fn standard_ports(npu: Npu) -> [Port; 2] {
         write_latency,
         burst_bytes,
     };
-    if npu.is_u65() {
-        [port(16.0, 32, 32, 32), port(12.0, 500, 250, 128)]
-    } else {
-        [port(8.0, 32, 32, 32), port(1.0, 64, 64, 128)]
+    match npu.product() {
+        Product::U55 => [port(8.0, 32, 32, 32), port(1.0, 64, 64, 128)],
+        Product::U65 => [port(16.0, 32, 32, 32), port(12.0, 500, 250, 128)],
     }
 }

@@ -3,10 +3,11 @@
 use std::ops::{Add, Mul};
 
 use super::filters::{Filters, LANES};
-use super::output::{Output, check_accumulators, scale};
-use super::plane::Padded;
-use crate::stream::Kernel;
+use super::plane::{Padded, Sweep};
 use crate::violation::{Checked, require};
+
+/// The largest magnitude of a weight, which has a sign and eight bits.
+const MAX_WEIGHT: u64 = 255;
 
 /// An input element, with a type in which sums of its products with weights cannot overflow.
 trait Sample: Copy + Default {
@@ -58,51 +59,48 @@ impl Sample for i32 {
     }
 }
 
-pub(super) fn run(
-    kernel: &Kernel,
+/// Calls `visit` with the sums of each output pixel in turn, without their biases.
+pub(crate) fn sum(
+    sweep: &Sweep,
     input: &[i32],
     filters: &Filters,
-    output: &Output,
-) -> Checked<Vec<i32>> {
-    let (element, zero_point) = (kernel.ifm.element, i64::from(kernel.ifm.zero_point));
+    is_depthwise: bool,
+    visit: impl FnMut(&[i64]) -> Checked,
+) -> Checked {
+    let element = sweep.element;
     require!(element.bytes < 4, HardwareLimit, "a convolution cannot read 32-bit elements");
-    let largest_sample = (element.max() - zero_point).max(zero_point - element.min());
-    let largest_sum = largest_sample * 255 * filters.row_length as i64;
-    if largest_sample <= i16::MAX.into() && largest_sum <= i32::MAX.into() {
-        convolve::<i16>(kernel, input, filters, output, |_| Ok(()))
+    let largest = |largest: u32, value: i32| largest.max(value.unsigned_abs());
+    let largest_sample = input.iter().copied().fold(0, largest);
+    let largest_sum = u64::from(largest_sample) * MAX_WEIGHT * filters.row_length as u64;
+    if largest_sample <= i16::MAX as u32 && largest_sum <= i32::MAX as u64 {
+        convolve::<i16>(sweep, input, filters, is_depthwise, visit)
     } else {
-        convolve::<i32>(kernel, input, filters, output, |sums| check_accumulators(kernel, sums))
+        convolve::<i32>(sweep, input, filters, is_depthwise, visit)
     }
 }
 
 fn convolve<T: Sample>(
-    kernel: &Kernel,
+    sweep: &Sweep,
     input: &[i32],
     filters: &Filters,
-    output: &Output,
-    check: impl Fn(&[T::Sum]) -> Checked,
-) -> Checked<Vec<i32>> {
-    let padded = Padded::new(kernel, input, T::default(), T::narrow);
-    let shape = kernel.ofm.shape;
-    let is_depthwise = !kernel.sums_depth();
-    let by_tap = if is_depthwise { weights_by_tap(kernel, filters) } else { Vec::new() };
+    is_depthwise: bool,
+    mut visit: impl FnMut(&[i64]) -> Checked,
+) -> Checked {
+    let padded = Padded::new(sweep, input, T::default(), T::narrow);
+    let by_tap = if is_depthwise { weights_by_tap(sweep, filters) } else { Vec::new() };
     let mut patch = vec![T::default(); filters.row_length];
-    let mut sums = vec![T::Sum::default(); shape.depth as usize];
-    let mut stored = Vec::with_capacity(shape.elements() as usize);
-    let rounding = kernel.output.rounding;
-    for pixel in 0..(shape.height * shape.width) as usize {
+    let mut sums = vec![T::Sum::default(); sweep.ofm.depth as usize];
+    let mut wide = vec![0; sums.len()];
+    for pixel in 0..(sweep.ofm.height * sweep.ofm.width) as usize {
         if is_depthwise {
             sum_each_channel(&padded, pixel, &by_tap, &mut sums);
         } else {
             sum_all_channels(&padded, pixel, &filters.weights, &mut patch, &mut sums);
         }
-        check(&sums)?;
-        let scaled = sums.iter().zip(&filters.scales);
-        let scaled =
-            scaled.map(|(&sum, channel)| scale(sum.into() + channel.bias, channel.scale, rounding));
-        output.finish(scaled, &mut stored);
+        wide.iter_mut().zip(&sums).for_each(|(wide, &sum)| *wide = sum.into());
+        visit(&wide)?;
     }
-    Ok(stored)
+    Ok(())
 }
 
 fn sum_all_channels<T: Sample>(
@@ -123,9 +121,9 @@ fn sum_all_channels<T: Sample>(
 }
 
 /// Depthwise weights with the channel innermost, as it is in the input.
-fn weights_by_tap(kernel: &Kernel, filters: &Filters) -> Vec<i16> {
+fn weights_by_tap(sweep: &Sweep, filters: &Filters) -> Vec<i16> {
     let column = |tap| filters.weights[tap..].iter().step_by(filters.row_length).copied();
-    (0..kernel.window.taps() as usize).flat_map(column).collect()
+    (0..sweep.window.taps() as usize).flat_map(column).collect()
 }
 
 fn sum_each_channel<T: Sample>(

@@ -3,15 +3,12 @@
 use std::collections::HashMap;
 
 use crate::violation::Checked;
-use crate::weights::{ChannelScale, WeightLayout, decode_scales};
+use crate::weights::{ChannelScale, FilterLayout, FilterShape};
 
 /// The rows of a convolution's weights are padded with zeros to a multiple of this.
-pub(super) const LANES: usize = 16;
+pub(crate) const LANES: usize = 16;
 
-/// One core's weight stream and scale stream.
-type Streams<'a> = [&'a [u8]; 2];
-
-pub(super) struct Filters {
+pub(crate) struct Filters {
     /// A row for each output channel, of taps by input channels.
     pub weights: Vec<i16>,
     pub row_length: usize,
@@ -19,22 +16,25 @@ pub(super) struct Filters {
 }
 
 /// Entries are matched by the streams' bytes, so a buffer that has changed is never mistaken.
-#[derive(Default)]
-pub(super) struct FilterCache(HashMap<WeightLayout, Vec<Entry>>);
+pub(super) struct FilterCache<L>(HashMap<L, Vec<Entry>>);
 
 struct Entry {
     streams: Vec<Vec<u8>>,
     filters: Filters,
 }
 
-impl FilterCache {
-    pub fn get(&mut self, layout: WeightLayout, cores: &[Streams]) -> Checked<&Filters> {
-        let streams = cores.as_flattened();
+impl<L: FilterLayout> FilterCache<L> {
+    pub fn new() -> Self {
+        Self(HashMap::new())
+    }
+
+    pub fn get(&mut self, layout: L, weights: &[&[u8]], scales: &[&[u8]]) -> Checked<&Filters> {
+        let streams = [weights, scales].concat();
         let entries = self.0.entry(layout).or_default();
         let index =
             entries.iter().position(|entry| entry.streams == streams).unwrap_or(entries.len());
         if index == entries.len() {
-            let filters = decode(&layout, cores)?;
+            let filters = decode(&layout, weights, scales)?;
             entries.push(Entry {
                 streams: streams.iter().map(|bytes| bytes.to_vec()).collect(),
                 filters,
@@ -44,19 +44,14 @@ impl FilterCache {
     }
 }
 
-fn decode(layout: &WeightLayout, cores: &[Streams]) -> Checked<Filters> {
-    let row_length = (layout.height * layout.width * layout.inputs).next_multiple_of(LANES);
+fn decode(layout: &impl FilterLayout, streams: &[&[u8]], scales: &[&[u8]]) -> Checked<Filters> {
+    let FilterShape { outputs, taps, inputs } = layout.shape();
+    let row_length = (taps * inputs).next_multiple_of(LANES);
     let mut weights = Vec::new();
-    let mut core_scales = Vec::new();
-    for (core, [weight_stream, scale_stream]) in cores.iter().enumerate() {
-        layout.unpack(core, weight_stream, |output, tap, input, run| {
-            // Allocated only now, when the stream is known to be as large as the layout claims.
-            weights.resize(layout.outputs * row_length, 0);
-            weights[output * row_length + tap * layout.inputs + input..][..run.len()]
-                .copy_from_slice(run);
-        })?;
-        core_scales.push(decode_scales(scale_stream, layout.core_outputs(core))?);
-    }
-    let scales = (0..layout.outputs).filter_map(|output| core_scales[output % cores.len()].next());
-    Ok(Filters { weights, row_length, scales: scales.collect() })
+    layout.unpack(streams, |output, tap, input, run| {
+        // Allocated only now, when the stream is known to be as large as the layout claims.
+        weights.resize(outputs * row_length, 0);
+        weights[output * row_length + tap * inputs + input..][..run.len()].copy_from_slice(run);
+    })?;
+    Ok(Filters { weights, row_length, scales: layout.scales(scales)? })
 }

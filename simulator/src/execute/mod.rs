@@ -2,61 +2,62 @@
 //!
 //! That hides every mistake in waits, blocks and SHRAM; the verifier looks for those.
 
-mod convolution;
-mod elementwise;
+pub(crate) mod convolution;
 mod filters;
-mod output;
-mod plane;
-mod pool;
+pub(crate) mod output;
+pub(crate) mod plane;
+pub(crate) mod pool;
 mod sigmoid;
 
-use avior_rt::npu::Npu;
-
+use crate::generation::Generation;
 use crate::memory::{Region, Span, locate, locate_writable};
-use crate::stream::{Action, Dma, DmaTarget, FeatureMap, Function, Kernel, Program};
-use crate::stream::{TABLE_AREA_BYTES, table_offset};
+use crate::program::{Program, with_steps};
+use crate::stream::{Action, Dma, DmaTarget, FeatureMap, Operation, Step, TABLE_AREA_BYTES};
 use crate::violation::{Checked, Violation, fault};
-use crate::weights::WeightLayout;
 use filters::FilterCache;
-use output::Output;
+pub(crate) use filters::Filters;
 
 /// Runs a [`Program`]. It keeps decoded weights, so runs after the first are faster.
-pub struct Executor {
-    program: Program,
-    filters: FilterCache,
-}
+pub struct Executor(Box<Run>);
+
+type Run = dyn FnMut(&mut Machine) -> Result<(), Violation> + Send;
 
 impl Executor {
     /// Fails if any command of the program could not be decoded.
     pub fn new(program: Program) -> Result<Self, Violation> {
         match program.faults.first() {
             Some(fault) => Err(fault.clone()),
-            None => Ok(Self { program, filters: FilterCache::default() }),
+            None => Ok(with_steps!(program, |npu, steps| Self::of_steps(npu, steps.to_vec()))),
         }
+    }
+
+    fn of_steps<G: Generation>(npu: G, steps: Vec<Step<G::Kernel>>) -> Self {
+        let mut filters = FilterCache::new();
+        Self(Box::new(move |machine| {
+            steps.iter().try_for_each(|step| {
+                let result = match &step.action {
+                    Action::Kernel(kernel) => machine.compute(npu, kernel, &mut filters),
+                    Action::Dma(dma) => machine.transfer(dma),
+                    Action::DmaWait(_) | Action::KernelWait(_) => Ok(()),
+                };
+                result.map_err(|fault| fault.at(step.word))
+            })
+        }))
     }
 
     /// Executes the whole stream. Each [`Region::Ram`] is a window on `ram`.
     pub fn run(&mut self, regions: &[Region], ram: &mut [u8]) -> Result<(), Violation> {
-        let npu = self.program.npu();
-        let mut machine = Machine { npu, regions, ram, tables: [0; TABLE_AREA_BYTES] };
+        let mut machine = Machine { regions, ram, tables: [0; TABLE_AREA_BYTES] };
         machine.check_regions().map_err(|fault| fault.at(0))?;
-        for step in &self.program.steps {
-            let result = match &step.action {
-                Action::Kernel(kernel) => machine.compute(kernel, &mut self.filters),
-                Action::Dma(dma) => machine.transfer(dma),
-                Action::DmaWait(_) | Action::KernelWait(_) => Ok(()),
-            };
-            result.map_err(|fault| fault.at(step.word))?;
-        }
-        Ok(())
+        self.0(&mut machine)
     }
 }
 
-struct Machine<'a> {
-    npu: Npu,
+/// The memory that a stream works on, inside the NPU and outside it.
+pub(crate) struct Machine<'a> {
     regions: &'a [Region<'a>],
     ram: &'a mut [u8],
-    tables: [u8; TABLE_AREA_BYTES],
+    pub tables: [u8; TABLE_AREA_BYTES],
 }
 
 impl Machine<'_> {
@@ -80,8 +81,15 @@ impl Machine<'_> {
         Ok(&self.region_of(span, what)?[span.offset as usize..][..span.length as usize])
     }
 
-    fn load(&self, map: &FeatureMap, what: &str) -> Checked<Vec<i32>> {
+    /// The map's elements less its zero point, in NHWC order.
+    pub fn load(&self, map: &FeatureMap, what: &str) -> Checked<Vec<i32>> {
         Ok(plane::load(map, self.region_of(map.extent(), what)?))
+    }
+
+    pub fn store(&mut self, map: &FeatureMap, values: &[i32]) -> Checked {
+        let start = locate_writable(self.regions, map.extent(), "the OFM")?;
+        plane::store(map, values, &mut self.ram[start..]);
+        Ok(())
     }
 
     fn transfer(&mut self, dma: &Dma) -> Checked {
@@ -91,37 +99,26 @@ impl Machine<'_> {
                 let start = locate_writable(self.regions, span, "the DMA target")?;
                 &mut self.ram[start + span.offset as usize..]
             }
-            DmaTarget::Shram(address) => {
-                &mut self.tables[table_offset(self.npu, address, dma.source.length)?..]
-            }
+            DmaTarget::Tables(address) => &mut self.tables[address.bytes(dma.source.length)?],
         };
         target[..bytes.len()].copy_from_slice(&bytes);
         Ok(())
     }
 
-    fn compute(&mut self, kernel: &Kernel, filters: &mut FilterCache) -> Checked {
-        let start = locate_writable(self.regions, kernel.ofm.extent(), "the OFM")?;
-        let input = self.load(&kernel.ifm, "the IFM")?;
-        let output = Output::new(kernel, &self.tables);
-        let values = match &kernel.function {
-            Function::Convolution(convolution) => {
-                let streams = convolution.streams.iter().map(|core| {
-                    Ok([
-                        self.read(core.weights, "the weight stream")?,
-                        self.read(core.scales, "the scale stream")?,
-                    ])
-                });
-                let layout = WeightLayout::new(self.npu, kernel, convolution.traversal);
-                let filters = filters.get(layout, &streams.collect::<Checked<Vec<_>>>()?)?;
-                convolution::run(kernel, &input, filters, &output)?
-            }
-            Function::Pool(mode) => pool::run(kernel, *mode, &input, &output)?,
-            Function::Elementwise(operation) => {
-                let second = kernel.ifm2().map(|map| self.load(map, "the IFM2")).transpose()?;
-                elementwise::run(kernel, operation, input, second, &output)?
-            }
-        };
-        plane::store(&kernel.ofm, &values, &mut self.ram[start..]);
-        Ok(())
+    fn compute<G: Generation>(
+        &mut self,
+        npu: G,
+        kernel: &G::Kernel,
+        cache: &mut FilterCache<G::Layout>,
+    ) -> Checked {
+        // Before any work, which a damaged stream can make very long.
+        locate_writable(self.regions, kernel.output().extent(), "the OFM")?;
+        let filters = npu.filter_layout(kernel).map(|layout| {
+            let weights = kernel.weight_streams().map(|span| self.read(span, "the weight stream"));
+            let scales = kernel.scale_streams().map(|span| self.read(span, "the scale stream"));
+            let weights: Vec<_> = weights.collect::<Checked<_>>()?;
+            cache.get(layout, &weights, &scales.collect::<Checked<Vec<_>>>()?)
+        });
+        npu.compute(kernel, filters.transpose()?, self)
     }
 }

@@ -1,12 +1,12 @@
 //! The output stage: scale, add the zero point, clamp, look up.
 
 use super::sigmoid::{sigmoid, tanh};
-use crate::stream::{Activation, Kernel, OutputStage, Rounding, Scale};
+use crate::stream::{Activation, OutputStage, Rounding, Scale};
 use crate::violation::{Checked, require};
 
 /// `(value * multiplier + rounding term) >> shift`, exactly; saturated far outside 32 bits.
 #[inline]
-pub(super) fn scale(value: i64, Scale { multiplier, shift }: Scale, rounding: Rounding) -> i64 {
+pub(crate) fn scale(value: i64, Scale { multiplier, shift }: Scale, rounding: Rounding) -> i64 {
     // TFLite rounds after its Q31 multiply and again after its shift; one nudge does the same.
     let nudge = match rounding {
         Rounding::Double if shift > 31 => (1 << 30) - (value >> 63 & 1 << 31),
@@ -21,8 +21,7 @@ pub(super) fn scale(value: i64, Scale { multiplier, shift }: Scale, rounding: Ro
 }
 
 /// What an accumulator does when it overflows is not known.
-pub(super) fn check_accumulators(kernel: &Kernel, sums: &[i64]) -> Checked {
-    let bits = 8 * kernel.accumulator_bytes;
+pub(crate) fn check_accumulators(bits: u32, sums: &[i64]) -> Checked {
     let range = -1 << (bits - 1)..1 << (bits - 1);
     require!(
         sums.iter().all(|sum| range.contains(sum)),
@@ -32,14 +31,18 @@ pub(super) fn check_accumulators(kernel: &Kernel, sums: &[i64]) -> Checked {
     Ok(())
 }
 
-pub(super) struct Output<'a> {
+pub(crate) struct Output<'a> {
     stage: &'a OutputStage,
     table: &'a [u8],
 }
 
 impl<'a> Output<'a> {
-    pub fn new(kernel: &'a Kernel, tables: &'a [u8]) -> Self {
-        Self { stage: &kernel.output, table: &tables[kernel.table().unwrap_or(0..0)] }
+    pub fn new(stage: &'a OutputStage, tables: &'a [u8]) -> Self {
+        let table = match &stage.activation {
+            Activation::Table { bytes, .. } => &tables[bytes.clone()],
+            Activation::None | Activation::Tanh | Activation::Sigmoid => &[],
+        };
+        Self { stage, table }
     }
 
     /// Applies the scale that all channels share.

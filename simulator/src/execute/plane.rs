@@ -1,6 +1,6 @@
 //! Moves feature maps between memory and plain NHWC vectors.
 
-use crate::stream::{Axis, FeatureMap, Kernel, Upscale};
+use crate::stream::{Axis, Element, FeatureMap, Shape, Upscale, Window};
 
 /// The map's elements less its zero point. `region` must hold the map's extent.
 pub(super) fn load(map: &FeatureMap, region: &[u8]) -> Vec<i32> {
@@ -51,17 +51,46 @@ fn store_as<const N: usize>(
     });
 }
 
+/// Repeats `values` along each axis on which `from` has size 1.
+pub(crate) fn broadcast(values: Vec<i32>, from: Shape, to: Shape) -> Vec<i32> {
+    if from == to {
+        return values;
+    }
+    let mut expanded = Vec::with_capacity(to.elements() as usize);
+    for y in 0..to.height {
+        for x in 0..to.width {
+            let start = (y % from.height * from.width + x % from.width) * from.depth;
+            let channels = &values[start as usize..][..from.depth as usize];
+            expanded.extend(channels.iter().cycle().take(to.depth as usize));
+        }
+    }
+    expanded
+}
+
+/// A window that moves over an input.
+pub(crate) struct Sweep<'a> {
+    pub window: &'a Window,
+    pub ifm: Shape,
+    pub element: Element,
+    pub ofm: Shape,
+}
+
 /// A kernel's input after upscaling and padding, so that every window lies wholly inside it.
 pub(super) struct Padded<'a, T> {
-    kernel: &'a Kernel,
+    sweep: &'a Sweep<'a>,
     values: Vec<T>,
     width: usize,
     depth: usize,
 }
 
 impl<'a, T: Copy> Padded<'a, T> {
-    pub fn new(kernel: &'a Kernel, input: &[i32], padding: T, convert: impl Fn(i32) -> T) -> Self {
-        let (window, ofm, ifm) = (&kernel.window, kernel.ofm.shape, kernel.ifm.shape);
+    pub fn new(
+        sweep: &'a Sweep<'a>,
+        input: &[i32],
+        padding: T,
+        convert: impl Fn(i32) -> T,
+    ) -> Self {
+        let (window, ofm, ifm) = (sweep.window, sweep.ofm, sweep.ifm);
         let width = window.x.reach(ofm.width) as usize;
         let depth = ifm.depth as usize;
         let mut values = vec![padding; window.y.reach(ofm.height) as usize * width * depth];
@@ -73,13 +102,13 @@ impl<'a, T: Copy> Padded<'a, T> {
                 }
             }
         }
-        Self { kernel, values, width, depth }
+        Self { sweep, values, width, depth }
     }
 
     /// Calls `visit` with the channels under each tap of an output pixel's window, row by row.
     #[inline]
     pub fn for_each_tap(&self, pixel: usize, mut visit: impl FnMut(&[T])) {
-        let (window, ofm_width) = (&self.kernel.window, self.kernel.ofm.shape.width as usize);
+        let (window, ofm_width) = (self.sweep.window, self.sweep.ofm.width as usize);
         let top = pixel / ofm_width * window.y.stride as usize;
         let left = pixel % ofm_width * window.x.stride as usize;
         for y in (top..top + window.y.size as usize).step_by(window.y.dilation as usize) {

@@ -1,49 +1,56 @@
-//! Max pool, average pool and reduce-sum.
+//! Pools: what each window holds, before the output stage.
 
-use avior_rt::npu::u55::PoolMode;
-
-use super::output::{Output, check_accumulators};
-use super::plane::Padded;
-use crate::stream::{Axis, Kernel};
+use super::plane::{Padded, Sweep};
+use crate::stream::Axis;
 use crate::violation::Checked;
 
-pub(super) fn run(
-    kernel: &Kernel,
-    mode: PoolMode,
-    input: &[i32],
-    output: &Output,
-) -> Checked<Vec<i32>> {
-    let padding = if mode == PoolMode::Max { i32::MIN } else { 0 };
-    let padded = Padded::new(kernel, input, padding, |sample| sample);
-    let (window, shape) = (&kernel.window, kernel.ofm.shape);
-    let mut totals = vec![0; shape.depth as usize];
-    let mut stored = Vec::with_capacity(shape.elements() as usize);
-    for pixel in 0..shape.height * shape.width {
-        let taps = real_taps(window.y, pixel / shape.width, shape.height)
-            * real_taps(window.x, pixel % shape.width, shape.width);
-        totals.fill(padding.into());
-        padded.for_each_tap(pixel as usize, |samples| accumulate(mode, samples, &mut totals));
-        check_accumulators(kernel, &totals)?;
-        if mode == PoolMode::Average && window.is_padded() {
-            let divide = |total: &i64| total.signum() * ((total.abs() + taps / 2) / taps);
-            output.finish(totals.iter().map(divide), &mut stored);
-        } else {
-            output.finish(totals.iter().map(|&total| output.scale(total)), &mut stored);
-        }
-    }
-    Ok(stored)
+/// How the values under a window are combined.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Fold {
+    Max,
+    Sum,
+    /// The sum divided by the number of taps that are not padding, with halves away from zero.
+    Mean,
+    /// The sum over all channels too.
+    DepthSum,
 }
 
-fn accumulate(mode: PoolMode, samples: &[i32], totals: &mut [i64]) {
+/// Calls `visit` with the results of each output pixel in turn.
+pub(crate) fn fold(
+    sweep: &Sweep,
+    input: &[i32],
+    fold: Fold,
+    mut visit: impl FnMut(&[i64]) -> Checked,
+) -> Checked {
+    let padding = if fold == Fold::Max { i32::MIN } else { 0 };
+    let padded = Padded::new(sweep, input, padding, |sample| sample);
+    let (window, shape) = (sweep.window, sweep.ofm);
+    let mut totals = vec![0; shape.depth as usize];
+    for pixel in 0..shape.height * shape.width {
+        totals.fill(padding.into());
+        padded.for_each_tap(pixel as usize, |samples| accumulate(fold, samples, &mut totals));
+        if fold == Fold::Mean {
+            let taps = real_taps(window.y, pixel / shape.width, shape.height)
+                * real_taps(window.x, pixel % shape.width, shape.width);
+            for total in &mut totals {
+                *total = total.signum() * ((total.abs() + taps / 2) / taps);
+            }
+        }
+        visit(&totals)?;
+    }
+    Ok(())
+}
+
+fn accumulate(fold: Fold, samples: &[i32], totals: &mut [i64]) {
     let samples = samples.iter().map(|&sample| i64::from(sample));
-    match mode {
-        PoolMode::Max => {
+    match fold {
+        Fold::Max => {
             totals.iter_mut().zip(samples).for_each(|(total, sample)| *total = sample.max(*total))
         }
-        PoolMode::Average => {
+        Fold::Sum | Fold::Mean => {
             totals.iter_mut().zip(samples).for_each(|(total, sample)| *total += sample)
         }
-        PoolMode::ReduceSum => totals[0] += samples.sum::<i64>(),
+        Fold::DepthSum => totals[0] += samples.sum::<i64>(),
     }
 }
 

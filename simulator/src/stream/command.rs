@@ -2,99 +2,121 @@
 
 use std::fmt::{self, Write};
 
-use avior_rt::npu::payload::{self, PayloadError};
-use avior_rt::npu::u55::{ElementwiseMode, Opcode, PoolMode, Register};
-use avior_rt::npu::{PAYLOAD_FLAG, Payload};
+use avior_rt::npu::{PAYLOAD_FLAG, Payload, RegisterSet};
 
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Command {
-    Operation { opcode: Opcode, parameter: u16 },
-    Set { register: Register, parameter: u16, payload: u32 },
-    Unknown(u32),
-    Truncated(Register),
+use crate::violation::{Checked, Violation, fault};
+
+/// The code of STOP, in every generation.
+const STOP: u16 = 0;
+
+/// One generation's commands.
+pub(crate) trait CommandSet {
+    type Register: RegisterSet;
+    type Opcode: Copy;
+
+    fn opcode(code: u16) -> Option<Self::Opcode>;
+
+    /// An operation, as a line of a listing.
+    fn show_operation(opcode: Self::Opcode, parameter: u16) -> String;
+
+    /// A register's value, if it reads better than as a plain number.
+    fn show_value(register: Self::Register, parameter: u16, payload: u32) -> Option<String>;
 }
 
-/// Each command, with its position in words.
-pub(super) fn commands(stream: &[u8]) -> impl Iterator<Item = (usize, Command)> {
+pub(crate) enum Command<C: CommandSet> {
+    Start { opcode: C::Opcode, parameter: u16 },
+    Set { register: C::Register, parameter: u16, payload: u32 },
+}
+
+enum Unreadable {
+    Unknown(u32),
+    /// The stream ends before this register's payload.
+    Truncated(&'static str),
+}
+
+type Parsed<C> = Result<Command<C>, Unreadable>;
+
+/// Each command, after its position in words and its code.
+fn commands<C: CommandSet>(stream: &[u8]) -> impl Iterator<Item = (usize, u16, Parsed<C>)> {
     let mut words = stream.as_chunks().0.iter().map(|&bytes| u32::from_le_bytes(bytes)).enumerate();
     std::iter::from_fn(move || {
         let (position, word) = words.next()?;
         let (code, parameter) = (word as u16, (word >> 16) as u16);
         let payload =
             if code & PAYLOAD_FLAG == 0 { Some(0) } else { words.next().map(|(_, word)| word) };
-        let command = match (Opcode::from_code(code), Register::from_code(code), payload) {
-            (Some(opcode), ..) => Command::Operation { opcode, parameter },
-            (_, Some(register), Some(payload)) => Command::Set { register, parameter, payload },
-            (_, Some(register), None) => Command::Truncated(register),
-            (None, None, _) => Command::Unknown(word),
+        let command = match (C::opcode(code), C::Register::from_code(code), payload) {
+            (Some(opcode), ..) => Ok(Command::Start { opcode, parameter }),
+            (_, Some(register), Some(payload)) => Ok(Command::Set { register, parameter, payload }),
+            (_, Some(register), None) => Err(Unreadable::Truncated(register.name())),
+            (None, None, _) => Err(Unreadable::Unknown(word)),
         };
-        Some((position, command))
+        Some((position, code, command))
     })
 }
 
-/// Lists the commands of a driver payload, one a line, each after its position in words.
-///
-/// Register writes are indented, so that the operations stand out.
-pub fn disassemble(driver_payload: &[u8]) -> Result<String, PayloadError> {
-    let mut listing = String::new();
-    for (position, command) in commands(payload::parse(driver_payload)?.stream) {
-        writeln!(listing, "{position:6}  {command}").expect("a String accepts any text");
-    }
-    Ok(listing)
-}
-
-impl fmt::Display for Command {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self::Operation { opcode, parameter } => write_operation(f, opcode, parameter),
-            Self::Set { register, parameter, payload } => {
-                write!(f, "  {:<18} ", register.name())?;
-                write_value(f, register, parameter, payload)
+/// Calls `obey` with each command before the STOP and its position, and returns all faults.
+pub(crate) fn interpret<C: CommandSet>(
+    stream: &[u8],
+    mut obey: impl FnMut(usize, Command<C>) -> Checked,
+) -> Vec<Violation> {
+    let (words, mut faults) = (stream.len() / 4, Vec::new());
+    for (word, code, command) in commands(stream) {
+        if code == STOP {
+            if word + 1 != words {
+                faults.push(fault!(Malformed, "commands follow the STOP").at(word));
             }
-            Self::Unknown(word) => write!(f, "unknown command {word:#010x}"),
-            Self::Truncated(register) => write!(f, "  {:<18} (missing)", register.name()),
+            return faults;
         }
+        let result = match command {
+            Ok(command) => obey(word, command),
+            Err(Unreadable::Unknown(word)) => {
+                Err(fault!(Malformed, "{word:#010x} is not a command"))
+            }
+            Err(Unreadable::Truncated(name)) => {
+                Err(fault!(Malformed, "the stream ends before the value of {name}"))
+            }
+        };
+        faults.extend(result.err().map(|fault| fault.at(word)));
     }
+    faults.push(fault!(Malformed, "the stream ends without a STOP").at(words));
+    faults
 }
 
-fn write_operation(f: &mut fmt::Formatter<'_>, opcode: Opcode, parameter: u16) -> fmt::Result {
-    let mode = match opcode {
-        Opcode::Pool => PoolMode::from_code(parameter).map(PoolMode::name),
-        Opcode::Elementwise => ElementwiseMode::from_code(parameter).map(ElementwiseMode::name),
-        _ => None,
-    };
-    f.write_str(opcode.name())?;
-    match (mode, opcode, parameter) {
-        (Some(mode), ..) => write!(f, " {mode}"),
-        (_, Opcode::Conv | Opcode::Depthwise | Opcode::DmaStart, 0) => Ok(()),
-        (_, Opcode::Stop | Opcode::Irq, _) => write!(f, " {parameter:#x}"),
-        _ => write!(f, " {parameter}"),
+/// The commands, one a line, each after its position in words.
+pub(crate) fn list<C: CommandSet>(stream: &[u8]) -> String {
+    let mut listing = String::new();
+    for (position, _, command) in commands::<C>(stream) {
+        write_line(&mut listing, position, command).expect("a String accepts any text");
     }
+    listing
 }
 
-fn write_value(
-    f: &mut fmt::Formatter<'_>,
-    register: Register,
-    parameter: u16,
-    payload: u32,
+/// Register writes are indented, so that the operations stand out.
+fn write_line<C: CommandSet>(
+    text: &mut String,
+    position: usize,
+    command: Parsed<C>,
 ) -> fmt::Result {
-    use Register::*;
-    match (register, register.payload()) {
-        (OfmScale | OpaScale, _) => write!(f, "{payload} >> {parameter}"),
-        (_, Payload::Bits(_)) | (Dma0Len, _) => write!(f, "{payload}"),
-        (_, Payload::Address) => {
-            write!(f, "{:#x}", u64::from(parameter) << 32 | u64::from(payload))
+    write!(text, "{position:6}  ")?;
+    match command {
+        Ok(Command::Start { opcode, parameter }) => {
+            writeln!(text, "{}", C::show_operation(opcode, parameter))
         }
-        (_, Payload::Stride) => write!(f, "{}", payload.cast_signed()),
-        (
-            IfmZeroPoint | Ifm2ZeroPoint | OfmZeroPoint | Ifm2Scalar | ActivationMin
-            | ActivationMax,
-            _,
-        ) => {
-            write!(f, "{}", parameter.cast_signed())
+        Ok(Command::Set { register, parameter, payload }) => {
+            let value = C::show_value(register, parameter, payload)
+                .unwrap_or_else(|| plain_value(register.payload(), parameter, payload));
+            writeln!(text, "  {:<18} {value}", register.name())
         }
-        (IfmPrecision | Ifm2Precision | OfmPrecision | KernelStride | Activation, _)
-        | (Ifm2Broadcast | Dma0SrcRegion | Dma0DstRegion, _) => write!(f, "{parameter:#06x}"),
-        _ => write!(f, "{parameter}"),
+        Err(Unreadable::Unknown(word)) => writeln!(text, "unknown command {word:#010x}"),
+        Err(Unreadable::Truncated(name)) => writeln!(text, "  {name:<18} (missing)"),
+    }
+}
+
+fn plain_value(kind: Payload, parameter: u16, payload: u32) -> String {
+    match kind {
+        Payload::None => parameter.to_string(),
+        Payload::Bits(_) => payload.to_string(),
+        Payload::Address => format!("{:#x}", u64::from(parameter) << 32 | u64::from(payload)),
+        Payload::Stride => payload.cast_signed().to_string(),
     }
 }

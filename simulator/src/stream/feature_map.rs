@@ -4,6 +4,10 @@ use std::fmt;
 use std::ops::Range;
 
 use crate::memory::Span;
+use crate::violation::{Checked, require};
+
+/// The most elements in one feature map: a damaged stream must not exhaust the host's memory.
+const MAX_ELEMENTS: u64 = 1 << 27;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Shape {
@@ -15,6 +19,16 @@ pub(crate) struct Shape {
 impl Shape {
     pub fn elements(self) -> u64 {
         u64::from(self.height) * u64::from(self.width) * u64::from(self.depth)
+    }
+
+    /// Fails if a feature map of this shape, which `what` names, is more than the simulator holds.
+    pub fn check_size(self, what: &str) -> Checked {
+        require!(
+            self.elements() <= MAX_ELEMENTS,
+            TooLarge,
+            "an NPU operation's {what} is {self}, and the limit is {MAX_ELEMENTS} elements"
+        );
+        Ok(())
     }
 
     pub fn area(self) -> Area {

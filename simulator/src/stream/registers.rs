@@ -1,89 +1,84 @@
 //! The register file. Reading a register that the stream has not set is a fault.
 
-use avior_rt::npu::u55::field::dma_region;
-use avior_rt::npu::u55::{FeatureMapRegisters, Register};
-use avior_rt::npu::{Npu, Payload};
+use std::marker::PhantomData;
 
-use super::feature_map::{Element, FeatureMap, Shape};
-use super::operation::{Dma, DmaTarget, Scale};
+use avior_rt::npu::{FeatureMapRegisters, Payload, RegisterSet};
+
+use super::{Element, FeatureMap, Shape};
 use crate::memory::Span;
 use crate::violation::{Checked, fault, require};
 
-pub(super) struct Registers {
-    pub npu: Npu,
-    values: [Option<(u16, u32)>; Register::COUNT],
+pub(crate) struct Registers<R> {
+    address_bits: u32,
+    /// By register index: the parameter and the payload.
+    values: Vec<Option<(u16, u32)>>,
+    set: PhantomData<R>,
 }
 
-impl Registers {
-    pub fn new(npu: Npu) -> Self {
-        Self { npu, values: [None; Register::COUNT] }
+impl<R: RegisterSet> Registers<R> {
+    pub fn new(address_bits: u32) -> Self {
+        Self { address_bits, values: vec![None; R::COUNT], set: PhantomData }
     }
 
-    pub fn set(&mut self, register: Register, parameter: u16, payload: u32) -> Checked {
+    /// Keeps the value even if its parameter is too wide, so that one fault is reported once.
+    pub fn set(&mut self, register: R, parameter: u16, payload: u32) -> Checked {
         let mask = register.parameter_mask();
-        self.values[register as usize] = Some((parameter & mask, payload));
+        self.values[register.index()] = Some((parameter & mask, payload));
         let parameter_fits = match register.payload() {
             // Compilers sign-extend a negative stride into the parameter even on Ethos-U55.
             Payload::Stride if payload.cast_signed() < 0 && parameter & mask == mask => true,
-            Payload::Address | Payload::Stride if !self.npu.is_u65() => parameter == 0,
+            Payload::Address | Payload::Stride if self.address_bits == 32 => parameter == 0,
             _ => parameter & !mask == 0,
         };
         let name = register.name();
         require!(parameter_fits, FieldOverflow, "{name} cannot hold the parameter {parameter:#x}");
-        // OPB_SCALE is often unused and then holds anything; `operand_b_scale` checks it.
-        if let Payload::Bits(bits) = register.payload()
-            && register != Register::OpbScale
-        {
+        Ok(())
+    }
+
+    /// Fails if the payload that was set has more bits than the register.
+    pub fn check_width(&self, register: R) -> Checked {
+        if let Payload::Bits(bits) = register.payload() {
+            let (name, payload) = (register.name(), self.get(register)?.1);
             let fits = u64::from(payload) >> bits == 0;
             require!(fits, FieldOverflow, "{name} has {bits} bits, too few for {payload}");
         }
         Ok(())
     }
 
-    fn get(&self, register: Register) -> Checked<(u16, u32)> {
-        self.values[register as usize]
+    /// The parameter and the payload.
+    pub fn get(&self, register: R) -> Checked<(u16, u32)> {
+        self.values[register.index()]
             .ok_or_else(|| fault!(UnsetRegister, "{} is used but was never set", register.name()))
     }
 
-    pub fn parameter(&self, register: Register) -> Checked<u16> {
+    pub fn parameter(&self, register: R) -> Checked<u16> {
         Ok(self.get(register)?.0)
     }
 
-    pub fn number(&self, register: Register) -> Checked<u32> {
+    pub fn number(&self, register: R) -> Checked<u32> {
         self.parameter(register).map(u32::from)
     }
 
     /// The size that a register ending in `_M1` stands for.
-    pub fn size(&self, register: Register) -> Checked<u32> {
+    pub fn size(&self, register: R) -> Checked<u32> {
         Ok(self.number(register)? + 1)
     }
 
     /// A 16-bit value that is signed when its tensor is.
-    pub fn value(&self, register: Register, signed: bool) -> Checked<i32> {
+    pub fn value(&self, register: R, signed: bool) -> Checked<i32> {
         let parameter = self.parameter(register)?;
         Ok(if signed { parameter.cast_signed().into() } else { parameter.into() })
     }
 
-    pub fn scale(&self, register: Register) -> Checked<Scale> {
-        let (shift, multiplier) = self.get(register)?;
-        Ok(Scale { multiplier, shift: shift.into() })
-    }
-
-    pub fn operand_b_scale(&self) -> Checked<u16> {
-        let (_, value) = self.get(Register::OpbScale)?;
-        u16::try_from(value)
-            .map_err(|_| fault!(FieldOverflow, "OPB_SCALE has 16 bits, too few for {value}"))
-    }
-
     /// An address, length or stride.
-    fn wide(&self, register: Register) -> Checked<i64> {
+    pub fn wide(&self, register: R) -> Checked<i64> {
         let (high, low) = self.get(register)?;
         let value = i64::from(high) << 32 | i64::from(low);
-        let unused = 64 - self.npu.address_bits();
+        let unused = 64 - self.address_bits;
         Ok(if register.payload() == Payload::Stride { value << unused >> unused } else { value })
     }
 
-    pub fn span(&self, region: Register, base: Register, length: Register) -> Checked<Span> {
+    pub fn span(&self, region: R, base: R, length: R) -> Checked<Span> {
         let length = self.wide(length)?;
         // A core with no channels to compute has a length of 0, and its base does not matter.
         let offset = if length == 0 { 0 } else { self.wide(base)? };
@@ -93,7 +88,7 @@ impl Registers {
     /// Reads only the registers that a feature map of this shape and layout depends on.
     pub fn feature_map(
         &self,
-        names: &FeatureMapRegisters,
+        names: &FeatureMapRegisters<R>,
         shape: Shape,
         element: Element,
         layout: u16,
@@ -128,25 +123,5 @@ impl Registers {
             stride_x,
             stride_brick,
         })
-    }
-
-    pub fn dma(&self) -> Checked<Dma> {
-        let from = self.parameter(Register::Dma0SrcRegion)?;
-        let to = self.parameter(Register::Dma0DstRegion)?;
-        let is_plain = |region| region <= dma_region::REGION.max();
-        require!(
-            is_plain(from) && (is_plain(to) || to == dma_region::SHRAM),
-            Unmodelled,
-            "DMA from region {from:#x} to region {to:#x} is not a plain transfer"
-        );
-        let source = self.span(Register::Dma0SrcRegion, Register::Dma0Src, Register::Dma0Len)?;
-        require!(source.length > 0, Unmodelled, "a DMA of no bytes is not modelled");
-        let offset = self.wide(Register::Dma0Dst)?;
-        let target = if to == dma_region::SHRAM {
-            DmaTarget::Shram(offset)
-        } else {
-            DmaTarget::Memory(Span { region: to as u8, offset, length: source.length })
-        };
-        Ok(Dma { source, target })
     }
 }

@@ -34,8 +34,8 @@ fn a_dma_goes_at_the_pace_of_its_slower_port() {
     let timing = timing(Assembler::new(Npu::U55_128).dma((0, 0), (1, 0), 1024));
     assert_eq!(timing.cycles, 1024 + 64);
     let (written, read) = (
-        Traffic { read_bytes: 0, written_bytes: 1024 },
-        Traffic { read_bytes: 1024, written_bytes: 0 },
+        Traffic { written_bytes: 1024, staged_bytes: 1024, busy_cycles: 128, ..Traffic::default() },
+        Traffic { read_bytes: 1024, weight_bytes: 1024, busy_cycles: 1024, ..Traffic::default() },
     );
     assert_eq!(timing.traffic, [written, read]);
 }

@@ -1,11 +1,14 @@
 //! The cycle model. It reads only the stream, so it prices any compiler's output alike.
 
-mod compute;
 mod cost;
 mod timeline;
 
-use crate::stream::{Action, Program};
-use cost::Cost;
+use avior_rt::npu::AnyNpu;
+
+use crate::generation::Generation;
+use crate::program::{Program, with_steps};
+use crate::stream::{Action, Operation, Step};
+pub(crate) use cost::Cost;
 use timeline::{Engine, Timeline};
 
 /// One of the NPU's two AXI ports, with the memory behind it.
@@ -32,6 +35,11 @@ pub struct MemorySystem {
 pub struct Traffic {
     pub read_bytes: u64,
     pub written_bytes: u64,
+    /// The part of `read_bytes` that is weight and scale streams, or constants that a DMA copies.
+    pub weight_bytes: u64,
+    /// The part of `written_bytes` that a DMA writes.
+    pub staged_bytes: u64,
+    pub busy_cycles: u64,
 }
 
 /// The estimate for one kernel or DMA command.
@@ -62,20 +70,27 @@ pub struct Timing {
 
 /// Estimates how long a program takes. Commands that could not be decoded cost nothing.
 pub fn estimate(program: &Program, memory: &MemorySystem) -> Timing {
-    let npu = program.npu();
+    with_steps!(program, |npu, steps| estimate_steps(npu, steps, memory))
+}
+
+fn estimate_steps<G: Generation>(
+    generation: G,
+    steps: &[Step<G::Kernel>],
+    memory: &MemorySystem,
+) -> Timing {
+    let npu: AnyNpu = generation.into();
     let mut timing = Timing::default();
     let mut timeline = Timeline::default();
     let mut floor = 0.0;
-    for step in &program.steps {
+    for step in steps {
         let (engine, depth, name, cost) = match &step.action {
             Action::Kernel(kernel) => {
-                // The array does half as many 16-bit products in a cycle.
-                floor += compute::macs(kernel) as f64 * f64::from(kernel.ifm.element.bytes);
-                let cost = Cost::of_kernel(npu, memory, kernel);
+                let cost = generation.kernel_cost(memory, kernel);
+                floor += cost.macs as f64 * f64::from(cost.mac_bytes);
                 (Engine::Kernel, npu.max_outstanding_kernels(), kernel.name(), cost)
             }
             Action::Dma(dma) => {
-                (Engine::Dma, npu.max_outstanding_dmas(), "dma", Cost::of_dma(memory, dma))
+                (Engine::Dma, npu.max_outstanding_dmas(), "dma", generation.dma_cost(memory, dma))
             }
             Action::DmaWait(left) => {
                 timeline.wait(Engine::Dma, *left);
@@ -103,8 +118,15 @@ impl Timing {
         self.operations.push(OperationTiming { word, name, cycles: 0, macs: cost.macs });
         self.macs = self.macs.saturating_add(cost.macs);
         for (total, load) in self.traffic.iter_mut().zip(&cost.ports) {
-            total.read_bytes = total.read_bytes.saturating_add(load.read_bytes as u64);
-            total.written_bytes = total.written_bytes.saturating_add(load.written_bytes as u64);
+            for (total, part) in [
+                (&mut total.read_bytes, load.read_bytes),
+                (&mut total.written_bytes, load.written_bytes),
+                (&mut total.weight_bytes, load.weight_bytes),
+                (&mut total.staged_bytes, load.staged_bytes),
+                (&mut total.busy_cycles, load.busy_cycles),
+            ] {
+                *total = total.saturating_add(part as u64);
+            }
         }
     }
 }

@@ -4,34 +4,32 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::ops::Range;
 
-use avior_rt::npu::Npu;
-
 use super::Environment;
 use super::byte_set::ByteSet;
 use super::footprint::{AddressSpace, Footprint};
 use crate::memory::{Region, Span};
-use crate::stream::{Dma, DmaTarget, Kernel};
+use crate::stream::{Dma, DmaTarget, Operation};
 use crate::violation::{Checked, fault};
-use crate::weights::{WeightLayout, decode_scales};
+use crate::weights::FilterLayout;
 
-pub(super) struct Contents<'a> {
+pub(super) struct Contents<'a, L> {
     space: AddressSpace<'a>,
     defined: ByteSet,
     preserved: ByteSet,
     /// The RAM that DMA has filled from constants: disjoint pieces, each with its address.
     copies: Vec<(i64, &'a [u8])>,
     /// The weight streams decoded so far, if they are to be decoded. Stripes of a layer share one.
-    decoded: Option<HashSet<CoreWeights<'a>>>,
+    decoded: Option<HashSet<Weights<'a, L>>>,
 }
 
-/// A layout, a core and that core's weight stream.
-type CoreWeights<'a> = (WeightLayout, usize, Cow<'a, [u8]>);
+/// A kernel's layout and weight streams.
+type Weights<'a, L> = (L, Vec<Cow<'a, [u8]>>);
 
 fn byte_set(ranges: &[Range<usize>]) -> ByteSet {
     ByteSet::from_runs(ranges.iter().map(|range| range.start as i64..range.end as i64).collect())
 }
 
-impl<'a> Contents<'a> {
+impl<'a, L: FilterLayout> Contents<'a, L> {
     pub fn new(environment: &Environment<'a>) -> Self {
         Self {
             space: AddressSpace(environment.regions),
@@ -146,22 +144,20 @@ impl<'a> Contents<'a> {
         }
     }
 
-    pub fn check_streams(&mut self, npu: Npu, kernel: &Kernel) -> Checked {
-        let Some(traversal) = kernel.traversal() else { return Ok(()) };
-        let layout = WeightLayout::new(npu, kernel, traversal);
-        for (core, streams) in kernel.streams().iter().enumerate() {
-            decode_scales(&self.stream(streams.scales, "scale")?, layout.core_outputs(core))
-                .map(drop)?;
-            let weights = self.stream(streams.weights, "weight")?;
-            let is_new = self
-                .decoded
-                .as_mut()
-                .is_some_and(|seen| seen.insert((layout, core, weights.clone())));
-            // An empty stream costs nothing to decode, and is right only for an idle core.
-            if is_new || weights.is_empty() {
-                layout.unpack(core, &weights, |_, _, _, _| {})?;
-            }
+    pub fn check_streams(&mut self, layout: L, kernel: &impl Operation) -> Checked {
+        let scales = kernel.scale_streams().map(|span| self.stream(span, "scale"));
+        layout.scales(&borrowed(&scales.collect::<Checked<Vec<_>>>()?))?;
+        let weights = kernel.weight_streams().map(|span| self.stream(span, "weight"));
+        let weights: Vec<_> = weights.collect::<Checked<_>>()?;
+        let streams = borrowed(&weights);
+        if self.decoded.as_mut().is_some_and(|seen| seen.insert((layout, weights.clone()))) {
+            layout.unpack(&streams, |_, _, _, _| {})
+        } else {
+            layout.check_lengths(&streams)
         }
-        Ok(())
     }
+}
+
+fn borrowed<'a>(streams: &'a [Cow<[u8]>]) -> Vec<&'a [u8]> {
+    streams.iter().map(|stream| &**stream).collect()
 }

@@ -1,16 +1,14 @@
 //! The bytes that an operation reads and writes.
 //!
-//! Addresses are those of the RAM, with the SHRAM table area placed below zero. Constants never
+//! Addresses are those of the RAM, with the table area placed below zero. Constants never
 //! change, so they are left out.
 
 use std::ops::Range;
 
-use avior_rt::npu::Npu;
-
 use super::byte_set::{ByteSet, Runs};
-use super::shram::destroys_tables;
+use crate::generation::Generation;
 use crate::memory::{Region, Span, locate, locate_writable};
-use crate::stream::{Area, Dma, DmaTarget, FeatureMap, Kernel, TABLE_AREA_BYTES, table_offset};
+use crate::stream::{Area, Dma, DmaTarget, FeatureMap, Input, Operation, TABLE_AREA_BYTES};
 use crate::violation::Checked;
 
 /// The addresses of some bytes of the table area.
@@ -113,25 +111,20 @@ fn repeat(mut run: Range<i64>, mut axes: [(usize, i64); 3], runs: &mut Runs) {
     *runs = all.into();
 }
 
-pub(super) fn streams(kernel: &Kernel) -> impl Iterator<Item = (&'static str, Span)> {
-    (kernel.streams().iter())
-        .flat_map(|core| [("the weight stream", core.weights), ("the scale stream", core.scales)])
-}
-
 /// Fails if the kernel leaves its regions or writes a constant.
-pub(super) fn check_regions(space: AddressSpace, kernel: &Kernel) -> Checked {
+pub(super) fn check_regions(space: AddressSpace, kernel: &impl Operation) -> Checked {
     for (name, span) in
-        kernel.inputs().map(|(name, map)| (name, map.extent())).chain(streams(kernel))
+        kernel.inputs().map(|input| (input.name, input.map.extent())).chain(kernel.streams())
     {
         locate(space.0, span, name)?;
     }
-    locate_writable(space.0, kernel.ofm.extent(), "OFM").map(drop)
+    locate_writable(space.0, kernel.output().extent(), "OFM").map(drop)
 }
 
 /// What one operation touches.
 #[derive(Default)]
 pub(super) struct Footprint {
-    /// Each thing read, with its name.
+    /// Each thing read, with its name. A kernel's inputs come first, in their order.
     pub reads: Vec<(&'static str, ByteSet)>,
     /// Every byte that may change.
     pub writes: ByteSet,
@@ -140,20 +133,26 @@ pub(super) struct Footprint {
 }
 
 impl Footprint {
-    pub fn of_kernel(npu: Npu, space: AddressSpace, kernel: &Kernel) -> Checked<Self> {
+    pub fn of_kernel<G: Generation>(
+        npu: G,
+        space: AddressSpace,
+        kernel: &G::Kernel,
+    ) -> Checked<Self> {
         check_regions(space, kernel)?;
         let mut reads = Vec::with_capacity(4);
         reads.extend(
-            kernel.inputs().map(|(name, map)| (name, space.elements(map, &map.shape.area()))),
+            kernel
+                .inputs()
+                .map(|Input { name, map, .. }| (name, space.elements(map, &map.shape.area()))),
         );
-        reads.extend(streams(kernel).map(|(name, span)| (name, space.span(span))));
-        reads.extend(kernel.table().map(|bytes| ("the lookup table", table_bytes(bytes))));
+        reads.extend(kernel.streams().map(|(name, span)| (name, space.span(span))));
+        reads.extend(kernel.tables().map(|bytes| ("the lookup table", table_bytes(bytes))));
 
-        let ofm = &kernel.ofm;
+        let ofm = kernel.output();
         let mut writes = space.written(ofm, &ofm.shape.area());
         let unused_lanes = Area { c: ofm.shape.depth..ofm.stored_depth(), ..ofm.shape.area() };
         let mut spoils = space.elements(ofm, &unused_lanes);
-        if destroys_tables(npu, kernel) {
+        if npu.destroys_tables(kernel) {
             writes.insert(&table_bytes(0..TABLE_AREA_BYTES));
             spoils.insert(&table_bytes(0..TABLE_AREA_BYTES));
         }
@@ -161,17 +160,14 @@ impl Footprint {
     }
 
     /// Fails if the transfer leaves its regions or writes a constant.
-    pub fn of_dma(npu: Npu, space: AddressSpace, dma: &Dma) -> Checked<Self> {
+    pub fn of_dma(space: AddressSpace, dma: &Dma) -> Checked<Self> {
         locate(space.0, dma.source, "the DMA source")?;
         let writes = match dma.target {
             DmaTarget::Memory(span) => {
                 locate_writable(space.0, span, "the DMA target")?;
                 space.span(span)
             }
-            DmaTarget::Shram(address) => {
-                let start = table_offset(npu, address, dma.source.length)?;
-                table_bytes(start..start + dma.source.length as usize)
-            }
+            DmaTarget::Tables(address) => table_bytes(address.bytes(dma.source.length)?),
         };
         Ok(Self {
             reads: vec![("the DMA source", space.span(dma.source))],

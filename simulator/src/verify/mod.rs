@@ -1,22 +1,21 @@
 //! The static verifier: finds, without running a stream, what running it in order would hide.
 
+pub(crate) mod alignment;
 mod byte_set;
 mod contents;
 mod footprint;
-mod limits;
 mod overlap;
 mod races;
-mod shram;
 mod waits;
 
 use std::ops::Range;
 use std::panic::resume_unwind;
 use std::thread::ScopedJoinHandle;
 
-use avior_rt::npu::Npu;
-
+use crate::generation::Generation;
 use crate::memory::Region;
-use crate::stream::{Action, Dma, Kernel, Program};
+use crate::program::{Program, with_steps};
+use crate::stream::{Action, Dma, Step};
 use crate::violation::{Checked, Violation};
 use contents::Contents;
 use footprint::{AddressSpace, Footprint};
@@ -57,13 +56,23 @@ pub fn verify(program: &Program, environment: &Environment) -> Verdict {
             defined: environment.inputs.to_vec(),
         };
     }
+    with_steps!(program, |npu, steps| verify_steps(npu, steps, program.words() - 1, environment))
+}
+
+/// `stop` is the position of the stream's STOP.
+fn verify_steps<G: Generation>(
+    npu: G,
+    steps: &[Step<G::Kernel>],
+    stop: usize,
+    environment: &Environment,
+) -> Verdict {
     let space = AddressSpace(environment.regions);
-    let find_races = || races::between_kernels(program, space);
+    let find_races = || races::between_kernels(npu, steps, space);
     let (mut verifier, races) = std::thread::scope(|scope| {
         let thread = std::thread::Builder::new();
-        let is_long = program.steps.len() >= STEPS_FOR_A_THREAD;
+        let is_long = steps.len() >= STEPS_FOR_A_THREAD;
         let beside = is_long.then(|| thread.spawn_scoped(scope, find_races).ok()).flatten();
-        let verifier = Verifier::run(program, environment);
+        let verifier = Verifier::run(npu, steps, stop, environment);
         let joined = |thread: ScopedJoinHandle<_>| {
             thread.join().unwrap_or_else(|panic| resume_unwind(panic))
         };
@@ -74,10 +83,10 @@ pub fn verify(program: &Program, environment: &Environment) -> Verdict {
     Verdict { violations: verifier.violations, defined: verifier.contents.defined_ram() }
 }
 
-struct Verifier<'a> {
-    npu: Npu,
+struct Verifier<'a, G: Generation> {
+    npu: G,
     space: AddressSpace<'a>,
-    contents: Contents<'a>,
+    contents: Contents<'a, G::Layout>,
     in_flight: InFlight,
     /// False once an operation has left its regions, after which the RAM's contents are unknown.
     is_tracking: bool,
@@ -85,19 +94,18 @@ struct Verifier<'a> {
     violations: Vec<Violation>,
 }
 
-impl<'a> Verifier<'a> {
-    fn run(program: &Program, environment: &Environment<'a>) -> Self {
-        let npu = program.npu();
+impl<'a, G: Generation> Verifier<'a, G> {
+    fn run(npu: G, steps: &[Step<G::Kernel>], stop: usize, environment: &Environment<'a>) -> Self {
         let mut verifier = Self {
             npu,
             space: AddressSpace(environment.regions),
             contents: Contents::new(environment),
-            in_flight: InFlight::new(npu),
+            in_flight: InFlight::new(npu.into()),
             is_tracking: true,
             word: 0,
             violations: Vec::new(),
         };
-        for step in &program.steps {
+        for step in steps {
             verifier.word = step.word;
             match &step.action {
                 Action::Kernel(kernel) => verifier.kernel(kernel),
@@ -107,7 +115,7 @@ impl<'a> Verifier<'a> {
             }
         }
         if verifier.is_tracking {
-            verifier.word = program.words() - 1;
+            verifier.word = stop;
             verifier.report(verifier.contents.check_outputs(environment.outputs));
         }
         verifier
@@ -127,16 +135,17 @@ impl<'a> Verifier<'a> {
         Some(footprint)
     }
 
-    fn kernel(&mut self, kernel: &Kernel) {
-        self.report(limits::check_kernel(kernel));
-        self.report(limits::check_kernel_alignment(kernel));
-        self.report(shram::check_block(self.npu, kernel));
-        self.report(shram::check_layout(self.npu, kernel));
+    fn kernel(&mut self, kernel: &G::Kernel) {
+        for checked in self.npu.check_kernel(kernel) {
+            self.report(checked);
+        }
         let Some(footprint) = self.admit(Footprint::of_kernel(self.npu, self.space, kernel)) else {
             return;
         };
-        let streams = self.contents.check_streams(self.npu, kernel);
-        self.report(streams);
+        if let Some(layout) = self.npu.filter_layout(kernel) {
+            let streams = self.contents.check_streams(layout, kernel);
+            self.report(streams);
+        }
         self.report(overlap::check_own_input(self.space, kernel, &footprint));
         self.contents.write(&footprint);
         let waits = self.in_flight.start_kernel(self.word, footprint);
@@ -144,8 +153,8 @@ impl<'a> Verifier<'a> {
     }
 
     fn dma(&mut self, dma: &Dma) {
-        self.report(limits::check_dma_alignment(self.npu, dma));
-        let Some(footprint) = self.admit(Footprint::of_dma(self.npu, self.space, dma)) else {
+        self.report(self.npu.check_dma(dma));
+        let Some(footprint) = self.admit(Footprint::of_dma(self.space, dma)) else {
             return;
         };
         self.report(overlap::check_dma(&footprint));

@@ -2,16 +2,16 @@
 
 use super::byte_set::ByteSet;
 use super::footprint::{AddressSpace, Footprint, describe};
-use crate::stream::{Area, FeatureMap, Kernel};
+use crate::stream::{Access, Area, FeatureMap, Input, Operation};
 use crate::violation::{Checked, fault, require};
 
 /// A block may overwrite input that it has read, but not input of a later block.
 pub(super) fn check_own_input(
     space: AddressSpace,
-    kernel: &Kernel,
+    kernel: &impl Operation,
     footprint: &Footprint,
 ) -> Checked {
-    let ofm = &kernel.ofm;
+    let ofm = kernel.output();
     let stored = i64::from(ofm.shape.height * ofm.shape.width)
         * i64::from(ofm.stored_depth() * ofm.element.bytes);
     require!(
@@ -19,11 +19,11 @@ pub(super) fn check_own_input(
         SelfOverwrite,
         "the OFM's strides or tiles put two elements at one address"
     );
-    for (name, bytes) in &footprint.reads {
+    for (index, (name, bytes)) in footprint.reads.iter().enumerate() {
         let Some(address) = bytes.first_shared(&footprint.writes) else { continue };
-        match kernel.inputs().find(|(input, _)| input == name) {
-            Some((_, input)) if is_in_place(space, kernel, input) => {}
-            Some((_, input)) => check_block_order(space, kernel, name, input)?,
+        match kernel.inputs().nth(index) {
+            Some(input) if is_in_place(space, input, ofm) => {}
+            Some(input) => check_block_order(space, kernel, input)?,
             None => {
                 return Err(fault!(
                     SelfOverwrite,
@@ -37,36 +37,33 @@ pub(super) fn check_own_input(
 }
 
 /// Whether each output element lies exactly over the one input element that it comes from.
-fn is_in_place(space: AddressSpace, kernel: &Kernel, input: &FeatureMap) -> bool {
+fn is_in_place(space: AddressSpace, input: Input, ofm: &FeatureMap) -> bool {
     let placement = |map: &FeatureMap| {
         let strides = [map.stride_y, map.stride_x, map.stride_brick];
         let tiles = (map.bases, map.width0, map.heights);
         (space.start_of(map.region), map.shape, map.element.bytes, map.bricks, strides, tiles)
     };
-    kernel.is_elementwise() && placement(input) == placement(&kernel.ofm)
+    matches!(input.access, Access::Pointwise) && placement(input.map) == placement(ofm)
 }
 
-fn check_block_order(
-    space: AddressSpace,
-    kernel: &Kernel,
-    name: &str,
-    input: &FeatureMap,
-) -> Checked {
+fn check_block_order(space: AddressSpace, kernel: &impl Operation, input: Input) -> Checked {
     let mut written = ByteSet::default();
     let mut read: Option<(Area, ByteSet)> = None;
-    for (index, block) in kernel.blocks().enumerate() {
+    for (index, block) in kernel.grid().blocks().enumerate() {
         // The depth blocks of a convolution all read the same input.
-        let area = kernel.input_area(input, &block);
+        let area = input.area(&block);
         read.take_if(|(last, _)| *last != area);
-        let (_, bytes) = read.get_or_insert_with(|| (area.clone(), space.elements(input, &area)));
+        let (_, bytes) =
+            read.get_or_insert_with(|| (area.clone(), space.elements(input.map, &area)));
         if let Some(address) = bytes.first_shared(&written) {
             return Err(fault!(
                 SelfOverwrite,
-                "block {index} reads {name} at {}, which an earlier block has overwritten",
+                "block {index} reads {} at {}, which an earlier block has overwritten",
+                input.name,
                 describe(address)
             ));
         }
-        written.insert(&space.written(&kernel.ofm, &block));
+        written.insert(&space.written(kernel.output(), &block));
     }
     Ok(())
 }

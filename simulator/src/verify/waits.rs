@@ -2,14 +2,14 @@
 
 use std::collections::VecDeque;
 
-use avior_rt::npu::Npu;
+use avior_rt::npu::AnyNpu;
 
 use super::footprint::{Footprint, describe};
 use crate::violation::{Checked, fault};
 
 /// The operations that may be unfinished, oldest first, each with its position.
 pub(super) struct InFlight {
-    npu: Npu,
+    npu: AnyNpu,
     kernels: Queue,
     dmas: Queue,
 }
@@ -17,7 +17,7 @@ pub(super) struct InFlight {
 type Queue = VecDeque<(usize, Footprint)>;
 
 impl InFlight {
-    pub fn new(npu: Npu) -> Self {
+    pub fn new(npu: AnyNpu) -> Self {
         Self { npu, kernels: Queue::new(), dmas: Queue::new() }
     }
 

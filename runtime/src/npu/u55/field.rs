@@ -1,6 +1,6 @@
 //! The fields of the registers that pack several values, and the codes they take.
 
-pub use crate::npu::Field;
+pub use crate::npu::field::{Field, kernel_stride, upscale};
 
 /// IFM_PRECISION and, for the first three fields, IFM2_PRECISION.
 pub mod ifm_precision {
@@ -35,20 +35,6 @@ pub mod rounding {
     pub const NATURAL: u16 = 2;
 }
 
-/// KERNEL_STRIDE. Each stride is stored minus one, split over two bits.
-pub mod kernel_stride {
-    use super::Field;
-    pub const X_LOW: Field = Field::at(0, 1);
-    pub const Y_LOW: Field = Field::at(1, 1);
-    pub const PART_KERNEL: Field = Field::at(2, 1);
-    pub const DILATE_X: Field = Field::at(3, 1);
-    pub const DILATE_Y: Field = Field::at(4, 1);
-    /// Split the kernel into 4x4 parts instead of 8x8.
-    pub const DECOMPOSE_4X4: Field = Field::at(5, 1);
-    pub const X_HIGH: Field = Field::at(6, 1);
-    pub const Y_HIGH: Field = Field::at(9, 1);
-}
-
 /// IFM2_BROADCAST.
 pub mod broadcast {
     use super::Field;
@@ -75,13 +61,6 @@ pub mod activation {
     pub const CLIP: Field = Field::at(12, 3);
     pub const CLIP_AS_OFM: u16 = 0;
     pub const CLIP_INT8: u16 = 3;
-}
-
-/// The values of IFM_UPSCALE.
-pub mod upscale {
-    pub const NONE: u16 = 0;
-    pub const NEAREST: u16 = 1;
-    pub const ZEROS: u16 = 2;
 }
 
 /// The values of ACC_FORMAT.

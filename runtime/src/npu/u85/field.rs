@@ -1,8 +1,6 @@
 //! The fields of the registers that pack several values, and the codes they take.
 
-pub use crate::npu::Field;
-// These two are as on Ethos-U55.
-pub use crate::npu::u55::field::{kernel_stride, upscale};
+pub use crate::npu::field::{Field, kernel_stride, upscale};
 
 /// IFM_PRECISION and IFM2_PRECISION.
 pub mod ifm_precision {

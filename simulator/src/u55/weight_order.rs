@@ -2,9 +2,12 @@
 
 use avior_rt::npu::Npu;
 
-use super::decode_weights;
-use crate::stream::{Kernel, Traversal};
-use crate::violation::{Checked, fault, require};
+use super::Kernel;
+use crate::stream::{SUB_KERNEL, Scale, Traversal};
+use crate::violation::{Checked, require};
+use crate::weights::{
+    ChannelScale, FilterLayout, FilterShape, decode_exactly, parts, scale_entries,
+};
 
 /// The MAC array takes this many input channels at once.
 const GROUP: usize = 8;
@@ -50,8 +53,8 @@ impl WeightLayout {
             block_depth: kernel.block.depth.div_ceil(npu.cores()) as usize,
             micro_depth: npu.micro_block().depth as usize,
             slab: kernel.slab_depth() as usize,
-            sub_height: 8 / window.y.dilation as usize,
-            sub_width: 8 / window.x.dilation as usize,
+            sub_height: (SUB_KERNEL / window.y.dilation) as usize,
+            sub_width: (SUB_KERNEL / window.x.dilation) as usize,
             tap_multiple: match traversal {
                 Traversal::DepthFirst => 1,
                 Traversal::PartKernel if kernel.ifm.element.bytes == 2 => 2,
@@ -75,9 +78,7 @@ impl WeightLayout {
         }
     }
 
-    /// Decodes one core's stream, and calls `place` with the output channel, the tap, the first
-    /// input channel and the weights of each run of input channels.
-    pub fn unpack(
+    fn unpack_core(
         &self,
         core: usize,
         stream: &[u8],
@@ -88,15 +89,7 @@ impl WeightLayout {
             .map(|(_, size)| size.next_multiple_of(self.micro_depth))
             .sum();
         let expected = padded_outputs.saturating_mul(self.padded_per_output());
-        let weights = decode_weights(stream, expected).map_err(|error| {
-            fault!(WeightStream, "the weight stream does not decode to {expected} weights: {error}")
-        })?;
-        require!(
-            weights.len() == expected,
-            WeightStream,
-            "the weight stream holds {} weights, but the operation consumes {expected}",
-            weights.len()
-        );
+        let weights = decode_exactly(stream, expected)?;
         let mut runs =
             weights.chunks(if self.traversal == Traversal::Depthwise { 1 } else { GROUP });
         let mut padding_is_zero = true;
@@ -172,7 +165,41 @@ impl WeightLayout {
     }
 }
 
-/// The start and size of each part when `total` is cut into parts of at most `size`.
-fn parts(total: usize, size: usize) -> impl Iterator<Item = (usize, usize)> + Clone {
-    (0..total).step_by(size).map(move |start| (start, size.min(total - start)))
+impl FilterLayout for WeightLayout {
+    fn shape(&self) -> FilterShape {
+        FilterShape { outputs: self.outputs, taps: self.height * self.width, inputs: self.inputs }
+    }
+
+    fn scales(&self, streams: &[&[u8]]) -> Checked<Vec<ChannelScale>> {
+        let cores = streams.iter().enumerate();
+        let cores = cores.map(|(core, stream)| decode_scales(stream, self.core_outputs(core)));
+        let mut cores = cores.collect::<Checked<Vec<_>>>()?;
+        Ok((0..self.outputs).filter_map(|output| cores[output % self.cores].next()).collect())
+    }
+
+    /// An empty stream costs nothing to decode, and is right only for an idle core.
+    fn check_lengths(&self, streams: &[&[u8]]) -> Checked {
+        let mut empty = (0..).zip(streams).filter(|(_, stream)| stream.is_empty());
+        empty.try_for_each(|(core, stream)| self.unpack_core(core, stream, |_, _, _, _| {}))
+    }
+
+    fn unpack(
+        &self,
+        streams: &[&[u8]],
+        mut place: impl FnMut(usize, usize, usize, &[i16]),
+    ) -> Checked {
+        (0..).zip(streams).try_for_each(|(core, stream)| self.unpack_core(core, stream, &mut place))
+    }
+}
+
+/// Each entry is a 40-bit bias, a 32-bit multiplier and a shift.
+fn decode_scales(stream: &[u8], channels: usize) -> Checked<impl Iterator<Item = ChannelScale>> {
+    let entries = scale_entries(stream, channels)?;
+    for (channel, &[.., shift]) in entries.iter().enumerate() {
+        require!(shift < 64, FieldOverflow, "scale {channel} has shift {shift}; the most is 63");
+    }
+    Ok(entries.iter().map(|&[b0, b1, b2, b3, b4, m0, m1, m2, m3, shift]| ChannelScale {
+        bias: i64::from_le_bytes([0, 0, 0, b0, b1, b2, b3, b4]) >> 24,
+        scale: Scale { multiplier: u32::from_le_bytes([m0, m1, m2, m3]), shift: shift.into() },
+    }))
 }

@@ -2,8 +2,10 @@
 
 use avior_rt::npu::u55::ElementwiseMode as Mode;
 
-use super::output::{Output, scale};
-use crate::stream::{Elementwise, Kernel, Operand, OperandScaling, Scale, Shape};
+use super::kernel::{Elementwise, Kernel, Operand, OperandScaling};
+use crate::execute::output::{Output, scale};
+use crate::execute::plane::broadcast;
+use crate::stream::Scale;
 use crate::violation::{Checked, require};
 
 pub(super) fn run(
@@ -42,21 +44,6 @@ pub(super) fn run(
         Mode::Shl => output.finish(pairs.map(|(a, b)| a << b), out),
     }
     Ok(stored)
-}
-
-fn broadcast(values: Vec<i32>, from: Shape, to: Shape) -> Vec<i32> {
-    if from == to {
-        return values;
-    }
-    let mut expanded = Vec::with_capacity(to.elements() as usize);
-    for y in 0..to.height {
-        for x in 0..to.width {
-            let start = (y % from.height * from.width + x % from.width) * from.depth;
-            let channels = &values[start as usize..][..from.depth as usize];
-            expanded.extend(channels.iter().cycle().take(to.depth as usize));
-        }
-    }
-    expanded
 }
 
 /// Brings the operands of an add or subtract to a common scale.

@@ -1,9 +1,11 @@
 //! The hardware's limits on single operations, and alignment.
 
-use avior_rt::npu::Npu;
 use avior_rt::npu::u55::{ElementwiseMode, PoolMode};
+use avior_rt::npu::{Npu, Product};
 
-use crate::stream::{Dma, DmaTarget, FeatureMap, Function, Kernel};
+use super::kernel::{Function, Kernel};
+use crate::stream::{Dma, DmaTarget, Input, Operation};
+use crate::verify::alignment::check_multiple;
 use crate::violation::{Checked, require};
 
 pub(super) fn check_kernel(kernel: &Kernel) -> Checked {
@@ -73,7 +75,7 @@ fn check_elements(kernel: &Kernel) -> Checked {
         _ => bytes < 4,
     };
     require!(is_readable, HardwareLimit, "{name} cannot read {}-bit elements", 8 * bytes);
-    for (input, map) in kernel.inputs() {
+    for Input { name: input, map, .. } in kernel.inputs() {
         let bits = 8 * map.element.bytes;
         require!(
             map.element.bytes == bytes,
@@ -92,47 +94,13 @@ fn check_elements(kernel: &Kernel) -> Checked {
     Ok(())
 }
 
-fn check_multiple(value: i64, multiple: u32, owner: &str, what: &str) -> Checked {
-    require!(
-        value % i64::from(multiple) == 0,
-        Misaligned,
-        "{owner} has {what} {value}, which is not a multiple of {multiple}"
-    );
-    Ok(())
-}
-
-pub(super) fn check_kernel_alignment(kernel: &Kernel) -> Checked {
-    for (name, map) in kernel.inputs().chain([("OFM", &kernel.ofm)]) {
-        check_map_alignment(name, map)?;
-    }
-    for core in kernel.streams() {
-        for (name, span) in [("the weight stream", core.weights), ("the scale stream", core.scales)]
-        {
-            check_multiple(span.offset, 16, name, "address")?;
-            check_multiple(span.length, 16, name, "length")?;
-        }
-    }
-    Ok(())
-}
-
-fn check_map_alignment(name: &str, map: &FeatureMap) -> Checked {
-    let multiple = if map.bricks { 16 } else { map.element.bytes };
-    for base in map.bases {
-        check_multiple(base, multiple, name, "base")?;
-    }
-    for stride in [map.stride_y, map.stride_x, map.stride_brick] {
-        check_multiple(stride, multiple, name, "stride")?;
-    }
-    Ok(())
-}
-
 pub(super) fn check_dma_alignment(npu: Npu, dma: &Dma) -> Checked {
-    let target = match dma.target {
-        DmaTarget::Memory(_) if npu.is_u65() => return Ok(()),
-        DmaTarget::Memory(span) => span.offset,
-        DmaTarget::Shram(address) => address,
+    let target = match (npu.product(), dma.target) {
+        (Product::U65, DmaTarget::Memory(_)) => return Ok(()),
+        (Product::U55, DmaTarget::Memory(span)) => span.offset,
+        (_, DmaTarget::Tables(place)) => place.address,
     };
-    if !npu.is_u65() {
+    if npu.product() == Product::U55 {
         check_multiple(dma.source.offset, 16, "the DMA", "source")?;
     }
     check_multiple(target, 16, "the DMA", "target")?;

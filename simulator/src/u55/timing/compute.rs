@@ -5,8 +5,9 @@
 use avior_rt::npu::u55::{ElementwiseMode, PoolMode};
 use avior_rt::npu::{MicroBlock, Npu};
 
-use crate::stream::{Activation, Function, Kernel, Traversal};
-use crate::weights::WeightLayout;
+use crate::stream::{Activation, Traversal};
+use crate::u55::kernel::{Function, Kernel};
+use crate::u55::weight_order::WeightLayout;
 
 /// A step multiplies one micro-block by 32 weights for each of its channels, or 16 for 16-bit input.
 const STEP_CYCLES: f64 = 4.0;

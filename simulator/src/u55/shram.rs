@@ -3,11 +3,17 @@
 use avior_rt::npu::Npu;
 use avior_rt::npu::u55::BANK_BYTES;
 
-use crate::stream::{Elementwise, Function, Kernel, Operand, table_bank};
+use super::kernel::{Elementwise, Function, Kernel, Operand};
+use crate::stream::TABLE_AREA_BYTES;
 use crate::violation::{Checked, require};
 
 /// The banks before this one belong to the output stage.
 const FIRST_INPUT_BANK: u32 = 2;
+
+/// The first bank of the table area, which is the end of SHRAM.
+pub(super) fn table_bank(npu: Npu) -> u32 {
+    npu.shram_banks() - TABLE_AREA_BYTES as u32 / BANK_BYTES
+}
 
 /// The smallest NPUs have no banks set aside for tables, and use them when a kernel has no table.
 pub(super) fn destroys_tables(npu: Npu, kernel: &Kernel) -> bool {

@@ -5,17 +5,23 @@ use avior_rt::npu::u55::field::{
     upscale,
 };
 use avior_rt::npu::u55::{ElementwiseMode, FeatureMapRegisters, Opcode, PoolMode, Register as R};
+use avior_rt::npu::{Npu, Product};
 
-use super::feature_map::{Element, FeatureMap, Shape};
-use super::operation::*;
-use super::registers::Registers;
+use super::decode::Registers;
+use super::kernel::*;
+use crate::stream::{
+    Activation, Element, FeatureMap, OutputStage, Rounding, Scale, Shape, TABLE_AREA_BYTES,
+    Traversal, Upscale, Window, WindowRegisters,
+};
 use crate::violation::{Checked, fault, require};
 
-/// The most elements in one feature map: a damaged stream must not exhaust the host's memory.
-const MAX_ELEMENTS: u64 = 1 << 27;
-
-pub(super) fn read(opcode: Opcode, parameter: u16, registers: &Registers) -> Checked<Kernel> {
-    check_parallel_mode(registers)?;
+pub(super) fn read(
+    npu: Npu,
+    opcode: Opcode,
+    parameter: u16,
+    registers: &Registers,
+) -> Checked<Kernel> {
+    check_parallel_mode(npu, registers)?;
     let ofm = read_ofm(registers)?;
     let function = match opcode {
         Opcode::Pool => Function::Pool(
@@ -23,7 +29,7 @@ pub(super) fn read(opcode: Opcode, parameter: u16, registers: &Registers) -> Che
                 .ok_or_else(|| fault!(Unmodelled, "{parameter} is not a pooling mode"))?,
         ),
         Opcode::Elementwise => Function::Elementwise(elementwise(parameter, ofm.shape, registers)?),
-        _ => Function::Convolution(convolution(opcode, registers)?),
+        _ => Function::Convolution(convolution(npu, opcode, registers)?),
     };
     let window = window(&function, registers)?;
     let ifm_shape = ifm_shape(&function, &window, ofm.shape, registers)?;
@@ -51,11 +57,12 @@ pub(super) fn read(opcode: Opcode, parameter: u16, registers: &Registers) -> Che
     })
 }
 
-fn check_parallel_mode(registers: &Registers) -> Checked {
-    if registers.npu.is_u65() {
-        let (used, cores) = (registers.size(R::ParallelMode)?, registers.npu.cores());
-        require!(used == cores, Unmodelled, "PARALLEL_MODE selects {used} of {cores} cores");
-    }
+fn check_parallel_mode(npu: Npu, registers: &Registers) -> Checked {
+    let (cores, used) = match npu.product() {
+        Product::U55 => return Ok(()),
+        Product::U65 => (npu.cores(), registers.size(R::ParallelMode)?),
+    };
+    require!(used == cores, Unmodelled, "PARALLEL_MODE selects {used} of {cores} cores");
     Ok(())
 }
 
@@ -90,22 +97,12 @@ fn read_ofm(registers: &Registers) -> Checked<FeatureMap> {
         width: registers.size(R::OfmWidthM1)?,
         depth: registers.size(R::OfmDepthM1)?,
     };
-    require_followable("output", shape)?;
+    shape.check_size("output")?;
     let precision = registers.parameter(R::OfmPrecision)?;
     let element = element(LOG2_BYTES.get(precision), SIGNED.is_set(precision))?;
     registers.feature_map(&FeatureMapRegisters::OFM, shape, element, LAYOUT.get(precision))
 }
 
-fn require_followable(what: &str, shape: Shape) -> Checked {
-    require!(
-        shape.elements() <= MAX_ELEMENTS,
-        TooLarge,
-        "an NPU operation's {what} is {shape}, and the limit is {MAX_ELEMENTS} elements"
-    );
-    Ok(())
-}
-
-/// No register holds the IFM's height or width: they follow from the output and the window.
 fn ifm_shape(
     function: &Function,
     window: &Window,
@@ -113,20 +110,10 @@ fn ifm_shape(
     registers: &Registers,
 ) -> Checked<Shape> {
     let depth = if function.sums_depth() { registers.size(R::IfmDepthM1)? } else { ofm.depth };
-    let padded =
-        Shape { height: window.y.reach(ofm.height), width: window.x.reach(ofm.width), depth };
-    require_followable("padded input", padded)?;
-    let shape = Shape {
-        height: window.y.unpadded(ofm.height).div_ceil(window.factor()),
-        width: window.x.unpadded(ofm.width).div_ceil(window.factor()),
-        depth,
-    };
-    require!(shape.elements() > 0, Unmodelled, "the padding leaves no input to read");
-    Ok(shape)
+    window.input_shape(ofm, depth)
 }
 
 fn window(function: &Function, registers: &Registers) -> Checked<Window> {
-    use kernel_stride::*;
     let upscale = match registers.parameter(R::IfmUpscale)? {
         upscale::NONE => Upscale::None,
         upscale::NEAREST if !matches!(function, Function::Elementwise(_)) => Upscale::Nearest,
@@ -136,45 +123,20 @@ fn window(function: &Function, registers: &Registers) -> Checked<Window> {
     if let Function::Elementwise(_) = function {
         return Ok(Window::POINT);
     }
-    let bits = registers.parameter(R::KernelStride)?;
-    require!(!DECOMPOSE_4X4.is_set(bits), Unmodelled, "4x4 kernel decomposition is not modelled");
-    let y = Axis {
-        size: registers.size(R::KernelHeightM1)?,
-        stride: u32::from(1 + Y_LOW.get(bits) + 2 * Y_HIGH.get(bits)),
-        dilation: u32::from(1 + DILATE_Y.get(bits)),
-        pad_before: registers.number(R::IfmPadTop)?,
-        pad_after: registers.number(R::IfmPadBottom)?,
+    let names = WindowRegisters {
+        stride: R::KernelStride,
+        sizes_m1: [R::KernelHeightM1, R::KernelWidthM1],
+        before: [R::IfmPadTop, R::IfmPadLeft],
+        after: [R::IfmPadBottom, R::IfmPadRight],
     };
-    let x = Axis {
-        size: registers.size(R::KernelWidthM1)?,
-        stride: u32::from(1 + X_LOW.get(bits) + 2 * X_HIGH.get(bits)),
-        dilation: u32::from(1 + DILATE_X.get(bits)),
-        pad_before: registers.number(R::IfmPadLeft)?,
-        pad_after: registers.number(R::IfmPadRight)?,
-    };
-    for axis in [y, x].into_iter().filter(|axis| axis.dilation == 2) {
-        require!(
-            matches!(function, Function::Convolution(_)),
-            Unmodelled,
-            "dilated pooling is not modelled"
-        );
-        require!(
-            axis.size % 2 == 1,
-            Unmodelled,
-            "a dilated kernel cannot span {} elements",
-            axis.size
-        );
+    let window = Window::read(registers, &names, upscale)?;
+    if !matches!(function, Function::Convolution(_)) {
+        window.check_pooling()?;
     }
-    let sees_input = |axis: Axis| axis.pad_before.max(axis.pad_after) < axis.size;
-    require!(
-        matches!(function, Function::Convolution(_)) || (sees_input(y) && sees_input(x)),
-        Unmodelled,
-        "a pooling window holds nothing but padding"
-    );
-    Ok(Window { y, x, upscale })
+    Ok(window)
 }
 
-fn convolution(opcode: Opcode, registers: &Registers) -> Checked<Convolution> {
+fn convolution(npu: Npu, opcode: Opcode, registers: &Registers) -> Checked<Convolution> {
     let part_kernel = kernel_stride::PART_KERNEL.is_set(registers.parameter(R::KernelStride)?);
     let traversal = match (opcode, part_kernel) {
         (Opcode::Depthwise, _) => Traversal::Depthwise,
@@ -185,7 +147,7 @@ fn convolution(opcode: Opcode, registers: &Registers) -> Checked<Convolution> {
         [R::WeightBase, R::WeightLength, R::ScaleBase, R::ScaleLength],
         [R::Weight1Base, R::Weight1Length, R::Scale1Base, R::Scale1Length],
     ];
-    let streams = cores[..registers.npu.cores() as usize].iter().map(|names| {
+    let streams = cores[..npu.cores() as usize].iter().map(|names| {
         Ok(CoreStreams {
             weights: registers.span(R::WeightRegion, names[0], names[1])?,
             scales: registers.span(R::ScaleRegion, names[2], names[3])?,
@@ -226,10 +188,10 @@ fn elementwise(parameter: u16, ofm: Shape, registers: &Registers) -> Checked<Ele
 
 fn operand_scaling(registers: &Registers) -> Checked<OperandScaling> {
     let precision = registers.parameter(R::IfmPrecision)?;
-    let scale = registers.scale(R::OpaScale)?;
+    let scale = read_scale(registers, R::OpaScale)?;
     let rounding = || read_rounding(ifm_precision::ROUNDING.get(precision));
     let scaling = match ifm_precision::OPERAND_SCALING.get(precision) {
-        0 => {
+        ifm_precision::SCALE_BOTH => {
             let a = u16::try_from(scale.multiplier).map_err(|_| {
                 fault!(
                     FieldOverflow,
@@ -237,10 +199,11 @@ fn operand_scaling(registers: &Registers) -> Checked<OperandScaling> {
                     scale.multiplier
                 )
             })?;
-            OperandScaling::Both(a, registers.operand_b_scale()?)
+            registers.check_width(R::OpbScale)?;
+            OperandScaling::Both(a, registers.get(R::OpbScale)?.1 as u16)
         }
-        1 => OperandScaling::OnlyA(scale, rounding()?),
-        2 => OperandScaling::OnlyB(scale, rounding()?),
+        ifm_precision::SCALE_A => OperandScaling::OnlyA(scale, rounding()?),
+        ifm_precision::SCALE_B => OperandScaling::OnlyB(scale, rounding()?),
         other => return Err(fault!(Unmodelled, "operand scaling mode {other} is not modelled")),
     };
     require!(
@@ -249,6 +212,11 @@ fn operand_scaling(registers: &Registers) -> Checked<OperandScaling> {
         "scaling 32-bit operands is not modelled"
     );
     Ok(scaling)
+}
+
+fn read_scale(registers: &Registers, register: R) -> Checked<Scale> {
+    let (shift, multiplier) = registers.get(register)?;
+    Ok(Scale { multiplier, shift: shift.into() })
 }
 
 fn read_rounding(code: u16) -> Checked<Rounding> {
@@ -278,7 +246,7 @@ fn output_scale(
             Ok(Scale::ONE)
         }
         Function::Pool(PoolMode::Average) if window.is_padded() => {
-            let is_unscaled = !is_global || registers.scale(R::OfmScale)?.is_one();
+            let is_unscaled = !is_global || read_scale(registers, R::OfmScale)?.is_one();
             require!(is_unscaled, Unmodelled, "scaling a padded average pool is not modelled");
             Ok(Scale::ONE)
         }
@@ -288,7 +256,7 @@ fn output_scale(
                 Unmodelled,
                 "per-channel scales are modelled only for convolutions"
             );
-            let scale = registers.scale(R::OfmScale)?;
+            let scale = read_scale(registers, R::OfmScale)?;
             let only_shifts = input.bytes == 4 && matches!(function, Function::Elementwise(_));
             Ok(if only_shifts { Scale { multiplier: 1, ..scale } } else { scale })
         }
