@@ -1,4 +1,4 @@
-//! Layers at a model's edge that only adapt data for its caller, who could do without them.
+//! Conversions and transpositions at a model's inputs and outputs, which its caller could do instead.
 
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -21,7 +21,7 @@ pub struct Adapter {
     pub node: usize,
     /// The model's input that it adapts; `None` if it adapts an output.
     pub input: Option<TensorId>,
-    /// Whether it moves the channels, and does not convert the elements.
+    /// True for a transposition, false for a conversion of the element type.
     pub transposes: bool,
 }
 
@@ -39,7 +39,7 @@ pub fn adapters(graph: &Graph) -> Vec<Adapter> {
         let previous = |&node: &usize| writer(*graph.nodes[node].inputs.first()?);
         found.extend(adapters_along(graph, std::iter::successors(writer(output), previous), None));
     }
-    // A layer that touches both edges is the model's purpose.
+    // A layer from an input straight to an output is the whole model, and no adapter.
     let nodes = counts(found.iter().map(|adapter| adapter.node));
     let is_whole_model =
         |node: &Node| graph.outputs == node.outputs && graph.inputs.contains(&node.inputs[0]);
@@ -53,8 +53,8 @@ fn counts<T: Eq + Hash>(items: impl Iterator<Item = T>) -> HashMap<T, usize> {
     counts
 }
 
-/// Of the layers from an edge inwards: a conversion that comes first, and a transposition that
-/// only conversions precede.
+/// The adapters in a chain of layers that leads inwards from an input or output: a conversion at
+/// its start, and a transposition with only conversions before it.
 fn adapters_along(
     graph: &Graph,
     chain: impl Iterator<Item = usize>,
@@ -83,7 +83,7 @@ fn adapters_along(
     found
 }
 
-/// What each adapter costs. A conversion on the CPU has a warning already.
+/// A note on what each adapter costs. A conversion on the CPU has a warning already.
 pub(super) fn notes(model: &Expansion, placements: &[Placement]) -> Vec<Finding> {
     let worth_a_note = |adapter: &Adapter| match placements[adapter.node] {
         Placement::Npu => true,

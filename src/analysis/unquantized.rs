@@ -21,7 +21,7 @@ fn weights(layer: &Layer) -> Option<&TensorType> {
         layer.operands.iter().partition(|operand| operand.contents.is_constant());
     let weights = match &layer.op {
         Op::Convolution(_) | Op::Dense(_) | Op::TransposeConv(_) => &layer.operands[1],
-        // With weights alone quantized, these and their kin are not operators of ours.
+        // With only their weights quantized, these layers are imported as foreign operators.
         Op::Foreign(foreign) if foreign.custom => return None,
         Op::Foreign(_) | Op::Matmul(_) => constants.into_iter().find(|x| x.ty.shape.rank() > 1)?,
         _ => return None,
@@ -29,8 +29,8 @@ fn weights(layer: &Layer) -> Option<&TensorType> {
     computed.iter().any(|operand| is_float(&operand.ty)).then_some(&weights.ty)
 }
 
-/// For the layers that are on the CPU for their floats: the position of the first with weights,
-/// and what to say there in place of all their own reasons.
+/// Given the layers that floats keep on the CPU: the index of the first one with weights, and one
+/// problem to report there in place of a warning for each.
 pub fn problem(layers: &[&Layer], live: usize) -> Option<(usize, Problem)> {
     let first = layers.iter().position(|layer| weights(layer).is_some())?;
     let has_integer_weights = layers.iter().filter_map(|l| weights(l)).any(|ty| !is_float(ty));

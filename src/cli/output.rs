@@ -35,7 +35,7 @@ pub fn status(text: &str) {
     remark(&inert(text));
 }
 
-/// Spells out what would command a terminal, in the way that leaves JSON's meaning as it is.
+/// Escapes terminal control characters in JSON's own notation, so that JSON output stays valid.
 fn inert(text: &str) -> String {
     let mut inert = String::with_capacity(text.len());
     for character in text.chars() {

@@ -21,7 +21,7 @@ pub const COLOURS: [(Colour, SemanticTokenType); 12] = [
     (Colour::Annotation, SemanticTokenType::DECORATOR),
 ];
 
-/// The client's.
+/// What the client can do.
 #[derive(Clone, Copy)]
 pub struct Abilities {
     pub encoding: Encoding,
@@ -36,7 +36,7 @@ pub struct Abilities {
     pub markdown_in_hover: bool,
     pub markdown_in_completion: bool,
     pub markdown_in_signatures: bool,
-    /// Beyond those of the protocol's first version.
+    /// Completion kinds that were added after the protocol's first version.
     pub knows_later_item_kinds: bool,
     pub takes_label_offsets: bool,
     pub takes_actions: bool,

@@ -1,4 +1,4 @@
-//! Mends the messages that the library would treat against the specification.
+//! Rewrites the requests that `tower-lsp-server` would handle against the specification.
 
 use serde_json::{Value, json};
 use tower_lsp_server::jsonrpc::Request;
@@ -9,7 +9,7 @@ pub fn mend(request: Request) -> Request {
             let params = greeting(request.params().unwrap_or(&Value::Null));
             Request::build("initialize").id(id).params(params).finish()
         }
-        // It would never answer these. Under another name they get the error that is due.
+        // The library never answers a `$/` request. Renamed, it gets "method not found".
         (method, Some(id)) if method.starts_with("$/") => {
             Request::build(format!("request {method}")).id(id).finish()
         }
@@ -17,7 +17,7 @@ pub fn mend(request: Request) -> Request {
     }
 }
 
-/// Only what we read, since the library refuses the whole for one value that it does not know.
+/// The fields of `initialize` that we read. The library refuses a request with any unknown value.
 /// The capabilities travel as `experimental`, which it leaves unread.
 fn greeting(params: &Value) -> Value {
     json!({

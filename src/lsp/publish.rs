@@ -35,7 +35,7 @@ pub async fn keep_published(state: Arc<State>) {
             tokio::spawn(async move { client.semantic_tokens_refresh().await });
         }
         if !abilities.pulls_diagnostics {
-            // From here and not from the handler, which could overtake a document's last news.
+            // Cleared here: from the `didClose` handler it could overtake earlier diagnostics.
             for uri in closed {
                 state.client.publish_diagnostics(uri, Vec::new(), None).await;
             }
@@ -65,7 +65,7 @@ struct News {
     uri: Uri,
     version: i32,
     diagnostics: Vec<lsp::Diagnostic>,
-    /// A client that pulls will then ask by itself.
+    /// The text changed, so a client that pulls diagnostics asks again by itself.
     was_edited: bool,
 }
 

@@ -21,15 +21,16 @@ pub fn globs(project: &Project, out_dir: &Path, warnings: &mut Vec<String>) -> V
     folders
 }
 
-/// The linked folders between `package` and `model`. If one is pointed at an older model, no file
-/// that was read has changed.
+/// The linked folders between `package` and `model`. Cargo must watch them: pointing a link at an
+/// older model changes no file that the build read.
 pub fn links(model: &Path, package: &Path, out_dir: &Path) -> Vec<PathBuf> {
     let between = model.ancestors().skip(1).take_while(|folder| !package.starts_with(folder));
     let links = between.filter(|folder| folder.is_symlink() && can_be_watched(folder, out_dir));
     links.map(Path::to_owned).collect()
 }
 
-/// Cargo searches a watched folder to any depth, so with `out_dir` in it no build would be the last.
+/// Cargo searches a watched folder to any depth, so if `out_dir` is inside, each build triggers
+/// another.
 fn can_be_watched(folder: &Path, out_dir: &Path) -> bool {
     !files::identity(out_dir).starts_with(folder.canonicalize().as_deref().unwrap_or(folder))
 }

@@ -1,6 +1,6 @@
 //! Says what each name in one item refers to, and checks the shape of its calls.
 //!
-//! It depends on that item and on the file's outline, so an edit inside another body leaves it be.
+//! It depends on that item and on the file's outline, so an edit in another body does not rerun it.
 
 use std::collections::{BTreeSet, HashMap};
 

@@ -96,7 +96,7 @@ fn replacement(db: &dyn Db, diagnostic: &Diagnostic) -> Option<Fix> {
     Some(Fix { action, effect, edits: vec![(diagnostic.place.clone(), text)] })
 }
 
-/// Whether `written` is `meant` with one slip of a finger. `min_pool2d` is no slip for `max_pool2d`,
+/// Whether `written` is a one-letter typo of `meant`. `min_pool2d` is no typo of `max_pool2d`,
 /// nor `tan` for `tanh`, nor `branch_b` for `branch_a`.
 fn is_slip(written: &str, meant: &str) -> bool {
     let letters = |name: &str| name.to_lowercase().replace(['_', '"'], "");
