@@ -3,10 +3,61 @@
 use std::ops::Range;
 
 use super::binary::{Layout, Region};
-use super::program::{Element, Shape};
+use super::program::{Element, Operation, Padding, Shape};
 
 /// Channels in a brick of [`Layout::Nhcwb16`].
 pub const BRICK: u32 = 16;
+
+/// The bytes of one output channel's bias and scale in a scale stream.
+pub const SCALE_BYTES: u32 = 10;
+
+/// Some rows and channels of an operation: what one kernel command computes.
+pub struct KernelCommand<'a> {
+    /// For everything but the shapes, places and padding.
+    pub operation: &'a Operation,
+    pub input: FeatureMap,
+    pub second: Option<FeatureMap>,
+    pub output: FeatureMap,
+    /// Exactly what is used.
+    pub padding: Padding,
+    pub block: Block,
+    /// For each core or weight decoder, its scales and its weights.
+    pub streams: Vec<[Extent; 2]>,
+    pub table: Option<Extent>,
+}
+
+impl KernelCommand<'_> {
+    pub fn inputs(&self) -> impl Iterator<Item = &FeatureMap> {
+        std::iter::once(&self.input).chain(&self.second)
+    }
+}
+
+/// The part of the output that the NPU computes at once, and how it goes through it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Block {
+    pub shape: Shape,
+    /// The part of a block that the MAC array works on at once.
+    pub micro_block: Shape,
+    /// The array takes several taps of a few input channels at once, not many channels of one tap.
+    pub part_kernel: bool,
+    /// The accumulators hold a single row, whatever the block's height.
+    pub one_row: bool,
+}
+
+/// What the order of weights depends on in a block. Blocks that agree in it read the same streams.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct StreamOrder {
+    pub block_depth: u32,
+    pub micro_depth: u32,
+    pub part_kernel: bool,
+}
+
+impl Block {
+    pub fn stream_order(&self) -> StreamOrder {
+        let Self { shape, micro_block, part_kernel, .. } = *self;
+        StreamOrder { block_depth: shape.c, micro_depth: micro_block.c, part_kernel }
+    }
+}
 
 /// A run of bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

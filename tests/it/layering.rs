@@ -122,6 +122,37 @@ fn the_back_end_imports_one_way() {
     assert_follows_the_page("src/ethosu");
 }
 
+/// The words of `source` that name a generation's module, its type, or a test for one.
+fn generation_names(source: &str) -> Vec<&str> {
+    let names = ["u55", "U55", "u85", "U85", "is_u65", "Architecture"];
+    // Every second piece is a string, where messages may name the hardware.
+    let code = source.split("\nmod tests {").take(1).flat_map(|code| code.split('"').step_by(2));
+    code.flat_map(tokens).filter(|token| names.contains(token)).collect()
+}
+
+#[test]
+fn only_the_registry_knows_the_generations() {
+    let root = Path::new(ROOT).join("src/ethosu");
+    let mut faults = Vec::new();
+    for file in walkdir::WalkDir::new(&root).into_iter().map(|entry| entry.unwrap().into_path()) {
+        let stem = file.strip_prefix(&root).unwrap().with_extension("");
+        let is_exempt = ["u55", "u85", "registry", "mod"].iter().any(|name| stem.starts_with(name))
+            || stem.iter().any(|name| name == "tests");
+        if file.extension().is_some_and(|ending| ending == "rs") && !is_exempt {
+            let source = fs::read_to_string(&file).unwrap();
+            let names = generation_names(&source).into_iter();
+            faults.extend(names.map(|name| format!("{} names {name}", file.display())));
+        }
+    }
+    assert!(faults.is_empty(), "ask the `Generation` instead: {faults:#?}");
+}
+
+#[test]
+fn a_generation_is_seen_in_code_but_not_in_text() {
+    let source = "use avior_rt::npu::u55::Register; // u85\nif npu.is_u65() { f(\"Ethos-U85\") }";
+    assert_eq!(generation_names(source), ["u55", "is_u65"]);
+}
+
 #[test]
 fn every_form_of_path_is_seen() {
     let source = "use crate::{a::{self, B}, c as d};\n// crate::no\nuse super::super::e::*;\n\

@@ -10,11 +10,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use rayon::iter::{ParallelBridge, ParallelIterator};
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::ethosu::codec;
 use crate::ethosu::error::BackendError;
+use crate::ethosu::generation::{Lane, WeightEncoder};
 use crate::ethosu::host::{Host, Monitor};
 use crate::ethosu::program::Weights;
-use crate::ethosu::u55::{Channels, WeightOrder};
 
 /// Part of every cache key. Change it whenever the same request would give other bytes.
 const FORMAT: (&str, u32) = (env!("CARGO_PKG_VERSION"), 2);
@@ -22,12 +21,11 @@ const FORMAT: (&str, u32) = (env!("CARGO_PKG_VERSION"), 2);
 const PARALLEL_THRESHOLD: u64 = 16384;
 
 /// The weights of one operation.
-#[derive(Hash)]
 pub struct Request<'a> {
     pub weights: &'a Weights,
-    pub order: WeightOrder,
+    pub encoder: Box<dyn WeightEncoder>,
     /// One stream is made for each.
-    pub streams: Vec<Channels>,
+    pub lanes: Vec<Lane>,
 }
 
 #[derive(Clone)]
@@ -49,18 +47,17 @@ pub fn compress_all(
     for ((node, request), &key) in requests.iter().zip(&keys) {
         known.entry(key).or_insert_with(|| {
             request.without_compressing(key, host).unwrap_or_else(|| {
-                missing.push((key, jobs.len()..jobs.len() + request.streams.len()));
-                jobs.extend(request.streams.iter().map(|&channels| (*node, request, channels)));
+                missing.push((key, jobs.len()..jobs.len() + request.lanes.len()));
+                jobs.extend(request.lanes.iter().map(|lane| (*node, request, lane)));
                 Vec::new()
             })
         });
     }
-    let sizes: Vec<_> = jobs.iter().map(|job| job.1.order.length(job.1.weights, job.2)).collect();
+    let sizes: Vec<_> = jobs.iter().map(|job| job.1.encoder.length(job.1.weights, job.2)).collect();
     let streams = largest_first(&sizes, host.monitor, |job| {
-        let (node, request, channels) = jobs[job];
-        let codes = request.order.arrange(request.weights, channels);
-        let codes = codes.map_err(|reason| BackendError::Unsupported { node, reason })?;
-        Ok(Arc::from(codec::compress(&codes)))
+        let (node, request, lane) = jobs[job];
+        let stream = request.encoder.weight_stream(request.weights, lane);
+        stream.map(Arc::from).map_err(|reason| BackendError::Unsupported { node, reason })
     });
     let streams = streams.into_iter().collect::<Result<Vec<_>, BackendError>>()?;
     for (key, jobs) in missing {
@@ -75,15 +72,15 @@ pub fn compress_all(
 impl Request<'_> {
     fn key(&self) -> u128 {
         let mut hasher = Xxh3::new();
-        (FORMAT, self).hash(&mut hasher);
+        (FORMAT, self.weights, &self.lanes).hash(&mut hasher);
+        self.encoder.hash_format(&mut hasher);
         hasher.digest128()
     }
 
     fn without_compressing(&self, key: u128, host: &Host<'_>) -> Option<Vec<Stream>> {
         if self.weights.data.is_none() {
-            let estimate =
-                |&channels| Stream::Estimated(self.order.likely_bytes(self.weights, channels));
-            return Some(self.streams.iter().map(estimate).collect());
+            let estimate = |lane| Stream::Estimated(self.encoder.likely_bytes(self.weights, lane));
+            return Some(self.lanes.iter().map(estimate).collect());
         }
         Some(host.cache?.load(key)?.into_iter().map(Stream::Compressed).collect())
     }

@@ -3,15 +3,17 @@
 mod compress;
 mod pool;
 
+use std::ops::Range;
+
 use compress::{Request, compress_all};
 use pool::Pool;
 
 use super::error::BackendError;
+use super::generation::{Lane, Outline};
 use super::host::Host;
-use super::program::{Function, Storage};
+use super::program::Storage;
 use super::schedule::Schedule;
 use super::schedule::emission::{Constants, Streams};
-use super::u55::{self, Channels, WeightOrder};
 
 pub fn gather(schedule: &Schedule<'_>, host: &Host<'_>) -> Result<Constants, BackendError> {
     let workload = schedule.workload;
@@ -21,9 +23,9 @@ pub fn gather(schedule: &Schedule<'_>, host: &Host<'_>) -> Result<Constants, Bac
     let mut buffers = vec![None; workload.buffers.len()];
     for (task, table) in workload.tasks.iter().zip(&mut tables) {
         let Some(operation) = &task.operation else { continue };
-        if let Some(Function::Table(entries)) = &operation.activation.function {
-            *table = Some(pool.add(u55::table_bytes(entries)));
-        }
+        let function = operation.activation.function.as_ref();
+        let bytes = function.and_then(|function| schedule.target.generation().table(function));
+        *table = bytes.map(|bytes| pool.add(bytes));
         for &id in &task.reads {
             if let Storage::Constant(bytes) = &workload.buffer(id).storage {
                 buffers[id.0].get_or_insert_with(|| pool.add(&bytes[..]));
@@ -38,17 +40,21 @@ fn add_streams(
     host: &Host<'_>,
     pool: &mut Pool,
 ) -> Result<Vec<Vec<Streams>>, BackendError> {
-    let (npu, tasks) = (schedule.target.npu, schedule.workload.tasks.len());
+    let (generation, tasks) = (schedule.target.generation(), schedule.workload.tasks.len());
     let (mut owners, mut requests) = (Vec::new(), Vec::new());
     for task in 0..tasks {
         let Some((operation, block, slices)) = schedule.slicing(task) else { continue };
         let Some(convolution) = operation.kernel.convolution() else { continue };
-        let streams = slices.iter().flat_map(|slice| Channels::by_core(npu, slice)).collect();
-        let order = WeightOrder::new(npu, operation, block);
+        let encoder = generation.weight_encoder(&Outline::of(operation), block.stream_order());
+        let lanes_of = |slice: &Range<u32>| {
+            let channels = slice.clone();
+            (0..encoder.lanes()).map(move |index| Lane { channels: channels.clone(), index })
+        };
+        let lanes = slices.iter().flat_map(lanes_of).collect();
         owners.push((task, &convolution.filter.channels));
         requests.push((
             operation.node,
-            Request { weights: &convolution.filter.weights, order, streams },
+            Request { weights: &convolution.filter.weights, encoder, lanes },
         ));
     }
     let compressed = compress_all(&requests, host)?;
@@ -57,12 +63,14 @@ fn add_streams(
         owners.into_iter().zip(&requests).zip(compressed)
     {
         let mut pairs = Vec::new();
-        for (&channels, weights) in request.streams.iter().zip(weights) {
-            let scales = u55::scale_stream(scales, channels)
+        for (lane, weights) in request.lanes.iter().zip(weights) {
+            let scales = request
+                .encoder
+                .scale_stream(scales, lane)
                 .map_err(|reason| BackendError::Unsupported { node, reason })?;
             pairs.push([pool.add(scales), pool.add_stream(weights)]);
         }
-        by_task[task] = pairs.chunks(npu.cores() as usize).map(<[_]>::to_vec).collect();
+        by_task[task] = pairs.chunks(request.encoder.lanes() as usize).map(<[_]>::to_vec).collect();
     }
     Ok(by_task)
 }

@@ -13,7 +13,7 @@ impl Check<'_> {
         match op {
             Integer::Convolution(op) => {
                 let layer = &op.with_typed_zero_points(self.layer);
-                let mut check = Check { layer, npu: self.npu, problems: Vec::new() };
+                let mut check = Check::new(layer, self.npu);
                 check.convolution(&op.geometry());
                 self.problems.extend(check.problems);
             }

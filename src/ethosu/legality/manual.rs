@@ -1,6 +1,10 @@
 //! The limits that legality and lowering enforce, worded for the manual and the editor.
 
+use avior_rt::npu::Npu;
+
+use crate::ethosu::generation::{KernelLimit, Limits};
 use crate::ethosu::limits::*;
+use crate::ethosu::registry;
 use crate::ops::{Kind, Signature};
 
 struct Limit {
@@ -23,46 +27,47 @@ fn has_filter(signature: &Signature) -> bool {
     signature.operands.iter().any(|spec| spec.name == "filter")
 }
 
-fn limits() -> Vec<Limit> {
+fn rows(limits: &Limits) -> Vec<Limit> {
     let kernel = |limit: KernelLimit| format!("{} rows, {} taps", limit.height, limit.area);
+    let bits = |[narrow, wide]: [u32; 2]| match narrow == wide {
+        true => format!("{narrow} bits"),
+        false => format!("{narrow} bits; {wide} for `i16`"),
+    };
     let (rewritten, on_cpu) = ("rewritten exactly, at a cost in time", "runs on the CPU");
     let limit = |what, bound, beyond, concerns| Limit { what, bound, beyond, concerns };
     vec![
-        limit("stride", STRIDE.to_string(), rewritten, |op| has_kind(op, "stride", Kind::Pair)),
-        limit("dilation", DILATION.to_string(), rewritten, |op| {
+        limit("stride", limits.stride.to_string(), rewritten, |op| {
+            has_kind(op, "stride", Kind::Pair)
+        }),
+        limit("dilation", limits.dilation.to_string(), rewritten, |op| {
             has_kind(op, "dilation", Kind::Pair)
         }),
-        limit("padding of a convolution", format!("{CONVOLUTION_PADDING:?}"), rewritten, |op| {
-            op.name.contains("conv")
-        }),
-        limit("padding of a maximum", format!("{MAX_POOL_PADDING:?}"), rewritten, |op| {
+        limit(
+            "padding of a convolution",
+            format!("{:?}", limits.convolution_padding),
+            rewritten,
+            |op| op.name.contains("conv"),
+        ),
+        limit("padding of a maximum", format!("{:?}", limits.max_pool_padding), rewritten, |op| {
             op.name == "max_pool2d"
         }),
-        limit("padding of an average", format!("{AVERAGE_PADDING:?}"), rewritten, |op| {
+        limit("padding of an average", format!("{:?}", limits.average_padding), rewritten, |op| {
             op.name == "avg_pool2d"
         }),
-        limit("convolution kernel", kernel(CONVOLUTION_KERNEL), rewritten, |op| {
+        limit("convolution kernel", kernel(limits.convolution_kernel), rewritten, |op| {
             op.name.contains("conv")
         }),
         limit(
             "pooling window",
-            kernel(POOL_KERNEL),
+            kernel(limits.pool_kernel),
             "rewritten exactly; an average of more taps runs on the CPU",
             is_pool,
         ),
-        limit(
-            "padded average",
-            format!("{PADDED_AVERAGE_SIDE}x{PADDED_AVERAGE_SIDE}"),
-            rewritten,
-            |op| op.name == "avg_pool2d",
-        ),
-        limit("bias", format!("{BIAS_BITS} bits"), on_cpu, has_filter),
-        limit(
-            "accumulator",
-            format!("{ACCUMULATOR_BITS} bits; {WIDE_ACCUMULATOR_BITS} for `i16`"),
-            on_cpu,
-            has_filter,
-        ),
+        limit("padded average", format!("{0}x{0}", limits.padded_average_side), rewritten, |op| {
+            op.name == "avg_pool2d"
+        }),
+        limit("bias", bits(limits.bias_bits), on_cpu, has_filter),
+        limit("accumulator", bits(limits.accumulator_bits), on_cpu, has_filter),
         limit("output channels (Avior's own limit)", CHANNELS.to_string(), on_cpu, has_filter),
         limit(
             "binary places of a bilinear weight",
@@ -80,24 +85,31 @@ fn limits() -> Vec<Limit> {
     ]
 }
 
-fn table(limits: impl Iterator<Item = Limit>) -> String {
-    let rows = limits
+fn table(is_wanted: impl Fn(&Limit) -> bool) -> String {
+    let limits = registry::generation(Npu::U55_128).limits();
+    let rows = rows(limits)
+        .into_iter()
+        .filter(is_wanted)
         .map(|Limit { what, bound, beyond, .. }| format!("| {what} | {bound} | {beyond} |\n"));
     format!(
-        "| on Ethos-U55 and U65 | at most | beyond that |\n| --- | --- | --- |\n{}",
+        "| on {} | at most | beyond that |\n| --- | --- | --- |\n{}",
+        limits.products,
         rows.collect::<String>()
     )
 }
 
 /// An operator's page with the limits that concern it, as Markdown.
 pub fn page_with_limits(signature: &Signature) -> String {
-    let limits = limits().into_iter().filter(|limit| (limit.concerns)(signature));
-    format!("{}\n{}", crate::ops::manual::page(signature), table(limits))
+    format!(
+        "{}\n{}",
+        crate::ops::manual::page(signature),
+        table(|limit| (limit.concerns)(signature))
+    )
 }
 
 #[test]
 fn the_generated_page_of_limits_is_current() {
-    let npus = avior_rt::npu::Npu::ALL.map(|npu| {
+    let npus = Npu::ALL.map(|npu| {
         let (block, name, macs, cores) = (npu.micro_block(), npu.name(), npu.macs(), npu.cores());
         let (banks, transfers, bits) =
             (npu.shram_banks(), npu.max_outstanding_dmas(), npu.address_bits());
@@ -109,7 +121,7 @@ fn the_generated_page_of_limits_is_current() {
          the rewrites.\n\n{}\nThey differ in what a schedule can use:\n\n\
          | NPU | MACs a cycle | cores | buffer of a core | smallest block | transfers at once | address bits |\n\
          | --- | --- | --- | --- | --- | --- | --- |\n{}",
-        table(limits().into_iter()),
+        table(|_| true),
         npus.concat()
     );
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/limits.md");

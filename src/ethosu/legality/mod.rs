@@ -20,6 +20,8 @@ mod weighted;
 
 use avior_rt::npu::Npu;
 
+use super::generation::{Generation, Limits};
+use super::registry;
 use crate::diagnostics::{Place, Problem, rule};
 use crate::ops::{Layer, Op};
 
@@ -27,7 +29,7 @@ rule!(FOREIGN_OPERATOR, "npu-foreign-operator", Warning);
 
 /// Every reason why `layer` cannot run on `npu`. If there is none, it is lowered exactly.
 pub fn check(layer: &Layer, npu: Npu) -> Vec<Problem> {
-    let mut check = Check { layer, npu, problems: Vec::new() };
+    let mut check = Check::new(layer, npu);
     match &layer.op {
         Op::Foreign(foreign) => return vec![foreign_operator(&foreign.name)],
         Op::EthosU(_) => return vec![foreign_operator(layer.op.name())],
@@ -69,7 +71,16 @@ pub fn check(layer: &Layer, npu: Npu) -> Vec<Problem> {
 struct Check<'a> {
     layer: &'a Layer,
     npu: Npu,
+    generation: &'static dyn Generation,
+    limits: &'static Limits,
     problems: Vec<Problem>,
+}
+
+impl<'a> Check<'a> {
+    fn new(layer: &'a Layer, npu: Npu) -> Self {
+        let generation = registry::generation(npu);
+        Self { layer, npu, generation, limits: generation.limits(), problems: Vec::new() }
+    }
 }
 
 fn foreign_operator(name: &str) -> Problem {

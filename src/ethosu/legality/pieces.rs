@@ -3,9 +3,8 @@
 
 use super::Check;
 use crate::diagnostics::{Place, Problem, rule};
-use crate::ethosu::limits::{
-    CONVOLUTION_KERNEL, CONVOLUTION_PADDING, DILATION, EXTENT, PADDED_AVERAGE_SIDE, PIECES, STRIDE,
-};
+use crate::ethosu::generation::Limits;
+use crate::ethosu::limits::{EXTENT, PIECES};
 use crate::ethosu::lower::{self, Outside};
 use crate::ops::{Op, Window, per_axis};
 
@@ -22,7 +21,7 @@ struct Cause {
 
 impl Check<'_> {
     pub(super) fn piece_count(&mut self) {
-        if self.is_plain_convolution() || lower::fits(self.layer) {
+        if self.is_plain_convolution() || lower::fits(self.layer, self.generation) {
             return;
         }
         for Cause { place, what, bound, replacement } in self.causes() {
@@ -43,10 +42,14 @@ impl Check<'_> {
         let mut extents = input.iter().chain(self.layer.output().shape.iter());
         (input[0], input[3]) == (1, filter[3])
             && extents.all(|&extent| extent <= EXTENT)
-            && window.stride.iter().all(|&stride| stride <= STRIDE)
-            && window.dilation.iter().all(|&dilation| dilation <= DILATION)
-            && window.sides().iter().zip(CONVOLUTION_PADDING).all(|(&side, most)| side <= most)
-            && CONVOLUTION_KERNEL.admits(window.span())
+            && window.stride.iter().all(|&stride| stride <= self.limits.stride)
+            && window.dilation.iter().all(|&dilation| dilation <= self.limits.dilation)
+            && window
+                .sides()
+                .iter()
+                .zip(self.limits.convolution_padding)
+                .all(|(&side, most)| side <= most)
+            && self.limits.convolution_kernel.admits(window.span())
     }
 
     fn causes(&self) -> Vec<Cause> {
@@ -54,9 +57,9 @@ impl Check<'_> {
         let mut causes = match &self.layer.op {
             Op::Convolution(convolution) => {
                 let filter = &self.layer.operands[1].ty.shape;
-                window_causes(&convolution.window(shape, filter), Outside::Zeros)
+                window_causes(&convolution.window(shape, filter), Outside::Zeros, self.limits)
             }
-            Op::Pool(pool) => window_causes(&pool.window(shape), pool.kind.into()),
+            Op::Pool(pool) => window_causes(&pool.window(shape), pool.kind.into(), self.limits),
             Op::Dense(_) | Op::Matmul(_) if !self.layer.operands[1].contents.is_constant() => {
                 vec![Cause {
                     place: Place::Operand(1),
@@ -109,8 +112,9 @@ impl Check<'_> {
     }
 }
 
-fn window_causes(window: &Window, outside: Outside) -> Vec<Cause> {
-    let steps = [("stride", window.stride, STRIDE), ("dilation", window.dilation, DILATION)];
+fn window_causes(window: &Window, outside: Outside, limits: &Limits) -> Vec<Cause> {
+    let steps =
+        [("stride", window.stride, limits.stride), ("dilation", window.dilation, limits.dilation)];
     let mut causes: Vec<_> = steps
         .into_iter()
         .filter(|(_, pair, most)| pair.iter().any(|step| step > most))
@@ -123,9 +127,11 @@ fn window_causes(window: &Window, outside: Outside) -> Vec<Cause> {
         .collect();
 
     let sides = window.sides_reached();
-    let most = outside.most_padding(window.size);
+    let most = outside.most_padding(window.size, limits);
     let bound = match most {
-        [0, 0, 0, 0] => format!("padding only for averages up to {0}x{0}", PADDED_AVERAGE_SIDE),
+        [0, 0, 0, 0] => {
+            format!("padding only for averages up to {0}x{0}", limits.padded_average_side)
+        }
         _ => format!("up to {most:?}"),
     };
     let nearest: [usize; 4] = std::array::from_fn(|side| sides[side].min(most[side]));

@@ -2,7 +2,6 @@
 
 use super::Check;
 use crate::diagnostics::{Place, Problem, rule};
-use crate::ethosu::limits::{ACCUMULATOR_BITS, BIAS_BITS, WIDE_ACCUMULATOR_BITS};
 use crate::ethosu::lower::{Walk, needs_partial_sums};
 use crate::fixed_point::scaling;
 use crate::ops::{Convolution, ConvolutionKind, Layer, Lstm, TransposeConv};
@@ -19,12 +18,15 @@ impl Check<'_> {
         let depth = if convolution.kind == ConvolutionKind::Full { filter[3] } else { 1 };
         self.padded_size(&window);
         self.constant_operands();
-        self.weighted(convolution.channel_axis(), needs_partial_sums(Walk::of(&window), depth));
+        self.weighted(
+            convolution.channel_axis(),
+            needs_partial_sums(Walk::of(&window), depth, self.limits),
+        );
     }
 
     pub(super) fn dense(&mut self) {
         let features = self.layer.operands[1].ty.shape.depth();
-        self.weighted(0, needs_partial_sums([Walk::POINT; 2], features));
+        self.weighted(0, needs_partial_sums([Walk::POINT; 2], features, self.limits));
         if self.layer.input().dtype() == DType::I16 {
             let computed = (1..self.layer.operands.len())
                 .find(|&index| !self.layer.operands[index].contents.is_constant());
@@ -48,7 +50,7 @@ impl Check<'_> {
         let taps = |axis: usize| filter[axis + 1].div_ceil(op.stride[axis]);
         let walks = [0, 1].map(|axis| Walk { size: taps(axis), ..Walk::POINT });
         self.constant_operands();
-        self.weighted(0, needs_partial_sums(walks, filter[3]));
+        self.weighted(0, needs_partial_sums(walks, filter[3], self.limits));
     }
 
     fn weighted(&mut self, channel_axis: usize, in_parts: bool) {
@@ -79,27 +81,28 @@ impl Check<'_> {
             .help(format!("make the {name} a constant"))
     }
 
+    /// Of a limit for 8-bit input and one for 16-bit input, the one that applies.
+    fn for_input(&self, [narrow, wide]: [u32; 2]) -> u32 {
+        if self.layer.input().dtype() == DType::I16 { wide } else { narrow }
+    }
+
     fn bias(&mut self, index: usize) {
         if self.layer.operands.get(index).is_none_or(|bias| bias.ty.dtype() == DType::I32) {
             return;
         }
-        let outside =
-            biases(self.layer, index).enumerate().find(|&(_, bias)| !fits(bias, BIAS_BITS));
+        let bits = self.for_input(self.limits.bias_bits);
+        let outside = biases(self.layer, index).enumerate().find(|&(_, bias)| !fits(bias, bits));
         if let Some((channel, bias)) = outside {
             let message = format!("the bias {bias} of channel {channel} is too large for the NPU");
             let problem = Problem::new(&BIAS_RANGE, Place::Operand(index), message)
-                .label(format!("{} hardware {}", self.npu, holds(BIAS_BITS)))
+                .label(format!("{} hardware {}", self.npu, holds(bits)))
                 .help("give this channel's weights a larger scale, which shrinks its stored bias");
             self.problems.push(problem);
         }
     }
 
     fn sums(&mut self, channel_axis: usize, in_parts: bool) {
-        let bits = match self.layer.input().dtype() {
-            _ if in_parts => i32::BITS,
-            DType::I16 => WIDE_ACCUMULATOR_BITS,
-            _ => ACCUMULATOR_BITS,
-        };
+        let bits = if in_parts { i32::BITS } else { self.for_input(self.limits.accumulator_bits) };
         // Partial sums pass through memory with their bias; an accumulator never holds it.
         let mut stored_biases = biases(self.layer, 2).filter(|_| in_parts);
         let extremes = extreme_sums(self.layer, channel_axis, if in_parts { 0 } else { bits });

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::{Builder, Map, Outside, Pointwise, Slide, Walk};
-use crate::ethosu::limits::{CONVOLUTION_KERNEL, EXTENT};
+use crate::ethosu::generation::Limits;
+use crate::ethosu::limits::EXTENT;
 use crate::ethosu::program::{
     Activation, ChannelScale, Convolution, Element, Filter, Kernel, Rounding, Scale, Weights,
 };
@@ -49,20 +50,26 @@ impl Convolve {
 
 /// Whether a kernel over `depth` input channels is too large for one pass, so that its sums pass
 /// through 32-bit memory.
-pub fn needs_partial_sums(walks: [Walk; 2], depth: usize) -> bool {
-    depth > EXTENT || !CONVOLUTION_KERNEL.admits_either_way(walks.map(Walk::hardware_span))
+pub fn needs_partial_sums(walks: [Walk; 2], depth: usize, limits: &Limits) -> bool {
+    depth > EXTENT
+        || !limits
+            .convolution_kernel
+            .admits_either_way(walks.map(|walk| walk.hardware_span(limits)))
 }
 
 impl Builder<'_> {
     pub fn convolve(&mut self, convolve: &Convolve, input: &Map, output: &Map) {
-        if needs_partial_sums(convolve.walks, convolve.weights.shape[3] as usize) {
+        if needs_partial_sums(convolve.walks, convolve.weights.shape[3] as usize, self.limits) {
             return self.convolve_in_parts(convolve, input, output);
         }
         if let Some((convolve, input)) = self.fold_columns(convolve, input, output) {
             return self.convolve(&convolve, &input, output);
         }
-        let slide =
-            Slide { walks: convolve.walks, outside: Outside::Zeros, limit: CONVOLUTION_KERNEL };
+        let slide = Slide {
+            walks: convolve.walks,
+            outside: Outside::Zeros,
+            limit: self.limits.convolution_kernel,
+        };
         for (start, count) in self.chunks(output.extent(3), EXTENT) {
             let part = convolve.outputs(start, count);
             let input = if part.depthwise { input.slice(3, start, count) } else { input.clone() };
@@ -100,7 +107,11 @@ impl Builder<'_> {
             && input.axes[2].stride == depth as i64
             && (depth == 1 || weights.strides[2] == weights.strides[3] * depth as i64);
         let fits = columns.size * depth <= EXTENT;
-        if convolve.depthwise || !columns.leaps(output.extent(2)) || !is_contiguous || !fits {
+        if convolve.depthwise
+            || !columns.leaps(output.extent(2), self.limits)
+            || !is_contiguous
+            || !fits
+        {
             return None;
         }
         let mut folded = convolve.clone();
@@ -121,8 +132,8 @@ impl Builder<'_> {
         let mut walks = convolve.walks;
         let input = self.write_padding(input, output, &mut walks);
         let [rows, columns] = walks.map(|walk| {
-            let gap = Walk { size: 2, ..walk }.hardware_span() - 1;
-            (CONVOLUTION_KERNEL.area.isqrt() - 1) / gap + 1
+            let gap = Walk { size: 2, ..walk }.hardware_span(self.limits) - 1;
+            (self.limits.convolution_kernel.area.isqrt() - 1) / gap + 1
         });
         let mut total: Option<Map> = None;
         for row_taps in self.chunks(walks[0].size, rows) {

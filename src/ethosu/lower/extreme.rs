@@ -2,7 +2,6 @@
 
 use super::total::{as_window, whole_window};
 use super::{Builder, Map, Pointwise, Walk};
-use crate::ethosu::limits::POOL_KERNEL;
 use crate::ethosu::program::{Element, Elementwise, OperandScaling, Scale};
 use crate::ops::{ArgExtreme, Extreme, Fold, Layer, PoolKind, Reduction, merge_axes, remaining};
 use crate::tensor::DType;
@@ -46,7 +45,9 @@ fn mirrored(builder: &mut Builder, map: &Map) -> Map {
 /// The maxima or minima over the `reduced` axes, in row-major order but of unspecified shape.
 fn extreme(builder: &mut Builder, mode: Elementwise, input: &Map, reduced: &[bool]) -> Map {
     let pools = mode == Elementwise::Max && input.element != Element::I32;
-    if let Some((shape, reduced)) = as_window(&input.shape(), reduced).filter(|_| pools) {
+    if let Some((shape, reduced)) =
+        as_window(&input.shape(), reduced, builder.limits.pool_kernel).filter(|_| pools)
+    {
         let input = builder.reshape(input, &shape);
         let maxima = builder.temporary(input.element, &remaining(&shape, &reduced, true));
         builder.pool(PoolKind::Max, whole_window(&shape, &reduced), &input, &maxima, None);
@@ -73,11 +74,12 @@ fn lines(split: [usize; 3]) -> Vec<usize> {
 
 /// Reduces axis 1 of [`lines`] to extent 1.
 fn along_lines(builder: &mut Builder, mode: Elementwise, mut map: Map) -> Map {
+    let longest_window = builder.limits.pool_kernel.area;
     let pools = |map: &Map| {
         let is_deep = map.rank() == 2 && map.extent(1) > POOLED_DEPTH;
         mode == Elementwise::Max
             && map.element != Element::I32
-            && map.extent(1) <= POOL_KERNEL.area
+            && map.extent(1) <= longest_window
             && (!is_deep || map.elements() <= SMALL_TENSOR)
     };
     while map.extent(1) > 1 && !pools(&map) {

@@ -55,6 +55,7 @@ use self::pointwise::{Input, Pointwise};
 use self::slide::Slide;
 use super::binary::{Binary, Placement};
 use super::error::{BackendError, check_below, check_count};
+use super::generation::Generation;
 use super::host::Host;
 use super::limits::{OPERATIONS, PIECES, PLACEHOLDER_BYTES};
 use super::partition::Segment;
@@ -131,11 +132,12 @@ pub fn lower(
     graph: &Graph,
     segments: &[Segment],
     shared: &[bool],
+    generation: &dyn Generation,
     frugal: bool,
     host: &Host<'_>,
 ) -> Result<Lowered, BackendError> {
     refuse_huge_placeholders(graph)?;
-    let mut builder = Builder::new(graph, shared.to_vec(), false);
+    let mut builder = Builder::new(graph, generation, shared.to_vec(), false);
     builder.frugal = frugal;
     let uses = Uses::of(graph);
     let inputs = builder.buffers_of(&graph.inputs);
@@ -188,7 +190,7 @@ fn refuse_huge_placeholders(graph: &Graph) -> Result<(), BackendError> {
 }
 
 /// Whether `layer`, which is otherwise legal, is cut into at most [`PIECES`] pieces.
-pub fn fits(layer: &Layer) -> bool {
+pub fn fits(layer: &Layer, generation: &dyn Generation) -> bool {
     let mut graph = Graph::default();
     let mut add = |ty: &_, contents: &Contents| {
         graph.add_tensor(Tensor::new("", Clone::clone(ty), contents.clone()))
@@ -196,7 +198,7 @@ pub fn fits(layer: &Layer) -> bool {
     let inputs = layer.operands.iter().map(|operand| add(&operand.ty, &operand.contents)).collect();
     let outputs = layer.results.iter().map(|ty| add(ty, &Contents::Runtime)).collect();
     graph.nodes.push(Node { name: String::new(), op: layer.op.clone(), inputs, outputs });
-    let mut builder = Builder::new(&graph, vec![true; graph.tensors.len()], true);
+    let mut builder = Builder::new(&graph, generation, vec![true; graph.tensors.len()], true);
     builder.buffers_of(&graph.nodes[0].inputs);
     builder.start_run();
     builder.npu_node(0, PIECES, lower_layer)

@@ -1,7 +1,7 @@
 //! Maximum and average pooling.
 
 use super::{Builder, Map, Outside, Pointwise, Slide, Walk, clamp};
-use crate::ethosu::limits::{EXTENT, POOL_KERNEL};
+use crate::ethosu::limits::EXTENT;
 use crate::ethosu::program::{
     Activation, Elementwise, Kernel, Padding, Pooling, Rounding, Scale, Window,
 };
@@ -48,7 +48,7 @@ fn shrink_window(
     walks: &mut [Walk; 2],
     output: &Map,
 ) -> Map {
-    while !POOL_KERNEL.admits_either_way(walks.map(|walk| walk.size)) {
+    while !builder.limits.pool_kernel.admits_either_way(walks.map(|walk| walk.size)) {
         let never_wins = input.with_zero_point(input.element.range().0);
         let padded = builder.write_padding(&never_wins, output, walks).raw();
         let side = usize::from(walks[1].size > walks[0].size);
@@ -62,7 +62,7 @@ fn shrink_window(
 }
 
 impl Builder<'_> {
-    /// Pools the stored values of NHWC `input`. [`POOL_KERNEL`] must admit the window either way.
+    /// Pools the stored values of NHWC `input`. The limits must admit the window either way.
     pub fn pool(
         &mut self,
         kind: PoolKind,
@@ -75,14 +75,16 @@ impl Builder<'_> {
             PoolKind::Max => Pooling::Max,
             PoolKind::Average => Pooling::Average,
         };
-        let slide = Slide { walks, outside: kind.into(), limit: POOL_KERNEL };
+        let slide = Slide { walks, outside: kind.into(), limit: self.limits.pool_kernel };
         let activation = Activation { clamp, function: None };
         for (start, count) in self.chunks(input.extent(3), EXTENT) {
             let [input, output] = [input, output].map(|map| map.raw().slice(3, start, count));
             self.slide(slide, &input, &output, &mut |builder, piece| {
                 let window = piece.window;
                 let divides = kind == PoolKind::Average && window.padding == Padding::default();
-                let scale = divides.then(|| reciprocal(window.size[0] * window.size[1]));
+                let scale = divides.then(|| {
+                    reciprocal(window.size[0] * window.size[1], builder.limits.multiplier_bits)
+                });
                 let kernel = Kernel::Pool { mode, window, scale };
                 builder.emit(kernel, &piece.input, &piece.output, Rounding::Natural, &activation);
             });
@@ -102,18 +104,19 @@ impl Builder<'_> {
 }
 
 /// A little more than `1 / taps`, so that halves move away from zero.
-fn reciprocal(taps: u32) -> Scale {
+fn reciprocal(taps: u32, multiplier_bits: u32) -> Scale {
     let bits = taps.next_power_of_two().ilog2();
-    let multiplier = ((1_u64 << (31 + bits)) + (1 << bits)) / u64::from(taps);
-    Scale { multiplier: multiplier as u32, shift: 31 + bits as u8 }
+    let shift = multiplier_bits - 1 + bits;
+    let multiplier = ((1_u64 << shift) + (1 << bits)) / u64::from(taps);
+    Scale { multiplier: multiplier as u32, shift: shift as u8 }
 }
 
 /// The most taps for which [`reciprocal`] rounds every sum of `bits`-bit values correctly.
 ///
-/// It errs by at most `2^(bits - 32)` steps, and a quotient that is no half stays
+/// It errs by at most `2^(bits - multiplier_bits)` steps, and a quotient that is no half stays
 /// `1 / (2 * taps)` away from one.
-pub const fn exact_average_taps(bits: u32) -> usize {
-    1 << (31 - bits)
+pub const fn exact_average_taps(bits: u32, multiplier_bits: u32) -> usize {
+    1 << (multiplier_bits - 1 - bits)
 }
 
 #[cfg(test)]
@@ -122,8 +125,12 @@ mod tests {
 
     #[test]
     fn the_reciprocal_rounds_halves_away_from_zero() {
-        for taps in (1..=600).chain([32_767, exact_average_taps(16) as i64]) {
-            let Scale { multiplier, shift } = reciprocal(taps as u32);
+        let counts = |bits| {
+            let most = exact_average_taps(16, bits) as i64;
+            (1..=600).chain([most - 1, most]).map(move |taps| (taps, bits))
+        };
+        for (taps, bits) in [31, 32].into_iter().flat_map(counts) {
+            let Scale { multiplier, shift } = reciprocal(taps as u32, bits);
             for quotient in [-32_767, -1, 0, 1, 32_766] {
                 for sum in (-1..=1).map(|step| quotient * taps + taps / 2 + step) {
                     let product = i128::from(sum) * i128::from(multiplier);

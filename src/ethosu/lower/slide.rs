@@ -1,7 +1,8 @@
 //! Cuts a window of any stride, dilation and padding into ones that the hardware can slide.
 
 use super::{Builder, Map};
-use crate::ethosu::limits::{self, CONVOLUTION_PADDING, DILATION, EXTENT, KernelLimit, STRIDE};
+use crate::ethosu::generation::{KernelLimit, Limits};
+use crate::ethosu::limits::EXTENT;
 use crate::ethosu::program::{Padding, Upscale, Window};
 use crate::ops;
 
@@ -33,8 +34,8 @@ impl Walk {
 
     /// The kernel size in the hardware's register. It includes a dilation that the hardware has; a
     /// larger dilation is done by striding the input, and does not count.
-    pub fn hardware_span(self) -> usize {
-        let dilation = if self.dilation <= DILATION { self.dilation } else { 1 };
+    pub fn hardware_span(self, limits: &Limits) -> usize {
+        let dilation = if self.dilation <= limits.dilation { self.dilation } else { 1 };
         (self.size - 1) * dilation + 1
     }
 
@@ -50,10 +51,10 @@ impl Walk {
 
     /// `(phases, step)`: the outputs split into `phases` interleaved groups, each of which reads only
     /// every `step`-th input. A view with that step removes a large stride or dilation.
-    fn thinning(self) -> (usize, usize) {
+    fn thinning(self, limits: &Limits) -> (usize, usize) {
         match self {
-            Self { size: 1, stride, .. } if stride > STRIDE => (1, stride),
-            Self { size: 2.., stride, dilation, .. } if dilation > DILATION => {
+            Self { size: 1, stride, .. } if stride > limits.stride => (1, stride),
+            Self { size: 2.., stride, dilation, .. } if dilation > limits.dilation => {
                 (dilation / gcd(stride, dilation), dilation)
             }
             _ => (1, 1),
@@ -61,14 +62,14 @@ impl Walk {
     }
 
     /// The stride that is left after thinning.
-    fn thinned_stride(self) -> usize {
-        let (phases, step) = self.thinning();
+    fn thinned_stride(self, limits: &Limits) -> usize {
+        let (phases, step) = self.thinning(limits);
         self.stride * phases / step
     }
 
     /// Whether the stride exceeds the hardware's even after [`Self::thinning`].
-    pub(super) fn leaps(self, outputs: usize) -> bool {
-        self.thinned_stride() > STRIDE && outputs > self.thinning().0
+    pub(super) fn leaps(self, outputs: usize, limits: &Limits) -> bool {
+        self.thinned_stride(limits) > limits.stride && outputs > self.thinning(limits).0
     }
 }
 
@@ -89,12 +90,12 @@ pub enum Outside {
 
 impl Outside {
     /// The `[top, left, bottom, right]` that one operation can add around a window of this size.
-    pub fn most_padding(self, size: [usize; 2]) -> [usize; 4] {
+    pub fn most_padding(self, size: [usize; 2], limits: &Limits) -> [usize; 4] {
         match self {
-            Self::Zeros => CONVOLUTION_PADDING,
-            Self::Skipped => limits::MAX_POOL_PADDING,
-            Self::Counted if size.iter().any(|&side| side > limits::PADDED_AVERAGE_SIDE) => [0; 4],
-            Self::Counted => limits::AVERAGE_PADDING,
+            Self::Zeros => limits.convolution_padding,
+            Self::Skipped => limits.max_pool_padding,
+            Self::Counted if size.iter().any(|&side| side > limits.padded_average_side) => [0; 4],
+            Self::Counted => limits.average_padding,
         }
     }
 }
@@ -138,7 +139,8 @@ impl Builder<'_> {
         output: &Map,
         emit: &mut dyn FnMut(&mut Self, Piece),
     ) {
-        let leaps = [0, 1].map(|axis| slide.walks[axis].leaps(output.extent(axis + 1)));
+        let leaps =
+            [0, 1].map(|axis| slide.walks[axis].leaps(output.extent(axis + 1), self.limits));
         if leaps == [true; 2] && output.extent(1) * output.extent(2) > SINGLE_OUTPUTS {
             return self.oversample(slide, input, output, emit);
         }
@@ -154,13 +156,13 @@ impl Builder<'_> {
                 (input, output) = (rows, results);
             }
         }
-        let transposed = !slide.limit.admits(walks.map(Walk::hardware_span));
+        let transposed = !slide.limit.admits(walks.map(|walk| walk.hardware_span(self.limits)));
         if transposed {
             [input, output] = [input, output].map(|map| map.permuted(&[0, 2, 1, 3]));
             walks.reverse();
         }
 
-        let most = slide.outside.most_padding(walks.map(|walk| walk.size));
+        let most = slide.outside.most_padding(walks.map(|walk| walk.size), self.limits);
         let [rows, columns] = [0, 1].map(|axis| {
             let padding = [most[axis], most[axis + 2]];
             self.stretches(walks[axis], input.extent(axis + 1), output.extent(axis + 1), padding)
@@ -184,7 +186,8 @@ impl Builder<'_> {
         emit: &mut dyn FnMut(&mut Self, Piece),
     ) {
         let stride = slide.walks[1].stride;
-        let short = (1..=STRIDE).rfind(|&short| stride.is_multiple_of(short)).unwrap_or(1);
+        let short =
+            (1..=self.limits.stride).rfind(|&short| stride.is_multiple_of(short)).unwrap_or(1);
         slide.walks[1].stride = short;
         let (factor, columns) = (stride / short, output.extent(2));
         let mut shape = output.shape();
@@ -199,9 +202,9 @@ impl Builder<'_> {
         let fits = |axis: usize| {
             let (walk, extent) = (walks[axis], input.extent(axis + 1));
             let [before, after] = walk.overhang(output.extent(axis + 1), extent);
-            let step = walk.thinning().1;
-            let in_bounds = before.div_ceil(step) <= CONVOLUTION_PADDING[axis]
-                && after.div_ceil(step) <= CONVOLUTION_PADDING[axis + 2];
+            let step = walk.thinning(self.limits).1;
+            let in_bounds = before.div_ceil(step) <= self.limits.convolution_padding[axis]
+                && after.div_ceil(step) <= self.limits.convolution_padding[axis + 2];
             // No window may miss the input altogether.
             let touches = before.max(after) < walk.span() && step <= extent;
             [before, after] == [0, 0] || (in_bounds && touches)
@@ -240,10 +243,10 @@ impl Builder<'_> {
         outputs: usize,
         padding: [usize; 2],
     ) -> Vec<Stretch> {
-        let (phases, step) = walk.thinning();
-        let (stride, span) = (walk.thinned_stride(), walk.hardware_span());
+        let (phases, step) = walk.thinning(self.limits);
+        let (stride, span) = (walk.thinned_stride(self.limits), walk.hardware_span(self.limits));
         let dilation = if span > walk.size { walk.dilation } else { 1 };
-        let most = if stride > STRIDE { 1 } else { (EXTENT - span) / stride + 1 };
+        let most = if stride > self.limits.stride { 1 } else { (EXTENT - span) / stride + 1 };
         let mut stretches = Vec::new();
         for phase in self.repeat(phases.min(outputs)) {
             // From here on, positions count in the thinned input.

@@ -1,7 +1,8 @@
 //! Sums and means over any axes.
 
 use super::{Builder, Map, Outside, Pointwise, Slide, Walk, clamp, scale};
-use crate::ethosu::limits::{EXTENT, POOL_KERNEL};
+use crate::ethosu::generation::KernelLimit;
+use crate::ethosu::limits::EXTENT;
 use crate::ethosu::program::{Activation, Element, Kernel, Pooling, Rounding, Scale, Window};
 use crate::fixed_point::{Multiplier, scaling};
 use crate::ops::{Layer, Reduction, merge_axes, remaining};
@@ -34,7 +35,9 @@ pub(super) fn lower(builder: &mut Builder, reduction: &Reduction, layer: &Layer)
     let (input, output) = (builder.input(0), builder.output(0));
     // A pooling window keeps its type, and reads no 32-bit data.
     let pools = input.element == output.element && input.element != Element::I32;
-    match as_window(&input.shape(), &reduction.reduced).filter(|_| pools) {
+    match as_window(&input.shape(), &reduction.reduced, builder.limits.pool_kernel)
+        .filter(|_| pools)
+    {
         Some((shape, reduced)) => {
             let input = builder.reshape(&input, &shape);
             let output = builder.reshape(&output, &remaining(&shape, &reduced, true));
@@ -50,9 +53,13 @@ pub(super) fn lower(builder: &mut Builder, reduction: &Reduction, layer: &Layer)
 
 /// An NHWC shape and its reduced axes, such that the reduction is one pooling window over rows and
 /// columns. `None` if the last axis is reduced or the window is too large.
-pub(super) fn as_window(shape: &[usize], reduced: &[bool]) -> Option<([usize; 4], [bool; 4])> {
+pub(super) fn as_window(
+    shape: &[usize],
+    reduced: &[bool],
+    limit: KernelLimit,
+) -> Option<([usize; 4], [bool; 4])> {
     let fits = |(shape, reduced): &([usize; 4], [bool; 4])| {
-        POOL_KERNEL.admits_either_way(whole_window(shape, reduced).map(|walk| walk.size))
+        limit.admits_either_way(whole_window(shape, reduced).map(|walk| walk.size))
     };
     if let (&[n, h, w, c], &[false, rows, columns, false]) = (shape, reduced) {
         return Some(([n, h, w, c], [false, rows, columns, false])).filter(fits);
@@ -72,7 +79,7 @@ pub(super) fn whole_window(shape: &[usize; 4], reduced: &[bool; 4]) -> [Walk; 2]
 
 /// An average pool with a scale of its own is a scaled sum.
 fn sum_window(builder: &mut Builder, input: &Map, walks: [Walk; 2], finish: Finish, output: &Map) {
-    let slide = Slide { walks, outside: Outside::Counted, limit: POOL_KERNEL };
+    let slide = Slide { walks, outside: Outside::Counted, limit: builder.limits.pool_kernel };
     for (start, count) in builder.chunks(input.extent(3), EXTENT) {
         let [input, output] = [input, output].map(|map| map.slice(3, start, count));
         builder.slide(slide, &input, &output, &mut |builder, piece| {

@@ -302,3 +302,16 @@ pub enum Table {
     /// `base + ((slope * (u & 127) + 64) >> 7)`.
     Interpolated(Arc<[u32; 512]>),
 }
+
+impl Table {
+    /// The entries as the NPU loads them.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        match self {
+            Self::Bytes(entries) => entries.to_vec(),
+            Self::Words(entries) => entries.iter().flat_map(|each| each.to_le_bytes()).collect(),
+            Self::Interpolated(entries) => {
+                entries.iter().flat_map(|each| each.to_le_bytes()).collect()
+            }
+        }
+    }
+}

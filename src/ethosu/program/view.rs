@@ -96,6 +96,11 @@ impl View {
         self.offset == 0 && self.has_dense_rows() && (self.shape.h == 1 || self.row_stride == row)
     }
 
+    /// Whether its rows or its columns lie at falling addresses.
+    pub fn is_backwards(&self) -> bool {
+        self.shape.h > 1 && self.row_stride < 0 || self.shape.w > 1 && self.column_stride < 0
+    }
+
     /// The byte offset in the buffer of the element at `position`.
     pub fn offset_of(&self, position: Shape) -> i64 {
         self.offset

@@ -29,7 +29,10 @@ pub static PASSES: &[Pass] = &[
     Pass { name: "split-buffers", run: |program, _, _| split::split_buffers(program) },
     Pass { name: "drop-idle-channels", run: |program, _, memo| channels::drop_idle(program, memo) },
     Pass { name: "fold-thin-inputs", run: |program, target, _| thin::fold_all(program, target) },
-    Pass { name: "quicken-pointwise", run: |program, _, _| pointwise::quicken_all(program) },
+    Pass {
+        name: "quicken-pointwise",
+        run: |program, target, _| pointwise::quicken_all(program, target.generation()),
+    },
     Pass { name: "order-for-memory", run: |program, _, _| order::for_lowest_peak(program) },
     Pass {
         name: "fetch-broadcasts",

@@ -8,12 +8,12 @@ use std::collections::VecDeque;
 use super::pointwise;
 use crate::ethosu::binary::Layout;
 use crate::ethosu::command::BRICK;
+use crate::ethosu::generation::{Access, Outline, Work};
 use crate::ethosu::program::{
     Activation, Buffer, BufferId, Convolution, Filter, Kernel, Operation, Pooling, Program, Shape,
     Step, Storage, Upscale, View, Window,
 };
 use crate::ethosu::target::Target;
-use crate::ethosu::u55::{Access, Work};
 
 /// A folded convolution has more weights or commands, so it must save this fraction of the cycles.
 const WORTHWHILE: f64 = 0.1;
@@ -57,7 +57,7 @@ fn fold(
     // Each short read of the slow memory wastes a burst, so the rows are first fetched whole.
     if let ([convolution], true) = (&mut choice[..], is_far && input.is_dense()) {
         let mut fetch = copying(operation.node, input, View { buffer: copy, ..input });
-        pointwise::quicken(&mut fetch);
+        pointwise::quicken(&mut fetch, target.generation());
         let far = |operation: &Operation| cycles(operation, target.arena_port, target);
         if is_worthwhile(far(&fetch) + near(convolution), far(convolution)) {
             (convolution.input.buffer, shape) = (copy, input.shape);
@@ -86,15 +86,17 @@ fn cycles(operation: &Operation, input_port: usize, target: &Target) -> f64 {
     let shape = operation.output.shape;
     let layout = if shape.c > BRICK { Layout::Nhcwb16 } else { Layout::Nhwc };
     let work = Work {
-        target,
-        operation,
+        outline: Outline::of(operation),
         shape,
         inputs: [Some(Access { layout: Layout::Nhwc, port: input_port }), None],
         output: Access { layout, port: target.cache_port },
         weight_bytes: operation.kernel.convolution().map_or(0, |c| c.filter.weights.count()),
         weight_port: target.cache_port,
     };
-    work.best_block().map_or(f64::INFINITY, |(_, cycles)| cycles)
+    target
+        .generation()
+        .best_block(&work, &target.ports, None)
+        .map_or(f64::INFINITY, |(_, cycles)| cycles)
 }
 
 struct Thin<'a> {

@@ -37,9 +37,9 @@ pub struct Cascade {
 
 struct CascadeMember {
     height: u32,
-    /// Its rows for each row of the last member.
+    /// How many rows it makes for each row that the last member makes.
     pace: u32,
-    /// Its output, if nothing outside the cascade needs that.
+    /// Its output buffer, if only the cascade reads it: that can then be a rolling buffer.
     ring: Option<BufferId>,
     /// The members whose output it reads, and those that read its own.
     sources: Links,
@@ -66,7 +66,7 @@ enum Direction {
 /// How a member reads a buffer.
 #[derive(Clone, Copy)]
 struct Link {
-    /// Of the reader's output and of the buffer.
+    /// The rows of the reader's output and of the buffer.
     heights: (u32, u32),
     first_row: u32,
     rows: u32,
@@ -174,7 +174,7 @@ impl Cascade {
         Some(Self { spent: Spent::find(workload, &tasks), tasks, members })
     }
 
-    /// Of the last operation.
+    /// The rows of the last operation's output.
     pub fn height(&self) -> u32 {
         self.members[self.members.len() - 1].height
     }
@@ -196,7 +196,7 @@ impl Cascade {
         self.tasks.clone().zip(heights)
     }
 
-    /// The rows that each ring needs in the first few turns, after which little changes.
+    /// The rows that each rolling buffer must hold, estimated from the first few stripes.
     pub fn likely_rings(&self, rows: u32) -> Vec<(BufferId, u32)> {
         const TURNS: u32 = 4;
         let run = |&direction: &Direction| {
@@ -215,7 +215,7 @@ impl Cascade {
         rows: u32,
         is_exact: bool,
     ) -> u64 {
-        /// The tightest turn is at one of the ends, but for a few odd rows.
+        /// An estimate looks only at this many stripes at each end, where the overlap is tightest.
         const ENDS: u32 = 2;
         let Some(spent) = &self.spent else { return 0 };
         let row = |id| row_bytes(workload.buffer(id), layouts.of(id));
@@ -281,7 +281,7 @@ impl Cascade {
     }
 }
 
-/// A cascade in progress.
+/// Plays a cascade through, to find the order of its stripes and the rows that it must hold.
 struct Progress<'a> {
     cascade: &'a Cascade,
     rows: u32,

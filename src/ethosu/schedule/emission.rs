@@ -5,19 +5,21 @@ use std::ops::Range;
 
 use super::Schedule;
 use super::geometry::{broadcast_area, feature_map, input_area};
-use super::slicing::Slicing;
+use super::layout::ALIGNMENT;
 use super::space::{Need, Space};
 use super::staging::{self, Chunk, Staging, Timing, WeightSlot};
 use crate::ethosu::binary::{NodeCost, Placement, Run};
-use crate::ethosu::command::{Area, Extent, Transfer};
+use crate::ethosu::command::{Area, Block, Extent, KernelCommand, Transfer};
 use crate::ethosu::error::BackendError;
 use crate::ethosu::program::{Operation, View};
-use crate::ethosu::u55::{Block, Emitter, Pass, transfer_cycles};
 
 /// More memory is spent on weights only while it saves this share of the time.
 const WORTH_MEMORY: f64 = 0.005;
 
-/// For each core, its scales and its weights.
+/// The ceilings that are tried for staged weights are multiples of this many bytes apart.
+const CEILING_STEP: u64 = 1024;
+
+/// For each core or weight decoder, its scales and its weights.
 pub type Streams = Vec<[Extent; 2]>;
 
 /// The read-only region, and where each part of it lies.
@@ -40,7 +42,7 @@ struct Part {
     slice: usize,
 }
 
-/// Every pass in order, with its weights staged.
+/// Every kernel command in order, with its weights staged.
 pub struct Emission<'a> {
     schedule: &'a Schedule<'a>,
     constants: &'a Constants,
@@ -54,7 +56,11 @@ impl Schedule<'_> {
     /// The operation of `task`, a block that gives the order of its weights, and the channels of its slices.
     pub fn slicing(&self, task: usize) -> Option<(&Operation, &Block, &[Range<u32>])> {
         let (_, slicing) = self.slicings[task].as_ref()?;
-        Some((self.workload.tasks[task].operation.as_ref()?, &slicing.blocks[0], &slicing.slices))
+        Some((
+            self.workload.tasks[task].operation.as_ref()?,
+            &slicing.direct_block,
+            &slicing.slices,
+        ))
     }
 }
 
@@ -122,7 +128,7 @@ impl<'a> Emission<'a> {
         let mut slots = slots.filter_map(|(slot, chunk)| Some((slot.as_ref()?, chunk))).peekable();
         let mut runs = Vec::new();
         for step in steps {
-            let mut emitter = Emitter::new(self.schedule.target.npu);
+            let mut emitter = self.schedule.target.generation().emitter();
             let start = self.timings.partition_point(|timing| timing.step < step);
             for index in
                 (start..self.parts.len()).take_while(|&index| self.timings[index].step == step)
@@ -132,7 +138,7 @@ impl<'a> Emission<'a> {
                         .iter()
                         .try_for_each(|transfer| emitter.transfer(transfer))?;
                 }
-                emitter.pass(&self.pass(index, placements))?;
+                emitter.kernel(&self.command(index, placements))?;
             }
             runs.push(emitter.finish()?);
         }
@@ -156,15 +162,16 @@ impl<'a> Emission<'a> {
                 (part.rows.len() as u32, slicing.slices[part.slice].len() as u32);
             let [direct, staged] =
                 [false, true].map(|staged| placed.work(rows, channels, weight_bytes, staged));
-            timing.direct_cycles = direct.cycles(&slicing.blocks[0]);
-            timing.direct_reading = direct.weight_cycles(&slicing.blocks[0]);
-            timing.staged_cycles =
-                streams.map_or(timing.direct_cycles, |_| staged.cycles(&slicing.blocks[1]));
+            timing.direct_cycles = placed.cycles(&direct, &slicing.direct_block);
+            timing.direct_reading = direct.weight_traffic(&slicing.direct_block)
+                / schedule.target.bytes_per_cycle(direct.weight_port);
+            timing.staged_cycles = streams
+                .map_or(timing.direct_cycles, |_| placed.cycles(&staged, &slicing.staged_block));
         }
         if let Some(streams) = streams {
             let chunk = *chunks.entry((part.task, part.slice)).or_insert_with(|| {
                 let bytes = streams.iter().flatten().map(|stream| stream.length).sum();
-                let transfer_cycles = transfer_cycles(schedule.target, bytes);
+                let transfer_cycles = schedule.target.transfer_cycles(bytes);
                 self.chunks.push(Chunk { bytes, first: index, last: index, transfer_cycles });
                 self.chunks.len() - 1
             });
@@ -175,16 +182,17 @@ impl<'a> Emission<'a> {
         self.timings.push(timing);
     }
 
-    /// With the lowest of a few ceilings that is about as quick as the highest.
+    /// Stages the weights in the least memory that is about as quick as the most, halving the
+    /// extra memory from one try to the next.
     fn stage(&self, space: &Space) -> Staging {
         let under = |ceiling| staging::plan(&self.timings, &self.chunks, space.clone(), ceiling);
         let (wanted, most) = self.schedule.ceilings;
         let all_weights: u64 = self.chunks.iter().map(|chunk| chunk.bytes).sum();
-        let mut extra = (most - wanted).min(all_weights) / 16 * 16;
+        let mut extra = (most - wanted).min(all_weights) / ALIGNMENT * ALIGNMENT;
         let mut best = under(wanted + extra);
         let mut quickest = best.total_cycles();
         while extra > 0 {
-            extra = extra / 2048 * 1024;
+            extra = extra / 2 / CEILING_STEP * CEILING_STEP;
             let lower = under(wanted + extra);
             quickest = quickest.min(lower.total_cycles());
             if lower.total_cycles() <= quickest * (1.0 + WORTH_MEMORY) {
@@ -198,7 +206,7 @@ impl<'a> Emission<'a> {
         self.staging.slots[self.timings[index].chunk?]
     }
 
-    /// Where pass `index` reads its streams: among the constants, or side by side where staged.
+    /// Where part `index` reads its streams: among the constants, or side by side where staged.
     fn stream_places(&self, index: usize) -> Streams {
         let mut streams = self.streams(&self.parts[index]).cloned().unwrap_or_default();
         if let Some(slot) = self.slot_of(index) {
@@ -211,7 +219,8 @@ impl<'a> Emission<'a> {
         streams
     }
 
-    /// Usually one, but a stream that is shared with another layer lies apart from the rest.
+    /// The transfers that stage the streams of part `index`. There is usually one, but a stream that
+    /// another layer shares lies apart from the rest.
     fn transfers(&self, index: usize) -> Vec<Transfer> {
         let part = &self.parts[index];
         let node = self.schedule.workload.tasks[part.task].node;
@@ -229,10 +238,10 @@ impl<'a> Emission<'a> {
         transfers
     }
 
-    fn pass(&self, index: usize, placements: &[Option<Placement>]) -> Pass<'a> {
+    fn command(&self, index: usize, placements: &[Option<Placement>]) -> KernelCommand<'a> {
         let (schedule, part) = (self.schedule, &self.parts[index]);
         let operation = schedule.workload.tasks[part.task].operation.as_ref();
-        let (operation, (_, Slicing { blocks, slices, .. })) = operation
+        let (operation, (_, slicing)) = operation
             .zip(schedule.slicings[part.task].as_ref())
             .expect("a run has only operations");
         let map = |view: &View, area: &Area| {
@@ -242,11 +251,11 @@ impl<'a> Emission<'a> {
         };
         let area = Area {
             rows: part.rows.clone(),
-            channels: slices[part.slice].clone(),
+            channels: slicing.slices[part.slice].clone(),
             ..Area::all(operation.output.shape)
         };
         let (read, padding) = input_area(operation, &area).expect("every stripe reads some input");
-        Pass {
+        KernelCommand {
             operation,
             input: map(&operation.input, &read),
             second: operation
@@ -255,7 +264,11 @@ impl<'a> Emission<'a> {
                 .map(|view| map(view, &broadcast_area(view.shape, &area))),
             output: map(&operation.output, &area),
             padding,
-            block: blocks[usize::from(self.slot_of(index).is_some())],
+            block: if self.slot_of(index).is_some() {
+                slicing.staged_block
+            } else {
+                slicing.direct_block
+            },
             streams: self.stream_places(index),
             table: self.constants.tables[part.task],
         }

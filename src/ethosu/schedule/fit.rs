@@ -11,19 +11,23 @@ use crate::ethosu::error::BackendError;
 use crate::ethosu::host::Host;
 use crate::ethosu::target::{Optimise, Target};
 
-/// The share of a dedicated SRAM that feature maps leave to weights.
+/// Feature maps leave one part in this many of a dedicated SRAM free for weights.
 const CACHE_SHARE_FOR_WEIGHTS: u64 = 8;
 /// Packing can need more than the bytes alive. The search then aims lower, this many times.
 const RETRIES: usize = 4;
-/// `Size` may take this many hundredths more than the least arena.
+/// A retry moves its aim by one part in this many. The first steps double with each retry.
+const FIRST_STEP_DOWN: u64 = 128;
+const LONGEST_STEP_DOWN: u64 = 16;
+const FIRST_STEP_UP: u64 = 64;
+/// The arenas that `Size` tries, in percent above the least possible.
 const SIZE_SLACK: [u64; 4] = [0, 5, 10, 20];
-/// It does where each hundredth saves this many hundredths of the time.
+/// `Size` takes a larger arena only if each percent of memory saves this many percent of the cycles.
 const SIZE_EXCHANGE: i32 = 4;
 
 pub struct Fit {
     pub groups: Vec<Group>,
     pub memory: MemoryPlan,
-    /// How far weights may grow the fast memory.
+    /// The size in bytes up to which staged weights may grow the fast memory.
     pub ceiling: Option<u64>,
 }
 
@@ -36,7 +40,7 @@ impl Fit {
         let search =
             Search { workload, target, host, limit: target.arena_limit().unwrap_or(u64::MAX) };
         let quick = search.quickest()?;
-        // With all that the NPU keeps to itself in its own SRAM, the arena can be no smaller.
+        // If every hidden feature map is in the NPU's own SRAM, the arena cannot shrink.
         let is_smallest = target.has_dedicated_sram() && !quick.spills(workload);
         let mut fit = match target.optimise {
             _ if is_smallest => quick,
@@ -91,7 +95,7 @@ struct Search<'a> {
     workload: &'a Workload<'a>,
     target: &'a Target,
     host: &'a Host<'a>,
-    /// Of the arena.
+    /// The arena's limit, in bytes.
     limit: u64,
 }
 
@@ -191,9 +195,8 @@ impl Search<'_> {
             if fit.arena_bytes() <= limit {
                 return Ok(Some((fit, cycles)));
             }
-            aim = aim.saturating_sub(
-                (fit.arena_bytes() - limit).min(limit / 16).max((limit / 128) << retry),
-            );
+            let excess = (fit.arena_bytes() - limit).min(limit / LONGEST_STEP_DOWN);
+            aim = aim.saturating_sub(excess.max((limit / FIRST_STEP_DOWN) << retry));
         }
         Ok(None)
     }
@@ -214,7 +217,7 @@ impl Search<'_> {
             if (fit.arena_bytes(), cycles) < (best.0.arena_bytes(), best.1) {
                 best = (fit, cycles);
             }
-            aim += (aim / 64 + 1) << retry;
+            aim += (aim / FIRST_STEP_UP + 1) << retry;
             if aim >= best.0.arena_bytes() {
                 break;
             }
@@ -222,7 +225,7 @@ impl Search<'_> {
         Ok(best)
     }
 
-    /// 0 without a dedicated SRAM.
+    /// The size of the dedicated SRAM, or 0 without one.
     fn cache_bytes(&self) -> u64 {
         let size = self.target.arena_cache_size.unwrap_or(u64::MAX).min(i32::MAX as u64);
         if self.target.has_dedicated_sram() { size } else { 0 }

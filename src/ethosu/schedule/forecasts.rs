@@ -1,97 +1,60 @@
-//! Remembers the best block of each kind of pass. Models repeat their layers, a matrix product is
-//! thousands of equal passes, and the scheduler asks about each several times.
+//! Caches the best block of each kind of kernel command. Models repeat their layers, a matrix
+//! product is thousands of equal commands, and the scheduler asks about each several times.
 
 use std::cell::RefCell;
-use std::mem::{Discriminant, discriminant};
 
 use rustc_hash::FxHashMap;
 
+use crate::ethosu::command::{Block, StreamOrder};
+use crate::ethosu::entry::Entry;
+use crate::ethosu::generation::Work;
 use crate::ethosu::memo::Memo;
-use crate::ethosu::program::{
-    BufferId, Elementwise, Function, Kernel, Pooling, Scale, Shape, View, Window,
-};
+use crate::ethosu::program::Shape;
 use crate::ethosu::target::Target;
-use crate::ethosu::u55::{Access, Block, Work};
 
-/// A pass, and the depth that its block must have.
-type Question = (Profile, Option<u32>);
+/// A command, and the order in which its block must read the weights.
+type Question = (Work, Option<StreamOrder>);
 
-/// For one NPU and memory system.
 pub struct Forecasts<'a> {
+    target: &'a Target,
     known: RefCell<FxHashMap<Question, Option<(Block, f64)>>>,
-    /// With a hash of the target.
-    memo: Option<(&'a Memo, u128)>,
+    /// Keeps the blocks for later builds.
+    memo: Option<&'a Memo>,
 }
 
 impl<'a> Forecasts<'a> {
-    pub fn new(target: &Target, memo: Option<&'a Memo>) -> Self {
-        let memo =
-            memo.map(|memo| (memo, xxhash_rust::xxh3::xxh3_128(format!("{target:?}").as_bytes())));
-        Self { known: RefCell::default(), memo }
+    pub fn new(target: &'a Target, memo: Option<&'a Memo>) -> Self {
+        Self { target, known: RefCell::default(), memo }
     }
 
-    /// The fastest block and its cycles: of any depth, or only of this one.
-    pub fn best_block(&self, work: &Work<'_>, depth: Option<u32>) -> Option<(Block, f64)> {
-        let search = || depth.map_or_else(|| work.best_block(), |depth| work.best_of_depth(depth));
-        let mut known = self.known.borrow_mut();
-        *known.entry((Profile::of(work), depth)).or_insert_with_key(|question| {
-            let Some((memo, target)) = self.memo else { return search() };
-            let sides = |(Block { shape, .. }, _): (Block, f64)| {
-                [shape.h, shape.w, shape.c].map(u32::cast_signed)
-            };
-            let found: Vec<i32> =
-                memo.answer((target, question), || search().into_iter().flat_map(sides).collect());
-            let [h, w, c] = found.as_array()?.map(i32::cast_unsigned);
-            work.with_block(Shape::new(h, w, c))
+    /// As [`Generation::best_block`](crate::ethosu::generation::Generation::best_block). The
+    /// memo's key is the NPU and the arguments of that call, so it cannot leave an input out.
+    pub fn best_block(&self, work: &Work, order: Option<StreamOrder>) -> Option<(Block, f64)> {
+        let (generation, ports) = (self.target.generation(), &self.target.ports);
+        let search = || generation.best_block(work, ports, order);
+        *self.known.borrow_mut().entry((*work, order)).or_insert_with(|| {
+            let Some(memo) = self.memo else { return search() };
+            let question = (self.target.npu, work, ports, order);
+            let block = memo.answer(question, || search().map(|(block, _)| block))?;
+            Some((block, generation.cycles(work, ports, &block)))
         })
     }
 }
 
-/// A pass without its addresses and its trained numbers, on which no block's cost depends.
-#[derive(PartialEq, Eq, Hash)]
-struct Profile {
-    shape: Shape,
-    accesses: ([Option<Access>; 2], Access),
-    /// Compressed bytes, and their port.
-    weights: (u64, usize),
-    views: [Option<View>; 3],
-    window: Window,
-    kernel: (Discriminant<Kernel>, Details),
-    function: Option<Discriminant<Function>>,
-}
-
-#[derive(PartialEq, Eq, Hash)]
-enum Details {
-    Filter { shape: [u32; 4], is_wide: bool },
-    Pool(Pooling, Option<Scale>),
-    Elementwise { mode: Elementwise, is_binary: bool, scale: Scale },
-}
-
-impl Profile {
-    fn of(work: &Work<'_>) -> Self {
-        let operation = work.operation;
-        let views = [Some(&operation.input), operation.inputs().nth(1), Some(&operation.output)];
-        let anywhere =
-            |view: &View| View { buffer: BufferId(0), offset: 0, zero_point: 0, ..*view };
-        let details = match operation.kernel {
-            Kernel::Convolution(ref convolution) | Kernel::Depthwise(ref convolution) => {
-                let (shape, is_wide) =
-                    (convolution.filter.weights.shape, convolution.wide_accumulators);
-                Details::Filter { shape, is_wide }
-            }
-            Kernel::Pool { mode, scale, .. } => Details::Pool(mode, scale),
-            Kernel::Elementwise { mode, second, scale, .. } => {
-                Details::Elementwise { mode, is_binary: second.is_some(), scale }
-            }
-        };
-        Self {
-            shape: work.shape,
-            accesses: (work.inputs, work.output),
-            weights: (work.weight_bytes, work.weight_port),
-            views: views.map(|view| view.map(anywhere)),
-            window: *operation.kernel.window(),
-            kernel: (discriminant(&operation.kernel), details),
-            function: operation.activation.function.as_ref().map(discriminant),
+impl Entry for Block {
+    fn write(&self, bytes: &mut Vec<u8>) {
+        let Self { shape, micro_block, part_kernel, one_row } = *self;
+        for Shape { h, w, c } in [shape, micro_block] {
+            [h, w, c].iter().for_each(|side| side.write(bytes));
         }
+        bytes.extend([part_kernel, one_row].map(u8::from));
+    }
+
+    fn read(bytes: &mut &[u8]) -> Option<Self> {
+        let mut shape =
+            || Some(Shape::new(u32::read(bytes)?, u32::read(bytes)?, u32::read(bytes)?));
+        let (shape, micro_block) = (shape()?, shape()?);
+        let mut flag = || Some(*bytes.split_off_first()? != 0);
+        Some(Self { shape, micro_block, part_kernel: flag()?, one_row: flag()? })
     }
 }

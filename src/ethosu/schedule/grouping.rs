@@ -14,13 +14,18 @@ use super::space::{Need, live_bytes};
 use super::workload::Workload;
 use crate::ethosu::binary::Region;
 use crate::ethosu::error::BackendError;
+use crate::ethosu::generation::Access;
 use crate::ethosu::host::Host;
 use crate::ethosu::program::BufferId;
 use crate::ethosu::target::Target;
-use crate::ethosu::u55::{Access, transfer_cycles};
 
+/// In operations.
 const LONGEST_CASCADE: usize = 24;
-/// Tried for a cascade's last operation.
+/// As a stripe height: the operation runs whole.
+const ALL_ROWS: u32 = u32::MAX;
+/// An operation takes this many times as long when its weights come in slices of half the depth.
+const THIN_SLICE_SLOWDOWN: f64 = 1.1;
+/// The rows per stripe that are tried for a cascade's last operation.
 const STRIPE_HEIGHTS: [u32; 13] = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128];
 
 pub struct Grouping<'a> {
@@ -38,28 +43,28 @@ pub struct Grouping<'a> {
 struct Candidate {
     first: usize,
     cascade: Cascade,
-    /// Of the buffers that stay whole.
+    /// The bytes of the buffers that stay whole while the cascade runs.
     fixed_bytes: u64,
-    /// Its result and the input under it are both counted.
+    /// The result may overwrite an input. `fixed_bytes` counts both in full.
     overwrites: bool,
-    /// No stripes take fewer bytes than this.
+    /// A lower bound on the bytes alive, whatever the stripe height.
     bound: u64,
-    /// By entry of [`STRIPE_HEIGHTS`].
+    /// The bytes alive, for each entry of [`STRIPE_HEIGHTS`].
     bytes: [OnceCell<u64>; STRIPE_HEIGHTS.len()],
 }
 
-/// An operation's cycles, with its weights read in place and with `room` to stage them in.
+/// An operation's cycles, with its weights read in place and with `room` bytes to stage them in.
 #[derive(Clone, Copy, Default)]
 struct Forecast {
     direct: f64,
     staged: f64,
     room: u64,
-    /// With a half and a quarter of that room, where the weights can be sliced more finely.
+    /// The cycles with a half and a quarter of that room. `None` if the weights must be whole.
     cramped: Option<[f64; 2]>,
 }
 
 impl Forecast {
-    /// The cycles, and the part of `room` that is used.
+    /// The fewest cycles with `room` bytes for weights, and how many of those bytes that takes.
     fn within(&self, room: u64) -> (f64, u64) {
         let choices = [(self.staged, self.room)].into_iter();
         let cramped = self.cramped.into_iter().flatten().zip([self.room / 2, self.room / 4]);
@@ -161,7 +166,8 @@ impl<'a> Grouping<'a> {
         limit: u64,
         host: &Host<'_>,
     ) -> Result<Option<(Vec<Group>, f64)>, BackendError> {
-        // For each point: the cycles up to it, and the cascade and stripe height that end there.
+        // For each boundary between tasks: the fewest cycles up to it, and the cascade and stripe
+        // height that end there.
         let mut paths: Vec<(f64, Option<(usize, u32)>)> = vec![(0.0, None)];
         // The last task so far that is short of room when it runs whole.
         let mut cramped = None;
@@ -169,10 +175,10 @@ impl<'a> Grouping<'a> {
             host.progress("Comparing schedules", last as u64, self.cascades.len() as u64);
             let mut best = (f64::INFINITY, None);
             if let Some(room) = limit.checked_sub(self.whole_bytes[last]) {
-                best.0 = paths[last].0 + self.cycles(vec![(last, u32::MAX)], room)?;
+                best.0 = paths[last].0 + self.cycles(vec![(last, ALL_ROWS)], room)?;
             }
             if self.whole_bytes[last] > limit
-                || self.whole_bytes[last] + self.forecast(last, u32::MAX)?.room > limit
+                || self.whole_bytes[last] + self.forecast(last, ALL_ROWS)?.room > limit
             {
                 cramped = Some(last);
             }
@@ -213,7 +219,7 @@ impl<'a> Grouping<'a> {
     fn rows(&self, candidate: &Candidate, choice: usize) -> u32 {
         let (height, most) = (candidate.cascade.height(), STRIPE_HEIGHTS[choice]);
         let even = height.div_ceil(height.div_ceil(most).max(2));
-        even.next_multiple_of(self.target.npu.micro_block().height).min(most).min(height - 1)
+        even.next_multiple_of(self.target.generation().stripe_unit()).min(most).min(height - 1)
     }
 
     fn shared_bytes(&self, candidate: &Candidate, rows: u32, is_exact: bool) -> u64 {
@@ -233,8 +239,8 @@ impl<'a> Grouping<'a> {
         })
     }
 
-    /// The tallest stripes that leave room for none, half and all of the weights, each as its
-    /// height and the room left.
+    /// The tallest stripes that leave room to stage none, half and all of the weights: each as its
+    /// rows and the bytes left under `limit`.
     fn stripes_to_try(&self, last: usize, index: usize, limit: u64) -> Vec<(u32, u64)> {
         let candidate = &self.cascades[last][index];
         if candidate.bound > limit {
@@ -287,10 +293,11 @@ impl<'a> Grouping<'a> {
         }
         let Some(placed) = self.placed(task, rows) else { return Ok(Forecast::default()) };
         let [direct, staged] = [false, true].map(|staged| placed.total_cycles(staged));
-        let (computing, fetching) = (staged?, transfer_cycles(self.target, placed.stream_bytes()));
+        let (computing, fetching) = (staged?, self.target.transfer_cycles(placed.stream_bytes()));
         let (room, staged) = (placed.wanted_room()?, computing.max(fetching));
         // Shallow slices read the input more often, and a single buffer hides no transfer.
-        let cramped = (!placed.is_striped()).then_some([staged * 1.1, computing * 1.1 + fetching]);
+        let cramped = (!placed.is_striped())
+            .then_some([staged * THIN_SLICE_SLOWDOWN, computing * THIN_SLICE_SLOWDOWN + fetching]);
         let forecast = Forecast { direct: direct?, staged, room, cramped };
         self.forecasts.insert((task, rows), forecast);
         Ok(forecast)

@@ -9,9 +9,9 @@ use super::space::{Need, Space};
 use super::workload::{Task, Workload};
 use crate::ethosu::binary::{Moment, Region};
 use crate::ethosu::error::Overflow;
+use crate::ethosu::generation::Access;
 use crate::ethosu::program::BufferId;
 use crate::ethosu::target::Target;
-use crate::ethosu::u55::Access;
 
 /// Memory that one buffer has, or several in turn where outputs overwrite inputs.
 pub struct Home {

@@ -22,6 +22,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use fit::Fit;
+use layout::ALIGNMENT;
 use memory::MemoryPlan;
 use slicing::{PlacedTask, Room, Slicing};
 use workload::Workload;
@@ -49,6 +50,7 @@ type Stripe = (usize, Range<u32>);
 struct Overwrite {
     /// The input and the result.
     buffers: [BufferId; 2],
+    /// How far they may overlap.
     bytes: u64,
     /// The stripes for a result that lies above the input.
     upwards: Vec<Stripe>,
@@ -62,7 +64,8 @@ impl Group {
         Self { tasks: task..task + 1, stripes, rings: Vec::new(), overwrite: None }
     }
 
-    /// Takes the order of stripes that suits where the result has come to lie.
+    /// Runs the stripes upwards if packing put the result above the input that it overwrites, and
+    /// undoes the striping of a single task if the two do not overlap after all.
     fn settle(&mut self, workload: &Workload<'_>, memory: &MemoryPlan) {
         let Some(Overwrite { buffers, bytes, upwards }) = self.overwrite.take() else { return };
         let [Some(input), Some(output)] = buffers.map(|id| memory.home(id)) else { return };
@@ -90,7 +93,7 @@ pub struct Schedule<'a> {
     pub memory: MemoryPlan,
     /// By task; `None` on the CPU.
     slicings: Vec<Option<(PlacedTask<'a>, Slicing)>>,
-    /// The fast memory grows with weights to somewhere between these.
+    /// The least and the most bytes to which staged weights may grow the fast memory.
     ceilings: (u64, u64),
 }
 
@@ -132,10 +135,11 @@ impl<'a> Schedule<'a> {
                 bytes => space.occupied(group.tasks.start) + bytes,
             };
             let buffered = self.groups.iter().map(during).fold(space.top(), u64::max);
-            let most = ceiling.unwrap_or(buffered).min(i32::MAX as u64) / 16 * 16;
+            let most = ceiling.unwrap_or(buffered).min(i32::MAX as u64) / ALIGNMENT * ALIGNMENT;
             self.ceilings = (ceiling.map_or(most, |_| space.top().min(most)), most);
         }
-        // The weights that the slow memory has had time to deliver, and those still in use.
+        // In bytes: the weights that DMA has had time to fetch ahead, and the previous task's last
+        // slice, which is still being read.
         let (mut lead, mut in_use) = (0, 0);
         let mut first_users = HashMap::new();
         for (task, placed) in placed.into_iter().enumerate() {

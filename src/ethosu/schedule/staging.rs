@@ -7,6 +7,9 @@ use std::ops::Range;
 
 use super::space::{Need, Space};
 
+/// A transfer is always worthwhile if this share of it overlaps earlier work.
+const LONGEST_LEAD: f64 = 1.0 / 8.0;
+
 /// A slice of weights with its scales. Chunks are in the order of their first use.
 pub struct Chunk {
     pub bytes: u64,
@@ -16,7 +19,7 @@ pub struct Chunk {
     pub transfer_cycles: f64,
 }
 
-/// A pass, or a CPU step.
+/// The cycles of one pass, which here is a kernel command or a CPU step.
 #[derive(Clone, Copy, Default)]
 pub struct Timing {
     /// The program step: nothing is fetched for another one.
@@ -59,7 +62,7 @@ struct Planner<'a> {
     decided: Vec<Option<(WeightSlot, f64)>>,
     /// When the slow memory is next idle.
     idle_from: f64,
-    /// The next chunk has no room before this pass.
+    /// No gap can take the next chunk before this pass.
     room_from: usize,
 }
 
@@ -139,7 +142,8 @@ impl Planner<'_> {
         true
     }
 
-    /// From the two ends in turn, so that any two chunks fit that have room together.
+    /// Places chunks at the bottom and the top of the free memory in turn, so that two consecutive
+    /// ones fit whenever their sum does.
     fn place(&self, chunk: &Chunk, free_from: usize) -> Option<u64> {
         let gaps = self.space.gaps(free_from, chunk.last, self.ceiling);
         let mut gaps = gaps.iter().filter(|gap| gap.end - gap.start >= chunk.bytes);
@@ -150,10 +154,10 @@ impl Planner<'_> {
     }
 }
 
-/// Weights that are read once gain from a copy only what is copied ahead of time. A shorter lead
-/// than this is not worth the commands.
+/// The cycles by which a chunk's transfer must start early to be worth its commands. Weights that
+/// are read once gain only the part of the transfer that overlaps earlier work.
 fn least_lead(passes: &[Timing], chunk: &Chunk) -> f64 {
     let user = &passes[chunk.first];
     let saving = (user.direct_cycles - user.staged_cycles) * (chunk.last - chunk.first + 1) as f64;
-    (chunk.transfer_cycles - saving).clamp(0.0, chunk.transfer_cycles / 8.0)
+    (chunk.transfer_cycles - saving).clamp(0.0, chunk.transfer_cycles * LONGEST_LEAD)
 }

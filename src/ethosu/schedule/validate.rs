@@ -4,10 +4,14 @@ use std::borrow::Cow;
 
 use super::geometry::input_area;
 use crate::ethosu::command::Area;
+use crate::ethosu::generation::Generation;
 use crate::ethosu::program::{Buffer, Operation};
-use crate::ethosu::u55;
 
-pub fn validate(operation: &Operation, buffers: &[Cow<'_, Buffer>]) -> Result<(), String> {
+pub fn validate(
+    operation: &Operation,
+    buffers: &[Cow<'_, Buffer>],
+    generation: &dyn Generation,
+) -> Result<(), String> {
     operation.check_operands(|id| &buffers[id.0])?;
     let window = operation.kernel.window();
     let (_, used) = input_area(operation, &Area::all(operation.output.shape))
@@ -15,5 +19,5 @@ pub fn validate(operation: &Operation, buffers: &[Cow<'_, Buffer>]) -> Result<()
     if used.bottom > window.padding.bottom || used.right > window.padding.right {
         return Err("an output too large for its input and padding".to_owned());
     }
-    u55::check_limits(operation, used)
+    generation.check(operation, used)
 }

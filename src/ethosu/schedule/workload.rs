@@ -8,13 +8,13 @@ use super::forecasts::Forecasts;
 use super::geometry::Anchor;
 use super::validate::validate;
 use crate::ethosu::error::{BackendError, check_size};
+use crate::ethosu::generation::Generation;
 use crate::ethosu::memo::Memo;
 use crate::ethosu::program::{
     Buffer, BufferId, Element, Kernel, Operand, Operation, Pooling, Program, Shape, Step, Storage,
     View,
 };
 use crate::ethosu::target::Target;
-use crate::ethosu::u55;
 use crate::tensor::Blob;
 
 pub struct Workload<'a> {
@@ -23,6 +23,7 @@ pub struct Workload<'a> {
     pub usages: Vec<Usage>,
     pub tasks: Vec<Task>,
     pub forecasts: Forecasts<'a>,
+    generation: &'static dyn Generation,
 }
 
 /// An NPU operation or a CPU step.
@@ -40,7 +41,7 @@ pub struct Usage {
     /// The first and last task during which it is alive.
     pub life: Option<(usize, usize)>,
     pub writers: SmallVec<[usize; 2]>,
-    /// Seen from outside its run, so it must be whole, dense and in the arena.
+    /// The CPU, the caller or another run uses it, so it must be whole, dense and in the arena.
     pub public: bool,
     /// Its value matters after the last task.
     pub kept: bool,
@@ -51,7 +52,7 @@ pub struct Usage {
 impl<'a> Workload<'a> {
     pub fn new(
         program: &'a Program,
-        target: &Target,
+        target: &'a Target,
         memo: Option<&'a Memo>,
     ) -> Result<Self, BackendError> {
         let buffers = program.buffers.iter().map(Cow::Borrowed).collect();
@@ -60,6 +61,7 @@ impl<'a> Workload<'a> {
             usages: Vec::new(),
             tasks: Vec::new(),
             forecasts: Forecasts::new(target, memo),
+            generation: target.generation(),
         };
         for (index, step) in program.steps.iter().enumerate() {
             match step {
@@ -102,7 +104,7 @@ impl<'a> Workload<'a> {
     fn add(&mut self, step: usize, operation: &Operation) -> Result<(), BackendError> {
         let (node, mut operation) = (operation.node, operation.clone());
         self.normalise_operands(&mut operation);
-        validate(&operation, &self.buffers)
+        validate(&operation, &self.buffers, self.generation)
             .map_err(|reason| BackendError::Unsupported { node, reason })?;
         let reads = operation.inputs().map(|view| view.buffer).collect();
         let writes = smallvec![operation.output.buffer];
@@ -110,7 +112,7 @@ impl<'a> Workload<'a> {
         Ok(())
     }
 
-    /// Only the second operand can be broadcast, and only a narrow one can be in a register.
+    /// Makes any broadcast operand the second, and a scalar that fits no register a constant.
     fn normalise_operands(&mut self, operation: &mut Operation) {
         let Kernel::Elementwise { second: Some(second), swap, .. } = &mut operation.kernel else {
             return;
@@ -121,7 +123,8 @@ impl<'a> Workload<'a> {
                 *swap = !*swap;
             }
             &mut Operand::Scalar { value, zero_point }
-                if !u55::scalar_fits_register(operation.input.element) =>
+                if operation.input.element == Element::I32
+                    && !self.generation.native().wide_scalars =>
             {
                 let (id, shape) = (BufferId(self.buffers.len()), Shape::new(1, 1, 1));
                 let storage = Storage::Constant(Blob::new(value.to_le_bytes().to_vec()));
@@ -147,10 +150,10 @@ impl<'a> Workload<'a> {
                 usage.public |= task.operation.is_none() || self.tasks[first].step != task.step;
             }
             let Some(operation) = &task.operation else { continue };
-            // Arm's compiler forbids bricks here for 32-bit data, and for any data on two cores.
             let is_depth_sum =
                 matches!(operation.kernel, Kernel::Pool { mode: Pooling::ReduceSum, .. });
-            usages[operation.input.buffer.0].needs_dense |= is_depth_sum;
+            usages[operation.input.buffer.0].needs_dense |=
+                is_depth_sum && !self.generation.native().depth_sums_of_bricks;
             let views =
                 operation.inputs().map(|view| (view, false)).chain([(&operation.output, true)]);
             for (view, written) in views {

@@ -15,6 +15,11 @@ pub use boards::board_names;
 pub use error::{Setting, TargetError};
 use sections::{Section, Sections};
 
+use super::generation::Generation;
+pub use super::memory::MemoryKind;
+use super::memory::{Memory, Ports};
+use super::registry;
+
 /// The user's choices, as typed. Names may be in any letter case.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct TargetOptions {
@@ -55,8 +60,7 @@ pub struct Target {
     pub memory_mode: String,
     pub optimise: Optimise,
     pub clock_hz: u64,
-    /// The memory on each AXI port.
-    pub ports: [Memory; 2],
+    pub ports: Ports,
     /// Indices into `ports`.
     pub constants_port: usize,
     pub arena_port: usize,
@@ -73,41 +77,32 @@ pub enum Optimise {
     Size,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum MemoryKind {
-    Sram,
-    Dram,
-    OnChipFlash,
-    OffChipFlash,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Memory {
-    pub kind: MemoryKind,
-    /// Its clock in millionths of the NPU's.
-    pub clock_scale_ppm: u32,
-    /// In bytes.
-    pub burst_length: u32,
-    /// In NPU cycles.
-    pub read_latency: u32,
-    pub write_latency: u32,
-    /// Bursts in flight, where the configuration says.
-    pub max_reads: Option<u32>,
-    pub max_writes: Option<u32>,
-}
-
-impl Memory {
-    pub fn clock_scale(&self) -> f64 {
-        f64::from(self.clock_scale_ppm) / 1e6
-    }
-}
-
 impl Target {
     /// `npu` with every other option at its default.
     pub fn standard(npu: Npu) -> Self {
         let accelerator_config = Some(npu.name().to_owned());
         let options = TargetOptions { accelerator_config, ..TargetOptions::default() };
         options.resolve().expect("the standard configurations are valid")
+    }
+
+    pub fn generation(&self) -> &'static dyn Generation {
+        registry::generation(self.npu)
+    }
+
+    /// How quickly the NPU can read the memory on `port`.
+    pub fn bytes_per_cycle(&self, port: usize) -> f64 {
+        self.generation().bytes_per_cycle(&self.ports[port])
+    }
+
+    /// The bytes of constants that DMA brings to the cache in a cycle.
+    pub fn transfer_rate(&self) -> f64 {
+        self.bytes_per_cycle(self.constants_port).min(self.bytes_per_cycle(self.cache_port))
+    }
+
+    /// The cycles that DMA takes to bring `bytes` of constants to the cache.
+    pub fn transfer_cycles(&self, bytes: u64) -> f64 {
+        bytes as f64 / self.transfer_rate()
+            + f64::from(self.ports[self.constants_port].read_latency)
     }
 
     /// Whether the NPU has an SRAM of its own, apart from the arena.
@@ -122,9 +117,8 @@ impl Target {
 
     /// The memories as the cycle model takes them.
     pub fn memory_system(&self) -> MemorySystem {
-        let bus_bytes = if self.npu.is_u65() { 16.0 } else { 8.0 };
         let ports = self.ports.map(|memory| Port {
-            bytes_per_cycle: bus_bytes * memory.clock_scale(),
+            bytes_per_cycle: self.generation().bytes_per_cycle(&memory),
             read_latency: memory.read_latency,
             write_latency: memory.write_latency,
             burst_bytes: memory.burst_length,
@@ -169,8 +163,7 @@ impl TargetOptions {
         let (default_system, default_mode) = match board {
             Some(board) if board.npu != npu => return Err(TargetError::not_on_board(board, npu)),
             Some(board) => (board.system_config, board.memory_mode),
-            None if npu.is_u65() => ("Ethos_U65_Client_Server", "Dedicated_Sram_384KB"),
-            None => ("Ethos_U55_High_End_Embedded", "Shared_Sram"),
+            None => registry::generation(npu).default_system(),
         };
         let sections = Sections::read(&self.configs)?;
         let system = self.system_config.as_deref().unwrap_or(default_system);

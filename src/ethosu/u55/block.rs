@@ -7,8 +7,9 @@ use avior_rt::npu::Npu;
 use avior_rt::npu::u55::BANK_BYTES;
 
 use super::WeightOrder;
-use crate::ethosu::command::BRICK;
-use crate::ethosu::program::{Element, Function, Kernel, Operation, Pooling, Shape, Upscale};
+use crate::ethosu::command::{BRICK, Block};
+use crate::ethosu::generation::{Kind, Outline, even_sizes};
+use crate::ethosu::program::{Element, Pooling, Shape, Upscale};
 
 /// Larger kernels are done in parts of this height and width.
 pub const SUB_KERNEL: u32 = 8;
@@ -16,14 +17,11 @@ pub const TABLE_BANKS: u32 = 2;
 const OUTPUT_BANKS: u32 = 2;
 const LARGEST: Shape = Shape::new(32, 64, 128);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Block {
-    pub shape: Shape,
-    pub(super) part_kernel: bool,
-    /// Banks of SHRAM.
-    pub(super) input_end: u32,
-    pub(super) second_input_start: u32,
-    pub(super) accumulators_start: u32,
+/// Where a block's buffers lie in SHRAM, in banks.
+pub struct Banks {
+    pub input_end: u32,
+    pub second_input_start: u32,
+    pub accumulators_start: u32,
 }
 
 /// Whether operations without a table use the tables' banks too, and so destroy them.
@@ -31,26 +29,24 @@ pub fn borrows_table_banks(npu: Npu) -> bool {
     npu.shram_banks() == 16
 }
 
-pub fn has_wide_accumulators(operation: &Operation) -> bool {
-    match &operation.kernel {
-        Kernel::Pool { mode: Pooling::ReduceSum, .. } => operation.input.element.bytes() == 2,
-        kernel => kernel.convolution().is_some_and(|convolution| convolution.wide_accumulators),
+pub fn has_wide_accumulators(outline: &Outline) -> bool {
+    match outline.kind {
+        Kind::Pool(Pooling::ReduceSum) => outline.input.element.bytes() == 2,
+        _ => outline.wide_accumulators,
     }
 }
 
 /// How many input channels are read at a time where channels mix.
-pub fn slab_depth(operation: &Operation, part_kernel: bool) -> u32 {
-    if part_kernel || operation.input.element.bytes() == 2 { 16 } else { 32 }
+pub fn slab_depth(outline: &Outline, part_kernel: bool) -> u32 {
+    if part_kernel || outline.input.element.bytes() == 2 { 16 } else { 32 }
 }
 
 /// The order that feeds the array the fewest padding zeros.
-pub fn prefers_part_kernel(npu: Npu, operation: &Operation) -> bool {
-    let Kernel::Convolution(convolution) = &operation.kernel else { return false };
-    let values = |part_kernel| {
-        WeightOrder::with(npu, operation, part_kernel, BRICK)
-            .values_per_channel(&convolution.filter.weights)
-    };
-    operation.input.shape.c <= 8 || values(true) <= values(false)
+pub fn prefers_part_kernel(npu: Npu, outline: &Outline) -> bool {
+    let (Kind::Convolution, Some(filter)) = (outline.kind, outline.filter()) else { return false };
+    let values =
+        |part_kernel| WeightOrder::new(npu, outline, part_kernel, BRICK).values_per_channel(filter);
+    outline.input.shape.c <= 8 || values(true) <= values(false)
 }
 
 /// The depths that a block may have.
@@ -63,7 +59,7 @@ pub fn depths(npu: Npu, channels: u32) -> impl Iterator<Item = u32> {
 /// Every block of these depths that fits SHRAM and is worth trying for an output of this shape.
 pub fn candidates(
     npu: Npu,
-    operation: &Operation,
+    outline: &Outline,
     output: Shape,
     depths: impl Iterator<Item = u32>,
     part_kernel: bool,
@@ -71,69 +67,53 @@ pub fn candidates(
     let micro = npu.micro_block();
     let heights = even_sizes(output.h, micro.height, LARGEST.h);
     let widths = even_sizes(output.w, micro.width, LARGEST.w);
+    let micro_block = Shape::new(micro.height, micro.width, micro.depth);
+    let one_row = output.h == 1 && outline.window.size[0] == 1;
     let mut blocks = Vec::new();
     for c in depths {
         for &h in &heights {
-            let fit = |&w| Block::fit(npu, operation, output, Shape::new(h, w, c), part_kernel);
-            blocks.extend(widths.iter().map_while(fit));
+            let block =
+                |&w| Block { shape: Shape::new(h, w, c), micro_block, part_kernel, one_row };
+            let fits = |block: &Block| Banks::of(npu, outline, block).is_some();
+            blocks.extend(widths.iter().map(block).take_while(fits));
         }
     }
     blocks
 }
 
-/// Rising multiples of `unit`, each the least that covers `length` in so many blocks.
-fn even_sizes(length: u32, unit: u32, largest: u32) -> Vec<u32> {
-    let mut sizes: Vec<_> = (unit..=largest).step_by(unit as usize).collect();
-    sizes.dedup_by_key(|size| length.div_ceil(*size));
-    sizes
-}
-
-impl Block {
-    pub(super) fn fit(
-        npu: Npu,
-        operation: &Operation,
-        output: Shape,
-        shape: Shape,
-        part_kernel: bool,
-    ) -> Option<Self> {
+impl Banks {
+    /// `None` if `block` does not fit SHRAM.
+    pub fn of(npu: Npu, outline: &Outline, block: &Block) -> Option<Self> {
         let banks =
             |bytes: u32, granule: u32| (2 * bytes.div_ceil(BANK_BYTES)).next_multiple_of(granule);
-        let (granules, element) = (npu.granules(), operation.input.element);
-        let has_table = matches!(operation.activation.function, Some(Function::Table(_)));
-        let limit = npu.shram_banks()
-            - if has_table || !borrows_table_banks(npu) { TABLE_BANKS } else { 0 };
+        let (granules, element, shape) = (npu.granules(), outline.input.element, block.shape);
+        let keeps_tables = outline.has_table || !borrows_table_banks(npu);
+        let limit = npu.shram_banks() - if keeps_tables { TABLE_BANKS } else { 0 };
 
-        let input = input_block(npu, operation, shape, part_kernel);
+        let input = input_block(npu, outline, shape, block.part_kernel);
         let input_bytes = input.h * input.w * (input.c * element.bytes()).next_multiple_of(8);
         let input_banks =
             banks(input_bytes, granules.ifm * if element == Element::I32 { 2 } else { 1 });
         let input_end = OUTPUT_BANKS + input_banks;
-        let block = Self {
-            shape,
-            part_kernel,
-            input_end,
-            second_input_start: input_end,
-            accumulators_start: limit,
-        };
-        if matches!(operation.kernel, Kernel::Elementwise { .. }) {
-            let needed = OUTPUT_BANKS + operation.inputs().count() as u32 * input_banks;
-            return (needed <= limit).then_some(Self { input_end: limit, ..block });
+        let layout = Self { input_end, second_input_start: input_end, accumulators_start: limit };
+        if outline.is_elementwise() {
+            let needed = OUTPUT_BANKS + outline.inputs().count() as u32 * input_banks;
+            return (needed <= limit).then_some(Self { input_end: limit, ..layout });
         }
-        let one_row = output.h == 1 && operation.kernel.window().size[0] == 1;
-        let accumulators =
-            if one_row { 1 } else { shape.h } * shape.w * shape.c.next_multiple_of(8);
-        let accumulator_banks = match has_wide_accumulators(operation) {
+        let rows = if block.one_row { 1 } else { shape.h };
+        let accumulators = rows * shape.w * shape.c.next_multiple_of(8);
+        let accumulator_banks = match has_wide_accumulators(outline) {
             true => banks(accumulators * 5, granules.acc40),
             false => banks(accumulators * 4, granules.acc32),
         };
         let accumulators_start = limit.checked_sub(accumulator_banks)?;
-        (input_end <= accumulators_start).then_some(Self { accumulators_start, ..block })
+        (input_end <= accumulators_start).then_some(Self { accumulators_start, ..layout })
     }
 }
 
 /// The input that SHRAM holds at once for an output block of this shape.
-pub fn input_block(npu: Npu, operation: &Operation, block: Shape, part_kernel: bool) -> Shape {
-    let (window, micro) = (operation.kernel.window(), npu.micro_block());
+pub fn input_block(npu: Npu, outline: &Outline, block: Shape, part_kernel: bool) -> Shape {
+    let (window, micro) = (outline.window, npu.micro_block());
     let side = |axis: usize, size: u32, unit: u32| {
         let reach = (size - 1) * window.stride[axis] + window.extent()[axis].min(SUB_KERNEL);
         let stored = match window.upscale {
@@ -142,10 +122,10 @@ pub fn input_block(npu: Npu, operation: &Operation, block: Shape, part_kernel: b
         };
         stored.next_multiple_of(unit)
     };
-    let depth = match operation.kernel.mixes_channels() {
+    let depth = match outline.mixes_channels() {
         true => {
-            let unit = if operation.input.element.bytes() == 2 { 4 } else { 8 };
-            operation.input.shape.c.min(slab_depth(operation, part_kernel)).next_multiple_of(unit)
+            let unit = if outline.input.element.bytes() == 2 { 4 } else { 8 };
+            outline.input.shape.c.min(slab_depth(outline, part_kernel)).next_multiple_of(unit)
         }
         false => block.c,
     };

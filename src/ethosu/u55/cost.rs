@@ -1,86 +1,49 @@
-//! The scheduler's estimate of how long a pass takes, and the block that makes it least.
+//! The scheduler's estimate of how long a kernel command takes, and the block that makes it least.
 //!
 //! The MAC array, the output stage and the two memory ports work at the same time, so the slowest
 //! decides. The rates are those that Arm publishes in Vela's performance model.
 
 use avior_rt::npu::Npu;
 
-use super::block::{self, Block, SUB_KERNEL, has_wide_accumulators, input_block};
-use super::{SCALE_BYTES, WeightOrder};
+use super::WeightOrder;
+use super::block::{self, SUB_KERNEL, has_wide_accumulators, input_block};
 use crate::ethosu::binary::Layout;
-use crate::ethosu::command::BRICK;
-use crate::ethosu::program::{Element, Elementwise, Kernel, Operation, Pooling, Shape, View};
-use crate::ethosu::target::Target;
+use crate::ethosu::command::{BRICK, Block, SCALE_BYTES};
+use crate::ethosu::generation::{Access, Kind, MapOutline, Outline, Work, over_pieces};
+use crate::ethosu::memory::{Memory, Ports};
+use crate::ethosu::program::{Element, Elementwise, Pooling, Shape};
 
-/// The share of the hidden work that still counts. It breaks ties in favour of less traffic.
+/// Work that overlaps with slower work still counts by this factor. That breaks ties in favour of
+/// less memory traffic.
 const IMPERFECT_OVERLAP: f64 = 1.0 / 64.0;
 const BLOCKS_IN_FLIGHT: f64 = 4.0;
+/// The output stage waits one read latency for each this many bytes of scales.
+const SCALE_FETCH_BYTES: f64 = 256.0;
 
-/// Where a feature map is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Access {
-    pub layout: Layout,
-    pub port: usize,
+pub fn bytes_per_cycle(npu: Npu, memory: &Memory) -> f64 {
+    let bus_bytes = if npu.is_u65() { 16.0 } else { 8.0 };
+    bus_bytes * memory.clock_scale()
 }
 
-impl Access {
-    fn stored_depth(self, depth: u32) -> u32 {
-        if self.layout == Layout::Nhcwb16 { depth.next_multiple_of(BRICK) } else { depth }
-    }
+/// Prices the blocks of one kernel command.
+pub struct Estimator<'a> {
+    npu: Npu,
+    ports: &'a Ports,
+    work: &'a Work,
+    outline: &'a Outline,
+    shape: Shape,
 }
 
-/// A pass, before it has addresses.
-#[derive(Clone, Copy)]
-pub struct Work<'a> {
-    pub target: &'a Target,
-    pub operation: &'a Operation,
-    pub shape: Shape,
-    pub inputs: [Option<Access>; 2],
-    pub output: Access,
-    /// Compressed, for the channels of `shape`.
-    pub weight_bytes: u64,
-    pub weight_port: usize,
-}
-
-fn bytes_per_cycle(target: &Target, port: usize) -> f64 {
-    let bus_bytes = if target.npu.is_u65() { 16.0 } else { 8.0 };
-    bus_bytes * target.ports[port].clock_scale()
-}
-
-/// The bytes of constants that reach the cache in a cycle.
-pub fn transfer_rate(target: &Target) -> f64 {
-    bytes_per_cycle(target, target.constants_port).min(bytes_per_cycle(target, target.cache_port))
-}
-
-/// For copying `bytes` of constants to the cache.
-pub fn transfer_cycles(target: &Target, bytes: u64) -> f64 {
-    bytes as f64 / transfer_rate(target)
-        + f64::from(target.ports[target.constants_port].read_latency)
-}
-
-impl Work<'_> {
-    /// The fastest block and its cycles, or `None` if not even the smallest fits SHRAM.
-    pub fn best_block(&self) -> Option<(Block, f64)> {
-        self.best_of(block::depths(self.target.npu, self.shape.c))
+impl<'a> Estimator<'a> {
+    pub fn new(npu: Npu, work: &'a Work, ports: &'a Ports) -> Self {
+        Self { npu, ports, work, outline: &work.outline, shape: work.shape }
     }
 
-    /// As [`Self::best_block`]. Blocks of one depth take their weights in the same order.
-    pub fn best_of_depth(&self, depth: u32) -> Option<(Block, f64)> {
-        self.best_of(std::iter::once(depth))
-    }
-
-    /// The block of this shape and its cycles, if it fits SHRAM.
-    pub fn with_block(&self, shape: Shape) -> Option<(Block, f64)> {
-        let part_kernel = block::prefers_part_kernel(self.target.npu, self.operation);
-        let block = Block::fit(self.target.npu, self.operation, self.shape, shape, part_kernel)?;
-        Some((block, self.cycles(&block)))
-    }
-
-    fn best_of(&self, depths: impl Iterator<Item = u32>) -> Option<(Block, f64)> {
-        let part_kernel = block::prefers_part_kernel(self.target.npu, self.operation);
+    /// The fastest block of these depths and its cycles, or `None` if none fits SHRAM.
+    pub fn best_of(&self, depths: impl Iterator<Item = u32>) -> Option<(Block, f64)> {
+        let part_kernel = block::prefers_part_kernel(self.npu, self.outline);
         let steps = self.steps(part_kernel);
-        let blocks =
-            block::candidates(self.target.npu, self.operation, self.shape, depths, part_kernel);
+        let blocks = block::candidates(self.npu, self.outline, self.shape, depths, part_kernel);
         let priced = blocks.into_iter().map(|block| (block, self.price(&block, steps)));
         priced.min_by(|a, b| a.1.total_cmp(&b.1))
     }
@@ -89,36 +52,31 @@ impl Work<'_> {
         self.price(block, self.steps(block.part_kernel))
     }
 
-    /// The cycles for which the pass keeps the port of its weights busy with them.
-    pub fn weight_cycles(&self, block: &Block) -> f64 {
-        let Some(_) = self.operation.kernel.convolution() else { return 0.0 };
-        let bytes = self.weight_bytes + u64::from(self.shape.c * SCALE_BYTES);
-        let readings = f64::from(self.shape.h.div_ceil(block.shape.h))
-            * f64::from(self.shape.w.div_ceil(block.shape.w));
-        bytes as f64 * readings / bytes_per_cycle(self.target, self.weight_port)
+    fn bytes_per_cycle(&self, port: usize) -> f64 {
+        bytes_per_cycle(self.npu, &self.ports[port])
     }
 
     fn price(&self, block: &Block, steps: f64) -> f64 {
         let size = block.shape;
-        let across =
-            f64::from(self.shape.h.div_ceil(size.h)) * f64::from(self.shape.w.div_ceil(size.w));
+        let across = self.work.blocks_across(block);
         let blocks = across * f64::from(self.shape.c.div_ceil(size.c));
         let mut ports = [0.0; 2];
         let mut fetch: f64 = 0.0;
-        for (view, access) in self.operation.inputs().zip(self.inputs.iter().flatten()) {
+        for (view, access) in self.outline.inputs().zip(self.work.inputs.iter().flatten()) {
             let cycles = self.read_cycles(block, view, *access);
-            let slabs = match self.operation.kernel.mixes_channels() {
-                true => view.shape.c.div_ceil(block::slab_depth(self.operation, block.part_kernel)),
+            let slabs = match self.outline.mixes_channels() {
+                true => view.shape.c.div_ceil(block::slab_depth(self.outline, block.part_kernel)),
                 false => 1,
             };
-            let latency = f64::from(self.target.ports[access.port].read_latency);
+            let latency = f64::from(self.ports[access.port].read_latency);
             ports[access.port] += cycles;
             fetch = fetch.max(latency + cycles / blocks / f64::from(slabs));
         }
         let writing = self.write_cycles(size);
-        let store = f64::from(self.target.ports[self.output.port].write_latency) + writing / blocks;
-        ports[self.output.port] += writing;
-        ports[self.weight_port] += self.weight_cycles(block);
+        let store = f64::from(self.ports[self.work.output.port].write_latency) + writing / blocks;
+        ports[self.work.output.port] += writing;
+        ports[self.work.weight_port] +=
+            self.work.weight_traffic(block) / self.bytes_per_cycle(self.work.weight_port);
         let (array, output) = (self.array_cycles(size, steps), self.output_cycles(across));
         // The last block's output overlaps with nothing.
         let computing = array.max(output) + array.min(output) / blocks;
@@ -132,36 +90,35 @@ impl Work<'_> {
 
     /// Turns of the array for one micro-block; each takes four cycles.
     fn steps(&self, part_kernel: bool) -> f64 {
-        let (operation, npu) = (self.operation, self.target.npu);
-        let bytes = f64::from(operation.input.element.bytes());
-        let Some(convolution) = operation.kernel.convolution() else {
-            let [h, w] = operation.kernel.window().size;
-            return match operation.kernel {
-                Kernel::Pool { mode: Pooling::ReduceSum, .. } => {
-                    f64::from(operation.input.shape.c.div_ceil(block::slab_depth(operation, false)))
+        let (outline, npu) = (self.outline, self.npu);
+        let bytes = f64::from(outline.input.element.bytes());
+        let Some(filter) = outline.filter() else {
+            let [h, w] = outline.window.size;
+            return match outline.kind {
+                Kind::Pool(Pooling::ReduceSum) => {
+                    f64::from(outline.input.shape.c.div_ceil(block::slab_depth(outline, false)))
                 }
-                Kernel::Pool { .. } => f64::from((h * w).max(4)) * bytes,
+                Kind::Pool(_) => f64::from((h * w).max(4)) * bytes,
                 _ => 0.0,
             };
         };
-        let order = WeightOrder::with(npu, operation, part_kernel, BRICK);
-        let per_step = if operation.kernel.mixes_channels() { 32.0 } else { 4.0 };
-        order.values_per_channel(&convolution.filter.weights) as f64 * bytes / per_step
+        let order = WeightOrder::new(npu, outline, part_kernel, BRICK);
+        let per_step = if outline.mixes_channels() { 32.0 } else { 4.0 };
+        order.values_per_channel(filter) as f64 * bytes / per_step
     }
 
     fn array_cycles(&self, block: Shape, steps: f64) -> f64 {
-        let npu = self.target.npu;
+        let npu = self.npu;
         let micro = npu.micro_block();
-        let one_row = self.shape.h == 1 && self.operation.kernel.window().size[0] == 1;
-        let (micro_h, micro_w) = match self.operation.kernel {
-            Kernel::Convolution(_) if one_row && self.shape.w.is_multiple_of(2) => {
+        let one_row = self.shape.h == 1 && self.outline.window.size[0] == 1;
+        let (micro_h, micro_w) = match self.outline.kind {
+            Kind::Convolution if one_row && self.shape.w.is_multiple_of(2) => {
                 (1, micro.height * micro.width)
             }
             _ => (micro.height, micro.width),
         };
         // Weights are decoded once per block, which takes as long as this many micro-blocks.
-        let kernel = &self.operation.kernel;
-        let has_weights = kernel.mixes_channels() || kernel.convolution().is_some();
+        let has_weights = self.outline.mixes_channels() || self.outline.filter().is_some();
         let decoding = if has_weights { micro.depth } else { 1 };
         let turns = over_pieces(self.shape.h, block.h, |h| {
             over_pieces(self.shape.w, block.w, |w| {
@@ -173,33 +130,34 @@ impl Work<'_> {
     }
 
     fn output_cycles(&self, blocks_across: f64) -> f64 {
-        let is_elementwise = matches!(self.operation.kernel, Kernel::Elementwise { .. });
-        let c = if is_elementwise { self.output.stored_depth(self.shape.c) } else { self.shape.c };
+        let is_elementwise = self.outline.is_elementwise();
+        let c =
+            if is_elementwise { self.work.output.stored_depth(self.shape.c) } else { self.shape.c };
         let elements = Shape { c, ..self.shape }.elements() as f64;
-        let scaling = elements * cycles_per_output(self.target.npu, self.operation);
-        if self.operation.kernel.convolution().is_none() {
+        let scaling = elements * cycles_per_output(self.npu, self.outline);
+        if self.outline.filter().is_none() {
             return scaling;
         }
-        let latency = f64::from(self.target.ports[self.weight_port].read_latency);
+        let latency = f64::from(self.ports[self.work.weight_port].read_latency);
         let scale_bytes = f64::from(self.shape.c * SCALE_BYTES);
-        scaling.max(blocks_across * scale_bytes * latency / 256.0)
+        scaling.max(blocks_across * scale_bytes * latency / SCALE_FETCH_BYTES)
     }
 
-    fn read_cycles(&self, block: &Block, view: &View, access: Access) -> f64 {
-        let (operation, size, input) = (self.operation, block.shape, view.shape);
-        let held = input_block(self.target.npu, operation, size, block.part_kernel);
-        if matches!(operation.kernel, Kernel::Elementwise { .. }) {
+    fn read_cycles(&self, block: &Block, view: &MapOutline, access: Access) -> f64 {
+        let (outline, size, input) = (self.outline, block.shape, view.shape);
+        let held = input_block(self.npu, outline, size, block.part_kernel);
+        if outline.is_elementwise() {
             // A broadcast operand is fetched for each output, unless it is a single value.
             let shape = if input.elements() == 1 { input } else { self.shape };
             let pixels = f64::from(shape.h) * f64::from(shape.w);
             return self.port_cycles(access, view, pixels, shape.c, held);
         }
-        let window = operation.kernel.window();
+        let window = outline.window;
         let sub_kernels = window.size[0].div_ceil(SUB_KERNEL) * window.size[1].div_ceil(SUB_KERNEL);
         let pixels = f64::from(held.h.min(input.h) * held.w.min(input.w) * sub_kernels)
             * f64::from(self.shape.h.div_ceil(size.h))
             * f64::from(self.shape.w.div_ceil(size.w));
-        let (depth, times) = match operation.kernel.mixes_channels() {
+        let (depth, times) = match outline.mixes_channels() {
             true => (input.c, self.shape.c.div_ceil(size.c)),
             false => (self.shape.c, 1),
         };
@@ -207,9 +165,9 @@ impl Work<'_> {
     }
 
     fn write_cycles(&self, block: Shape) -> f64 {
-        let at_once = Shape { c: block.c.min(BRICK * self.target.npu.cores()), ..block };
+        let at_once = Shape { c: block.c.min(BRICK * self.npu.cores()), ..block };
         let pixels = f64::from(self.shape.h) * f64::from(self.shape.w);
-        self.port_cycles(self.output, &self.operation.output, pixels, self.shape.c, at_once)
+        self.port_cycles(self.work.output, &self.outline.output, pixels, self.shape.c, at_once)
     }
 
     /// For `pixels` that are moved a `piece` at a time. A run of adjacent bytes that is shorter
@@ -217,7 +175,7 @@ impl Work<'_> {
     fn port_cycles(
         &self,
         access: Access,
-        view: &View,
+        view: &MapOutline,
         pixels: f64,
         depth: u32,
         piece: Shape,
@@ -228,37 +186,31 @@ impl Work<'_> {
             Layout::Nhwc if view.column_stride == i64::from(piece.c * bytes) => piece.c * piece.w,
             Layout::Nhwc => piece.c,
         };
-        let burst = self.target.ports[access.port].burst_length;
+        let burst = self.ports[access.port].burst_length;
         let waste = f64::from(burst) / f64::from(burst.min(run * bytes));
         pixels * f64::from(access.stored_depth(depth) * bytes) * waste
-            / bytes_per_cycle(self.target, access.port)
+            / self.bytes_per_cycle(access.port)
     }
 }
 
-/// The sum of `cost` over the sizes into which blocks cut `length`.
-fn over_pieces(length: u32, block: u32, cost: impl Fn(u32) -> f64) -> f64 {
-    let rest = length % block;
-    f64::from(length / block) * cost(block) + if rest > 0 { cost(rest) } else { 0.0 }
-}
-
-fn cycles_per_output(npu: Npu, operation: &Operation) -> f64 {
+fn cycles_per_output(npu: Npu, outline: &Outline) -> f64 {
     // For 32, 64, 128 and 256 MACs in a core.
-    let rates = match operation.kernel {
-        Kernel::Elementwise { second, .. } if operation.input.element == Element::I32 => {
-            match second {
-                None => [2.0, 1.0, 0.75, 0.625],
-                Some(_) => [3.0, 1.5, 1.25, 1.125],
+    let rates = match outline.kind {
+        Kind::Elementwise { is_binary, .. } if outline.input.element == Element::I32 => {
+            match is_binary {
+                false => [2.0, 1.0, 0.75, 0.625],
+                true => [3.0, 1.5, 1.25, 1.125],
             }
         }
-        Kernel::Elementwise { mode: Elementwise::Add(_) | Elementwise::Subtract(_), .. } => {
+        Kind::Elementwise { mode: Elementwise::Add(_) | Elementwise::Subtract(_), .. } => {
             [6.0, 3.0, 1.5, 0.75]
         }
-        Kernel::Elementwise { mode: Elementwise::Multiply, .. } => [3.0, 1.5, 0.75, 0.375],
-        Kernel::Pool { mode: Pooling::Max, .. } => [1.0, 0.5, 0.25, 0.125],
-        _ if has_wide_accumulators(operation) => [3.0, 1.5, 0.75, 0.375],
+        Kind::Elementwise { mode: Elementwise::Multiply, .. } => [3.0, 1.5, 0.75, 0.375],
+        Kind::Pool(Pooling::Max) => [1.0, 0.5, 0.25, 0.125],
+        _ if has_wide_accumulators(outline) => [3.0, 1.5, 0.75, 0.375],
         _ => [2.0, 1.0, 0.5, 0.25],
     };
     let rate: f64 = rates[(npu.macs() / npu.cores() / 32).ilog2() as usize];
-    let function_rate = if operation.activation.function.is_some() { 1.0 } else { 0.0 };
+    let function_rate = if outline.has_function { 1.0 } else { 0.0 };
     rate.max(function_rate) / f64::from(npu.cores())
 }

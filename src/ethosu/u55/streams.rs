@@ -1,13 +1,8 @@
-//! How channels are dealt out to cores, and the formats of scales and tables.
+//! How channels are dealt out to cores, and the format of scales.
 
-use std::ops::Range;
-
-use avior_rt::npu::Npu;
-
-use crate::ethosu::program::{ChannelScale, Table};
-
-/// Per output channel: a 40-bit bias, a 32-bit multiplier and a shift.
-pub const SCALE_BYTES: u32 = 10;
+use crate::ethosu::command::SCALE_BYTES;
+use crate::ethosu::generation::Lane;
+use crate::ethosu::program::ChannelScale;
 
 /// The output channels of one stream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -18,14 +13,11 @@ pub struct Channels {
 }
 
 impl Channels {
-    /// Cores take a pass's channels in turn.
-    pub fn by_core(npu: Npu, channels: &Range<u32>) -> impl Iterator<Item = Self> + use<> {
-        let (first, count, step) = (channels.start as usize, channels.len(), npu.cores() as usize);
-        (0..step).map(move |core| Self {
-            first: first + core,
-            count: (count + step - 1 - core) / step,
-            step,
-        })
+    /// Cores take a slice's channels in turn.
+    pub fn of(Lane { channels, index }: &Lane, cores: u32) -> Self {
+        let (core, step) = (*index as usize, cores as usize);
+        let count = (channels.len() + step - 1 - core) / step;
+        Self { first: channels.start as usize + core, count, step }
     }
 
     pub(super) fn iter(self) -> impl Iterator<Item = usize> {
@@ -33,7 +25,7 @@ impl Channels {
     }
 }
 
-/// The biases and scales of `channels`.
+/// For each of `channels`: a 40-bit bias, a 32-bit multiplier and a shift.
 pub fn scale_stream(all: &[ChannelScale], channels: Channels) -> Result<Vec<u8>, String> {
     let mut stream = Vec::with_capacity(channels.count * SCALE_BYTES as usize);
     for channel in channels.iter() {
@@ -49,14 +41,4 @@ pub fn scale_stream(all: &[ChannelScale], channels: Channels) -> Result<Vec<u8>,
         stream.extend_from_slice(&[b0, b1, b2, b3, b4, m0, m1, m2, m3, scale.shift]);
     }
     Ok(stream)
-}
-
-pub fn table_bytes(table: &Table) -> Vec<u8> {
-    match table {
-        Table::Bytes(entries) => entries.to_vec(),
-        Table::Words(entries) => entries.iter().flat_map(|entry| entry.to_le_bytes()).collect(),
-        Table::Interpolated(entries) => {
-            entries.iter().flat_map(|entry| entry.to_le_bytes()).collect()
-        }
-    }
 }

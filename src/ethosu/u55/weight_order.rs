@@ -1,13 +1,17 @@
 //! The order in which the MAC array takes weights.
 
+use std::hash::{Hash, Hasher};
 use std::ops::Range;
 
 use avior_rt::npu::Npu;
 
 use super::block::{SUB_KERNEL, slab_depth};
-use super::{Block, Channels};
-use crate::ethosu::codec::{Code, code};
-use crate::ethosu::program::{Element, Kernel, Operation, Weights};
+use super::streams::{Channels, scale_stream};
+use crate::ethosu::codec::{self, Code};
+use crate::ethosu::generation::{
+    Kind, Lane, Outline, WeightEncoder, likely_stream_bytes, read_filter,
+};
+use crate::ethosu::program::{ChannelScale, Weights};
 
 /// The input channels that the array takes at once.
 const GROUP: usize = 8;
@@ -25,6 +29,7 @@ enum Traversal {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct WeightOrder {
     traversal: Traversal,
+    cores: u32,
     /// Of one core.
     block_depth: usize,
     micro_depth: usize,
@@ -35,40 +40,26 @@ pub struct WeightOrder {
 }
 
 impl WeightOrder {
-    pub fn new(npu: Npu, operation: &Operation, block: &Block) -> Self {
-        Self::with(npu, operation, block.part_kernel, block.shape.c)
-    }
-
-    pub(super) fn with(
-        npu: Npu,
-        operation: &Operation,
-        part_kernel: bool,
-        block_depth: u32,
-    ) -> Self {
-        let (traversal, tap_multiple) = match operation.kernel {
-            Kernel::Depthwise(_) => (Traversal::Depthwise, 4),
-            _ if part_kernel => {
-                (Traversal::PartKernel, 4 / operation.input.element.bytes() as usize)
-            }
+    pub fn new(npu: Npu, outline: &Outline, part_kernel: bool, block_depth: u32) -> Self {
+        let (traversal, tap_multiple) = match outline.kind {
+            Kind::Depthwise => (Traversal::Depthwise, 4),
+            _ if part_kernel => (Traversal::PartKernel, 4 / outline.input.element.bytes() as usize),
             _ => (Traversal::DepthFirst, 1),
         };
         Self {
             traversal,
+            cores: npu.cores(),
             block_depth: (block_depth / npu.cores()) as usize,
             micro_depth: npu.micro_block().depth as usize,
-            slab: slab_depth(operation, part_kernel) as usize,
+            slab: slab_depth(outline, part_kernel) as usize,
             tap_multiple,
-            sub_kernel: operation
-                .kernel
-                .window()
-                .dilation
-                .map(|dilation| (SUB_KERNEL / dilation) as usize),
+            sub_kernel: outline.window.dilation.map(|dilation| (SUB_KERNEL / dilation) as usize),
         }
     }
 
     /// The input channels, with the zeros that fill the last group or slab.
-    fn padded_depth(&self, weights: &Weights) -> usize {
-        let depth = weights.shape[3] as usize;
+    fn padded_depth(&self, [_, _, depth]: [u32; 3]) -> usize {
+        let depth = depth as usize;
         match self.traversal {
             Traversal::DepthFirst => depth.next_multiple_of(self.slab),
             Traversal::PartKernel => depth.next_multiple_of(GROUP),
@@ -77,8 +68,8 @@ impl WeightOrder {
     }
 
     /// Each sub-kernel's taps, as indices into the row-major kernel. `None` is padding.
-    fn sub_kernels(&self, weights: &Weights) -> Vec<Vec<Option<usize>>> {
-        let [_, height, width, _] = weights.shape.map(|size| size as usize);
+    fn sub_kernels(&self, filter: [u32; 3]) -> Vec<Vec<Option<usize>>> {
+        let [height, width, _] = filter.map(|size| size as usize);
         let [rows, columns] = self.sub_kernel;
         let mut sub_kernels = Vec::new();
         for top in (0..height).step_by(rows) {
@@ -93,33 +84,27 @@ impl WeightOrder {
     }
 
     /// The values that a stream holds for one output channel.
-    pub(super) fn values_per_channel(&self, weights: &Weights) -> u64 {
-        let taps: usize = self.sub_kernels(weights).iter().map(Vec::len).sum();
-        taps as u64 * self.padded_depth(weights) as u64
+    pub fn values_per_channel(&self, filter: [u32; 3]) -> u64 {
+        let taps: usize = self.sub_kernels(filter).iter().map(Vec::len).sum();
+        taps as u64 * self.padded_depth(filter) as u64
     }
 
     /// The values in a stream, padding included.
-    pub fn length(&self, weights: &Weights, channels: Channels) -> u64 {
+    fn values(&self, weights: &Weights, channels: Channels) -> u64 {
         let padded = |depth: usize| depth.next_multiple_of(self.micro_depth);
         let whole_blocks = channels.count / self.block_depth * padded(self.block_depth);
+        let [_, filter @ ..] = weights.shape;
         (whole_blocks + padded(channels.count % self.block_depth)) as u64
-            * self.values_per_channel(weights)
-    }
-
-    /// Trained 8-bit weights compress to about 7.5 bits, and padding to about one.
-    pub fn likely_bytes(&self, weights: &Weights, channels: Channels) -> u64 {
-        let real = weights.shape[1..]
-            .iter()
-            .fold(channels.count as u64, |count, &size| count * u64::from(size));
-        ((real * 13 / 2 + self.length(weights, channels)) / 8).next_multiple_of(16)
+            * self.values_per_channel(filter)
     }
 
     /// The weights of `channels`, in the order of their stream.
-    pub fn arrange(&self, weights: &Weights, channels: Channels) -> Result<Vec<Code>, String> {
-        let sub_kernels = self.sub_kernels(weights);
-        let depth = self.padded_depth(weights);
+    fn arrange(&self, weights: &Weights, channels: Channels) -> Result<Vec<Code>, String> {
+        let [_, filter @ ..] = weights.shape;
+        let sub_kernels = self.sub_kernels(filter);
+        let depth = self.padded_depth(filter);
         let per_channel = (weights.shape[1] * weights.shape[2]) as usize * depth;
-        let mut stream = Vec::with_capacity(self.length(weights, channels) as usize);
+        let mut stream = Vec::with_capacity(self.values(weights, channels) as usize);
         let mut block = Vec::new();
         for first in (0..channels.count).step_by(self.block_depth) {
             let count = self.block_depth.min(channels.count - first);
@@ -148,6 +133,33 @@ impl WeightOrder {
             }
         }
         Ok(stream)
+    }
+}
+
+impl WeightEncoder for WeightOrder {
+    fn hash_format(&self, mut hasher: &mut dyn Hasher) {
+        ("u55", self).hash(&mut hasher);
+    }
+
+    fn lanes(&self) -> u32 {
+        self.cores
+    }
+
+    fn length(&self, weights: &Weights, lane: &Lane) -> u64 {
+        self.values(weights, Channels::of(lane, self.cores))
+    }
+
+    fn likely_bytes(&self, weights: &Weights, lane: &Lane) -> u64 {
+        let channels = Channels::of(lane, self.cores);
+        likely_stream_bytes(weights, channels.count, self.values(weights, channels))
+    }
+
+    fn weight_stream(&self, weights: &Weights, lane: &Lane) -> Result<Vec<u8>, String> {
+        Ok(codec::compress(&self.arrange(weights, Channels::of(lane, self.cores))?))
+    }
+
+    fn scale_stream(&self, all: &[ChannelScale], lane: &Lane) -> Result<Vec<u8>, String> {
+        scale_stream(all, Channels::of(lane, self.cores))
     }
 }
 
@@ -181,55 +193,5 @@ impl Filters<'_> {
                 }
             }
         }
-    }
-}
-
-/// Fills `filter`, which has `depth` places for each tap.
-fn read_filter(
-    weights: &Weights,
-    channel: usize,
-    depth: usize,
-    filter: &mut [Code],
-) -> Result<(), String> {
-    let data: &[u8] = weights.data.as_deref().unwrap_or_default();
-    let [_, _, width, inputs] = weights.shape.map(|size| size as usize);
-    let [channel_stride, row_stride, column_stride, input_stride] = weights.strides;
-    let zero_point = weights.zero_point as i16;
-    let mut all_bits = 0;
-    let mut convert = |stored: i16| {
-        let code = code(stored.saturating_sub(zero_point).clamp(-256, 256));
-        all_bits |= code;
-        code
-    };
-    for (tap, codes) in filter.chunks_mut(depth).enumerate() {
-        let (y, x) = ((tap / width) as i64, (tap % width) as i64);
-        let start =
-            weights.offset + channel as i64 * channel_stride + y * row_stride + x * column_stride;
-        let codes = codes[..inputs].iter_mut();
-        let positions = (0..).map(|input| (start + input * input_stride) as usize);
-        let adjacent = || &data[start as usize..];
-        match (weights.element, input_stride) {
-            (Element::I8, 1) => {
-                codes.zip(adjacent()).for_each(|(to, &byte)| *to = convert((byte as i8).into()))
-            }
-            (Element::U8, 1) => {
-                codes.zip(adjacent()).for_each(|(to, &byte)| *to = convert(byte.into()))
-            }
-            (Element::I8, _) => {
-                codes.zip(positions).for_each(|(to, at)| *to = convert((data[at] as i8).into()))
-            }
-            (Element::U8, _) => {
-                codes.zip(positions).for_each(|(to, at)| *to = convert(data[at].into()))
-            }
-            _ => codes.zip(positions).for_each(|(to, at)| {
-                *to = convert(i16::from_le_bytes([data[2 * at], data[2 * at + 1]]));
-            }),
-        }
-    }
-    match all_bits < 512 {
-        true => Ok(()),
-        false => Err(format!(
-            "a weight of output channel {channel} is more than 255 from its zero point"
-        )),
     }
 }

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use super::Map;
 use super::relocation::Relocation;
+use crate::ethosu::generation::{Limits, Native};
 use crate::ethosu::program::{
     self, Activation, Buffer, BufferId, Element, Kernel, Operation, Program, Rounding, Step,
     Storage,
@@ -31,6 +32,9 @@ enum Value {
 /// Lowers one node at a time. Operands and results are named by their position in that node.
 pub struct Builder<'a> {
     graph: &'a Graph,
+    /// What one operation of the target can do.
+    pub limits: &'static Limits,
+    pub native: &'static Native,
     program: Program,
     values: Vec<Option<Value>>,
     /// The buffers that were made for tensors. A tensor that is a view of another has none.

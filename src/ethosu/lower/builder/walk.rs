@@ -1,15 +1,23 @@
 //! The builder's methods for the loop over the graph: starting runs, lowering nodes, finishing.
 
 use super::{Builder, Value};
+use crate::ethosu::generation::Generation;
 use crate::ethosu::program::{BufferId, CpuStep, Program, Step};
 use crate::graph::{Graph, TensorId};
 use crate::ops::Layer;
 use crate::tensor::Contents;
 
 impl<'a> Builder<'a> {
-    pub fn new(graph: &'a Graph, shared: Vec<bool>, counting: bool) -> Self {
+    pub fn new(
+        graph: &'a Graph,
+        generation: &dyn Generation,
+        shared: Vec<bool>,
+        counting: bool,
+    ) -> Self {
         Self {
             graph,
+            limits: generation.limits(),
+            native: generation.native(),
             program: Program::default(),
             values: vec![None; graph.tensors.len()],
             own_buffers: vec![None; graph.tensors.len()],

@@ -43,8 +43,10 @@ pub(super) fn lower(builder: &mut Builder, op: &Resize, layer: &Layer) {
         return builder.define(0, &input);
     }
     let output = builder.output(0).raw();
+    let upscales =
+        builder.native.upscaling && input.element != Element::I32 && input.extent(3) <= EXTENT;
     match factors {
-        [Some(2), Some(2)] if input.element != Element::I32 && input.extent(3) <= EXTENT => {
+        [Some(2), Some(2)] if upscales => {
             double(builder, &input, &output);
         }
         [Some(down), Some(across)] => repeat(builder, &input, [down, across], &output),

@@ -1,4 +1,4 @@
-//! The registers of one pass.
+//! The registers of one kernel command.
 
 use avior_rt::npu::Npu;
 use avior_rt::npu::u55::field::{
@@ -7,50 +7,54 @@ use avior_rt::npu::u55::field::{
 };
 use avior_rt::npu::u55::{ElementwiseMode, FeatureMapRegisters, Opcode, PoolMode, Register};
 
-use super::stream::Stream;
 use crate::ethosu::binary::Layout;
-use crate::ethosu::command::FeatureMap;
+use crate::ethosu::command::KernelCommand;
+use crate::ethosu::generation::Outline;
 use crate::ethosu::program::{
     Element, Elementwise, Function, Kernel, Operand, OperandScaling, Pooling, Rounding, Scale,
     Upscale,
 };
-use crate::ethosu::u55::Pass;
-use crate::ethosu::u55::block::has_wide_accumulators;
+use crate::ethosu::u55::block::{Banks, has_wide_accumulators};
 
-/// Sets every register that `pass` depends on but BLOCKDEP, and returns the command that starts it.
+type Stream = crate::ethosu::emit::Stream<Register>;
+
+/// Sets every register that `command` depends on but BLOCKDEP, and returns the operation that starts it.
 pub fn configure(
     stream: &mut Stream,
     npu: Npu,
-    pass: &Pass<'_>,
+    command: &KernelCommand<'_>,
+    outline: &Outline,
     table_slot: Option<u16>,
 ) -> (Opcode, u16) {
+    let banks = Banks::of(npu, outline, &command.block).expect("the scheduler's block fits");
     let mut operand_scaling = 0;
-    let (command, global_scale) = match pass.operation.kernel {
+    let (start, global_scale) = match command.operation.kernel {
         Kernel::Convolution(_) => ((Opcode::Conv, 0), false),
         Kernel::Depthwise(_) => ((Opcode::Depthwise, 0), false),
         Kernel::Pool { mode, scale, .. } => {
-            stream.set_scale(Register::OfmScale, scale.unwrap_or(Scale::ONE));
+            set_scale(stream, Register::OfmScale, scale.unwrap_or(Scale::ONE));
             ((Opcode::Pool, pool_mode(mode).code()), true)
         }
         Kernel::Elementwise { mode, second, swap, scale } => {
-            stream.set_scale(Register::OfmScale, scale);
+            set_scale(stream, Register::OfmScale, scale);
             if let Elementwise::Add(scaling) | Elementwise::Subtract(scaling) = mode {
                 operand_scaling = set_operand_scales(stream, scaling);
             }
             if let Some(second) = second {
-                set_second_input(stream, pass, second, swap);
+                set_second_input(stream, command, second, swap);
+                stream.set(Register::Ifm2IbStart, banks.second_input_start);
             }
             let (mode, scales) = elementwise_mode(mode);
             ((Opcode::Elementwise, mode.code()), scales)
         }
     };
-    set_input(stream, pass, operand_scaling);
-    set_output(stream, pass, global_scale);
-    set_window(stream, pass);
-    set_streams(stream, npu, pass);
-    set_activation(stream, pass, table_slot);
-    set_block(stream, pass);
-    command
+    set_input(stream, command, operand_scaling);
+    set_output(stream, command, global_scale);
+    set_window(stream, command);
+    set_streams(stream, npu, command);
+    set_activation(stream, command, table_slot);
+    set_block(stream, command, outline, &banks);
+    start
 }
 
 fn pool_mode(mode: Pooling) -> PoolMode {
@@ -87,28 +91,13 @@ fn set_operand_scales(stream: &mut Stream, scaling: OperandScaling) -> u16 {
         OperandScaling::ScaleA(scale) => (1, scale),
         OperandScaling::ScaleB(scale) => (2, scale),
     };
-    stream.set_scale(Register::OpaScale, scale);
+    set_scale(stream, Register::OpaScale, scale);
     stream.set_unused(Register::OpbScale);
     mode
 }
 
-fn set_feature_map(stream: &mut Stream, registers: &FeatureMapRegisters, map: &FeatureMap) {
-    stream.set(registers.region, map.region as u16);
-    for (register, base) in registers.bases.into_iter().zip(map.tile_bases()) {
-        match base {
-            Some(base) => stream.set_wide(register, base),
-            None => stream.set_unused(register),
-        }
-    }
-    stream.set_size(registers.width0_m1, map.shape.w);
-    stream.set_size(registers.height0_m1, map.upper_rows);
-    stream.set_size(registers.height1_m1, map.upper_rows);
-    stream.set_wide(registers.stride_y, map.row_stride);
-    stream.set_wide(registers.stride_x, map.column_stride);
-    match map.layout {
-        Layout::Nhcwb16 => stream.set_wide(registers.stride_c, map.brick_stride),
-        Layout::Nhwc => stream.set_unused(registers.stride_c),
-    }
+fn set_scale(stream: &mut Stream, register: Register, scale: Scale) {
+    stream.write(register, scale.shift.into(), scale.multiplier);
 }
 
 fn input_precision(element: Element, layout: Layout) -> u16 {
@@ -117,9 +106,9 @@ fn input_precision(element: Element, layout: Layout) -> u16 {
         | ifm_precision::LAYOUT.put((layout == Layout::Nhcwb16).into())
 }
 
-fn set_input(stream: &mut Stream, pass: &Pass<'_>, operand_scaling: u16) {
-    let input = &pass.input;
-    set_feature_map(stream, &FeatureMapRegisters::IFM, input);
+fn set_input(stream: &mut Stream, command: &KernelCommand<'_>, operand_scaling: u16) {
+    let input = &command.input;
+    stream.set_feature_map(&FeatureMapRegisters::IFM, input);
     stream.set_size(Register::IfmDepthM1, input.shape.c);
     stream.set_value(Register::IfmZeroPoint, input.zero_point, input.element);
     let precision = input_precision(input.element, input.layout)
@@ -128,35 +117,39 @@ fn set_input(stream: &mut Stream, pass: &Pass<'_>, operand_scaling: u16) {
     stream.set(Register::IfmPrecision, precision);
 }
 
-fn set_second_input(stream: &mut Stream, pass: &Pass<'_>, operand: Operand, swap: bool) {
+fn set_second_input(
+    stream: &mut Stream,
+    command: &KernelCommand<'_>,
+    operand: Operand,
+    swap: bool,
+) {
     let mut flags = broadcast::SWAP_OPERANDS.put(swap.into());
-    if let Some(map) = &pass.second {
-        set_feature_map(stream, &FeatureMapRegisters::IFM2, map);
+    if let Some(map) = &command.second {
+        stream.set_feature_map(&FeatureMapRegisters::IFM2, map);
         stream.set_value(Register::Ifm2ZeroPoint, map.zero_point, map.element);
         stream.set(Register::Ifm2Precision, input_precision(map.element, map.layout));
-        let (own, full) = (map.shape, pass.output.shape);
+        let (own, full) = (map.shape, command.output.shape);
         flags |= broadcast::HEIGHT.put((own.h != full.h).into())
             | broadcast::WIDTH.put((own.w != full.w).into())
             | broadcast::DEPTH.put((own.c != full.c).into());
     } else if let Operand::Scalar { value, zero_point } = operand {
-        let element = pass.input.element;
+        let element = command.input.element;
         stream.set_value(Register::Ifm2Scalar, value, element);
         stream.set_value(Register::Ifm2ZeroPoint, zero_point, element);
         stream.set(Register::Ifm2Precision, input_precision(element, Layout::Nhwc));
         flags |= broadcast::SCALAR.put(1);
     }
     stream.set(Register::Ifm2Broadcast, flags);
-    stream.set(Register::Ifm2IbStart, pass.block.second_input_start);
 }
 
-fn set_output(stream: &mut Stream, pass: &Pass<'_>, global_scale: bool) {
-    let output = &pass.output;
-    set_feature_map(stream, &FeatureMapRegisters::OFM, output);
+fn set_output(stream: &mut Stream, command: &KernelCommand<'_>, global_scale: bool) {
+    let output = &command.output;
+    stream.set_feature_map(&FeatureMapRegisters::OFM, output);
     stream.set_size(Register::OfmHeightM1, output.shape.h);
     stream.set_size(Register::OfmWidthM1, output.shape.w);
     stream.set_size(Register::OfmDepthM1, output.shape.c);
     stream.set_value(Register::OfmZeroPoint, output.zero_point, output.element);
-    let rounding = match pass.operation.rounding {
+    let rounding = match command.operation.rounding {
         Rounding::Double => rounding::DOUBLE,
         Rounding::Natural => rounding::NATURAL,
     };
@@ -168,20 +161,20 @@ fn set_output(stream: &mut Stream, pass: &Pass<'_>, global_scale: bool) {
     stream.set(Register::OfmPrecision, precision);
 }
 
-fn set_window(stream: &mut Stream, pass: &Pass<'_>) {
-    let window = pass.operation.kernel.window();
+fn set_window(stream: &mut Stream, command: &KernelCommand<'_>) {
+    let window = command.operation.kernel.window();
     let upscale = match window.upscale {
         Upscale::None => upscale::NONE,
         Upscale::Nearest => upscale::NEAREST,
     };
     stream.set(Register::IfmUpscale, upscale);
-    if matches!(pass.operation.kernel, Kernel::Elementwise { .. }) {
+    if matches!(command.operation.kernel, Kernel::Elementwise { .. }) {
         return;
     }
-    stream.set(Register::IfmPadTop, pass.padding.top);
-    stream.set(Register::IfmPadLeft, pass.padding.left);
-    stream.set(Register::IfmPadBottom, pass.padding.bottom);
-    stream.set(Register::IfmPadRight, pass.padding.right);
+    stream.set(Register::IfmPadTop, command.padding.top);
+    stream.set(Register::IfmPadLeft, command.padding.left);
+    stream.set(Register::IfmPadBottom, command.padding.bottom);
+    stream.set(Register::IfmPadRight, command.padding.right);
     let [height, width] = window.extent();
     stream.set_size(Register::KernelHeightM1, height);
     stream.set_size(Register::KernelWidthM1, width);
@@ -192,11 +185,11 @@ fn set_window(stream: &mut Stream, pass: &Pass<'_>) {
         | kernel_stride::Y_HIGH.put(stride_y >> 1)
         | kernel_stride::DILATE_Y.put((window.dilation[0] == 2).into())
         | kernel_stride::DILATE_X.put((window.dilation[1] == 2).into())
-        | kernel_stride::PART_KERNEL.put(pass.block.part_kernel.into());
+        | kernel_stride::PART_KERNEL.put(command.block.part_kernel.into());
     stream.set(Register::KernelStride, stride);
 }
 
-fn set_streams(stream: &mut Stream, npu: Npu, pass: &Pass<'_>) {
+fn set_streams(stream: &mut Stream, npu: Npu, command: &KernelCommand<'_>) {
     const BY_CORE: [[(Register, Register); 2]; 2] = [
         [
             (Register::ScaleBase, Register::ScaleLength),
@@ -207,11 +200,11 @@ fn set_streams(stream: &mut Stream, npu: Npu, pass: &Pass<'_>) {
             (Register::Weight1Base, Register::Weight1Length),
         ],
     ];
-    let Some([scales, weights]) = pass.streams.first() else { return };
+    let Some([scales, weights]) = command.streams.first() else { return };
     stream.set(Register::ScaleRegion, scales.region as u16);
     stream.set(Register::WeightRegion, weights.region as u16);
     let registers = BY_CORE[..npu.cores() as usize].iter().flatten();
-    for (&(base, length), extent) in registers.zip(pass.streams.iter().flatten()) {
+    for (&(base, length), extent) in registers.zip(command.streams.iter().flatten()) {
         match extent.length {
             0 => stream.set_unused(base),
             _ => stream.set_wide(base, extent.start),
@@ -220,15 +213,15 @@ fn set_streams(stream: &mut Stream, npu: Npu, pass: &Pass<'_>) {
     }
 }
 
-fn set_activation(stream: &mut Stream, pass: &Pass<'_>, table_slot: Option<u16>) {
-    let settings = &pass.operation.activation;
+fn set_activation(stream: &mut Stream, command: &KernelCommand<'_>, table_slot: Option<u16>) {
+    let settings = &command.operation.activation;
     let function = match (table_slot, &settings.function) {
         (Some(slot), _) => activation::TABLE + slot,
         (_, Some(Function::Tanh)) => activation::TANH,
         (_, Some(Function::Sigmoid)) => activation::SIGMOID,
         _ => activation::NONE,
     };
-    let (clip, clamped_as) = match (pass.output.element, table_slot) {
+    let (clip, clamped_as) = match (command.output.element, table_slot) {
         (Element::I32, Some(_)) => (activation::CLIP_INT8, Element::I8),
         // The hardware ignores the clamp here.
         (Element::I32, None) => (activation::CLIP_AS_OFM, Element::I16),
@@ -242,16 +235,15 @@ fn set_activation(stream: &mut Stream, pass: &Pass<'_>, table_slot: Option<u16>)
     stream.set_value(Register::ActivationMax, max.clamp(least, greatest), clamped_as);
 }
 
-fn set_block(stream: &mut Stream, pass: &Pass<'_>) {
-    let block = &pass.block;
+fn set_block(stream: &mut Stream, command: &KernelCommand<'_>, outline: &Outline, banks: &Banks) {
+    let block = &command.block;
     stream.set_size(Register::OfmBlkHeightM1, block.shape.h);
     stream.set_size(Register::OfmBlkWidthM1, block.shape.w);
     stream.set_size(Register::OfmBlkDepthM1, block.shape.c);
-    stream.set(Register::IfmIbEnd, block.input_end);
-    stream.set(Register::AbStart, block.accumulators_start);
+    stream.set(Register::IfmIbEnd, banks.input_end);
+    stream.set(Register::AbStart, banks.accumulators_start);
     // An elementwise operation has no accumulators, but Arm's streams widen them all the same.
-    let is_elementwise = matches!(pass.operation.kernel, Kernel::Elementwise { .. });
-    let wide = has_wide_accumulators(pass.operation)
-        || is_elementwise && pass.operation.input.element.bytes() == 2;
+    let wide = has_wide_accumulators(outline)
+        || outline.is_elementwise() && command.operation.input.element.bytes() == 2;
     stream.set(Register::AccFormat, if wide { accumulator::INT40 } else { accumulator::INT32 });
 }

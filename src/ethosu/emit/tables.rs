@@ -1,20 +1,17 @@
-//! Which tables SHRAM holds.
+//! Which lookup tables the NPU's internal memory holds.
 
 use std::ops::Range;
 
-use avior_rt::npu::Npu;
-use avior_rt::npu::u55::BANK_BYTES;
-use avior_rt::npu::u55::field::activation::{TABLE_SLOT_BYTES, TABLE_SLOTS};
-
 use crate::ethosu::command::Extent;
-use crate::ethosu::u55::block::TABLE_BANKS;
 
-const SLOT_BYTES: u64 = TABLE_SLOT_BYTES as u64;
+/// Every generation has 2 KiB for tables, the smallest of which fills one slot.
+const SLOT_BYTES: u64 = 256;
+const SLOTS: usize = 8;
 
 pub struct Slots {
     first_byte: u64,
     /// A table larger than a slot is in several.
-    slots: [Slot; TABLE_SLOTS as usize],
+    slots: [Slot; SLOTS],
     clock: u64,
 }
 
@@ -26,15 +23,14 @@ struct Slot {
 
 pub struct Place {
     pub slot: u16,
-    /// In SHRAM.
+    /// In the internal memory.
     pub bytes: Range<u64>,
     pub loaded: bool,
 }
 
 impl Slots {
-    pub fn new(npu: Npu) -> Self {
-        let first_byte = ((npu.shram_banks() - TABLE_BANKS) * BANK_BYTES).into();
-        Self { first_byte, slots: Default::default(), clock: 0 }
+    pub fn new(first_byte: u32) -> Self {
+        Self { first_byte: first_byte.into(), slots: Default::default(), clock: 0 }
     }
 
     /// Where `table` is, or else the slots that have gone unused for longest.
@@ -56,6 +52,6 @@ impl Slots {
     /// Forgets all tables, and returns the bytes that they were in.
     pub fn destroy(&mut self) -> Range<u64> {
         self.slots = Default::default();
-        self.first_byte..self.first_byte + u64::from(TABLE_SLOTS) * SLOT_BYTES
+        self.first_byte..self.first_byte + SLOTS as u64 * SLOT_BYTES
     }
 }

@@ -6,48 +6,47 @@
 
 use std::ops::Range;
 
-use avior_rt::npu::Npu;
 use smallvec::SmallVec;
 
 use crate::ethosu::binary::{Layout, Region};
-use crate::ethosu::command::{Area, BRICK, FeatureMap};
+use crate::ethosu::command::{Area, BRICK, FeatureMap, KernelCommand};
 use crate::ethosu::program::{Kernel, Shape, Upscale};
-use crate::ethosu::u55::Pass;
-use crate::ethosu::u55::block::{borrows_table_banks, slab_depth};
 
-const LARGEST: u32 = 3;
-
-/// The end of a kernel.
+/// The output of the previous kernel, whose last blocks may still be on their way to memory.
 pub struct Tail {
     output: FeatureMap,
     block: Shape,
-    has_table: bool,
+}
+
+/// A kernel as the hardware queues it: one job for each block and slab of input channels.
+pub struct Jobs<'a> {
+    pub command: &'a KernelCommand<'a>,
+    /// The input channels that one job of a convolution reads.
+    pub slab_depth: u32,
 }
 
 impl Tail {
-    pub fn of(pass: &Pass<'_>) -> Self {
-        Self { output: pass.output, block: pass.block.shape, has_table: pass.table.is_some() }
+    pub fn of(command: &KernelCommand<'_>) -> Self {
+        Self { output: command.output, block: command.block.shape }
     }
 
-    pub fn blockdep(&self, npu: Npu, next: &Pass<'_>) -> u32 {
-        if borrows_table_banks(npu) && self.has_table && next.table.is_none() {
-            return 0;
-        }
-        let inputs = [Some(&next.input), next.second.as_ref()].into_iter().flatten();
-        inputs.map(|input| self.limit_for(next, input)).fold(LARGEST, u32::min)
+    /// The largest safe BLOCKDEP of `next`, up to `largest`.
+    pub fn blockdep(&self, next: &Jobs<'_>, largest: u32) -> u32 {
+        next.command.inputs().fold(largest, |limit, input| self.limit_for(next, input, limit))
     }
 
-    fn limit_for(&self, next: &Pass<'_>, input: &FeatureMap) -> u32 {
+    fn limit_for(&self, next: &Jobs<'_>, input: &FeatureMap, largest: u32) -> u32 {
         let whole =
             |map: &FeatureMap| Bytes::new(map.region, map.spans(&Area::all(map.shape)).collect());
         if !whole(input).meets(&whole(&self.output)) {
-            return LARGEST;
+            return largest;
         }
         let blocks = block_count(self.output.shape, self.block);
-        let jobs = block_count(next.output.shape, next.block.shape) * u64::from(slabs(next));
+        let jobs = block_count(next.command.output.shape, next.command.block.shape)
+            * u64::from(slabs(next));
         // With fewer jobs or blocks than that, a third kernel could come too close.
-        let mut limit = blocks.min(jobs).min(LARGEST.into());
-        let written: SmallVec<[_; LARGEST as usize]> = (0..limit)
+        let mut limit = blocks.min(jobs).min(largest.into());
+        let written: SmallVec<[_; 4]> = (0..limit)
             .map(|back| {
                 Bytes::of(
                     &self.output,
@@ -86,19 +85,18 @@ fn block_area(shape: Shape, block: Shape, mut index: u64) -> Area {
 }
 
 /// A convolution has a job for each slab of input channels.
-fn slabs(pass: &Pass<'_>) -> u32 {
-    match pass.operation.kernel {
-        Kernel::Convolution(_) => {
-            pass.input.shape.c.div_ceil(slab_depth(pass.operation, pass.block.part_kernel))
-        }
+fn slabs(&Jobs { command, slab_depth }: &Jobs<'_>) -> u32 {
+    match command.operation.kernel {
+        Kernel::Convolution(_) => command.input.shape.c.div_ceil(slab_depth),
         _ => 1,
     }
 }
 
 /// At least what `job` reads of an input of this shape.
-fn job_area(pass: &Pass<'_>, input: Shape, job: u64) -> Area {
-    let (kernel, slabs) = (&pass.operation.kernel, u64::from(slabs(pass)));
-    let block = block_area(pass.output.shape, pass.block.shape, job / slabs);
+fn job_area(jobs: &Jobs<'_>, input: Shape, job: u64) -> Area {
+    let Jobs { command, slab_depth: depth } = *jobs;
+    let (kernel, slabs) = (&command.operation.kernel, u64::from(slabs(jobs)));
+    let block = block_area(command.output.shape, command.block.shape, job / slabs);
     let window = kernel.window();
     let factor = if window.upscale == Upscale::None { 1 } else { 2 };
     // A broadcast axis has one position, which every job reads.
@@ -111,7 +109,6 @@ fn job_area(pass: &Pass<'_>, input: Shape, job: u64) -> Area {
     };
     let channels = match kernel {
         Kernel::Convolution(_) => {
-            let depth = slab_depth(pass.operation, pass.block.part_kernel);
             let start = (job % slabs) as u32 * depth;
             within(start, start + depth, input.c)
         }
@@ -119,8 +116,8 @@ fn job_area(pass: &Pass<'_>, input: Shape, job: u64) -> Area {
         _ => within(block.channels.start, block.channels.end, input.c),
     };
     Area {
-        rows: reach(0, block.rows, pass.padding.top, input.h),
-        columns: reach(1, block.columns, pass.padding.left, input.w),
+        rows: reach(0, block.rows, command.padding.top, input.h),
+        columns: reach(1, block.columns, command.padding.left, input.w),
         channels,
     }
 }

@@ -3,13 +3,12 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use avior_rt::npu::Npu;
-use avior_rt::npu::u55::Opcode;
+use avior_rt::npu::{AnyNpu, RegisterSet};
 use smallvec::SmallVec;
 
-use super::stream::Stream;
+use super::{Controls, Stream};
 use crate::ethosu::binary::Region;
-use crate::ethosu::command::Extent;
+use crate::ethosu::command::{Area, Extent, FeatureMap, KernelCommand};
 
 /// The bytes that a kernel or transfer touches.
 #[derive(Default)]
@@ -18,7 +17,7 @@ pub struct Footprint {
     writes: SmallVec<[Bytes; 1]>,
 }
 
-/// The region is `None` for SHRAM.
+/// The region is `None` for the NPU's internal memory.
 type Bytes = (Option<Region>, Range<u64>);
 
 impl Footprint {
@@ -30,19 +29,22 @@ impl Footprint {
         self.writes.push((Some(extent.region), extent.start..extent.end()));
     }
 
-    pub fn read_spans(&mut self, region: Region, spans: impl Iterator<Item = Range<i64>>) {
-        self.reads.extend(spans.map(|span| (Some(region), span.start as u64..span.end as u64)));
+    /// Adds the feature maps and the streams of `command`.
+    pub fn add(&mut self, command: &KernelCommand<'_>) {
+        let spans = |map: &FeatureMap| {
+            let (region, spans) = (Some(map.region), map.spans(&Area::all(map.shape)));
+            spans.map(move |span| (region, span.start as u64..span.end as u64))
+        };
+        self.reads.extend(command.inputs().flat_map(spans));
+        self.writes.extend(spans(&command.output));
+        command.streams.iter().flatten().for_each(|&stream| self.read(stream));
     }
 
-    pub fn write_spans(&mut self, region: Region, spans: impl Iterator<Item = Range<i64>>) {
-        self.writes.extend(spans.map(|span| (Some(region), span.start as u64..span.end as u64)));
-    }
-
-    pub fn read_shram(&mut self, bytes: Range<u64>) {
+    pub fn read_internal(&mut self, bytes: Range<u64>) {
         self.reads.push((None, bytes));
     }
 
-    pub fn write_shram(&mut self, bytes: Range<u64>) {
+    pub fn write_internal(&mut self, bytes: Range<u64>) {
         self.writes.push((None, bytes));
     }
 
@@ -68,25 +70,26 @@ struct Unfinished {
     footprints: VecDeque<Footprint>,
     /// The hardware finishes the oldest before it starts one more than this.
     capacity: usize,
-    wait: Opcode,
+    /// The code of the command that waits for it.
+    wait: u16,
 }
 
 impl Waits {
-    pub fn new(npu: Npu) -> Self {
+    pub fn new<R>(npu: AnyNpu, controls: &Controls<R>) -> Self {
         let unfinished =
             |capacity, wait| Unfinished { footprints: VecDeque::new(), capacity, wait };
         Self {
-            kernels: unfinished(npu.max_outstanding_kernels(), Opcode::KernelWait),
-            transfers: unfinished(npu.max_outstanding_dmas(), Opcode::DmaWait),
+            kernels: unfinished(npu.max_outstanding_kernels(), controls.kernel_wait),
+            transfers: unfinished(npu.max_outstanding_dmas(), controls.dma_wait),
         }
     }
 
-    pub fn before_kernel(&mut self, stream: &mut Stream, footprint: Footprint) {
+    pub fn before_kernel(&mut self, stream: &mut Stream<impl RegisterSet>, footprint: Footprint) {
         self.transfers.wait_for(stream, &footprint);
         self.kernels.start(footprint);
     }
 
-    pub fn before_dma(&mut self, stream: &mut Stream, footprint: Footprint) {
+    pub fn before_dma(&mut self, stream: &mut Stream<impl RegisterSet>, footprint: Footprint) {
         self.transfers.wait_for(stream, &footprint);
         self.kernels.wait_for(stream, &footprint);
         self.transfers.start(footprint);
@@ -94,7 +97,7 @@ impl Waits {
 }
 
 impl Unfinished {
-    fn wait_for(&mut self, stream: &mut Stream, next: &Footprint) {
+    fn wait_for(&mut self, stream: &mut Stream<impl RegisterSet>, next: &Footprint) {
         if let Some(newest) =
             self.footprints.iter().rposition(|running| running.conflicts_with(next))
         {

@@ -1,0 +1,52 @@
+//! What one operation of a generation can do. Lowering cuts layers down to that, and legality
+//! reports the layers that cannot be cut.
+
+/// The bounds of one operation. Padding is `[top, left, bottom, right]`.
+#[derive(Debug)]
+pub struct Limits {
+    /// The NPUs that have these limits, as the manual names them.
+    pub products: &'static str,
+    pub stride: usize,
+    pub dilation: usize,
+    pub convolution_padding: [usize; 4],
+    pub max_pool_padding: [usize; 4],
+    pub average_padding: [usize; 4],
+    pub convolution_kernel: KernelLimit,
+    pub pool_kernel: KernelLimit,
+    /// Either side of an average's window, if the hardware is to count its real taps.
+    pub padded_average_side: usize,
+    /// Signed, for 8-bit input and for 16-bit input.
+    pub bias_bits: [u32; 2],
+    pub accumulator_bits: [u32; 2],
+    /// Unsigned, in the scale of a pool.
+    pub multiplier_bits: u32,
+}
+
+/// A bound on a kernel's size, dilation included.
+#[derive(Clone, Copy, Debug)]
+pub struct KernelLimit {
+    pub height: usize,
+    pub area: usize,
+}
+
+impl KernelLimit {
+    pub fn admits(self, [height, width]: [usize; 2]) -> bool {
+        height <= self.height && height.saturating_mul(width) <= self.area
+    }
+
+    /// As it is, or with rows and columns exchanged.
+    pub fn admits_either_way(self, [height, width]: [usize; 2]) -> bool {
+        self.admits([height, width]) || self.admits([width, height])
+    }
+}
+
+/// The abilities that only some generations have.
+#[derive(Debug)]
+pub struct Native {
+    /// A window can read its input with each row and column doubled.
+    pub upscaling: bool,
+    /// A 32-bit scalar operand fits a register, and so needs no place among the constants.
+    pub wide_scalars: bool,
+    /// A sum over the channels can read bricks.
+    pub depth_sums_of_bricks: bool,
+}
