@@ -5,6 +5,7 @@
 //! On a host, `avior_sim::driver(npu)` gives a `Driver` with a simulated NPU behind it.
 
 mod arm;
+mod board;
 mod config;
 mod error;
 mod ethos_u;
@@ -20,6 +21,7 @@ mod tests;
 #[doc(inline)]
 pub use crate::npu::payload::PayloadError;
 pub use arm::ArmDriver;
+pub use board::Board;
 pub use config::{AxiLimit, Config, Route};
 pub use error::{Error, Fault, FaultKind};
 pub use ethos_u::Driver;
