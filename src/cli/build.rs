@@ -61,7 +61,7 @@ impl Build {
             let cause = difference.map(|difference| format!("on the NPU, {difference}"));
             opened.show_findings(cause.map(|cause| *model.internal(db, cause)))?;
         }
-        let bytes = self.output_format.encode(path, &build.compiled.graph, &build.inspection);
+        let bytes = self.output_format.encode(path, &model.live_graph(db), &build);
         let bytes = bytes.map_err(|error| format!("cannot compile `{source}`: {error}"))?;
         // Whatever watches the output need not be woken for nothing.
         if self.watch && files::read(path).is_ok_and(|old| old == bytes) {

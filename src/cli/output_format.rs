@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use super::output;
-use crate::firmware::{c_header, raw};
+use crate::analysis::build::Build;
+use crate::firmware::{c, raw};
 use crate::formats::tflite;
 use crate::graph::Graph;
-use crate::inspect::Inspection;
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 pub enum OutputFormat {
@@ -28,13 +28,15 @@ impl OutputFormat {
         }
     }
 
-    /// The contents for the file at `path`. The error gives the cause; the caller names the model.
-    pub fn encode(self, path: &Path, graph: &Graph, found: &Inspection) -> Result<Vec<u8>, String> {
+    /// The contents for the file at `path`, from a `build` of `source`. The error gives the cause;
+    /// the caller names the model.
+    pub fn encode(self, path: &Path, source: &Graph, build: &Build) -> Result<Vec<u8>, String> {
+        let (graph, found) = (&build.compiled.graph, &build.inspection);
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
         match self {
             Self::Tflite => tflite::write(graph),
             Self::C => note_missing_kernels(graph)
-                .and_then(|()| c_header::write(&stem, graph, found))
+                .and_then(|()| c::write(&stem, source, graph, found))
                 .map(String::into_bytes),
             Self::Raw => return raw::write(graph, found),
         }

@@ -1,7 +1,9 @@
 //! A compiled model in the forms that firmware includes.
 
 #[cfg(feature = "cli")]
-pub mod c_header;
+pub mod c;
+mod known_answers;
 #[cfg(feature = "cli")]
 pub mod raw;
 pub mod rust;
+mod template;

@@ -80,6 +80,37 @@ impl<'a> Cursor<'a> {
     }
 }
 
+/// A copy of the ranges of an arena that hold a model's state.
+pub struct Saved<const BYTES: usize> {
+    is_filled: bool,
+    bytes: [u8; BYTES],
+}
+
+impl<const BYTES: usize> Saved<BYTES> {
+    #[allow(clippy::new_without_default, reason = "only generated code makes one")]
+    pub const fn new() -> Self {
+        Self { is_filled: false, bytes: [0; BYTES] }
+    }
+
+    pub fn save(&mut self, arena: &[u8], places: &[Range<usize>]) {
+        let mut start = 0;
+        for place in places {
+            self.bytes[start..][..place.len()].copy_from_slice(&arena[place.clone()]);
+            start += place.len();
+        }
+        self.is_filled = true;
+    }
+
+    /// Leaves `arena` as it is if nothing has been saved.
+    pub fn restore(&self, arena: &mut [u8], places: &[Range<usize>]) {
+        let mut start = 0;
+        for place in places.iter().filter(|_| self.is_filled) {
+            arena[place.clone()].copy_from_slice(&self.bytes[start..][..place.len()]);
+            start += place.len();
+        }
+    }
+}
+
 /// What a kernel returns.
 pub trait Outcome {
     fn at(self, layer: &'static str) -> Result<(), Error>;

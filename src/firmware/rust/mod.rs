@@ -5,7 +5,6 @@ mod constants;
 mod names;
 mod self_test;
 mod steps;
-mod template;
 #[cfg(test)]
 mod tests;
 
@@ -18,7 +17,7 @@ use self::constants::Constants;
 pub use self::names::Names;
 use self::names::markdown;
 use self::steps::{Step, window};
-use self::template::{fill, indent};
+use super::template::{fill, indent};
 use crate::analysis::build::Build;
 use crate::engine::Error;
 use crate::engine::arena::{MemoryPlan, npu_calls};
@@ -27,7 +26,7 @@ use crate::graph::{Graph, TensorId};
 use crate::tensor::{Blob, Contents, DType};
 
 /// Of a Cortex-M55's data cache.
-const CACHE_LINE: usize = 32;
+pub(super) const CACHE_LINE: usize = 32;
 
 pub struct Choices<'a> {
     /// An identifier.
@@ -75,12 +74,15 @@ pub fn generate(build: &Build, choices: &Choices<'_>) -> Result<Module, Error> {
     let self_test = choices.self_test.map(|source| code.self_test(source, &names)).transpose()?;
     let arena_bytes = planned_bytes.max(1).next_multiple_of(CACHE_LINE);
     let fast_bytes = code.plan.fast_scratch_bytes.next_multiple_of(CACHE_LINE);
+    let states = Vec::from_iter(graph.states().filter_map(|id| code.plan.place_of(id)));
     let holes = [
         ("SUMMARY", format!("{:?}", summary(build, arena_bytes))),
         ("MODULE", choices.module.to_owned()),
         ("NPU", format!("{:?}", inspection.target.npu)),
         ("ARENA_BYTES", arena_bytes.to_string()),
         ("FAST_BYTES", fast_bytes.to_string()),
+        ("STATE_BYTES", states.iter().map(Range::len).sum::<usize>().to_string()),
+        ("STATE_PLACES", format!("{states:?}")),
         ("FLASH_BYTES", inspection.flash_bytes().to_string()),
         ("NPU_CYCLES", inspection.cycles().to_string()),
         ("INPUT_COUNT", graph.inputs.len().to_string()),

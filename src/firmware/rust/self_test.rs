@@ -1,38 +1,27 @@
-//! A known input, and what the reference kernels make of it.
+//! The generated method that runs a model on known inputs.
 
 use super::{Generator, Interface};
-use crate::engine::verify::noise;
-use crate::engine::{Error, reference};
+use crate::engine::Error;
+use crate::firmware::known_answers::KnownAnswers;
 use crate::graph::Graph;
-use crate::tensor::{Blob, Contents, DType, TensorType};
-
-/// An input repeats after this many values, to save flash. A prime, so that no two rows are alike.
-const PERIOD: usize = 1021;
+use crate::tensor::DType;
 
 impl Generator<'_> {
     /// The method `self_test`, for the graph that was compiled from `source`.
     pub(super) fn self_test(&mut self, source: &Graph, names: &Interface) -> Result<String, Error> {
+        let answers = KnownAnswers::of(source)?;
         let mut fill = String::new();
-        let mut inputs = Vec::new();
-        for (seed, &id) in self.graph.inputs.iter().enumerate() {
-            let ty = &self.graph[id].ty;
-            let period = TensorType::new(ty.element.clone(), [ty.shape.elements().min(PERIOD)]);
-            let pattern = Blob::new(noise(&period, seed as u64));
-            inputs.push(pattern.iter().copied().cycle().take(ty.bytes()).collect::<Vec<_>>());
-            let (pattern, place) = (self.constants.add(&pattern), self.place(id));
+        for (&id, pattern) in self.graph.inputs.iter().zip(&answers.patterns) {
+            let (pattern, place) = (self.constants.add(pattern), self.place(id));
             fill += &format!("support::repeat({pattern}, &mut self.arena[{place:?}]);\n");
         }
-        // A second inference shows that state is carried over.
-        let has_state = source.tensors.iter().any(|tensor| tensor.contents == Contents::State);
-        let mut engine = reference::Engine::new(source)?;
         let mut body = String::new();
-        for _ in 0..1 + usize::from(has_state) {
+        for round in &answers.rounds {
             body += &format!("{fill}let outputs = self.inputs().run(npu)?;\n");
-            let outputs = names.outputs.iter().zip(&source.outputs);
-            for ((name, &id), expected) in outputs.zip(engine.run(&inputs)?) {
+            for ((name, &id), expected) in names.outputs.iter().zip(&source.outputs).zip(round) {
                 let is_float = source[id].ty.dtype() == DType::F32;
                 let compare = if is_float { "compare_floats" } else { "compare" };
-                let expected = self.constants.add(&Blob::new(expected));
+                let expected = self.constants.add(expected);
                 body += &format!("support::{compare}(outputs.{name}, {expected})?;\n");
             }
         }

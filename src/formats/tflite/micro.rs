@@ -42,6 +42,11 @@ pub fn kernels(graph: &Graph) -> Result<Vec<Kernel>> {
     Ok(kernels)
 }
 
+/// How many resource variables the written form of `graph` has.
+pub fn resource_variables(graph: &Graph) -> Result<usize> {
+    Ok(state::export(graph)?.handles.len())
+}
+
 fn method(code: &Code) -> Option<&'static str> {
     if !code.custom {
         let name = code.name.replace('_', "");

@@ -27,7 +27,7 @@ use super::flatbuffer::{self, builder};
 pub use error::Error;
 pub use identify::is_tflite;
 #[cfg(feature = "cli")]
-pub use micro::{Kernel, kernels};
+pub use micro::{Kernel, kernels, resource_variables};
 #[cfg(feature = "cli")]
 pub use overhead::overhead_bytes;
 pub use read::read;

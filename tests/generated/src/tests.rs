@@ -2,7 +2,7 @@ use std::pin::pin;
 use std::task::{Context, Poll, Waker};
 
 use avior_rt::driver::{self, Accelerator, Job};
-use avior_rt::model::{Error, NoNpu};
+use avior_rt::model::{Error, Memory, NoNpu};
 use avior_rt::npu::Npu;
 
 use super::*;
@@ -128,4 +128,28 @@ fn state_carries_over_until_a_reset() {
         model.reset();
     }
     assert_eq!(model.self_test(&mut npu), Ok(()));
+}
+
+#[test]
+fn state_outlives_another_model_in_the_same_arena() {
+    let (mut arena, mut npu) = (Memory::<4096>::new(), avior_sim::driver(streaming::NPU));
+    let mut state = streaming::State::new();
+    let mut step = |state: &mut streaming::State, resets: bool| {
+        // A self-test writes over the whole arena.
+        assert_eq!(mixed::Model::new(&mut arena).self_test(&mut npu), Ok(()));
+        let mut model = streaming::Model::new(&mut arena).with_state(state);
+        let mut inputs = model.inputs();
+        *inputs.x() = [1, -2];
+        let sum = *inputs.run(&mut npu).unwrap().sum;
+        if resets {
+            model.reset();
+        }
+        sum
+    };
+    assert_eq!(step(&mut state, false), [11, 18]);
+    assert_eq!(step(&mut streaming::State::new(), false), [11, 18], "a second stream is apart");
+    assert_eq!(step(&mut state, false), [12, 16]);
+    assert_eq!(step(&mut state, true), [13, 14]);
+    assert_eq!(step(&mut state, false), [11, 18]);
+    assert_eq!((streaming::STATE_BYTES, mixed::STATE_BYTES), (2, 0));
 }

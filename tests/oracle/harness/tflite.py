@@ -106,3 +106,9 @@ def _unused() -> schema.TensorT:
     tensor = schema.TensorT()
     tensor.shape, tensor.name = [1], b""
     return tensor
+
+
+def arena_offsets(model: schema.ModelT) -> Array:
+    """By tensor: its place in the arena plan, or -1."""
+    [plan] = [entry for entry in model.metadata if entry.name == b"OfflineMemoryAllocation"]
+    return np.frombuffer(bytes(model.buffers[plan.buffer].data), "<i4")[3:]

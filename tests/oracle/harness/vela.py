@@ -49,7 +49,7 @@ def _fill(folder: Path, data: bytes, arguments: list[str]) -> None:
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
         staged = Path(scratch, "result")
         staged.mkdir()
-        source = Path(scratch, "model.tflite")
+        source = Path(scratch, "model.tosa" if data[4:8] == b"TOSA" else "model.tflite")
         source.write_bytes(data)
         command = [str(source), "--output-dir", str(staged), *arguments]
         # A fork skips Python's start-up, and keeps a crash away from the tests.
