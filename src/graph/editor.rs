@@ -159,7 +159,7 @@ impl Editor {
         let replaced = edits.redefined.iter().chain(&edits.forwarded);
         let nodes = replaced
             .filter_map(|&(old, _)| self.uses.writer(old).or(self.uses.readers(old).next()));
-        nodes.min_by_key(|&node| self.slots[node].position).or(edits.removed.first().copied())
+        nodes.chain(edits.removed.iter().copied()).min_by_key(|&node| self.slots[node].position)
     }
 
     /// The name of `node` without its number, so that names do not grow with each rewrite.

@@ -135,7 +135,9 @@ operators! {
     Foreign => [foreign::FOREIGN],
     Integer => [
         integer::CLAMP, integer::CONV2D, integer::DEPTHWISE_CONV2D, integer::MULTIPLY,
-        integer::RESCALE, integer::TABLE
+        integer::RESCALE, integer::TABLE, integer::AVG_POOL2D, integer::MATMUL, integer::RESIZE,
+        integer::SUM, integer::TRANSPOSE_CONV2D, integer::RESCALED_ADD, integer::RESCALED_SUBTRACT,
+        integer::RESCALED_MULTIPLY
     ],
     Lookup => [lookup::LOOKUP],
     Lstm => [lstm::LSTM],

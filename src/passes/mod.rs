@@ -4,11 +4,12 @@
 //! [`Patch`]; it is tried again wherever a patch has changed something. `docs/passes.md` says more.
 
 mod bricks;
+pub mod integer;
 pub mod shapes;
 mod state_copies;
 pub mod tables;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 pub mod trace;
 
 pub use bricks::CANCEL_BRICKS;

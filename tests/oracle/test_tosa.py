@@ -20,10 +20,18 @@ REDUCTIONS = {
 }
 
 
-def assert_matches(avior, model, binary, inputs, engines=("npu", "reference"), options=()):
+def assert_matches(
+    avior,
+    model,
+    binary,
+    inputs,
+    engines=("npu", "reference"),
+    options=(),
+    expected_verdict=tosa.VALID,
+):
     """`model` under Avior gives the bytes of `binary` under the reference model."""
     expected, verdict = tosa.run(binary, inputs)
-    assert verdict == tosa.VALID
+    assert verdict == expected_verdict
     stacks = [x[None] for x in inputs]
     for engine in engines:
         found = avior.run(model, stacks, *options, engine=engine, outputs=len(expected))
@@ -66,6 +74,15 @@ def test_the_cnn_is_exact_on_every_target(avior, target):
     compiled = avior.build(avior.file(binary, "cnn.tosa"), "--target", target)
     assert len(tflite.operator_names(compiled)) == 1
     assert_matches(avior, compiled, binary, g.sample(), engines=["npu"])
+
+
+def test_a_table_may_leap(avior):
+    """The reference model calls a lookup within a leap unpredictable, but still interpolates."""
+    g = Graph()
+    binary, inputs = g.serialize(tosa_graphs.steep_tables(g)), g.sample()
+    model = avior.file(binary, "model.tosa")
+    assert placements(avior, model) == {"npu"}
+    assert_matches(avior, model, binary, inputs, expected_verdict=tosa.UNPREDICTABLE)
 
 
 def test_a_convolution_with_rescale_and_clamp_is_one_npu_operation(avior):

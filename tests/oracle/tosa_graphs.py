@@ -166,6 +166,92 @@ def movement(g: Graph) -> list[Value]:
     ]
 
 
+def steep_tables(g: Graph) -> list[Value]:
+    """Entries that are further apart than the hardware's slopes reach, as in a reciprocal."""
+    x = g.input([16, 256], "INT16")
+    extremes = g.constant(g.random.choice([-32768, 32767], 513), "INT16")
+    tables = [g.weights([513], "INT16", 32767), extremes, g.weights([513], "INT16", 9000)]
+    fine = [g.op("TABLE", [x, table], dtype="INT32") for table in tables * 2]
+    return [*fine[:3], *(g.rescale(each, "INT16", 2**-7) for each in fine[3:])]
+
+
+def resize(g: Graph, x: Value, mode: str, rows: Sequence[int], columns: Sequence[int]) -> Value:
+    """`rows` and `columns` are TOSA's numerator, denominator, offset and border."""
+    height, width = (
+        ((extent - 1) * n - offset + border) // d + 1
+        for extent, (n, d, offset, border) in zip(x.shape[1:3], (rows, columns), strict=True)
+    )
+    shapes = [g.shape(*rows[:2], *columns[:2]), *(g.shape(rows[i], columns[i]) for i in (2, 3))]
+    sums = "INT32" if x.dtype == "INT8" else "INT48"
+    shape, dtype = [x.shape[0], height, width, x.shape[3]], sums if mode == "BILINEAR" else x.dtype
+    return g.op("RESIZE", [x, *shapes], mode, shape=shape, dtype=dtype)
+
+
+def resizes(g: Graph) -> list[Value]:
+    x, wide = g.input([2, 5, 7, 3]), g.input([1, 5, 7, 4], "INT16")
+    doubled, corners, fine = (4, 2, -1, 1), (18, 8, 0, 0), (600, 400, 0, 0)
+    outputs = [resize(g, x, "BILINEAR", doubled, (3, 2, 0, 0))]
+    for rows, columns in [(doubled, doubled), (corners, (2, 3, 0, 0)), ((8, 2, -3, 3), fine)]:
+        factor = 1 / (rows[0] * columns[0])
+        outputs += [
+            g.rescale(resize(g, x, "BILINEAR", rows, columns), "INT8", factor, (0, 3), rounding)
+            for rounding in ("SINGLE_ROUND", "DOUBLE_ROUND")
+        ]
+        blended = resize(g, wide, "BILINEAR", rows, columns)
+        outputs.append(g.rescale(blended, "INT16", factor, bits=16))
+    return [*outputs, resize(g, x, "NEAREST", (7, 3, -2, 3), (5, 2, 1, 1))]
+
+
+def attention(g: Graph) -> list[Value]:
+    outputs = []
+    for dtype, sums, factor, bits in [("INT8", "INT32", 1e-3, 32), ("INT16", "INT48", 4e-6, 16)]:
+        zeros = [g.constant(zero * (dtype == "INT8"), dtype) for zero in (-128, 7)]
+        a = g.input([2, 20, 9], dtype)
+        for b in (g.input([2, 9, 24], dtype), g.weights([2, 9, 24], dtype)):
+            products = g.op("MATMUL", [a, b, *zeros], shape=[2, 20, 24], dtype=sums)
+            outputs.append(g.clamp(g.rescale(products, dtype, factor, bits=bits), -100, 127))
+    return outputs
+
+
+def rescaled_arithmetic(g: Graph) -> list[Value]:
+    """Every pair of 8-bit values meets, under factors like those of PyTorch's exporter."""
+    outputs = []
+    for dtype, unit in [("INT8", 2**19), ("INT16", 2**11)]:
+        a = g.input([1, 2048], dtype)
+        b = g.constant(np.arange(-128, 128)[:, None] * (1 if dtype == "INT8" else 251), dtype)
+        for case in range(12):
+            zeros = g.random.integers(-128, 128, 3) * (dtype == "INT8")
+            name = ["ADD", "SUB", "MUL"][case % 3]
+            rounding = "DOUBLE_ROUND" if case >= 9 else "SINGLE_ROUND"
+            factors = g.random.permutation([unit, unit * g.random.uniform(0.01, 1) ** (case > 1)])
+            result = g.random.uniform(0.3, 1) / unit
+            if name == "MUL":
+                factors = np.array([1, 0.7 if case == 8 else 1])
+                result = g.random.uniform(1, 2) / (256 if dtype == "INT8" else 32768)
+            wide = [
+                g.rescale(x, "INT32", factor, (zero, 0), rounding)
+                for x, factor, zero in zip((a, b), factors, zeros, strict=False)
+            ]
+            shift = [g.constant(0, "INT8")] if name == "MUL" else []
+            combined = g.op(name, [*wide, *shift], shape=[256, 2048])
+            outputs.append(g.rescale(combined, dtype, result, (0, zeros[2]), rounding))
+    return outputs
+
+
+def means(g: Graph) -> list[Value]:
+    outputs = []
+    for dtype, zero in [("INT8", -9), ("INT8", 0), ("INT16", 0)]:
+        x = g.input([2, 5, 6, 20], dtype)
+        for axes in ([3], [1, 2], [3, 2], [0], [1, 3]):
+            total = g.rescale(x, "INT32", 1.0, (zero, 0))
+            for axis in axes:
+                shape = [1 if at == axis else extent for at, extent in enumerate(total.shape)]
+                total = g.op("REDUCE_SUM", [total], axis, shape=shape)
+            outputs.append(g.rescale(total, dtype, 0.13, (0, zero)))
+    return outputs
+
+
 OFFLOADED: list[Callable[[Graph], list[Value]]] = [
-    *(cnn, convolutions, matrices, rescales, elementwise, pools, movement)
+    *(cnn, convolutions, matrices, rescales, elementwise, pools, movement),
+    *(resizes, attention, rescaled_arithmetic, means),
 ]

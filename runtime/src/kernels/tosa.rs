@@ -2,6 +2,13 @@
 //!
 //! Where TOSA calls a result unpredictable, these kernels saturate.
 
+mod rescaled;
+mod resize;
+mod sums;
+
+pub use self::rescaled::{Combine, Rescaled};
+pub use self::resize::{Positions, Resize};
+pub use self::sums::{Average, Matmul, Sum, TransposeConvolution};
 use super::broadcast::Broadcast;
 use super::integer::Clamp;
 use super::window::Window;
@@ -147,10 +154,21 @@ pub fn look_up(table: &[i8], input: &[i8], output: &mut [i8]) {
 /// TOSA's 16-bit TABLE, of 513 entries: linear between them, with seven fraction bits.
 pub fn interpolate(table: &[i16], input: &[i16], output: &mut [i32]) {
     for (result, &x) in output.iter_mut().zip(input) {
-        let index = (256 + (x >> 7)) as usize;
-        let [base, next] = [table[index], table[index + 1]].map(i32::from);
-        *result = (base << 7) + (next - base) * i32::from(x & 127);
+        *result = between_entries(table, x);
     }
+}
+
+/// As [`interpolate`], with the fraction bits rounded away, halves up.
+pub fn interpolate_rounded(table: &[i16], input: &[i16], output: &mut [i16]) {
+    for (result, &x) in output.iter_mut().zip(input) {
+        *result = ((between_entries(table, x) + 64) >> 7) as i16;
+    }
+}
+
+fn between_entries(table: &[i16], x: i16) -> i32 {
+    let index = (256 + (x >> 7)) as usize;
+    let [base, next] = [table[index], table[index + 1]].map(i32::from);
+    (base << 7) + (next - base) * i32::from(x & 127)
 }
 
 #[cfg(test)]

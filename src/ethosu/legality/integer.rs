@@ -2,21 +2,25 @@
 
 use super::Check;
 use super::elements::ELEMENT_TYPE;
-use super::weighted::RUNTIME_WEIGHTS;
+use super::weighted::{ACCUMULATOR, RUNTIME_WEIGHTS};
 use crate::diagnostics::{Place, Problem};
-use crate::ops::Integer;
-use crate::ops::integer::Rescale;
+use crate::ethosu::lower::{LONG_SUM_TERMS, factor_scales_long_sums, sums_in_32_bits};
+use crate::ops::integer::{self, IntegerMatmul, IntegerResize, Rescale, with_typed_zero_points};
+use crate::ops::{Integer, Padding};
 use crate::tensor::DType;
 
 impl Check<'_> {
     pub(super) fn integer(&mut self, op: &Integer) {
         match op {
+            Integer::Average(op) if op.padding != Padding::Valid => self.pool(&op.geometry()),
             Integer::Convolution(op) => {
-                let layer = &op.with_typed_zero_points(self.layer);
-                let mut check = Check::new(layer, self.npu);
-                check.convolution(&op.geometry());
-                self.problems.extend(check.problems);
+                self.with_zero_points(op.zero_points(), |check| check.convolution(&op.geometry()));
             }
+            Integer::TransposeConv(op) => {
+                self.with_zero_points(op.zero_points(), |check| check.transposed(op.stride));
+            }
+            Integer::Matmul(_) => self.integer_matmul(),
+            Integer::Resize(op) => self.integer_resize(op),
             Integer::Rescale(op) => self.signs(op),
             Integer::Table { .. } if !self.layer.operands[1].contents.is_constant() => {
                 let message = "the table is computed at run time";
@@ -25,7 +29,48 @@ impl Check<'_> {
                     .help("make the table a constant");
                 self.problems.push(problem);
             }
-            Integer::Clamp { .. } | Integer::Multiply { .. } | Integer::Table { .. } => {}
+            Integer::Average(_)
+            | Integer::Clamp { .. }
+            | Integer::Multiply { .. }
+            | Integer::Rescaled(_)
+            | Integer::Sum(_)
+            | Integer::Table { .. } => {}
+        }
+    }
+
+    /// Runs the `checks` of a quantized layer with weights.
+    fn with_zero_points(&mut self, zero_points: [i64; 3], checks: impl FnOnce(&mut Check)) {
+        let layer = &with_typed_zero_points(self.layer, zero_points);
+        let mut check = Check::new(layer, self.npu);
+        checks(&mut check);
+        self.problems.extend(check.problems);
+    }
+
+    fn integer_matmul(&mut self) {
+        self.output_channels();
+        let (input, factors) = (self.layer.input(), &self.layer.operands[IntegerMatmul::FACTORS..]);
+        if input.dtype() != DType::I16 || factors.is_empty() {
+            return;
+        }
+        let terms = input.shape.depth();
+        if terms > LONG_SUM_TERMS || !factor_scales_long_sums(integer::factors(factors)[0]) {
+            let message = format!("this sum of {terms} `i16` products runs on the CPU");
+            let problem = Problem::new(&ACCUMULATOR, Place::Operand(1), message)
+                .label(format!(
+                    "Avior sums at most {LONG_SUM_TERMS} exactly, with a shift above 15"
+                ))
+                .help("split the inner axis and add the results, or use a smaller factor");
+            self.problems.push(problem);
+        }
+    }
+
+    fn integer_resize(&mut self, op: &IntegerResize) {
+        if !sums_in_32_bits(op, self.layer.input().dtype()) {
+            let message = format!("weights in units of {:?} keep this resize on the CPU", op.unit);
+            let problem = Problem::new(&ACCUMULATOR, Place::Attribute("unit"), message)
+                .label("Avior sums the four weighted pixels in 32 bits")
+                .help("resize by a simpler ratio, or use `i8` values");
+            self.problems.push(problem);
         }
     }
 

@@ -57,7 +57,7 @@ pub fn check(layer: &Layer, npu: Npu) -> Vec<Problem> {
         Op::Softmax(_) => check.depth(0),
         Op::Dequantize(_) | Op::Lookup(_) | Op::Pad(_) | Op::Reshape(_) | Op::Variable(_) => {}
         Op::Unary(op) => check.table_slopes(op),
-        Op::TransposeConv(op) => check.transposed(op),
+        Op::TransposeConv(op) => check.transposed(op.stride),
     }
     check.element_types();
     check.not_empty();

@@ -4,7 +4,7 @@ use super::Check;
 use crate::diagnostics::{Place, Problem, rule};
 use crate::ethosu::lower::{Walk, needs_partial_sums};
 use crate::fixed_point::scaling;
-use crate::ops::{Convolution, ConvolutionKind, Layer, Lstm, TransposeConv};
+use crate::ops::{Convolution, ConvolutionKind, Layer, Lstm};
 use crate::tensor::DType;
 
 rule!(pub(super) RUNTIME_WEIGHTS, "npu-runtime-weights", Warning);
@@ -45,9 +45,9 @@ impl Check<'_> {
         (Lstm::BIASES..Lstm::HIDDEN).for_each(|index| self.bias(index));
     }
 
-    pub(super) fn transposed(&mut self, op: &TransposeConv) {
+    pub(super) fn transposed(&mut self, stride: [usize; 2]) {
         let filter = &self.layer.operands[1].ty.shape;
-        let taps = |axis: usize| filter[axis + 1].div_ceil(op.stride[axis]);
+        let taps = |axis: usize| filter[axis + 1].div_ceil(stride[axis]);
         let walks = [0, 1].map(|axis| Walk { size: taps(axis), ..Walk::POINT });
         self.constant_operands();
         self.weighted(0, needs_partial_sums(walks, filter[3], self.limits));

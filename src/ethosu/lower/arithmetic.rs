@@ -10,11 +10,7 @@ use crate::tensor::{self, DType};
 
 /// An operation has one scale for each operand, so each pair of scales takes its own.
 pub(super) fn lower(builder: &mut Builder, arithmetic: &Arithmetic, layer: &Layer) {
-    let inputs = match [0, 1].map(|index| scalar(layer, index)) {
-        [_, Some(b)] => [Input::Map(builder.input(0)), b],
-        [Some(a), None] => [a, Input::Map(builder.input(1))],
-        [None, None] => [0, 1].map(|index| Input::Map(builder.input(index))),
-    };
+    let inputs = operands(builder, layer);
     let (output, axes) = (builder.output(0), per_axis::varying_axes(layer));
     for index in builder.repeat(per_axis::part_count(layer)) {
         let part = per_axis::part(layer, index);
@@ -106,6 +102,15 @@ fn sum_scales(sum: SumScaling, left_is_finer: bool) -> (OperandScaling, Scale) {
     let scaling =
         if left_is_finer { OperandScaling::ScaleA(finer) } else { OperandScaling::ScaleB(finer) };
     (scaling, scale::exact(sum.output))
+}
+
+/// The first two operands: one as a number if it is one, and at least one as a map.
+pub(super) fn operands(builder: &mut Builder, layer: &Layer) -> [Input; 2] {
+    match [0, 1].map(|index| scalar(layer, index)) {
+        [_, Some(b)] => [Input::Map(builder.input(0)), b],
+        [Some(a), None] => [a, Input::Map(builder.input(1))],
+        [None, None] => [0, 1].map(|index| Input::Map(builder.input(index))),
+    }
 }
 
 /// Operand `index` if it is one known number, which needs no memory.

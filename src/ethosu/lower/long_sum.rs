@@ -3,6 +3,8 @@
 //! A sum is held as digits, and multiplied by its scale digit by digit, so that it is rounded only
 //! once, as in the reference kernel.
 
+use avior_rt::kernels::tosa::Factor;
+
 use super::total::Finish;
 use super::{Builder, Map, Pointwise, scale};
 use crate::ethosu::program::{Element, Scale};
@@ -18,6 +20,11 @@ pub const LONG_SUM_TERMS: usize = 1 << 15;
 /// Whether the scale drops at least the lowest digit, as any factor below a half does.
 pub fn scales_long_sums(multiplier: Multiplier) -> bool {
     multiplier.fraction == 0 || scale::reduced(multiplier).shift > DIGIT_BITS
+}
+
+/// As [`scales_long_sums`], for one of TOSA's factors with a 16-bit multiplier.
+pub fn factor_scales_long_sums(factor: Factor) -> bool {
+    factor.shift > DIGIT_BITS
 }
 
 /// As [`Builder::dot_rows`], for 16-bit operands.

@@ -72,7 +72,7 @@ pub(super) fn lower_dense(builder: &mut Builder, dense: &Dense, layer: &Layer) {
 }
 
 /// `[matrices, rows, columns]` as NHWC.
-fn as_image(map: &Map) -> Map {
+pub(super) fn as_image(map: &Map) -> Map {
     map.broadcast_to(&[&[1], &map.shape()[..]].concat())
 }
 

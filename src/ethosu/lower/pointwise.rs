@@ -17,6 +17,15 @@ pub enum Input {
     },
 }
 
+impl Input {
+    pub fn with_zero_point(self, zero_point: i32) -> Self {
+        match self {
+            Self::Map(map) => Self::Map(Map { zero_point, ..map }),
+            Self::Scalar { value, .. } => Self::Scalar { value, zero_point },
+        }
+    }
+}
+
 impl From<&Map> for Input {
     fn from(map: &Map) -> Self {
         Self::Map(map.clone())

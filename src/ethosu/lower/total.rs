@@ -1,9 +1,11 @@
 //! Sums and means over any axes.
 
-use super::{Builder, Map, Outside, Pointwise, Slide, Walk, clamp, scale};
+use super::{Builder, Convolve, Map, Outside, Pointwise, Slide, Walk, clamp, scale};
 use crate::ethosu::generation::KernelLimit;
 use crate::ethosu::limits::EXTENT;
-use crate::ethosu::program::{Activation, Element, Kernel, Pooling, Rounding, Scale, Window};
+use crate::ethosu::program::{
+    Activation, ChannelScale, Element, Kernel, Pooling, Rounding, Scale, Weights, Window,
+};
 use crate::fixed_point::{Multiplier, scaling};
 use crate::ops::{Layer, Reduction, merge_axes, remaining};
 use crate::tensor::Shape;
@@ -19,7 +21,14 @@ pub struct Finish {
 impl Finish {
     pub const UNSCALED: Self = Self { scale: Scale::ONE, rounding: Rounding::Double, clamp: None };
 
-    fn activation(self) -> Activation {
+    /// A convolution with `weights`, no bias and this output stage.
+    pub fn convolving(self, weights: Weights) -> Convolve {
+        let channels = vec![ChannelScale { bias: 0, scale: self.scale }; weights.shape[0] as usize];
+        let (rounding, activation) = (self.rounding, self.activation());
+        Convolve { channels: channels.into(), rounding, activation, ..Convolve::unscaled(weights) }
+    }
+
+    pub fn activation(self) -> Activation {
         Activation { clamp: self.clamp, function: None }
     }
 }
@@ -33,19 +42,28 @@ pub(super) fn lower(builder: &mut Builder, reduction: &Reduction, layer: &Layer)
         clamp: clamp(reduction.activation, layer),
     };
     let (input, output) = (builder.input(0), builder.output(0));
+    sum_axes(builder, &input, &reduction.reduced, finish, &output);
+}
+
+/// Sums the `reduced` axes of `input` into `output`, which has the other axes in any shape.
+pub(super) fn sum_axes(
+    builder: &mut Builder,
+    input: &Map,
+    reduced: &[bool],
+    finish: Finish,
+    output: &Map,
+) {
     // A pooling window keeps its type, and reads no 32-bit data.
     let pools = input.element == output.element && input.element != Element::I32;
-    match as_window(&input.shape(), &reduction.reduced, builder.limits.pool_kernel)
-        .filter(|_| pools)
-    {
+    match as_window(&input.shape(), reduced, builder.limits.pool_kernel).filter(|_| pools) {
         Some((shape, reduced)) => {
-            let input = builder.reshape(&input, &shape);
-            let output = builder.reshape(&output, &remaining(&shape, &reduced, true));
+            let input = builder.reshape(input, &shape);
+            let output = builder.reshape(output, &remaining(&shape, &reduced, true));
             sum_window(builder, &input, whole_window(&shape, &reduced), finish, &output);
         }
         None => {
-            let rows = reduced_last(builder, &input, reduction);
-            let output = builder.reshape(&output, &[rows.extent(0), rows.extent(1), 1]);
+            let rows = reduced_last(builder, input, reduced);
+            let output = builder.reshape(output, &[rows.extent(0), rows.extent(1), 1]);
             sum_rows(builder, &rows, finish, &output);
         }
     }
@@ -78,7 +96,13 @@ pub(super) fn whole_window(shape: &[usize; 4], reduced: &[bool; 4]) -> [Walk; 2]
 }
 
 /// An average pool with a scale of its own is a scaled sum.
-fn sum_window(builder: &mut Builder, input: &Map, walks: [Walk; 2], finish: Finish, output: &Map) {
+pub(super) fn sum_window(
+    builder: &mut Builder,
+    input: &Map,
+    walks: [Walk; 2],
+    finish: Finish,
+    output: &Map,
+) {
     let slide = Slide { walks, outside: Outside::Counted, limit: builder.limits.pool_kernel };
     for (start, count) in builder.chunks(input.extent(3), EXTENT) {
         let [input, output] = [input, output].map(|map| map.slice(3, start, count));
@@ -97,11 +121,11 @@ fn sum_window(builder: &mut Builder, input: &Map, walks: [Walk; 2], finish: Fini
 }
 
 /// `[rows, columns, the values of one result in index order]`, transposed if it must be.
-fn reduced_last(builder: &mut Builder, input: &Map, reduction: &Reduction) -> Map {
+fn reduced_last(builder: &mut Builder, input: &Map, reduced: &[bool]) -> Map {
     let mut order: Vec<_> = (0..input.rank()).collect();
-    order.sort_by_key(|&axis| reduction.reduced[axis]);
-    let kept: Shape = remaining(&input.shape(), &reduction.reduced, false);
-    let shape = [kept.elements() / kept.depth(), kept.depth(), reduction.count];
+    order.sort_by_key(|&axis| reduced[axis]);
+    let kept: Shape = remaining(&input.shape(), reduced, false);
+    let shape = [kept.elements() / kept.depth(), kept.depth(), input.elements() / kept.elements()];
     builder.reshape(&input.permuted(&order), &shape)
 }
 

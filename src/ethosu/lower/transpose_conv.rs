@@ -1,9 +1,9 @@
 //! A transposed convolution as one small convolution for each position within a stride.
 
 use super::convolution::{rescaled, weights};
-use super::{Builder, Convolve, Walk};
+use super::{Builder, Convolve, Map, Walk};
 use crate::ethosu::program::{Element, Weights};
-use crate::ops::{Layer, TransposeConv, Window};
+use crate::ops::{Layer, TransposeConv};
 use crate::tensor::Blob;
 
 /// The outputs along one axis that are a whole number of strides apart. They use the same taps.
@@ -15,11 +15,11 @@ struct Phase {
 
 impl Phase {
     /// `None` if the stride is so much longer than the filter that no tap reaches `first`.
-    fn of(window: &Window, axis: usize, first: usize) -> Option<Self> {
-        let (padded, stride) = (first + window.sides()[axis], window.stride[axis]);
-        let first_tap = padded % stride;
-        let later_taps = window.size[axis].checked_sub(first_tap + 1)? / stride;
-        let start = (padded / stride) as i64 - later_taps as i64;
+    /// `first` counts from the start of the result before any cropping.
+    fn of(size: usize, stride: usize, first: i64) -> Option<Self> {
+        let first_tap = first.rem_euclid(stride as i64) as usize;
+        let later_taps = size.checked_sub(first_tap + 1)? / stride;
+        let start = first.div_euclid(stride as i64) - later_taps as i64;
         let walk = Walk { start, size: later_taps + 1, ..Walk::POINT };
         Some(Self { walk, last_tap: first_tap + later_taps * stride })
     }
@@ -27,21 +27,37 @@ impl Phase {
 
 pub(super) fn lower(builder: &mut Builder, op: &TransposeConv, layer: &Layer) {
     let filter = &layer.operands[1].ty.shape;
-    let window = op.window(&layer.input().shape, filter);
+    let [top, left, ..] = op.window(&layer.input().shape, filter).sides();
     let whole = rescaled(layer, weights(layer, filter.nhwc()), op.activation);
     let (input, output) = (builder.input(0), builder.output(0));
-    let [rows, columns] = [0, 1].map(|axis| op.stride[axis].min(window.input[axis]));
+    spread(builder, &whole, op.stride, [top as i64, left as i64], &input, &output);
+}
+
+/// The transposed convolution with the filter `whole`, less its first `crop` rows and columns.
+pub(super) fn spread(
+    builder: &mut Builder,
+    whole: &Convolve,
+    stride: [usize; 2],
+    crop: [i64; 2],
+    input: &Map,
+    output: &Map,
+) {
+    let [rows, columns] = [0, 1].map(|axis| stride[axis].min(output.extent(axis + 1)));
     for index in builder.repeat(rows * columns) {
         let first = [index / columns, index % columns];
         let part = (0..2).fold(output.clone(), |map, axis| {
-            let count = (window.input[axis] - first[axis]).div_ceil(op.stride[axis]);
-            map.stepped(axis + 1, first[axis], count, op.stride[axis] as i64)
+            let count = (output.extent(axis + 1) - first[axis]).div_ceil(stride[axis]);
+            map.stepped(axis + 1, first[axis], count, stride[axis] as i64)
         });
-        match [0, 1].map(|axis| Phase::of(&window, axis, first[axis])) {
+        let phase = |axis: usize| {
+            let size = whole.weights.shape[axis + 1] as usize;
+            Phase::of(size, stride[axis], first[axis] as i64 + crop[axis])
+        };
+        match [0, 1].map(phase) {
             [Some(down), Some(along)] => {
-                builder.convolve(&taps_of(&whole, [down, along], op.stride), &input, &part);
+                builder.convolve(&taps_of(whole, [down, along], stride), input, &part);
             }
-            _ => builder.convolve(&bias_alone(&whole), &input.slice(3, 0, 1), &part),
+            _ => builder.convolve(&bias_alone(whole), &input.slice(3, 0, 1), &part),
         }
     }
 }

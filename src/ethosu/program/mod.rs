@@ -9,7 +9,7 @@
 
 mod operation;
 #[cfg(test)]
-pub mod parse;
+pub mod tests;
 mod text;
 mod verify;
 mod view;

@@ -15,30 +15,36 @@ mod thin;
 use super::memo::Memo;
 use super::program::Program;
 use super::target::Target;
+use crate::passes::trace;
 
 /// The name under which a program is shown before the first pass.
-pub const LOWERING: &str = "lower";
+const LOWERING: &str = "lower";
 
+#[derive(Clone, Copy)]
 pub struct Pass {
     pub name: &'static str,
     run: fn(&mut Program, &Target, Option<&Memo>),
 }
 
-/// In the order in which they run.
-pub static PASSES: &[Pass] = &[
-    Pass { name: "split-buffers", run: |program, _, _| split::split_buffers(program) },
-    Pass { name: "drop-idle-channels", run: |program, _, memo| channels::drop_idle(program, memo) },
-    Pass { name: "fold-thin-inputs", run: |program, target, _| thin::fold_all(program, target) },
-    Pass {
-        name: "quicken-pointwise",
-        run: |program, target, _| pointwise::quicken_all(program, target.generation()),
-    },
-    Pass { name: "order-for-memory", run: |program, _, _| order::for_lowest_peak(program) },
-    Pass {
-        name: "fetch-broadcasts",
-        run: |program, target, _| operands::fetch_broadcast_constants(program, target),
-    },
-];
+/// Declares the passes, which `--print-after` and the file tests then know by their names.
+macro_rules! passes {
+    ($($name:literal => $run:expr,)*) => {
+        /// In the order in which they run.
+        pub static PASSES: &[Pass] = &[$(Pass { name: $name, run: $run }),*];
+        $(inventory::submit!(trace::Step($name));)*
+    };
+}
+
+inventory::submit!(trace::Step(LOWERING));
+
+passes! {
+    "split-buffers" => |program, _, _| split::split_buffers(program),
+    "drop-idle-channels" => |program, _, memo| channels::drop_idle(program, memo),
+    "fold-thin-inputs" => |program, target, _| thin::fold_all(program, target),
+    "quicken-pointwise" => |program, target, _| pointwise::quicken_all(program, target.generation()),
+    "order-for-memory" => |program, _, _| order::for_lowest_peak(program),
+    "fetch-broadcasts" => |program, target, _| operands::fetch_broadcast_constants(program, target),
+}
 
 /// Runs `passes` on a program that has just been lowered. Of `target`, only the NPU and its memories
 /// matter.
@@ -46,16 +52,17 @@ pub static PASSES: &[Pass] = &[
 /// A debug build verifies the program before and after each pass, and panics with the name of the
 /// one that broke it.
 pub fn run(passes: &[Pass], program: &mut Program, target: &Target, memo: Option<&Memo>) {
-    let verify = |program: &Program, name: &str| {
+    let finish = |program: &Program, name: &str| {
+        trace::after(name, || program.to_string());
         if cfg!(debug_assertions)
             && let Err(fault) = program.verify()
         {
             panic!("the pass `{name}` left an invalid program: {fault}");
         }
     };
-    verify(program, LOWERING);
+    finish(program, LOWERING);
     for pass in passes {
         (pass.run)(program, target, memo);
-        verify(program, pass.name);
+        finish(program, pass.name);
     }
 }

@@ -17,6 +17,7 @@ mod write;
 use super::error::{Error, Result};
 use super::flatbuffer::File;
 use crate::graph::Graph;
+use crate::passes::{self, integer};
 
 /// Whether `bytes` claim to be a TOSA graph.
 pub fn is_tosa(bytes: &[u8]) -> bool {
@@ -28,7 +29,7 @@ pub fn read(bytes: &[u8]) -> Result<Graph> {
         return Err(Error::new("this is not a TOSA graph: bytes 4 to 7 are not `TOSA`")
             .help("pass the binary that Arm's serializer or `tosa-translate --serialize` wrote"));
     }
-    import::graph(&read::block(&File::new(bytes))?)
+    Ok(passes::run(import::graph(&read::block(&File::new(bytes))?)?, integer::FIRST_RELEASE))
 }
 
 /// `graph` has passed its checks.

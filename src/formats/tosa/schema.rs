@@ -48,6 +48,7 @@ pub const INT48_BYTES: usize = 6;
 pub const PROPAGATE: i32 = 1;
 pub const IGNORE: i32 = 2;
 pub const NEAREST: i32 = 1;
+pub const BILINEAR: i32 = 2;
 pub const SINGLE_ROUND: i32 = 1;
 pub const INEXACT_ROUND: i32 = 2;
 pub const DOUBLE_ROUND: i32 = 3;
@@ -71,12 +72,6 @@ pub fn type_code(dtype: DType) -> Option<i32> {
     TYPES.iter().rposition(|&(_, own)| own == Some(dtype)).map(|index| index as i32 + 1)
 }
 
-/// The most values of `dtype` over which AVG_POOL2D's reciprocal, which errs by 2^-30 of the
-/// result, rounds as a division does.
-pub fn exact_average_taps(dtype: DType) -> usize {
-    (1 << if dtype == DType::I16 { 14 } else { 21 }) - 1
-}
-
 macro_rules! tables {
     ($($table:ident { $($field:ident = $slot:literal),* })*) => {$(
         pub mod $table {
@@ -93,4 +88,17 @@ tables! {
     tensor { NAME = 0, SHAPE = 1, TYPE = 2, DATA = 3, VARIABLE = 4, UNRANKED = 5, OFFSET = 7, SIZE = 8 }
     shape { NAME = 0, RANK = 1, DATA = 2 }
     operator { CODE = 0, ATTRIBUTE_CODE = 1, ATTRIBUTES = 2, INPUTS = 3, OUTPUTS = 4 }
+}
+
+// The attribute tables. Operators that share a name here have the same layout.
+tables! {
+    along_axis { AXIS = 0, NAN_MODE = 1 }
+    cast { INPUT_UNSIGNED = 0 }
+    clamp { MIN = 0, MAX = 1 }
+    convolution { PAD = 0, STRIDE = 1, DILATION = 2 }
+    pool { KERNEL = 0, STRIDE = 1, PAD = 2 }
+    rescale { SCALE32 = 0, ROUNDING = 1, PER_CHANNEL = 2, INPUT_UNSIGNED = 3, OUTPUT_UNSIGNED = 4 }
+    resize { MODE = 0 }
+    transpose { PERMUTATION = 0 }
+    transpose_conv { OUT_PAD = 0, STRIDE = 1 }
 }

@@ -2,34 +2,38 @@
 
 use super::Integer;
 use super::output::{
-    HIGH, INPUT_ZERO_POINT, LOW, MULTIPLIER, NUMBER, OUTPUT_ZERO_POINT, OutputStage, ROUNDING,
-    SHIFT, check_bounds, check_zero_point,
+    HIGH, INPUT_ZERO_POINT, LOW, MULTIPLIER, NARROW_OUT, NUMBER, OUTPUT_ZERO_POINT, OutputStage,
+    ROUNDING, SHIFT, check_zero_point, sum_type,
 };
 use crate::diagnostics::Place;
-use crate::ops::relation::{Checked, bad_attribute, dtype_among, feature_map, shape_mismatch};
+use crate::ops::relation::{Checked, dtype_among, feature_map, shape_mismatch};
 use crate::ops::window::{PADDING, STRIDE};
 use crate::ops::{
     Activation, Attribute, AttributeSpec, Attributes, Convolution, ConvolutionKind, Kind, Layer,
     Op, OperandSpec, Padding, Signature,
 };
-use crate::tensor::DType::{self, I8, I16, I32, I64};
+use crate::tensor::DType::I8;
 use crate::tensor::{Element, Operand, TensorType};
 
-const INPUT: OperandSpec =
+pub(super) const INPUT: OperandSpec =
     OperandSpec::one("input", "`i8` or `i16`, as `[batch, height, width, channels]`.");
-const BIAS: OperandSpec =
+pub(super) const BIAS: OperandSpec =
     OperandSpec::one("bias", "One for each output channel: `i32`, or `i64` for `i16` input.");
+pub(super) const FILTER: OperandSpec =
+    OperandSpec::one("filter", "`i8[output channels, height, width, input channels]`.");
+pub(super) const FILTER_ZERO_POINT: AttributeSpec =
+    AttributeSpec::defaulted("filter_zero_point", NUMBER, "0", "Subtracted from each weight.");
 const ATTRIBUTES: &[AttributeSpec] = &[
     STRIDE,
     AttributeSpec::defaulted("dilation", Kind::Pair, "1", "The distance between taps."),
     PADDING,
     INPUT_ZERO_POINT,
-    AttributeSpec::defaulted("filter_zero_point", NUMBER, "0", "Subtracted from each weight."),
+    FILTER_ZERO_POINT,
     OUTPUT_ZERO_POINT,
     ROUNDING,
     LOW,
     HIGH,
-    AttributeSpec::optional("out", Kind::Element, "`i8` or `i16`, if not the input's."),
+    NARROW_OUT,
 ];
 
 pub static CONV2D: Signature = Signature {
@@ -38,13 +42,7 @@ pub static CONV2D: Signature = Signature {
           The three are one operation of the NPU. Without a multiplier the result is the sums, in \
           the bias's type.",
     stem: "conv",
-    operands: &[
-        INPUT,
-        OperandSpec::one("filter", "`i8[output channels, height, width, input channels]`."),
-        BIAS,
-        MULTIPLIER,
-        SHIFT,
-    ],
+    operands: &[INPUT, FILTER, BIAS, MULTIPLIER, SHIFT],
     attributes: ATTRIBUTES,
     build: |attributes| IntegerConvolution::build(ConvolutionKind::Full, attributes),
 };
@@ -97,17 +95,9 @@ impl IntegerConvolution {
         Convolution { kind, stride, dilation, padding, activation: Activation::None, out: None }
     }
 
-    /// `layer` as one of [`Self::geometry`] with the same sums: its zero points are in its types.
-    pub fn with_typed_zero_points(&self, layer: &Layer) -> Layer {
-        let mut layer = layer.clone();
-        let place = |ty: &mut TensorType, zero_point| {
-            ty.element = Element::quantized(ty.dtype(), 1.0, zero_point);
-        };
-        layer.operands.truncate(Self::FACTORS);
-        place(&mut layer.operands[0].ty, self.input_zero_point);
-        place(&mut layer.operands[1].ty, self.filter_zero_point);
-        place(&mut layer.results[0], self.output.zero_point);
-        layer
+    /// Of the input, the filter and the result.
+    pub fn zero_points(&self) -> [i64; 3] {
+        [self.input_zero_point, self.filter_zero_point, self.output.zero_point]
     }
 
     pub(super) fn attributes(&self) -> Attributes {
@@ -121,7 +111,7 @@ impl IntegerConvolution {
     }
 
     pub(super) fn infer(&self, operands: &[Operand]) -> Checked<TensorType> {
-        let [input, filter, bias] = [0, 1, 2].map(|index| &operands[index].ty);
+        let [input, filter] = [0, 1].map(|index| &operands[index].ty);
         let [batch, _, _, depth] = feature_map(operands, 0)?;
         let channels = self.geometry().output_channels(operands, depth)?;
         if self.kind == ConvolutionKind::Full && filter.shape[3] != depth {
@@ -136,37 +126,44 @@ impl IntegerConvolution {
         }
         let window = self.geometry().window(&input.shape, &filter.shape);
         let [height, width] = window.fit(Place::Operand(1))?;
-        let sums = if input.dtype() == I16 { I64 } else { I32 };
-        dtype_among(Place::Operand(0), input.dtype(), &[I8, I16])?;
-        dtype_among(Place::Operand(1), filter.dtype(), &[I8])?;
-        dtype_among(Place::Operand(2), bias.dtype(), &[sums])?;
-        if bias.shape[..] != [channels] {
-            let message = format!("a bias of shape {} for {channels} output channels", bias.shape);
-            let help = "check that the bias and the weights belong to the same layer";
-            let label = format!("expected [{channels}]");
-            return Err(shape_mismatch(Place::Operand(2), message, label, help));
-        }
-        check_zero_point("input_zero_point", self.input_zero_point, input.dtype(), false)?;
-        check_zero_point("filter_zero_point", self.filter_zero_point, I8, false)?;
-        self.output.check_factors(operands, Self::FACTORS, channels, sums)?;
-        let element = match operands.len() > Self::FACTORS {
-            true => self.rescaled_element(input.dtype())?,
-            false if self.output == OutputStage::default() => Element::plain(sums),
-            false => {
-                let message = "the sums are not rescaled, so nothing can be asked of the result";
-                let help = "pass a multiplier and a shift after the bias";
-                return Err(bad_attribute("out", message.to_owned(), help));
-            }
-        };
+        let zero_points = [self.input_zero_point, self.filter_zero_point];
+        let element = weighted_element(operands, channels, zero_points, &self.output)?;
         Ok(TensorType::new(element, [batch, height, width, channels]))
     }
+}
 
-    fn rescaled_element(&self, input: DType) -> Checked<Element> {
-        let element = self.output.out.clone().unwrap_or(Element::plain(input));
-        let dtype = element.dtype;
-        dtype_among(Place::Attribute("out"), dtype, &[I8, I16])?;
-        check_zero_point("output_zero_point", self.output.zero_point, dtype, false)?;
-        check_bounds(self.output.bounds(dtype.range()), dtype.range())?;
-        Ok(element)
+/// Checks the types of an input, a filter, a bias and any factors, and gives the result's element.
+pub(super) fn weighted_element(
+    operands: &[Operand],
+    channels: usize,
+    [input_zero_point, filter_zero_point]: [i64; 2],
+    output: &OutputStage,
+) -> Checked<Element> {
+    let [input, filter, bias] = [0, 1, 2].map(|index| &operands[index].ty);
+    let sums = sum_type(operands)?;
+    dtype_among(Place::Operand(1), filter.dtype(), &[I8])?;
+    dtype_among(Place::Operand(2), bias.dtype(), &[sums])?;
+    if bias.shape[..] != [channels] {
+        let message = format!("a bias of shape {} for {channels} output channels", bias.shape);
+        let help = "check that the bias and the weights belong to the same layer";
+        let label = format!("expected [{channels}]");
+        return Err(shape_mismatch(Place::Operand(2), message, label, help));
     }
+    check_zero_point("input_zero_point", input_zero_point, input.dtype(), false)?;
+    check_zero_point("filter_zero_point", filter_zero_point, I8, false)?;
+    output.element(operands, IntegerConvolution::FACTORS, channels, sums)
+}
+
+/// `layer` without its factors, and with the zero points of its input, filter and result in their
+/// types, where the checks and the lowering of quantized layers look for them.
+pub fn with_typed_zero_points(layer: &Layer, [input, filter, result]: [i64; 3]) -> Layer {
+    let mut layer = layer.clone();
+    let place = |ty: &mut TensorType, zero_point| {
+        ty.element = Element::quantized(ty.dtype(), 1.0, zero_point);
+    };
+    layer.operands.truncate(IntegerConvolution::FACTORS);
+    place(&mut layer.operands[0].ty, input);
+    place(&mut layer.operands[1].ty, filter);
+    place(&mut layer.results[0], result);
+    layer
 }

@@ -2,9 +2,8 @@
 
 use super::Integer;
 use super::output::{NUMBER, check_bounds};
-use crate::diagnostics::{Place, Problem};
+use crate::diagnostics::Place;
 use crate::ops::arithmetic::broadcast_shape;
-use crate::ops::qnn::MULTIPLIER_RANGE;
 use crate::ops::relation::{Checked, bad_attribute, dtype_among, shape_mismatch};
 use crate::ops::{AttributeSpec, Kind, Op, OperandSpec, Signature};
 use crate::tensor::DType::{I8, I16, I32};
@@ -48,13 +47,17 @@ pub static TABLE: Signature = Signature {
     name: "table",
     doc: "Looks stored integers up in a table, as TOSA's TABLE.\n\n\
           `i8` values give `i8`. `i16` values fall between the entries, and give `i32` with seven \
-          fraction bits.",
+          fraction bits, or with `out: i16` those rounded away, halves up.",
     stem: "mapped",
     operands: &[
         OperandSpec::one("input", "`i8` or `i16`."),
         OperandSpec::one("table", "From the least input up: `i8[256]` or `i16[513]`."),
     ],
-    attributes: &[AttributeSpec::optional("out", Kind::Element, "Gives the result a scale.")],
+    attributes: &[AttributeSpec::optional(
+        "out",
+        Kind::Element,
+        "Gives the result a scale, or rounds it to `i16`.",
+    )],
     build: |attributes| Op::Integer(Integer::Table { out: attributes.out() }),
 };
 
@@ -88,17 +91,11 @@ pub(super) fn looked_up(operands: &[Operand], out: &Option<Element>) -> Checked<
             "give an entry for every `i8` value, or for every 128th `i16` value and one more",
         ));
     }
-    let known = table.contents.data().into_iter().flat_map(|data| input.dtype().integers(data));
-    let steps = known.collect::<Vec<_>>();
-    if let Some(at) = steps.windows(2).position(|pair| !I16.range().contains(&(pair[1] - pair[0])))
-    {
-        let message = format!("the table leaps from {} to {}", steps[at], steps[at + 1]);
-        return Err(Problem::new(&MULTIPLIER_RANGE, Place::Operand(1), message)
-            .label(format!("the step after entry {at} must fit `i16`"))
-            .help("halve the entries, and double the result's scale")
-            .into());
-    }
     let element = out.clone().unwrap_or(Element::plain(dtype));
-    dtype_among(Place::Attribute("out"), element.dtype, &[dtype])?;
+    dtype_among(
+        Place::Attribute("out"),
+        element.dtype,
+        if dtype == I8 { &[I8] } else { &[I32, I16] },
+    )?;
     Ok(TensorType::new(element, input.shape.clone()))
 }

@@ -17,6 +17,10 @@ pub(super) const MULTIPLIER: OperandSpec = OperandSpec::optional(
     "A constant of `i32` or `i16`, not negative: one value, or one for each channel. A 48-bit \
      value takes only `i16`.",
 );
+pub(super) const ONE_MULTIPLIER: OperandSpec = OperandSpec::optional(
+    "multiplier",
+    "One constant of `i32` or `i16`, not negative. A 48-bit value takes only `i16`.",
+);
 pub(super) const SHIFT: OperandSpec =
     OperandSpec::optional("shift", "A constant of `i8` from 2 to 62, one for each multiplier.");
 
@@ -34,6 +38,9 @@ pub(super) const LOW: AttributeSpec =
     AttributeSpec::optional("low", NUMBER, "The least stored result.");
 pub(super) const HIGH: AttributeSpec =
     AttributeSpec::optional("high", NUMBER, "The greatest stored result.");
+
+pub(super) const NARROW_OUT: AttributeSpec =
+    AttributeSpec::optional("out", Kind::Element, "`i8` or `i16`, if not the input's.");
 
 const SHIFTS: RangeInclusive<i64> = 2..=62;
 
@@ -70,6 +77,37 @@ impl OutputStage {
     /// The least and the greatest result, of those that its type can `store`.
     pub fn bounds(&self, store: RangeInclusive<i64>) -> [i64; 2] {
         [self.low.unwrap_or(*store.start()), self.high.unwrap_or(*store.end())]
+    }
+
+    /// The result's element for an operator that forms `channels` sums from its first operand, and
+    /// has its multiplier at `first`. Without a multiplier the result is the sums.
+    pub(super) fn element(
+        &self,
+        operands: &[Operand],
+        first: usize,
+        channels: usize,
+        sums: DType,
+    ) -> Checked<Element> {
+        self.check_factors(operands, first, channels, sums)?;
+        if operands.len() > first {
+            return self.narrow_element(operands[0].ty.dtype());
+        }
+        if *self != Self::default() {
+            let message = "the sums are not rescaled, so nothing can be asked of the result";
+            let help = "pass a multiplier and a shift after the other operands";
+            return Err(bad_attribute("out", message.to_owned(), help));
+        }
+        Ok(Element::plain(sums))
+    }
+
+    /// `out`, or else `input`, which must hold the zero point and the bounds.
+    pub(super) fn narrow_element(&self, input: DType) -> Checked<Element> {
+        let element = self.out.clone().unwrap_or(Element::plain(input));
+        let dtype = element.dtype;
+        dtype_among(Place::Attribute("out"), dtype, &[DType::I8, DType::I16])?;
+        check_zero_point("output_zero_point", self.zero_point, dtype, false)?;
+        check_bounds(self.bounds(dtype.range()), dtype.range())?;
+        Ok(element)
     }
 
     /// Checks the multiplier and shift at `first`, which scale `channels` values of type `scaled`.
@@ -134,6 +172,13 @@ pub fn factors(operands: &[Operand]) -> Vec<Factor> {
     };
     let pairs = multipliers.ty.dtype().integers(data).zip(shifts.iter());
     pairs.map(|(multiplier, &shift)| Factor { multiplier: multiplier as i32, shift }).collect()
+}
+
+/// The type in which TOSA sums products of the `i8` or `i16` in the first operand.
+pub(super) fn sum_type(operands: &[Operand]) -> Checked<DType> {
+    let input = operands[0].ty.dtype();
+    dtype_among(Place::Operand(0), input, &[DType::I8, DType::I16])?;
+    Ok(if input == DType::I16 { DType::I64 } else { DType::I32 })
 }
 
 /// The values that the bits of `dtype` stand for.

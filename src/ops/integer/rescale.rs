@@ -58,6 +58,13 @@ pub struct Rescale {
 }
 
 impl Rescale {
+    /// Without a multiplier: from the first zero point to the second, saturated to `dtype`.
+    pub fn recentring([input_zero_point, zero_point]: [i64; 2], dtype: DType) -> Self {
+        let output =
+            OutputStage { zero_point, out: Some(Element::plain(dtype)), ..Default::default() };
+        Self { input_zero_point, output, ..Default::default() }
+    }
+
     /// The least and the greatest value of a result of `dtype`.
     pub fn bounds(&self, dtype: DType) -> [i64; 2] {
         self.output.bounds(self.results(dtype))

@@ -14,7 +14,13 @@ const EXPECT: &str = "// expect:\n";
 
 #[test]
 fn each_file_gives_the_graphs_that_it_expects() {
-    let pattern = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/passes/**/*.avior");
+    check_all("avior", results);
+}
+
+/// Compares what each file with this `extension` expects with the `results` for its source.
+pub fn check_all(extension: &str, results: fn(&str, &Path) -> String) {
+    let pattern =
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/passes/**/*").with_extension(extension);
     let paths: Vec<_> = glob::glob(pattern.to_str().unwrap()).unwrap().flatten().collect();
     assert!(!paths.is_empty());
     for path in paths {
@@ -31,11 +37,18 @@ fn each_file_gives_the_graphs_that_it_expects() {
     }
 }
 
+pub fn pass_names(source: &str) -> impl Iterator<Item = &str> {
+    source
+        .lines()
+        .find_map(|line| line.strip_prefix(RUN))
+        .expect("a `run:` line")
+        .split_whitespace()
+}
+
 /// Each model of `source` after the passes that its `run:` line names.
 fn results(source: &str, path: &Path) -> String {
-    let names = source.lines().find_map(|line| line.strip_prefix(RUN)).expect("a `run:` line");
     let named = |name| inventory::iter::<&Pass>().find(|pass| pass.name == name).expect(name);
-    let passes: Vec<_> = names.split_whitespace().map(named).copied().collect();
+    let passes: Vec<_> = pass_names(source).map(named).copied().collect();
     let fixture = Fixture::new(source);
     let is_sound = !fixture.diagnostics().iter().any(|found| found.is_error());
     assert!(is_sound, "{}\n{}", path.display(), fixture.rendered());

@@ -1,2 +1,2 @@
 mod editor;
-mod files;
+pub mod files;

@@ -1,7 +1,10 @@
 //! Resizing: first along the width, with nothing rounded, then along the height.
 
+mod integer;
 mod phases;
 
+pub(super) use self::integer::lower_integer;
+pub use self::integer::sums_in_32_bits;
 use self::phases::Blend;
 use super::{Builder, Map, Pointwise};
 use crate::ethosu::limits::{BLEND_BITS_I16, BLEND_BITS_U8, EXTENT};
@@ -23,8 +26,8 @@ fn blends(op: &Resize, layer: &Layer) -> Option<[Blend; 2]> {
     let [rows, columns] = op.samplings(shape).map(|sampling| Blend::new(kind, dtype, sampling));
     let (rows, columns) = (rows?, columns?);
     let is_exact = match dtype {
-        DType::U8 => rows.bits + columns.bits <= BLEND_BITS_U8,
-        DType::I16 => rows.bits + columns.bits <= BLEND_BITS_I16,
+        DType::U8 => rows.bits() + columns.bits() <= BLEND_BITS_U8,
+        DType::I16 => rows.bits() + columns.bits() <= BLEND_BITS_I16,
         _ => true,
     };
     is_exact.then_some([rows, columns])
@@ -37,6 +40,11 @@ pub fn resizes_exactly(op: &Resize, layer: &Layer) -> bool {
 
 pub(super) fn lower(builder: &mut Builder, op: &Resize, layer: &Layer) {
     let [rows, columns] = blends(op, layer).expect("legality has checked the weights");
+    average(builder, rows, columns);
+}
+
+/// Resizes with weights whose units are powers of two, and divides by those.
+fn average(builder: &mut Builder, rows: Blend, columns: Blend) {
     let input = builder.input(0).raw();
     let factors = [&rows, &columns].map(Blend::repetitions);
     if factors == [Some(1); 2] {
@@ -50,10 +58,10 @@ pub(super) fn lower(builder: &mut Builder, op: &Resize, layer: &Layer) {
             double(builder, &input, &output);
         }
         [Some(down), Some(across)] => repeat(builder, &input, [down, across], &output),
-        [Some(1), _] => blend(builder, &columns, COLUMNS, &input, &output, columns.bits),
-        [_, Some(1)] => blend(builder, &rows, ROWS, &input, &output, rows.bits),
+        [Some(1), _] => blend(builder, &columns, COLUMNS, &input, &output, columns.bits()),
+        [_, Some(1)] => blend(builder, &rows, ROWS, &input, &output, rows.bits()),
         _ => {
-            let element = match (columns.bits, input.element.bytes()) {
+            let element = match (columns.bits(), input.element.bytes()) {
                 (0, _) => input.element,
                 (1..=7, 1) => Element::I16,
                 _ => Element::I32,
@@ -62,7 +70,7 @@ pub(super) fn lower(builder: &mut Builder, op: &Resize, layer: &Layer) {
             shape[ROWS] = input.extent(ROWS);
             let wide = builder.temporary(element, &shape);
             blend(builder, &columns, COLUMNS, &input, &wide, 0);
-            blend(builder, &rows, ROWS, &wide, &output, rows.bits + columns.bits);
+            blend(builder, &rows, ROWS, &wide, &output, rows.bits() + columns.bits());
         }
     }
 }
@@ -94,11 +102,11 @@ fn blend(builder: &mut Builder, blend: &Blend, axis: usize, input: &Map, output:
     for index in builder.repeat(phases.len()) {
         let phase = &phases[index];
         let [low, high] = phase.sources(input, axis);
-        let [a, b] = [(1 << blend.bits) - phase.weight(), phase.weight()].map(|w| w as u16);
-        let pass = if b == 0 && shift == blend.bits && input.element == output.element {
+        let [a, b] = [(1 << blend.bits()) - phase.weight(), phase.weight()].map(|w| w as u16);
+        let pass = if b == 0 && shift == blend.bits() && input.element == output.element {
             Pointwise::copy(&low)
-        } else if input.element == Element::I32 && b == 0 && shift >= blend.bits {
-            Pointwise::rescale_wide(&low, division(shift - blend.bits))
+        } else if input.element == Element::I32 && b == 0 && shift >= blend.bits() {
+            Pointwise::rescale_wide(&low, division(shift - blend.bits()))
         } else if input.element == Element::I32 {
             let [low, high] = [(low, a), (high, b)].map(|(map, weight)| match weight {
                 1 => map,

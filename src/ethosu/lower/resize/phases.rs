@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use avior_rt::kernels::resize::{ONE, Sampling, Taps};
+use avior_rt::kernels::tosa::Positions;
 
 use crate::ethosu::lower::Map;
 use crate::ops::ResizeKind;
@@ -10,10 +11,12 @@ use crate::tensor::DType;
 
 /// How one axis is resized.
 pub struct Blend {
-    /// For each output position. A weight counts in units of `2^-bits`; 0 is a plain copy.
+    /// For each output position. A weight counts in units of `1 / unit`; 0 is a plain copy.
     taps: Vec<Taps<i64>>,
-    pub bits: u8,
-    sampling: Sampling,
+    pub unit: i64,
+    input: usize,
+    /// The weights repeat after this many output positions.
+    period: usize,
 }
 
 /// Evenly spaced output positions that blend evenly spaced input positions with one weight.
@@ -44,24 +47,50 @@ impl Blend {
         for each in &mut taps {
             each.weight = if each.low == each.high { 0 } else { each.weight >> unused };
         }
-        Some(Self { taps, bits: (ONE.ilog2() - unused) as u8, sampling })
+        let [input, output] = sampling.spans();
+        let period = output / greatest_common_divisor(input, output);
+        Some(Self { taps, unit: ONE >> unused, input: sampling.input, period })
+    }
+
+    /// TOSA's resize from `input` to `output` positions. Its weights are divided by `2^spare`.
+    pub fn at(
+        positions: Positions,
+        is_bilinear: bool,
+        [input, output]: [usize; 2],
+        spare: u32,
+    ) -> Self {
+        let taps_at = |at| match positions.neighbours(at, input) {
+            _ if !is_bilinear => copy_of(positions.nearest(at, input)),
+            ([low, high], weight) if low == high || weight == 0 => copy_of(low),
+            ([low, high], weight) => Taps { low, high, weight: weight >> spare },
+        };
+        let (unit, step) = (positions.unit as usize, positions.step as usize);
+        Self {
+            taps: (0..output).map(taps_at).collect(),
+            unit: if is_bilinear { positions.unit >> spare } else { 1 },
+            input,
+            period: unit / greatest_common_divisor(unit, step),
+        }
+    }
+
+    /// The binary places of the weights, if the unit is a power of two.
+    pub fn bits(&self) -> u8 {
+        self.unit.ilog2() as u8
     }
 
     /// How many times in a row each input position is copied, if that is all that happens.
     pub fn repetitions(&self) -> Option<usize> {
-        let Sampling { input, output, .. } = self.sampling;
+        let (input, output) = (self.input, self.taps.len());
         let factor = output.is_multiple_of(input).then_some(output / input)?;
         let mut taps = self.taps.iter().enumerate();
         taps.all(|(at, &taps)| taps == copy_of(at / factor)).then_some(factor)
     }
 
     pub fn phases(&self) -> Vec<Phase> {
-        let [input, output] = self.sampling.spans();
-        let period = output / greatest_common_divisor(input, output);
         let mut phases: Vec<Phase> = Vec::new();
         let mut latest = BTreeMap::new();
         for (at, &taps) in self.taps.iter().enumerate() {
-            let key = (at % period, taps.weight);
+            let key = (at % self.period, taps.weight);
             if !latest.get(&key).is_some_and(|&index: &usize| phases[index].extend(at, taps.low)) {
                 latest.insert(key, phases.len());
                 phases.push(Phase { first: taps, start: at, count: 1, steps: [1, 1] });

@@ -4,6 +4,7 @@
 
 mod arithmetic;
 mod compose;
+mod integer;
 mod matmul;
 mod movement;
 mod reduce;
@@ -13,12 +14,12 @@ mod weighted;
 
 use std::collections::HashSet;
 
-use self::compose::Export;
+use self::compose::{Export, NAN_MODE};
 use self::rescale::Rescaling;
 use super::write::{Block, Id};
 use crate::formats::error::{Error, Result};
 use crate::graph::{Graph, Tensor};
-use crate::ops::{Integer, Layer, Op};
+use crate::ops::{Layer, Op};
 use crate::tensor::{Blob, Contents, DType, Element};
 
 /// What is taken off a `u8` value.
@@ -33,11 +34,7 @@ fn export(out: &mut Export, layer: &Layer, inputs: &[Id]) -> Result<Vec<Id>> {
         Op::Concat(op) => movement::concat(out, op, layer, inputs),
         Op::Convolution(op) => weighted::convolution(out, op, layer, inputs),
         Op::Dense(op) => weighted::dense(out, op, layer, inputs),
-        &Op::Integer(Integer::Clamp { low, high }) => Ok(out.clamp(inputs[0], [low, high])),
-        Op::Integer(Integer::Convolution(op)) => weighted::integer(out, op, layer, inputs),
-        &Op::Integer(Integer::Multiply { shift }) => Ok(out.multiply(inputs[0], inputs[1], shift)),
-        Op::Integer(Integer::Rescale(op)) => rescale::export(out, op, layer, inputs[0]),
-        Op::Integer(Integer::Table { .. }) => Ok(out.table(inputs[0], inputs[1])),
+        Op::Integer(op) => integer::export(out, op, layer, inputs),
         Op::Lookup(_) if [layer.input(), layer.output()].map(|ty| ty.dtype()) == [DType::I8; 2] => {
             Ok(out.table(inputs[0], inputs[1]))
         }

@@ -1,10 +1,11 @@
 //! Operators that move stored values.
 
 use avior_rt::kernels::resize::Sampling;
+use avior_rt::kernels::tosa::Positions;
 
 use super::{Export, in_block, lacking, require_integers, zero_point};
 use crate::formats::error::Result;
-use crate::formats::tosa::sampling::Positions;
+use crate::formats::tosa::sampling::agree;
 use crate::formats::tosa::schema::NEAREST;
 use crate::formats::tosa::write::{Field, Id};
 use crate::ops::{Border, Concat, Layer, Pad, Rearrange, Resize, ResizeKind, Selection};
@@ -118,5 +119,5 @@ fn positions(sampling: Sampling) -> Option<(Positions, i64)> {
     let border = step * (sampling.output as i64 - 1) + offset - unit * (sampling.input as i64 - 1);
     let is_allowed =
         unit <= 1 << 11 && (1..16 * unit).contains(&step) && (-16 * unit..unit).contains(&border);
-    (is_allowed && positions.agree_with(sampling)).then_some((positions, border))
+    (is_allowed && agree(positions, sampling)).then_some((positions, border))
 }

@@ -5,8 +5,9 @@ use super::weighted::fitted;
 use super::{Export, Rescaling, in_block, lacking, require_integers, signed};
 use crate::fixed_point::{Multiplier, scaling};
 use crate::formats::error::Result;
-use crate::formats::tosa::schema::{IGNORE, exact_average_taps, type_code};
+use crate::formats::tosa::schema::{IGNORE, type_code};
 use crate::formats::tosa::write::{Field, Id};
+use crate::ops::integer::IntegerAverage;
 use crate::ops::{ArgExtreme, Extreme, Fold, Layer, NanMode, Pool, PoolKind, Reduction};
 use crate::tensor::DType;
 
@@ -64,7 +65,7 @@ pub fn pool(out: &mut Export, op: &Pool, layer: &Layer, input: Id) -> Result<Id>
     let with = |last| [Field::Sizes(op.size.into()), Field::Sizes(op.stride.into()), padding, last];
     let value = match op.kind {
         PoolKind::Max => out.shaped("MAX_POOL2D", &with(NAN_MODE), &[input], &result.shape),
-        PoolKind::Average if op.size[0] * op.size[1] > exact_average_taps(dtype) => {
+        PoolKind::Average if op.size[0] * op.size[1] > IntegerAverage::most_taps(dtype) => {
             return Err(lacking(layer));
         }
         PoolKind::Average => {

@@ -5,7 +5,6 @@ use crate::fixed_point::scaling;
 use crate::formats::error::{Error, Result};
 use crate::formats::tosa::schema::type_code;
 use crate::formats::tosa::write::{Field, Id};
-use crate::ops::integer::IntegerConvolution;
 use crate::ops::{
     Activation, Convolution, ConvolutionKind, Dense, Layer, Padding, TransposeConv, Window,
 };
@@ -26,7 +25,7 @@ pub fn fitted(out: &mut Export, mut input: Id, window: &Window) -> Result<(Id, F
 }
 
 /// The unscaled sums. A grouped convolution is one for each group.
-fn sums(
+pub fn sums(
     out: &mut Export,
     op: &Convolution,
     operands: [Id; 3],
@@ -79,22 +78,6 @@ impl Export {
         let part = Blob::new(data.bytes().slice(start * row..(start + count) * row));
         self.stored(self.dtype(input), &shape, part)
     }
-}
-
-pub fn integer(
-    out: &mut Export,
-    op: &IntegerConvolution,
-    layer: &Layer,
-    inputs: &[Id],
-) -> Result<Id> {
-    let zero_points = [op.input_zero_point, op.filter_zero_point];
-    let sums = sums(out, &op.geometry(), [inputs[0], inputs[1], inputs[2]], zero_points)?;
-    let (factors, dtype) = (&layer.operands[IntegerConvolution::FACTORS..], layer.output().dtype());
-    if factors.is_empty() {
-        return Ok(sums);
-    }
-    let result = out.rescale(sums, &Rescaling::explicit(&op.output, factors, dtype))?;
-    Ok(out.clamp(result, op.output.bounds(dtype.range())))
 }
 
 pub fn convolution(out: &mut Export, op: &Convolution, layer: &Layer, inputs: &[Id]) -> Result<Id> {

@@ -2,51 +2,42 @@
 
 use super::Source;
 use crate::formats::error::{Error, Result};
-use crate::formats::tosa::schema::{DOUBLE_ROUND, INEXACT_ROUND, SINGLE_ROUND};
+use crate::formats::tosa::schema::{
+    DOUBLE_ROUND, INEXACT_ROUND, SINGLE_ROUND, cast, clamp, rescale,
+};
 use crate::graph::TensorId;
 use crate::ops::integer::{OutputStage, Rescale};
 use crate::ops::{Activation, Arithmetic, ArithmeticKind, Binary, BinaryKind, Integer, Op};
 use crate::tensor::DType::{self, I8, I16, I32};
-use crate::tensor::Element;
 
 pub fn rescale(source: &mut Source) -> Result<TensorId> {
+    const MULTIPLIER: usize = 1;
+    const SHIFT: usize = 2;
+    const INPUT_ZERO_POINT: usize = 3;
+    const OUTPUT_ZERO_POINT: usize = 4;
     let input = source.input(0)?;
-    let (op, [multiplier, shift]) = read_rescale(source, source.ty(input).shape.depth())?;
-    source.apply(Op::Integer(Integer::Rescale(op)), &[input, multiplier, shift])
-}
-
-/// Whether the RESCALE at hand reads and writes unsigned values.
-pub fn signs(source: &Source) -> Result<[bool; 2]> {
-    Ok([source.flag(3)?, source.flag(4)?])
-}
-
-/// The RESCALE at hand with any CLAMP that follows it, and its multiplier and shift.
-pub fn read_rescale(source: &mut Source, channels: usize) -> Result<(Rescale, [TensorId; 2])> {
-    let multiplier = source.input_of(1, &[if source.flag(0)? { I32 } else { I16 }])?;
-    let factors = [multiplier, source.input(2)?];
-    let (found, expected) =
-        (source.ty(multiplier).shape.elements(), if source.flag(2)? { channels } else { 1 });
+    let multiplier_type = if source.flag(rescale::SCALE32)? { I32 } else { I16 };
+    let inputs = [input, source.input_of(MULTIPLIER, &[multiplier_type])?, source.input(SHIFT)?];
+    let found = source.ty(inputs[MULTIPLIER]).shape.elements();
+    let expected =
+        if source.flag(rescale::PER_CHANNEL)? { source.ty(input).shape.depth() } else { 1 };
     if found != expected {
         return Err(Error::new(format!("its count of multipliers is {found}, not {expected}")));
     }
-    let rounds_twice = match source.int(1)? {
+    let rounds_twice = match source.int(rescale::ROUNDING)? {
         // The specification lets an inexact rounding be a single one.
         SINGLE_ROUND | INEXACT_ROUND => false,
         DOUBLE_ROUND => true,
         other => return Err(Error::new(format!("there is no rounding mode {other}"))),
     };
-    let [input_unsigned, output_unsigned] = signs(source)?;
-    let input_zero_point = zero_point(source, 3, input_unsigned)?;
-    let zero_point = zero_point(source, 4, output_unsigned)?;
-    let out = source.result()?.element;
-    let (least, greatest) = out.dtype.range().into_inner();
-    let mut output = OutputStage { zero_point, rounds_twice, out: Some(out), ..Default::default() };
-    if !output_unsigned && source.absorb("CLAMP", |_| Ok(true))? {
-        let [low, high] = bounds(source)?;
-        (output.low, output.high) =
-            ((low != least).then_some(low), (high != greatest).then_some(high));
-    }
-    Ok((Rescale { input_zero_point, input_unsigned, output_unsigned, output }, factors))
+    let input_unsigned = source.flag(rescale::INPUT_UNSIGNED)?;
+    let output_unsigned = source.flag(rescale::OUTPUT_UNSIGNED)?;
+    let input_zero_point = zero_point(source, INPUT_ZERO_POINT, input_unsigned)?;
+    let zero_point = zero_point(source, OUTPUT_ZERO_POINT, output_unsigned)?;
+    let out = Some(source.result()?.element);
+    let output = OutputStage { zero_point, rounds_twice, out, ..Default::default() };
+    let op = Rescale { input_zero_point, input_unsigned, output_unsigned, output };
+    source.apply(Op::Integer(Integer::Rescale(op)), &inputs)
 }
 
 fn zero_point(source: &mut Source, index: usize, is_unsigned: bool) -> Result<i64> {
@@ -58,7 +49,7 @@ fn zero_point(source: &mut Source, index: usize, is_unsigned: bool) -> Result<i6
 /// Those of the CLAMP at hand.
 fn bounds(source: &Source) -> Result<[i64; 2]> {
     let (dtype, attributes) = (source.result()?.dtype(), source.attributes()?);
-    let [low, high] = [0, 1].map(|slot| {
+    let [low, high] = [clamp::MIN, clamp::MAX].map(|slot| {
         let bound = dtype.integers(attributes.bytes(slot, 1)?).next();
         bound.ok_or_else(|| Error::damaged("a bound is missing"))
     });
@@ -76,21 +67,19 @@ pub fn table(source: &mut Source) -> Result<TensorId> {
 }
 
 /// `input` less the first zero point and plus the second, saturated to `dtype`.
-pub fn recentred(
+fn recentred(
     source: &mut Source,
     input: TensorId,
-    [input_zero_point, zero_point]: [i64; 2],
+    zero_points: [i64; 2],
     dtype: DType,
 ) -> Result<TensorId> {
-    let output = OutputStage { zero_point, out: Some(Element::plain(dtype)), ..Default::default() };
-    let op = Rescale { input_zero_point, output, ..Default::default() };
-    source.apply(Op::Integer(Integer::Rescale(op)), &[input])
+    source.apply(Op::Integer(Integer::Rescale(Rescale::recentring(zero_points, dtype))), &[input])
 }
 
 pub fn cast(source: &mut Source) -> Result<TensorId> {
     let input = source.input(0)?;
     let (from, to) = (source.ty(input).dtype(), source.result()?.dtype());
-    if !matches!((from, to), (I8, I16 | I32) | (I16, I32)) || source.flag(0)? {
+    if !matches!((from, to), (I8, I16 | I32) | (I16, I32)) || source.flag(cast::INPUT_UNSIGNED)? {
         return Err(Error::new(format!("Avior has no cast from `{from}` to `{to}`"))
             .help("it only widens signed integers; narrow them with RESCALE"));
     }
@@ -106,7 +95,7 @@ fn pair(source: &mut Source, types: &[DType]) -> Result<[TensorId; 2]> {
     }
 }
 
-pub fn plain(kind: ArithmeticKind) -> Op {
+fn plain(kind: ArithmeticKind) -> Op {
     Op::Arithmetic(Arithmetic { kind, activation: Activation::None, out: None })
 }
 
@@ -116,7 +105,8 @@ pub fn arithmetic(source: &mut Source, kind: ArithmeticKind) -> Result<TensorId>
 }
 
 pub fn multiply(source: &mut Source) -> Result<TensorId> {
-    let (inputs, shift) = (pair(source, &[I8, I16, I32])?, source.number(2)?);
+    const SHIFT: usize = 2;
+    let (inputs, shift) = (pair(source, &[I8, I16, I32])?, source.number(SHIFT)?);
     source.apply(Op::Integer(Integer::Multiply { shift }), &inputs)
 }
 
@@ -137,8 +127,11 @@ pub fn abs(source: &mut Source) -> Result<TensorId> {
 }
 
 pub fn negate(source: &mut Source) -> Result<TensorId> {
+    const INPUT_ZERO_POINT: usize = 1;
+    const OUTPUT_ZERO_POINT: usize = 2;
     let input = source.input_of(0, &[I8, I16, I32])?;
-    let (from, to, dtype) = (source.number(1)?, source.number(2)?, source.ty(input).dtype());
+    let (from, to) = (source.number(INPUT_ZERO_POINT)?, source.number(OUTPUT_ZERO_POINT)?);
+    let dtype = source.ty(input).dtype();
     if (from, to, dtype) == (0, 0, I32) {
         return negated(source, input);
     }

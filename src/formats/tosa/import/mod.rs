@@ -1,5 +1,5 @@
-//! Maps TOSA's operators to the graph's. Types carry no scales here: the arithmetic is all in the
-//! operators, as it is in the file.
+//! Translates each of TOSA's operators by itself; passes fuse them afterwards. Types carry no scales
+//! here: the arithmetic is all in the operators, as it is in the file.
 
 mod elementwise;
 mod movement;
@@ -10,7 +10,6 @@ mod weighted;
 
 use std::collections::HashSet;
 
-use self::order::Readers;
 use self::source::Source;
 use super::read::Block;
 use crate::formats::error::{Error, Result};
@@ -68,15 +67,14 @@ pub fn graph(block: &Block) -> Result<Graph> {
     if block.outputs.is_empty() {
         return Err(Error::no_outputs());
     }
-    let readers = Readers::of(block);
-    let mut source = Source::new(block, &readers, first);
+    let mut source = Source::new(block, first);
     for name in &block.inputs {
         let id =
             source.graph.add_tensor(Tensor::new(name, source.declared(name)?, Contents::Runtime));
         source.graph.inputs.push(id);
         source.define(name, id)?;
     }
-    for index in order::runnable(block, &readers)? {
+    for index in order::runnable(block)? {
         let operator = &block.operators[index];
         let Some(mapping) = mapping(operator.name()) else { continue };
         let imported = match &operator.outputs[..] {

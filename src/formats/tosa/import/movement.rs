@@ -2,10 +2,11 @@
 
 use super::Source;
 use crate::formats::error::{Error, Result};
-use crate::formats::tosa::sampling::Positions;
-use crate::formats::tosa::schema::NEAREST;
+use crate::formats::tosa::sampling::agree;
+use crate::formats::tosa::schema::{BILINEAR, NEAREST, along_axis, resize, transpose};
 use crate::graph::TensorId;
-use crate::ops::{Border, Concat, Op, Pad, Rearrange, Resize, ResizeKind, Slice};
+use crate::ops::integer::IntegerResize;
+use crate::ops::{Border, Concat, Integer, Op, Pad, Rearrange, Resize, ResizeKind, Slice};
 use crate::tensor::DType;
 
 /// TOSA counts neither axes nor positions from the end, as the language can.
@@ -15,7 +16,7 @@ pub fn natural(values: &[i64]) -> Result<Vec<usize>> {
 }
 
 pub fn axis(source: &Source) -> Result<i64> {
-    let axis = source.int(0)?.into();
+    let axis = source.int(along_axis::AXIS)?.into();
     natural(&[axis]).map(|_| axis)
 }
 
@@ -31,10 +32,12 @@ pub fn concat(source: &mut Source) -> Result<TensorId> {
 }
 
 pub fn pad(source: &mut Source) -> Result<TensorId> {
-    let (input, amounts) = (source.input(0)?, natural(source.shape(1)?)?);
+    const AMOUNTS: usize = 1;
+    const VALUE: usize = 2;
+    let (input, amounts) = (source.input(0)?, natural(source.shape(AMOUNTS)?)?);
     let [before, after] =
         [0, 1].map(|side| amounts.iter().copied().skip(side).step_by(2).collect());
-    let border = match source.number(2)? {
+    let border = match source.number(VALUE)? {
         0 => Border::Zero,
         value => Border::Stored(value),
     };
@@ -51,52 +54,57 @@ pub fn reverse(source: &mut Source) -> Result<TensorId> {
 }
 
 pub fn slice(source: &mut Source) -> Result<TensorId> {
-    let (begin, size) = (source.shape(1)?.to_vec(), source.shape(2)?.to_vec());
+    const START: usize = 1;
+    const SIZE: usize = 2;
+    let (begin, size) = (source.shape(START)?.to_vec(), source.shape(SIZE)?.to_vec());
     natural(&begin).and(natural(&size))?;
     rearrange(source, Rearrange::Slice(Slice { begin, size, step: None, shape: None }))
 }
 
 pub fn tile(source: &mut Source) -> Result<TensorId> {
-    rearrange(source, Rearrange::Tile { repeats: natural(source.shape(1)?)? })
+    const MULTIPLES: usize = 1;
+    rearrange(source, Rearrange::Tile { repeats: natural(source.shape(MULTIPLES)?)? })
 }
 
 pub fn transpose(source: &mut Source) -> Result<TensorId> {
-    let order = source.ints(0)?;
+    let order = source.ints(transpose::PERMUTATION)?;
     natural(&order)?;
     rearrange(source, Rearrange::Transpose { order })
 }
 
-/// Whichever of our samplings picks the same pixels.
+/// `resize_nearest` if one of its forms picks the same pixels, and else `integer_resize`.
 pub fn resize(source: &mut Source) -> Result<TensorId> {
+    const SCALE: usize = 1;
+    const OFFSET: usize = 2;
     let input = source.input_of(0, &[DType::I8, DType::I16])?;
     let (shape, result) = (source.ty(input).shape.clone(), source.result()?.shape);
-    let (
-        &[y_unit, y_step, x_unit, x_step],
-        &[y_offset, x_offset],
-        [_, _, _, _],
-        &[_, height, width, _],
-    ) = (source.shape(1)?, source.shape(2)?, &shape[..], &result[..])
+    let (scale, offset) = (source.shape(SCALE)?, source.shape(OFFSET)?.to_vec());
+    let (&[y_unit, y_step, x_unit, x_step], [_, _], [_, _, _, _], &[_, height, width, _]) =
+        (scale, &offset[..], &shape[..], &result[..])
     else {
         return Err(Error::new("it needs a tensor of rank 4, four scales and two offsets"));
     };
-    if source.int(0)? != NEAREST {
-        return Err(
-            Error::new("Avior lacks TOSA's BILINEAR mode").help("resize to the nearest pixel")
-        );
+    if scale.iter().any(|&number| number < 1) {
+        return Err(Error::new(format!("its scales {scale:?} must be positive")));
     }
-    let rows = Positions { unit: y_unit, step: y_step, offset: y_offset };
-    let columns = Positions { unit: x_unit, step: x_step, offset: x_offset };
-    let variants =
+    let is_bilinear = match source.int(resize::MODE)? {
+        NEAREST => false,
+        BILINEAR => true,
+        other => return Err(Error::new(format!("there is no resizing mode {other}"))),
+    };
+    let (unit, step) = ([y_unit as usize, x_unit as usize], [y_step as usize, x_step as usize]);
+    let size = [height, width];
+    let op = IntegerResize { size, unit, step, offset, is_bilinear, output: Default::default() };
+    let forms =
         [(false, false), (false, true), (true, false)].map(|(align_corners, half_pixel)| Resize {
             kind: ResizeKind::Nearest,
-            size: [height, width],
+            size,
             align_corners,
             half_pixel,
         });
-    let same = variants.into_iter().find(|variant| {
-        let [y, x] = variant.samplings(&shape);
-        rows.agree_with(y) && columns.agree_with(x)
-    });
-    let op = same.ok_or_else(|| Error::new("no form of `resize_nearest` picks the same pixels"))?;
-    source.apply(Op::Resize(op), &[input])
+    let is_same = |form: &Resize| {
+        op.positions().into_iter().zip(form.samplings(&shape)).all(|(own, other)| agree(own, other))
+    };
+    let same = forms.into_iter().filter(|_| !is_bilinear).find(is_same);
+    source.apply(same.map_or(Op::Integer(Integer::Resize(op)), Op::Resize), &[input])
 }

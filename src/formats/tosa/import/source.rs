@@ -1,41 +1,34 @@
 //! An operator being imported, and the graph so far.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use super::Mapping;
-use super::order::Readers;
-use crate::engine::reference::Kernel;
 use crate::formats::error::{Error, Result};
 use crate::formats::flatbuffer::{Slot, Table};
 use crate::formats::tosa::read::{Block, Declared, Operator, require_addressable};
-use crate::graph::{Graph, Node, Tensor, TensorId};
-use crate::ops::{Layer, Op, Rearrange, Reshape, relation};
-use crate::tensor::{Blob, Contents, DType, Element, TensorType};
+use crate::graph::{Builder, Graph, Tensor, TensorId};
+use crate::ops::{Op, Reshape, relation};
+use crate::tensor::{DType, Element, TensorType};
 
 /// The most values of a constant that is made here and so is not bounded by the file's size.
-pub const MOST_FILLED: usize = 1 << 20;
+const MOST_FILLED: usize = 1 << 20;
 
 pub struct Source<'a> {
     block: &'a Block<'a>,
-    readers: &'a Readers<'a>,
-    /// The last one that has gone into the node at hand.
+    /// The one being translated.
     pub operator: &'a Operator<'a>,
     pub graph: Graph,
     values: HashMap<&'a str, TensorId>,
-    absorbed: HashSet<usize>,
 }
 
 /// For the code that walks the block.
 impl<'a> Source<'a> {
-    pub fn new(block: &'a Block<'a>, readers: &'a Readers<'a>, operator: &'a Operator<'a>) -> Self {
-        let (graph, values, absorbed) = Default::default();
-        Self { block, readers, operator, graph, values, absorbed }
+    pub fn new(block: &'a Block<'a>, operator: &'a Operator<'a>) -> Self {
+        let (graph, values) = Default::default();
+        Self { block, operator, graph, values }
     }
 
     pub fn import(&mut self, index: usize, mapping: Mapping) -> Result<()> {
-        if self.absorbed.contains(&index) {
-            return Ok(());
-        }
         self.operator = &self.block.operators[index];
         let first_new = self.graph.tensors.len();
         let result = mapping(self)?;
@@ -47,9 +40,7 @@ impl<'a> Source<'a> {
             )));
         }
         if result.0 >= first_new {
-            self.graph[result].name = name.clone();
-            let maker = self.graph.nodes.last_mut().filter(|node| node.outputs == [result]);
-            maker.into_iter().for_each(|node| node.name = name.clone());
+            self.graph.named(result, name);
         }
         self.define(name, result)
     }
@@ -167,87 +158,39 @@ impl<'a> Source<'a> {
             || format!("its {name} must be {N} numbers of at least {least}, not {values:?}");
         Ok(sizes.ok_or_else(|| Error::new(message()))?.map(|size| size as usize))
     }
-
-    /// Moves on to the only reader of the result if that is a `name` whose other operands are
-    /// constants, and `suits`. The caller then computes both.
-    pub fn absorb(&mut self, name: &str, suits: impl Fn(&Self) -> Result<bool>) -> Result<bool> {
-        let (own, result) = (self.operator, &self.operator.outputs[0]);
-        let Some(index) = self.readers.sole(result) else { return Ok(false) };
-        let next = &self.block.operators[index];
-        let is_constant = |name: &String| self.declaration(name).is_ok_and(Declared::is_constant);
-        let is_simple = next.outputs.len() == 1 && next.inputs[1..].iter().all(is_constant);
-        if next.name() != name || next.inputs[0] != *result || !is_simple {
-            return Ok(false);
-        }
-        self.operator = next;
-        let fits = suits(self)?;
-        match fits {
-            true => _ = self.absorbed.insert(index),
-            false => self.operator = own,
-        }
-        Ok(fits)
-    }
 }
 
 /// Adding to the graph.
 impl Source<'_> {
-    fn add(&mut self, ty: TensorType, contents: Contents) -> TensorId {
-        let name = format!("{}_{}", self.operator.outputs[0], self.graph.tensors.len());
-        self.graph.add_tensor(Tensor::new(name, ty, contents))
+    /// Gives a new tensor a provisional name after the operator's result.
+    fn named(&mut self, id: TensorId) -> TensorId {
+        self.graph.named(id, &format!("{}_{}", self.operator.outputs[0], id.0))
     }
 
     /// A constant that is `value` throughout.
     pub fn filled(&mut self, dtype: DType, shape: &[usize], value: i64) -> Result<TensorId> {
         let ty = TensorType::new(Element::plain(dtype), shape);
-        if ty.shape.elements() > MOST_FILLED {
+        let count = ty.shape.elements();
+        if count > MOST_FILLED {
             return Err(Error::new(format!("it needs a constant `{ty}`, which is too large")));
         }
-        let mut one = Vec::new();
-        dtype.push_integer(value, &mut one);
-        let data = Blob::new(one.repeat(ty.shape.elements()));
-        Ok(self.add(ty, Contents::Constant(data)))
+        let id = self.graph.integers(ty, std::iter::repeat_n(value, count));
+        Ok(self.named(id))
     }
 
     pub fn apply(&mut self, op: Op, inputs: &[TensorId]) -> Result<TensorId> {
         if !relation::arity_fits(&op, inputs.len()) {
             return Err(Error::damaged("operands are missing"));
         }
-        let operands: Vec<_> = inputs.iter().map(|&id| self.graph[id].operand()).collect();
-        let results = op.infer(&operands).map_err(|problem| Error::new(problem.message))?;
-        require_addressable(&results[0].shape)?;
-        let layer = Layer { op, operands, results };
-        if let Some(data) = rearranged_constant(&layer) {
-            return Ok(self.add(layer.output().clone(), Contents::Constant(data)));
-        }
-        let output = self.add(layer.output().clone(), Contents::Runtime);
-        let name = self.graph[output].name.clone();
-        self.graph.nodes.push(Node {
-            name,
-            op: layer.op,
-            inputs: inputs.to_vec(),
-            outputs: vec![output],
-        });
-        Ok(output)
+        let result = self.graph.apply(op, inputs).map_err(|problem| Error::new(problem.message))?;
+        require_addressable(&self.ty(result).shape)?;
+        Ok(self.named(result))
     }
 
     pub fn reshaped(&mut self, input: TensorId, shape: &[usize]) -> Result<TensorId> {
         if self.ty(input).shape[..] == *shape {
             return Ok(input);
         }
-        let shape = shape.iter().map(|&extent| extent as i64).collect();
-        self.apply(Op::Reshape(Reshape { shape }), &[input])
-    }
-}
-
-/// Exporters leave weights to be transposed and reshaped, and the NPU needs them constant.
-fn rearranged_constant(layer: &Layer) -> Option<Blob> {
-    use Rearrange::{Reverse, Slice, Transpose};
-    let data = layer.operands[0].contents.data()?;
-    match layer.op {
-        Op::Reshape(_) => Some(data.clone()),
-        Op::Rearrange(Reverse { .. } | Slice(_) | Transpose { .. }) => {
-            Kernel::prepare(layer.clone()).ok()?.execute(&[data]).ok()?.pop().map(Blob::new)
-        }
-        _ => None,
+        self.apply(Op::Reshape(Reshape::to(shape)), &[input])
     }
 }

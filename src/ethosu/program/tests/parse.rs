@@ -1,4 +1,4 @@
-//! Reads the [text form](super::text) of a program, for tests. It panics on a mistake.
+//! Reads the text form of a program, for tests. It panics on a mistake.
 //!
 //! Weights, tables and constants get seeded random values. The extra option `live=N` makes all of
 //! a convolution's filters zero but the first `N`.
@@ -6,9 +6,9 @@
 use std::collections::HashMap;
 use std::str::FromStr;
 
-use super::text::mnemonic;
-use super::*;
 use crate::ethosu::generate::tests::network::Random;
+use crate::ethosu::program::text::mnemonic;
+use crate::ethosu::program::*;
 
 pub fn parse(text: &str) -> Program {
     let mut parser = Parser { program: Program::default(), random: Random(1) };
