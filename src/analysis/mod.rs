@@ -131,6 +131,7 @@ impl Model {
     }
 
     pub fn placement(self, db: &dyn Db) -> &placement::Placed {
-        placement::place(db, self.id.file, self.id.index, target::target(db, self.unit).npu)
+        let (npu, settings) = (target::target(db, self.unit).npu, self.unit.settings(db));
+        placement::place(db, self.id.file, self.id.index, npu, settings.on_cpu.clone())
     }
 }

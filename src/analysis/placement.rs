@@ -1,6 +1,6 @@
 //! Where each layer of a model runs, and why not on the NPU.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use avior_rt::npu::Npu;
@@ -30,7 +30,13 @@ pub fn legality(_db: &dyn Db, layer: Arc<Layer>, npu: Npu) -> Vec<Problem> {
 }
 
 #[salsa::tracked]
-pub fn place(db: &dyn Db, file: SourceFile, index: usize, npu: Npu) -> Placed {
+pub fn place(
+    db: &dyn Db,
+    file: SourceFile,
+    index: usize,
+    npu: Npu,
+    on_cpu: BTreeSet<&'static str>,
+) -> Placed {
     let model = expand(db, file, index);
     // While a model has errors, a layer may only seem unused.
     let live =
@@ -41,6 +47,7 @@ pub fn place(db: &dyn Db, file: SourceFile, index: usize, npu: Npu) -> Placed {
     let nodes = model.layers.iter().zip(&model.origins).zip(live);
     let placements = nodes.map(|((layer, origin), is_live)| match layer {
         Some(_) if is_live && origin.policy == Policy::ForceCpu => Placement::Cpu,
+        Some(layer) if is_live && on_cpu.contains(layer.op.name()) => Placement::Cpu,
         Some(layer) if is_live => {
             let problems = legality(db, layer.clone(), npu);
             let reported = problems.iter().filter_map(|problem| under(origin.policy, problem));

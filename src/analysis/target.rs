@@ -1,5 +1,6 @@
 //! Decides what a unit is compiled for: a flag, else the project, else a `target` line.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::{Diagnostic, Unit, locate};
@@ -21,6 +22,10 @@ pub struct Settings {
     /// The project file that names the NPU, if no flag overrides it.
     pub npu_from: Option<PathBuf>,
     pub budget: Budget,
+    /// Operators to leave on the CPU, as if each such layer had `#[cpu]`.
+    pub on_cpu: BTreeSet<&'static str>,
+    /// In bytes, for tensors in the arena, if the NPU's own alignment is not enough.
+    pub tensor_alignment: Option<u64>,
 }
 
 /// The project's limits. Where a model's own `#[budget]` has one too, the tighter holds.
@@ -83,7 +88,10 @@ fn choose(db: &dyn Db, unit: Unit) -> Choice {
         }
     }
     match options.resolve() {
-        Ok(target) => Choice { target, findings, error: None },
+        Ok(mut target) => {
+            target.tensor_alignment = settings.tensor_alignment.unwrap_or(target.tensor_alignment);
+            Choice { target, findings, error: None }
+        }
         Err(error) => {
             let target = options.named_npu().map(Target::standard).unwrap_or_default();
             Choice { target, findings, error: Some(error) }

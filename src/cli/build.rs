@@ -2,8 +2,9 @@ use std::path::{Path, PathBuf};
 
 use super::deny::Deny;
 use super::open::ModelArguments;
+use super::output::Format;
 use super::output_format::OutputFormat;
-use super::{Outcome, destination, output, watch};
+use super::{Outcome, destination, layers, output, watch};
 use crate::analysis::driver::{Opened, Purpose};
 use crate::engine::verify;
 use crate::ethosu::cache::Cache;
@@ -23,6 +24,9 @@ pub struct Build {
     output_dir: PathBuf,
     #[arg(long, value_enum, default_value_t, ignore_case = true, value_name = "FORMAT")]
     output_format: OutputFormat,
+    /// How to print the sizes and cycles. JSON also has each layer's
+    #[arg(long, value_enum, default_value_t, ignore_case = true, conflicts_with = "watch")]
+    format: Format,
     /// Also execute the binary on the simulator, and compare it with the reference kernels
     #[arg(long, conflicts_with = "allow_placeholders")]
     verify: bool,
@@ -69,15 +73,18 @@ impl Build {
             return Ok(());
         }
         destination::write(&[(path, &bytes)])?;
-        let packing = build.compiled.peak.as_ref().map(|peak| format!("tensors    {peak}\n"));
         let tell =
             if destination::is_standard_output(path) { output::status } else { output::result };
-        tell(&format!(
-            "{}{}Wrote {}",
-            build.inspection,
-            packing.unwrap_or_default(),
-            path.display()
-        ));
+        let (found, path) = (&build.inspection, path.display());
+        if self.format == Format::Json {
+            let mut report = found.to_json();
+            report["output"] = path.to_string().into();
+            report["layers"] = layers::to_json(&layers::figures(db, model, &build));
+            tell(&format!("{report:#}"));
+        } else {
+            let packing = build.compiled.peak.as_ref().map(|peak| format!("tensors    {peak}\n"));
+            tell(&format!("{found}{}Wrote {path}", packing.unwrap_or_default()));
+        }
         Ok(())
     }
 

@@ -1,9 +1,11 @@
 use std::path::PathBuf;
 
+use super::output::{self, Format};
 use super::target_flags::TargetFlags;
-use super::{Failure, Outcome, output};
+use super::{Failure, Outcome, deployed};
 use crate::diagnostics::counted;
 use crate::engine::arena::is_planned;
+use crate::formats::raw::Deployment;
 use crate::import;
 use crate::inspect::{Depth, Inspection, compiled_for, disassemble, inspect};
 
@@ -13,7 +15,7 @@ use crate::inspect::{Depth, Inspection, compiled_for, disassemble, inspect};
                         memories to time it with.\n\n\
                         Example:\n  avior inspect kws_vela.tflite --memory-mode Sram_Only")]
 pub struct Inspect {
-    /// A compiled .tflite file
+    /// A compiled .tflite or .npz file, or an ExecuTorch .pte
     #[arg(value_name = "COMPILED")]
     path: PathBuf,
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
@@ -28,32 +30,27 @@ pub struct Inspect {
     target: TargetFlags,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
-enum Format {
-    #[default]
-    Text,
-    Json,
-}
-
 impl Inspect {
     pub fn run(self) -> Outcome {
         if self.disassemble && self.format == Format::Json {
             return Err(Failure::Usage("`--disassemble` has no JSON form".to_owned()));
         }
         let path = self.path.display();
-        let graph = import::is_foreign(&self.path).then(|| import::read_graph(&self.path));
-        let graph = graph.transpose()?.filter(is_planned).ok_or_else(|| {
-            format!("`{path}` is not compiled for an NPU\n`avior build` compiles a model, and `avior check` shows where each operator would run")
-        })?;
+        let Deployment { parts, cpu_operators, compile_flags } = self.read()?;
         let mut options = self.target.options()?;
         if options.leaves_npu_open() {
-            options.accelerator_config = compiled_for(&graph).map(|npu| npu.name().to_owned());
+            options.accelerator_config = compiled_for(&parts[0]).map(|npu| npu.name().to_owned());
         }
+        let target = deployed::with_recorded_memories(options, &compile_flags).resolve()?;
 
         let failed = |error| format!("cannot inspect `{path}`: {error}");
-        let inspection = inspect(&graph, &options.resolve()?, Depth::Weights).map_err(failed)?;
-        if self.disassemble {
-            output::result(&disassemble(&graph).map_err(failed)?);
+        let mut inspection = inspect(&parts[0], &target, Depth::Weights).map_err(failed)?;
+        for part in &parts[1..] {
+            inspection.append(inspect(part, &target, Depth::Weights).map_err(failed)?);
+        }
+        inspection.cpu_operators.extend(cpu_operators);
+        for part in parts.iter().filter(|_| self.disassemble) {
+            output::result(&disassemble(part).map_err(failed)?);
         }
         if self.layouts && self.format == Format::Text {
             output::result(&inspection.layouts());
@@ -67,6 +64,17 @@ impl Inspect {
             0 => Ok(()),
             count => Err(format!("`{path}` has {}", counted(count, "violation")).into()),
         }
+    }
+
+    fn read(&self) -> Outcome<Deployment> {
+        if let Some(deployment) = deployed::read(&self.path)? {
+            return Ok(deployment);
+        }
+        let graph = import::is_foreign(&self.path).then(|| import::read_graph(&self.path));
+        let graph = graph.transpose()?.filter(is_planned).ok_or_else(|| {
+            format!("`{}` is not compiled for an NPU\n`avior build` compiles a model, and `avior check` shows where each operator would run", self.path.display())
+        })?;
+        Ok(Deployment { parts: vec![graph], ..Deployment::default() })
     }
 }
 

@@ -4,6 +4,7 @@ mod build;
 mod check;
 mod completions;
 mod deny;
+mod deployed;
 mod destination;
 mod explain;
 mod export;
@@ -11,6 +12,7 @@ mod fix;
 mod fmt;
 mod import;
 mod inspect;
+mod layers;
 mod lsp;
 mod open;
 mod output;
@@ -19,8 +21,10 @@ mod progress;
 mod report;
 mod run;
 mod target_flags;
+mod vela;
 mod watch;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::builder::PossibleValuesParser;
@@ -39,6 +43,17 @@ struct Arguments {
     print_after: Vec<String>,
 }
 
+impl Arguments {
+    /// Through a link or a copy called `vela`, the program is its `vela` command.
+    fn of_this_process() -> Self {
+        let program = PathBuf::from(std::env::args_os().next().unwrap_or_default());
+        if !program.file_stem().is_some_and(|name| name.eq_ignore_ascii_case("vela")) {
+            return Self::parse();
+        }
+        Self { command: Command::Vela(Box::new(vela::Vela::parse())), print_after: Vec::new() }
+    }
+}
+
 fn steps() -> PossibleValuesParser {
     PossibleValuesParser::new(trace::step_names().into_iter().chain([trace::ALL]))
 }
@@ -52,6 +67,7 @@ enum Command {
     Inspect(inspect::Inspect),
     Report(report::Report),
     Export(export::Export),
+    Vela(Box<vela::Vela>),
     Fmt(fmt::Fmt),
     Explain(explain::Explain),
     Lsp(lsp::Lsp),
@@ -87,7 +103,7 @@ type Outcome<T = ()> = Result<T, Failure>;
 /// The whole of the `avior` program.
 #[doc(hidden)]
 pub fn run_command_line() -> ExitCode {
-    let Arguments { command, print_after } = Arguments::parse();
+    let Arguments { command, print_after } = Arguments::of_this_process();
     trace::print_after(print_after);
     let outcome = match command {
         Command::Import(command) => command.run(),
@@ -97,6 +113,7 @@ pub fn run_command_line() -> ExitCode {
         Command::Inspect(command) => command.run(),
         Command::Report(command) => command.run(),
         Command::Export(command) => command.run(),
+        Command::Vela(command) => command.run(),
         Command::Fmt(command) => command.run(),
         Command::Explain(command) => command.run(),
         Command::Lsp(command) => command.run(),

@@ -23,7 +23,7 @@ pub struct ModelArguments {
     pub path: PathBuf,
     /// Which of the file's models, if it has several
     #[arg(long, value_name = "NAME")]
-    model: Option<String>,
+    pub model: Option<String>,
     #[command(flatten)]
     pub target: TargetFlags,
 }

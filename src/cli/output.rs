@@ -10,6 +10,14 @@ use crate::diagnostics::is_unprintable;
 
 static FIRST_FAILURE: OnceLock<io::Error> = OnceLock::new();
 
+/// The forms of a command's result.
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
 /// A command's result, on standard output.
 pub fn result(text: &str) {
     bytes((inert(text.trim_end()) + "\n").as_bytes());

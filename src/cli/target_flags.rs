@@ -43,16 +43,19 @@ fn byte_count(text: &str) -> Result<u64, &'static str> {
     whole.ok().or_else(|| project::bytes_in(text)).ok_or("expected bytes, or a size such as 256KiB")
 }
 
+/// `None` for the name of Vela's own file, whose sections are built in.
+pub fn read_config(path: &Path) -> Outcome<Option<ConfigFile>> {
+    if path == Path::new(ConfigFile::STANDARD) && !path.exists() {
+        return Ok(None);
+    }
+    let name = path.display().to_string();
+    let text = files::read_text(path).map_err(|cause| format!("cannot read `{name}`: {cause}"))?;
+    Ok(Some(ConfigFile { name, text }))
+}
+
 impl TargetFlags {
     pub fn options(&self) -> Outcome<TargetOptions> {
-        let is_built_in =
-            |path: &&PathBuf| *path == Path::new(ConfigFile::STANDARD) && !path.exists();
-        let configs = self.config.iter().filter(|path| !is_built_in(path)).map(|path| {
-            let name = path.display().to_string();
-            let text =
-                files::read_text(path).map_err(|cause| format!("cannot read `{name}`: {cause}"))?;
-            Ok(ConfigFile { name, text })
-        });
+        let configs = self.config.iter().filter_map(|path| read_config(path).transpose());
         Ok(TargetOptions {
             board: self.board.clone(),
             accelerator_config: self.accelerator_config.clone(),

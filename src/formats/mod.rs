@@ -4,6 +4,8 @@ mod error;
 mod flatbuffer;
 #[cfg(feature = "cli")]
 pub mod npy;
+#[cfg(feature = "cli")]
+pub mod raw;
 pub mod tflite;
 pub mod tosa;
 pub mod weights;

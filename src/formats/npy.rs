@@ -84,6 +84,11 @@ pub fn read(bytes: &[u8]) -> Result<Array, String> {
     Ok(Array { type_name, shape, data })
 }
 
+/// The bytes of an array of bytes, or of one byte string.
+pub fn raw_data(bytes: &[u8]) -> Result<&[u8], String> {
+    Ok(split_header(bytes)?.1)
+}
+
 fn split_header(bytes: &[u8]) -> Result<(NpyHeader, &[u8]), String> {
     let (length, rest) = match bytes.strip_prefix(MAGIC) {
         Some([1, _, a, b, rest @ ..]) => (u32::from_le_bytes([*a, *b, 0, 0]), rest),

@@ -10,7 +10,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use avior_rt::npu::Npu;
-use avior_sim::{Timing, WrittenMap};
+use avior_sim::{OperationTiming, Timing, Traffic, WrittenMap};
 pub use check::Violation;
 
 use crate::engine::Error;
@@ -99,11 +99,56 @@ impl Inspection {
         self.total(|run| run.cycles)
     }
 
-    /// The cycles of the commands at `words` in the stream of the `run`th `ethos-u` node.
-    pub fn cycles_of(&self, run: usize, words: &Range<usize>) -> u64 {
+    /// The part of those in which a kernel runs, and not only a transfer.
+    pub fn kernel_cycles(&self) -> u64 {
+        let kernels = |run: &Timing| {
+            run.operations.iter().filter(|one| one.name != "dma").map(|one| one.cycles).sum()
+        };
+        self.total(kernels)
+    }
+
+    /// The multiply-accumulates of the convolutions.
+    pub fn macs(&self) -> u64 {
+        self.total(|run| run.macs)
+    }
+
+    /// The operations at `words` in the stream of the `run`th `ethos-u` node.
+    pub fn operations(&self, run: usize, words: &Range<usize>) -> &[OperationTiming] {
         let operations = &self.runs[run].operations;
         let at = |word| operations.partition_point(|operation| operation.word < word);
-        operations[at(words.start)..at(words.end)].iter().map(|operation| operation.cycles).sum()
+        &operations[at(words.start)..at(words.end)]
+    }
+
+    /// The cycles of [`Self::operations`].
+    pub fn cycles_of(&self, run: usize, words: &Range<usize>) -> u64 {
+        self.operations(run, words).iter().map(|operation| operation.cycles).sum()
+    }
+
+    /// What crosses some AXI ports, together.
+    pub fn traffic(&self, ports: &[usize]) -> Traffic {
+        let sum = |field: fn(&Traffic) -> u64| {
+            let each = ports.iter().map(|&port| self.total(|run| field(&run.traffic[port])));
+            each.fold(0, u64::saturating_add)
+        };
+        Traffic {
+            read_bytes: sum(|traffic| traffic.read_bytes),
+            written_bytes: sum(|traffic| traffic.written_bytes),
+            weight_bytes: sum(|traffic| traffic.weight_bytes),
+            staged_bytes: sum(|traffic| traffic.staged_bytes),
+            busy_cycles: sum(|traffic| traffic.busy_cycles),
+        }
+    }
+
+    /// Adds a graph of one `ethos-u` node that runs afterwards, in the same memory.
+    pub fn append(&mut self, next: Self) {
+        let operator = self.runs.len();
+        self.arena_bytes = self.arena_bytes.max(next.arena_bytes);
+        self.fast_scratch_bytes = self.fast_scratch_bytes.max(next.fast_scratch_bytes);
+        self.command_bytes += next.command_bytes;
+        self.constant_bytes += next.constant_bytes;
+        self.runs.extend(next.runs);
+        self.feature_maps.extend(next.feature_maps.into_iter().map(|(_, map)| (operator, map)));
+        self.violations.extend(next.violations.into_iter().map(|v| Violation { operator, ..v }));
     }
 
     pub fn milliseconds(&self) -> f64 {

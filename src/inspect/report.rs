@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use avior_sim::Traffic;
 use serde_json::{Value, json};
 
 use super::Inspection;
@@ -18,7 +19,7 @@ const MOST_VIOLATIONS_SHOWN: usize = 20;
 impl Inspection {
     pub fn to_json(&self) -> Value {
         let ports = [0, 1].map(|port| {
-            let (read, written) = self.traffic(port);
+            let Traffic { read_bytes: read, written_bytes: written, .. } = self.traffic(&[port]);
             json!({ "memory": self.memory_name(port), "read_bytes": read, "written_bytes": written })
         });
         json!({
@@ -27,7 +28,7 @@ impl Inspection {
             "system_config": self.target.system_config,
             "memory_mode": self.target.memory_mode,
             "cycles": self.cycles(),
-            "macs": self.total(|run| run.macs),
+            "macs": self.macs(),
             "mac_floor_cycles": self.total(|run| run.mac_floor),
             "ports": ports,
             "arena_bytes": self.arena_bytes,
@@ -39,14 +40,6 @@ impl Inspection {
             "feature_maps": self.layouts_json(),
             "violations": self.violations,
         })
-    }
-
-    /// The bytes read and written through a port.
-    fn traffic(&self, port: usize) -> (u64, u64) {
-        (
-            self.total(|run| run.traffic[port].read_bytes),
-            self.total(|run| run.traffic[port].written_bytes),
-        )
     }
 
     fn memory_name(&self, port: usize) -> String {
@@ -88,10 +81,10 @@ impl Inspection {
             "NPU time   {cycles} cycles (estimated), {:.3} ms at {megahertz} MHz",
             self.milliseconds()
         )?;
-        let (floor, macs) = (self.total(|run| run.mac_floor), self.total(|run| run.macs));
+        let (floor, macs) = (self.total(|run| run.mac_floor), self.macs());
         writeln!(f, "MAC floor  {} cycles for {} MACs", grouped(floor), grouped(macs))?;
         for port in 0..2 {
-            let (read, written) = self.traffic(port);
+            let Traffic { read_bytes: read, written_bytes: written, .. } = self.traffic(&[port]);
             writeln!(
                 f,
                 "AXI{port}       {} read, {} written ({})",

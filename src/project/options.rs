@@ -121,7 +121,12 @@ impl Options {
             ProjectError { place, message: error.message, help: error.help }
         })?;
         let npu_from = self.npu_place().map(|(place, _)| place.file.clone());
-        Ok(Settings { options: self.target.clone(), npu_from, budget: self.budget })
+        Ok(Settings {
+            options: self.target.clone(),
+            npu_from,
+            budget: self.budget,
+            ..Settings::default()
+        })
     }
 
     /// The value in a project file that decides the NPU, and whether it names a board.

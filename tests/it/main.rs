@@ -14,3 +14,4 @@ mod names;
 mod outputs;
 mod server;
 mod shift_example;
+mod vela;

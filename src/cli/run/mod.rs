@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use super::open::ModelArguments;
 use super::progress::Progress;
-use super::{Failure, Outcome, destination, output};
+use super::{Failure, Outcome, deployed, destination, output};
 use crate::analysis::Diagnostic;
 use crate::analysis::driver::Purpose;
 use crate::analysis::render::printable;
@@ -32,6 +32,9 @@ pub struct Run {
     /// A .npy file to write for each output, in order [default: print them]
     #[arg(short, long, value_name = "FILE", num_args = 1..)]
     output: Vec<PathBuf>,
+    /// A folder in which to write output_0.npy, output_1.npy and so on
+    #[arg(long, value_name = "FOLDER", conflicts_with = "output")]
+    output_dir: Option<PathBuf>,
     /// A .npy or text file with the class of each sample, to print the accuracy of the first output
     #[arg(long, value_name = "FILE")]
     labels: Option<PathBuf>,
@@ -53,11 +56,16 @@ enum Engine {
 type Inference<'a> = Box<dyn FnMut(&[&[u8]]) -> Result<Vec<Vec<u8>>, engine::Error> + 'a>;
 
 impl Run {
-    pub fn run(self) -> Outcome {
+    pub fn run(mut self) -> Outcome {
         // An output may replace a sample, as in a loop that feeds results back.
         let spared = [&self.model.root_files(), self.labels.as_slice()].concat();
         destination::check(&self.output, &spared)?;
         let graph = self.executable()?;
+        if let Some(folder) = &self.output_dir {
+            let names = (0..graph.outputs.len()).map(|index| format!("output_{index}.npy"));
+            self.output = names.map(|name| folder.join(name)).collect();
+            destination::check(&self.output, &[&spared[..], &self.input].concat())?;
+        }
         self.require_files("--input", &self.input, &graph, &graph.inputs)?;
         if !self.output.is_empty() {
             self.require_files("--output", &self.output, &graph, &graph.outputs)?;
@@ -86,6 +94,10 @@ impl Run {
     /// The graph for the chosen engine: compiled for the NPU, plain for the reference.
     fn executable(&self) -> Outcome<Graph> {
         let path = &self.model.path;
+        if let Some(deployment) = deployed::read(path)? {
+            let name = self.model.model.as_deref();
+            return self.verified(deployed::select(deployment.parts, name, path)?);
+        }
         let opened = match import::is_foreign(path).then(|| import::read_graph(path)).transpose()? {
             Some(graph) if import::is_compiled(&graph) => return self.verified(graph),
             Some(graph) => self.model.import(&graph)?,

@@ -76,13 +76,14 @@ fn read_input(path: &Path, input: &Tensor) -> Result<(Option<usize>, Vec<u8>), S
         Some(&input.ty.shape[..]),
         input.ty.shape.strip_suffix(&[1]).filter(|_| input.ty.shape.rank() > 2),
     ];
-    let mut shapes = shapes.into_iter().flatten();
-    let stack = shapes.find_map(|wanted| stack_size(&array.shape, wanted)).ok_or_else(|| {
-        format!(
-            "its shape is {}, but the input `{}` takes {}",
-            array.shape, input.name, input.ty.shape
-        )
-    })?;
+    let stack = shapes.into_iter().flatten().find_map(|wanted| stack_size(&array.shape, wanted));
+    let stack =
+        stack.or_else(|| padded_stack_size(&array.shape, &input.ty.shape)).ok_or_else(|| {
+            format!(
+                "its shape is {}, but the input `{}` takes {}",
+                array.shape, input.name, input.ty.shape
+            )
+        })?;
     Ok((stack, stored_values(array, path, input)?))
 }
 
@@ -92,6 +93,16 @@ fn stack_size(found: &[usize], wanted: &[usize]) -> Option<Option<usize>> {
     match found.split_first() {
         _ if is_sample(found) => Some(None),
         Some((&count @ 1.., each)) if is_sample(each) => Some(Some(count)),
+        _ => None,
+    }
+}
+
+/// As [`stack_size`], for any number of leading ones: a raw file pads its shapes with them.
+fn padded_stack_size(found: &[usize], wanted: &[usize]) -> Option<Option<usize>> {
+    let trimmed = |shape: &[usize]| Vec::from_iter(shape.iter().copied().skip_while(|&e| e == 1));
+    match found.split_first() {
+        _ if trimmed(found) == trimmed(wanted) => Some(None),
+        Some((&count @ 1.., each)) if trimmed(each) == trimmed(wanted) => Some(Some(count)),
         _ => None,
     }
 }

@@ -9,7 +9,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::geometry::{first_row, input_area, is_whole, row_bytes};
-use super::layout::{ALIGNMENT, Layouts};
+use super::layout::Layouts;
 use super::workload::Workload;
 use super::{Group, Overwrite, Stripe};
 use crate::ethosu::command::Area;
@@ -230,7 +230,7 @@ impl Cascade {
         let free = tried.map(|turn| free(turn, Direction::Down).min(free(turn, Direction::Up)));
         let whole =
             [spent.input, spent.output].map(|id| row(id) * u64::from(workload.buffer(id).shape.h));
-        free.chain(whole).min().unwrap_or(0) / ALIGNMENT * ALIGNMENT
+        free.chain(whole).min().unwrap_or(0) / workload.alignment * workload.alignment
     }
 
     /// The rows of the spent input that are finished with when the last member writes `stripe`.

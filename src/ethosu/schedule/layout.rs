@@ -48,7 +48,8 @@ impl Layouts {
 
     /// The memory that `rows` rows of a buffer take.
     pub fn bytes(&self, workload: &Workload<'_>, id: BufferId, rows: u32) -> u64 {
-        (row_bytes(workload.buffer(id), self.of(id)) * u64::from(rows)).next_multiple_of(ALIGNMENT)
+        (row_bytes(workload.buffer(id), self.of(id)) * u64::from(rows))
+            .next_multiple_of(workload.alignment)
     }
 
     /// The input that task `time` can write its output over, element for element.

@@ -23,6 +23,8 @@ pub struct Workload<'a> {
     pub usages: Vec<Usage>,
     pub tasks: Vec<Task>,
     pub forecasts: Forecasts<'a>,
+    /// Every buffer's size and overlap is a multiple of this many bytes, and so its offset is.
+    pub alignment: u64,
     generation: &'static dyn Generation,
 }
 
@@ -57,6 +59,7 @@ impl<'a> Workload<'a> {
     ) -> Result<Self, BackendError> {
         let buffers = program.buffers.iter().map(Cow::Borrowed).collect();
         let mut workload = Self {
+            alignment: target.tensor_alignment,
             buffers,
             usages: Vec::new(),
             tasks: Vec::new(),

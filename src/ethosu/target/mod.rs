@@ -51,6 +51,11 @@ impl ConfigFile {
     /// Vela's name for the file that ships with it. Its sections are built in, so a host that
     /// finds no such file should just leave it out.
     pub const STANDARD: &str = "Arm/vela.ini";
+
+    /// The names of the sections in `file`, or of those that are built in.
+    pub fn section_names(file: Option<Self>) -> Result<Vec<String>, TargetError> {
+        Ok(Sections::read(file.as_slice())?.names(file.is_none()))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -69,6 +74,8 @@ pub struct Target {
     pub arena_cache_size: Option<u64>,
     /// A further limit of the arena in any memory mode, such as a model's own budget.
     pub arena_budget: Option<u64>,
+    /// Each buffer starts at a multiple of this many bytes.
+    pub tensor_alignment: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -183,6 +190,7 @@ impl TargetOptions {
             cache_port: port("cache_mem_area")?,
             arena_cache_size: self.arena_cache_size.or(mode.count("arena_cache_size")?),
             arena_budget: None,
+            tensor_alignment: avior_rt::npu::payload::ALIGNMENT as u64,
         };
         check_memories(&target)?;
         Ok(target)

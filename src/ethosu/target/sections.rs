@@ -66,6 +66,12 @@ impl Sections {
         Ok(Section(chain))
     }
 
+    /// The full names of the standard sections, or of the user's.
+    pub fn names(&self, standard: bool) -> Vec<String> {
+        let table = if standard { self.standard } else { &self.users };
+        table.values().map(|entry| entry.name.clone()).collect()
+    }
+
     /// Also says whether the section is standard: those inherit only from one another.
     fn lookup(&self, name: &str, standard_only: bool) -> Option<(&Entry, bool)> {
         let key = name.to_lowercase();

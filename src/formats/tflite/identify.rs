@@ -4,6 +4,8 @@ use super::error::{Error, Result};
 
 pub const IDENTIFIER: &str = "TFL3";
 
+const COMPILED: &str =
+    "it is already compiled; `avior inspect` and `avior run` take it as a `.npz` or `.pte` file";
 const CONVERT_KERAS: &str = "convert it with `tf.lite.TFLiteConverter`, quantized to int8";
 const CONVERT_TORCH: &str = "convert it to a quantized `.tflite` file, with ai-edge-torch for one";
 
@@ -21,6 +23,8 @@ pub fn require_tflite(bytes: &[u8]) -> Result<()> {
     let (found, help) = match head {
         [] => ("an empty file", "copy or convert the model again"),
         [0x89, b'H', b'D', b'F', ..] => ("a Keras HDF5 file", CONVERT_KERAS),
+        [b'P', b'K', 3, 4, ..] if mentions(b"cmd_data") => ("a raw command stream", COMPILED),
+        [_, _, _, _, b'E', b'T', b'1', b'2', ..] => ("an ExecuTorch program", COMPILED),
         [b'P', b'K', 3, 4, ..] if mentions(b"data.pkl") => ("a PyTorch archive", CONVERT_TORCH),
         [b'P', b'K', 3, 4, ..] if mentions(b"keras") => ("a Keras archive", CONVERT_KERAS),
         [b'P', b'K', 3, 4, ..] => ("a zip archive", "unpack it and pass the `.tflite` file inside"),
