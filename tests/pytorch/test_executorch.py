@@ -1,0 +1,89 @@
+"""From a `torch.nn.Module` to a `.pte` file with real ExecuTorch, and Avior in Vela's place.
+
+The expected values are the TOSA reference model's, for the graph that ExecuTorch handed over.
+"""
+
+import executorch.kernels.quantized  # noqa: F401 (registers the operators at a program's edges)
+import numpy as np
+import pytest
+import torch
+import tosa_reference_model
+from executorch.backends.arm.ethosu import EthosUCompileSpec
+from tosa.TosaGraph import TosaGraph
+
+import avior
+from lowering import lower, quantize
+from networks import NETWORKS
+
+avior.use_in_executorch()
+
+
+class TwoParts(torch.nn.Module):
+    """No Ethos-U sorts, so ExecuTorch cuts the model there."""
+
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = torch.nn.Linear(8, 6), torch.nn.Linear(6, 4)
+
+    def forward(self, x):
+        return self.second(self.first(x).sort().values)
+
+
+def export(module, shape, target, folder, **config):
+    """The program, and the TOSA graph of each of its parts."""
+    spec = EthosUCompileSpec(target).dump_intermediate_artifacts_to(str(folder))
+    program = lower(quantize(module, shape, spec), shape, spec, folder / "model.pte", **config)
+    return program, sorted(folder.glob("output_*.tosa"))
+
+
+def reference(graph, inputs):
+    outputs, status = tosa_reference_model.run(graph.read_bytes(), inputs, verbosity="NONE")
+    assert status == tosa_reference_model.GraphStatus.TOSA_VALID
+    return outputs
+
+
+def noise(*shapes):
+    random = np.random.default_rng(0)
+    return [random.integers(-128, 128, shape, dtype=np.int8) for shape in shapes]
+
+
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [
+        ("resnet18", "ethos-u55-128"),
+        ("yolo", "ethos-u65-256"),
+        ("vit", "ethos-u55-256"),
+        ("streaming", "ethos-u55-32"),
+    ],
+)
+def test_the_flashed_bytes_equal_the_reference_model(tmp_path, name, target):
+    torch.manual_seed(0)
+    make, shape = NETWORKS[name]
+    program, (graph,) = export(make(), shape, target, tmp_path)
+    found = avior.inspect(program)
+    assert (found["accelerator_config"], found["violations"]) == (target, [])
+    # ExecuTorch keeps a buffer itself, and passes it in before the model's own input.
+    inputs = noise((1, 32, 7), shape) if name == "streaming" else noise(shape)
+    for ours, wanted in zip(avior.run(program, *inputs), reference(graph, inputs), strict=True):
+        np.testing.assert_array_equal(ours, wanted, strict=True)
+
+
+@pytest.mark.parametrize("in_segments", [False, True])
+def test_each_part_of_a_cut_model_runs_by_name(tmp_path, in_segments):
+    torch.manual_seed(0)
+    program, graphs = export(
+        TwoParts(), (1, 8), "ethos-u55-64", tmp_path, extract_delegate_segments=in_segments
+    )
+    assert avior.inspect(program)["npu_operators"] == len(graphs) == 2
+    with pytest.raises(avior.Error, match=r"`forward\.0` or `forward\.1`"):
+        avior.run(program, *noise((1, 8)))
+    for index, width in enumerate((8, 6)):
+        (graph,) = (g for g in graphs if input_shape(g) == [1, width])
+        found = avior.run(program, *noise((1, width)), model=f"forward.{index}")
+        np.testing.assert_array_equal(found, reference(graph, noise((1, width))))
+
+
+def input_shape(graph):
+    block = TosaGraph.GetRootAs(graph.read_bytes()).Regions(0).Blocks(0)
+    tensors = (block.Tensors(index) for index in range(block.TensorsLength()))
+    return next(t for t in tensors if t.Name() == block.Inputs(0)).ShapeAsNumpy().tolist()
