@@ -6,6 +6,8 @@ mod flatbuffer;
 pub mod npy;
 #[cfg(feature = "cli")]
 pub mod raw;
+#[cfg(feature = "float")]
+pub mod onnx;
 pub mod tflite;
 pub mod tosa;
 pub mod weights;

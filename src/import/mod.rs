@@ -1,5 +1,7 @@
 //! Turns a graph from another format into text that a person can edit, and a weights file.
 
+#[cfg(feature = "float")]
+mod float;
 mod names;
 mod printer;
 #[cfg(feature = "cli")]
@@ -34,6 +36,10 @@ pub fn names_tosa(path: &Path) -> bool {
 pub fn read_graph(path: &Path) -> Result<Graph, String> {
     files::read(path)
         .and_then(|bytes| {
+            #[cfg(feature = "float")]
+            if float::is_onnx(path, &bytes) {
+                return float::read_onnx(path, bytes);
+            }
             // The contents decide; the name only picks the complaint about a file that is neither.
             let is_tosa = tosa::is_tosa(&bytes) || (names_tosa(path) && !tflite::is_tflite(&bytes));
             let graph = if is_tosa { tosa::read(&bytes) } else { tflite::read(bytes) };

@@ -5,6 +5,12 @@
 
 mod bricks;
 pub mod integer;
+#[cfg(feature = "float")]
+pub mod constants;
+#[cfg(feature = "float")]
+pub mod float;
+#[cfg(feature = "float")]
+mod layout;
 pub mod shapes;
 mod state_copies;
 pub mod tables;
@@ -13,6 +19,10 @@ pub mod tests;
 pub mod trace;
 
 pub use bricks::CANCEL_BRICKS;
+#[cfg(feature = "float")]
+pub use constants::FOLD_CONSTANTS;
+#[cfg(feature = "float")]
+pub use layout::CANCEL_TRANSPOSES;
 pub use state_copies::SKIP_STATE_COPIES;
 pub use tables::FUSE_TABLES;
 
