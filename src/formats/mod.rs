@@ -4,10 +4,10 @@ mod error;
 mod flatbuffer;
 #[cfg(feature = "cli")]
 pub mod npy;
-#[cfg(feature = "cli")]
-pub mod raw;
 #[cfg(feature = "float")]
 pub mod onnx;
+#[cfg(feature = "cli")]
+pub mod raw;
 pub mod tflite;
 pub mod tosa;
 pub mod weights;

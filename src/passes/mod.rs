@@ -4,11 +4,11 @@
 //! [`Patch`]; it is tried again wherever a patch has changed something. `docs/passes.md` says more.
 
 mod bricks;
-pub mod integer;
 #[cfg(feature = "float")]
 pub mod constants;
 #[cfg(feature = "float")]
 pub mod float;
+pub mod integer;
 #[cfg(feature = "float")]
 mod layout;
 pub mod shapes;

@@ -5,6 +5,7 @@ use crate::graph::TensorId;
 use crate::ops::{
     Aggregate, ArgExtreme, Concat, Integer, Layer, Op, Pad, Rearrange, Reduce, Slice, remaining,
 };
+use crate::tensor::Operand;
 
 /// How many of a layer's first operands may be rearranged with its results; `None` if it depends
 /// on its layout.
@@ -28,12 +29,15 @@ pub fn movable_operands(layer: &Layer) -> Option<usize> {
 
 /// As [`movable_operands`], for a layer that treats every position alike.
 pub fn elementwise_operands(layer: &Layer) -> Option<usize> {
-    let is_uniform = || layer.operands[1..].iter().all(|operand| operand.ty.shape.elements() == 1);
+    let is_single = |operand: &Operand| operand.ty.shape.elements() == 1;
     match &layer.op {
-        Op::Arithmetic(_) | Op::Binary(_) | Op::Integer(Integer::Multiply { .. }) => Some(2),
+        Op::Arithmetic(_) | Op::Binary(_) => Some(2),
         Op::Dequantize(_) | Op::Lookup(_) | Op::Quantize(_) | Op::Unary(_) => Some(1),
-        Op::Integer(Integer::Clamp { .. } | Integer::Table { .. }) => Some(1),
-        Op::Integer(Integer::Rescale(_)) if is_uniform() => Some(1),
+        Op::Integer(Integer::Table { .. }) => Some(1),
+        // Factors for each channel follow the last axis.
+        Op::Integer(op) => {
+            op.elementwise_operands().filter(|&n| layer.operands[n..].iter().all(is_single))
+        }
         _ => None,
     }
 }
