@@ -53,7 +53,7 @@ impl Vela {
         let build = opened.binary(model, Purpose::Run, None)?;
         let layers = layers::figures(&opened.db, model, &build);
 
-        let files = self.files(&network, &build, &layers)?;
+        let files = self.files(&network, &model.live_graph(&opened.db), &build, &layers)?;
         let paths = Vec::from_iter(files.iter().map(|(path, _)| path.clone()));
         let read = [vec![network], self.flags.target.config.clone(), opened.files_read()];
         destination::check(&paths, &read.concat())?;
@@ -114,6 +114,7 @@ impl Vela {
     fn files(
         &self,
         network: &Path,
+        source: &Graph,
         build: &Build,
         layers: &[LayerFigures],
     ) -> Outcome<Vec<(PathBuf, Vec<u8>)>> {
@@ -141,7 +142,7 @@ impl Vela {
             );
         }
         let binary = path(&format!("_vela.{}", format.extension()));
-        let bytes = format.encode(&binary, &build.compiled.graph, found).map_err(failed)?;
+        let bytes = format.encode(&binary, source, build).map_err(failed)?;
         let summary = tables::summary(&stem.to_string_lossy(), found, layers);
         // The name comes from a user's `.ini` file.
         let system = found.target.system_config.replace(std::path::is_separator, "_");
