@@ -76,6 +76,7 @@ struct KnownFiles {
     weights: BTreeMap<PathBuf, (WeightsFile, Backing)>,
     /// By the path of the file that has the line, and the path as written there.
     links: BTreeMap<(PathBuf, String), Link>,
+    has_replaced_weights: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -151,7 +152,7 @@ impl Database {
         self.known.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Makes `text` the contents of `path`, whatever is on disk, until [`Self::release`].
+    /// Makes `text` the contents of `path`, whatever is on disk.
     pub fn set_source(&mut self, path: &Path, text: String) -> SourceFile {
         let key = files::identity(path);
         let create =
@@ -173,17 +174,25 @@ impl Database {
         _ = file.set_contents(self).to(Ok(weights));
     }
 
-    /// Lets `path` follow the disk again.
-    pub fn release(&mut self, path: &Path) {
-        let file = self.source(path);
-        self.known().sources.insert(files::identity(path), (file, Backing::on_disk(path)));
-        _ = file.set_contents(self).to(files::read_text(path));
+    /// Takes over a weights file that `old` has read, without reading it again.
+    pub fn inherit(&mut self, old: &Self, file: WeightsFile) {
+        let known = old.known();
+        if let Some((key, &(_, backing))) = known.weights.iter().find(|(_, own)| own.0 == file) {
+            let copy = || WeightsFile::new(self, file.path(old).into(), file.contents(old).clone());
+            self.known().weights.entry(key.clone()).or_insert_with(|| (copy(), backing));
+        }
+    }
+
+    /// Whether a weights file has been read again. Old results may then keep its old bytes alive.
+    pub fn has_replaced_weights(&self) -> bool {
+        self.known().has_replaced_weights
     }
 
     /// Reads again the files that changed on disk, and says whether there were any.
     pub fn refresh(&mut self) -> bool {
         let sources = take_stale(&mut self.known().sources);
         let weights = take_stale(&mut self.known().weights);
+        self.known().has_replaced_weights |= !weights.is_empty();
         for (path, file) in &sources {
             _ = file.set_contents(self).to(files::read_text(path));
         }

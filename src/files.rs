@@ -153,24 +153,44 @@ pub fn keep_only(folder: &Path, kept: &BTreeSet<PathBuf>) {
     }
 }
 
-/// Replaces all of the files or, if one cannot be written, none: a full disk or a kill leaves
-/// the old ones. Errors name the file.
+/// Replaces all of the files or, if one cannot be written, none: a full disk leaves the old ones.
+/// Each reaches the disk before the next is replaced, so a kill or a power cut leaves the first few
+/// new and the rest old. Errors name the file.
 pub fn write_all(files: &[(&Path, &[u8])]) -> Result<(), String> {
-    let failed = |path: &Path, error| format!("cannot write `{}`: {error}", path.display());
     let mut staged = Vec::new();
     for &(path, bytes) in files {
-        staged.push((path, stage(path, bytes).map_err(|error| failed(path, error))?));
+        let synced = stage(path, bytes).and_then(|staged| {
+            staged.iter().try_for_each(|(file, _)| sync(file.as_file())).map(|()| staged)
+        });
+        staged.extend(synced.map_err(|error| failed(path, error))?.map(|staged| (path, staged)));
     }
-    for (path, staged) in staged {
-        if let Some((file, destination)) = staged {
-            file.persist(destination).map_err(|error| failed(path, error.error))?;
-        }
+    for (path, (file, destination)) in staged {
+        file.persist(&destination).map_err(|error| failed(path, error.error))?;
+        // The rename is a change to the folder, which not every system can open or sync.
+        _ = destination.parent().map(|folder| File::open(folder).and_then(|it| it.sync_all()));
     }
     Ok(())
 }
 
+/// Replaces a file that can be made again, such as a cache's, without waiting for the disk.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<(), String> {
-    write_all(&[(path, bytes)])
+    if let Some((file, destination)) = stage(path, bytes).map_err(|error| failed(path, error))? {
+        file.persist(destination).map_err(|error| failed(path, error.error))?;
+    }
+    Ok(())
+}
+
+fn failed(path: &Path, error: io::Error) -> String {
+    format!("cannot write `{}`: {error}", path.display())
+}
+
+/// A file system that cannot sync, as some network drives, is no reason to fail.
+fn sync(file: &File) -> io::Result<()> {
+    use io::ErrorKind::{InvalidInput, Unsupported};
+    match file.sync_all() {
+        Err(error) if matches!(error.kind(), InvalidInput | Unsupported) => Ok(()),
+        outcome => outcome,
+    }
 }
 
 /// A complete temporary file, and the path to move it to. `None` if `path` was a device, such as

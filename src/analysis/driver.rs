@@ -12,6 +12,7 @@ use super::build::{Build, Scheduled};
 use super::{Diagnostic, Model, Settings, Unit, locate};
 use crate::db::{Database, Db};
 use crate::ethosu::host::Host;
+use crate::formats::weights::Weights;
 use crate::graph::Graph;
 
 /// A file, with a database of its own and the models to work on.
@@ -94,6 +95,12 @@ impl Opened {
     /// Replaces the text of a file, in memory.
     pub fn edit(&mut self, path: &Path, text: String) {
         self.db.set_source(path, text);
+        self.diagnostics.take();
+    }
+
+    /// Replaces the contents of a weights file, in memory.
+    pub fn set_weights(&mut self, path: &Path, weights: Weights) {
+        self.db.set_weights(path, weights);
         self.diagnostics.take();
     }
 

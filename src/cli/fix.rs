@@ -1,10 +1,11 @@
 //! `avior check --fix`.
 
 use super::{Outcome, destination, output};
+use crate::analysis::Diagnostic;
 use crate::analysis::driver::Opened;
 use crate::analysis::render::line_and_column;
 use crate::db::SourceFile;
-use crate::ide::fixes::{Effect, apply, fixes};
+use crate::ide::fixes::{Fixer, apply};
 
 /// One fix can reveal the next, so they go one at a time; this ends a pair that undo each other.
 const MAX_FIXES: usize = 1000;
@@ -14,10 +15,9 @@ pub fn apply_exact_fixes(opened: &mut Opened) -> Outcome {
     let (mut changed, mut reports): (Vec<SourceFile>, _) = (Vec::new(), Vec::new());
     while reports.len() < MAX_FIXES {
         let db = &opened.db;
-        let found = opened.diagnostics().iter().find_map(|diagnostic| {
-            let best = fixes(db, opened.unit, diagnostic).into_iter().next();
-            Some((best.filter(|fix| fix.effect == Effect::Exact)?, diagnostic.place.clone()))
-        });
+        let fixer = Fixer::new(db, opened.unit);
+        let exact = |found: &Diagnostic| Some((fixer.exact(found)?, found.place.clone()));
+        let found = opened.diagnostics().iter().find_map(exact);
         let Some((fix, place)) = found else { break };
         let (file, line) = (place.file, line_and_column(db, &place).0);
         let path = file.path(db).to_owned();

@@ -12,6 +12,7 @@ use crate::tensor::{Blob, DType, Element, Quantization, Shape, TensorType};
 const VERSION: u32 = 1;
 /// All of ours is under one key, because the order of several would change from run to run.
 const METADATA_KEY: &str = "avior";
+const DAMAGED_HEADER: &str = "its `avior` metadata is damaged";
 const QUANTIZATION_PARTS: [&str; 3] = ["scale", "zero_point", "axis"];
 
 const DTYPES: [(DType, Dtype); 10] = [
@@ -82,6 +83,12 @@ impl Weights {
             weights.gather_quantization(key);
         }
         Ok(weights)
+    }
+
+    /// Whether `file` is cut short or garbled, as against whole but of a newer layout.
+    pub fn is_damaged(file: &[u8]) -> bool {
+        let Ok((_, metadata)) = SafeTensors::read_metadata(file) else { return true };
+        read_header(&metadata).is_err_and(|cause| cause.starts_with(DAMAGED_HEADER))
     }
 
     /// Folds `key.scale`, `key.zero_point` and `key.axis` into the entry `key`.
@@ -159,7 +166,7 @@ fn read_header(metadata: &Metadata) -> Result<BTreeMap<String, Origin>, String> 
     let Some(text) = metadata.metadata().as_ref().and_then(|all| all.get(METADATA_KEY)) else {
         return Ok(BTreeMap::new());
     };
-    let damaged = |error| format!("its `{METADATA_KEY}` metadata is damaged ({error})");
+    let damaged = |error| format!("{DAMAGED_HEADER} ({error})");
     let header: serde_json::Value = serde_json::from_str(text).map_err(damaged)?;
     if let Some(version) = header["version"].as_u64().filter(|&found| found > VERSION.into()) {
         return Err(format!(

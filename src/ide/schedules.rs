@@ -1,20 +1,43 @@
 //! The binaries behind the editor's memory and latency figures, made in the background.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::analysis::build::{Build, Job, Scheduled};
 use crate::analysis::{Diagnostic, Model, Unit};
 use crate::db::Db;
+use crate::ethosu::cache::Cache;
+
+/// A model's file, and the index of its item there. Unlike a [`Model`], it outlives a database.
+type Key = (PathBuf, usize);
 
 /// The last result for each model. It counts for as long as the model gives an equal [`Job`], so
 /// a comment keeps the figures, and stale ones are never shown.
 #[derive(Default)]
-pub struct Schedules(HashMap<Model, (Arc<Job>, Scheduled)>);
+pub struct Schedules(HashMap<Key, Slot>);
+
+#[derive(Default)]
+struct Slot {
+    last: Option<(Arc<Job>, Scheduled)>,
+    cache: Arc<Cache>,
+}
+
+/// A model to compile on another thread.
+#[derive(Clone)]
+pub struct Task {
+    key: Key,
+    pub job: Arc<Job>,
+    pub cache: Arc<Cache>,
+}
+
+fn key_of(db: &dyn Db, model: Model) -> Key {
+    (model.unit.file(db).path(db).to_owned(), model.id.index)
+}
 
 impl Schedules {
     pub fn current(&self, db: &dyn Db, model: Model) -> Option<&Scheduled> {
-        let (job, scheduled) = self.0.get(&model)?;
+        let (job, scheduled) = self.0.get(&key_of(db, model))?.last.as_ref()?;
         let now = model.job(db)?;
         (Arc::ptr_eq(job, now) || job == now).then_some(scheduled)
     }
@@ -24,17 +47,32 @@ impl Schedules {
     }
 
     /// The first model of `unit` that could be scheduled and has not been.
-    pub fn pending(&self, db: &dyn Db, unit: Unit) -> Option<(Model, Arc<Job>)> {
-        let stale = unit.models(db).into_iter().filter(|&model| self.current(db, model).is_none());
-        stale.into_iter().find_map(|model| Some((model, model.job(db)?.clone())))
+    pub fn pending(&self, db: &dyn Db, unit: Unit) -> Option<Model> {
+        let is_due = |&model: &Model| model.job(db).is_some() && self.current(db, model).is_none();
+        unit.models(db).into_iter().find(is_due)
     }
 
-    pub fn record(&mut self, model: Model, job: Arc<Job>, scheduled: Scheduled) {
-        self.0.insert(model, (job, scheduled));
+    pub fn start(&mut self, db: &dyn Db, model: Model) -> Option<Task> {
+        let (key, job) = (key_of(db, model), model.job(db)?.clone());
+        if !self.0.contains_key(&key) {
+            // An item that is added or removed above a model changes its index, but not its weights.
+            let indices: HashSet<_> = model.unit.models(db).iter().map(|m| m.id.index).collect();
+            let is_gone = |(path, index): &Key| *path == key.0 && !indices.contains(index);
+            let gone = self.0.extract_if(|key, _| is_gone(key)).last();
+            self.0.insert(key.clone(), gone.map(|(_, slot)| slot).unwrap_or_default());
+        }
+        Some(Task { cache: self.0[&key].cache.clone(), key, job })
     }
 
-    pub fn retain(&mut self, is_wanted: impl Fn(Model) -> bool) {
-        self.0.retain(|&model, _| is_wanted(model));
+    /// Drops the result if the file was closed meanwhile.
+    pub fn finish(&mut self, task: Task, scheduled: Scheduled) {
+        if let Some(slot) = self.0.get_mut(&task.key) {
+            slot.last = Some((task.job, scheduled));
+        }
+    }
+
+    pub fn forget(&mut self, file: &Path) {
+        self.0.retain(|(path, _), _| path != file);
     }
 
     /// The errors that only compiling finds. None while the model has no current result.

@@ -7,11 +7,10 @@ use std::time::Duration;
 
 use super::State;
 use super::publish::refresh_figures;
-use super::workspace::Workspace;
-use crate::analysis::Model;
-use crate::analysis::build::{BuildError, Job, Scheduled};
-use crate::ethosu::cache::Cache;
+use super::workspace::{Open, Workspace};
+use crate::analysis::build::{BuildError, Scheduled};
 use crate::ethosu::host::{Host, Monitor};
+use crate::ide::schedules::Task;
 
 /// Neovim watches no files for us, so the server looks for itself.
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -41,14 +40,14 @@ pub async fn keep_scheduled(state: Arc<State>) {
     loop {
         state.to_schedule.notified().await;
         while tokio::time::timeout(QUIET, state.to_schedule.notified()).await.is_ok() {}
-        while let Ok(Some((model, job, cache))) = state.with(Workspace::pending_job) {
+        while let Ok(Some(task)) = state.with(Workspace::next_task) {
             state.is_cancelled.store(false, Ordering::Relaxed);
-            let (monitor, running) = (state.clone(), job.clone());
+            let (monitor, running) = (state.clone(), task.clone());
             let (sender, receiver) = tokio::sync::oneshot::channel();
-            rayon::spawn(move || _ = sender.send(run(&running, &cache, &*monitor)));
+            rayon::spawn(move || _ = sender.send(run(running, &*monitor)));
             let Ok(finished) = receiver.await else { return };
             let Some(scheduled) = finished else { break };
-            _ = state.with(|workspace| workspace.schedules.record(model, job, scheduled));
+            _ = state.with(|workspace| workspace.schedules.finish(task, scheduled));
             announce(&state);
         }
     }
@@ -63,26 +62,26 @@ fn announce(state: &State) {
 }
 
 impl Workspace {
-    fn pending_job(&mut self) -> Option<(Model, Arc<Job>, Arc<Cache>)> {
-        let (model, job) =
-            self.open.values().find_map(|open| self.schedules.pending(&self.db, open.unit))?;
-        Some((model, job, self.caches.entry(model).or_default().clone()))
+    fn next_task(&mut self) -> Option<Task> {
+        let pending = |open: &Open| self.schedules.pending(&self.db, open.unit);
+        let model = self.open.values().find_map(pending)?;
+        self.schedules.start(&self.db, model)
     }
 }
 
 struct Cancelled;
 
 /// The result, unless an edit came first.
-fn run(job: &Job, cache: &Cache, monitor: &dyn Monitor) -> Option<Scheduled> {
-    let host = Host { cache: Some(cache), monitor };
-    let scheduled = match catch_unwind(AssertUnwindSafe(|| job.run(&host))) {
+fn run(task: Task, monitor: &dyn Monitor) -> Option<Scheduled> {
+    let host = Host { cache: Some(&task.cache), monitor };
+    let scheduled = match catch_unwind(AssertUnwindSafe(|| task.job.run(&host))) {
         Ok(scheduled) => scheduled,
         Err(cause) if cause.is::<Cancelled>() => return None,
         Err(_) => Err(BuildError::Internal("the back end failed; the log has the cause".into())),
     };
     // A model that does not fit never reaches its weights, and will need them once it does.
     if !matches!(scheduled, Err(BuildError::DoesNotFit(_))) {
-        cache.sweep();
+        task.cache.sweep();
     }
     Some(scheduled)
 }

@@ -12,6 +12,9 @@ const MAX_EDITS: usize = 8;
 
 /// A document, and then its edits: each a separator, two lines and columns, and the new text.
 pub fn edits(bytes: &[u8]) {
+    // The same bytes are also read as the client's raw stream.
+    let mut stream = bytes;
+    while super::transport::next_message(&mut stream).is_some() {}
     let uri: Uri = "untitled:fuzz".parse().expect("this is a URI");
     let mut parts = bytes.split(|&byte| byte == SEPARATOR);
     let text = String::from_utf8_lossy(parts.next().unwrap_or_default()).into_owned();

@@ -14,6 +14,7 @@ mod incoming;
 mod positions;
 mod publish;
 mod server;
+mod transport;
 mod workspace;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -38,8 +39,9 @@ pub fn serve() -> std::io::Result<i32> {
         .custom_method("avior/targets", Server::targets)
         .finish();
     let state = service.inner().0.clone();
-    let service = service.map_request(incoming::mend);
-    let server = tower_lsp_server::Server::new(tokio::io::stdin(), tokio::io::stdout(), socket);
+    let service = service.map_request(incoming::mend).map_response(transport::restore_error);
+    let server =
+        tower_lsp_server::Server::new(transport::Input::start(), tokio::io::stdout(), socket);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
     runtime.block_on(server.concurrency_level(CONCURRENT_REQUESTS).serve(service));
     runtime.shutdown_background();

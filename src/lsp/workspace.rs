@@ -1,8 +1,7 @@
 //! The open documents and the database behind them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use line_index::LineIndex;
 use salsa::Setter;
@@ -11,14 +10,13 @@ use tower_lsp_server::ls_types::{self as lsp, Uri};
 use super::capabilities::Abilities;
 use super::positions::Positions;
 use crate::analysis::render::lines;
-use crate::analysis::{Model, Settings, Unit};
+use crate::analysis::{Settings, Unit};
 use crate::db::{Database, SourceFile};
-use crate::ethosu::cache::Cache;
 use crate::ide::Document;
 use crate::ide::schedules::Schedules;
 use crate::project::{self, ProjectError};
 use crate::sema::Location;
-use crate::sema::scope::reachable_files;
+use crate::sema::scope::{reachable_files, weights_files};
 use crate::syntax::with_line_feeds;
 use crate::{file_uri, files};
 
@@ -26,7 +24,6 @@ use crate::{file_uri, files};
 pub struct Workspace {
     pub db: Database,
     pub schedules: Schedules,
-    pub caches: HashMap<Model, Arc<Cache>>,
     pub abilities: Abilities,
     pub roots: Vec<PathBuf>,
     pub open: BTreeMap<Uri, Open>,
@@ -34,7 +31,7 @@ pub struct Workspace {
     pub closed: Vec<Uri>,
     /// Something other than its own text may have changed what an open document shows.
     pub views_are_stale: bool,
-    /// Inputs are never freed, so a file that is opened again gets its old unit.
+    /// A file that is open under two URIs has one unit.
     units: BTreeMap<PathBuf, Unit>,
 }
 
@@ -61,12 +58,10 @@ impl Workspace {
             self.roots.first().cloned().unwrap_or_default().join(format!("untitled-{hash:x}.avior"))
         };
         let path = saved_as.clone().unwrap_or_else(unsaved);
-        let file = self.db.set_source(&path, item.text);
-        let create = || Unit::new(&self.db, file, Settings::default());
-        let unit = *self.units.entry(files::identity(&path)).or_insert_with(create);
+        let unit = self.load(&path, item.text, Settings::default());
         let open =
             Open { unit, version: item.version, project_error: None, published: None, saved_as };
-        self.note_change_of(file, &item.uri);
+        self.note_change_of(unit.file(&self.db), &item.uri);
         self.open.insert(item.uri, open);
         self.refresh();
     }
@@ -102,10 +97,30 @@ impl Workspace {
         self.note_change_of(open.unit.file(&self.db), uri);
         if self.open.values().all(|other| other.unit != open.unit) {
             let path = open.unit.file(&self.db).path(&self.db).to_owned();
-            self.db.release(&path);
-            self.schedules.retain(|model| model.unit != open.unit);
-            self.caches.retain(|model, _| model.unit != open.unit);
+            self.schedules.forget(&path);
+            self.renew_database();
         }
+    }
+
+    /// Salsa frees no input, and its old results keep whole weights files alive. So the open
+    /// documents move to a new database, with only the weights that they use now.
+    fn renew_database(&mut self) {
+        let old = std::mem::take(&mut self.db);
+        self.units.clear();
+        let mut open = std::mem::take(&mut self.open);
+        for Open { unit, .. } in open.values_mut() {
+            let file = unit.file(&old);
+            weights_files(&old, file).into_iter().for_each(|used| self.db.inherit(&old, used));
+            let settings = unit.settings(&old).clone();
+            *unit = self.load(file.path(&old), file.text(&old).to_owned(), settings);
+        }
+        self.open = open;
+    }
+
+    fn load(&mut self, path: &Path, text: String, settings: Settings) -> Unit {
+        let file = self.db.set_source(path, text);
+        let create = || Unit::new(&self.db, file, settings);
+        *self.units.entry(files::identity(path)).or_insert_with(create)
     }
 
     /// Leaves nothing to schedule or to tell the client about.
@@ -119,6 +134,9 @@ impl Workspace {
     /// Catches up with the disk: used files, weights and project settings. Says if any changed.
     pub fn refresh(&mut self) -> bool {
         let mut changed = self.db.refresh();
+        if self.db.has_replaced_weights() {
+            self.renew_database();
+        }
         for open in self.open.values_mut() {
             let found = open.saved_as.as_deref().map(project::settings_for).transpose();
             let error = found.as_ref().err().cloned();

@@ -152,6 +152,15 @@ pub fn weights_file(db: &dyn Db, file: SourceFile, index: usize) -> Option<Weigh
     Some(db.weights_beside(file, path))
 }
 
+/// The weights files that `file` and the files it uses name, each once.
+pub fn weights_files(db: &dyn Db, file: SourceFile) -> Vec<WeightsFile> {
+    let files = reachable_files(db, file).iter();
+    let lines = files.flat_map(|&file| outline(db, file).with_role(Role::Weights));
+    let mut seen = HashSet::new();
+    let named = lines.filter_map(|line| weights_file(db, line.id.file, line.id.index));
+    named.filter(|&weights| seen.insert(weights)).collect()
+}
+
 /// The error of a `weights` item whose file cannot be read.
 pub fn unreadable_weights(db: &dyn Db, id: ItemId) -> Option<Finding> {
     let file = weights_file(db, id.file, id.index)?;

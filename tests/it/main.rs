@@ -6,6 +6,7 @@ mod folder;
 mod frozen;
 #[cfg(target_os = "linux")]
 mod hostile;
+mod imports;
 mod inputs;
 mod layering;
 mod lowering;

@@ -55,6 +55,7 @@ fn no_output_replaces_a_source_by_any_path() {
         }
     }
     assert!(folder.read("digits.tflite") == DIGITS && folder.read("digits.safetensors") == weights);
+    assert!(folder.run(2, "run digits.avior -i x.npy -o ./x.npy").contains("this command reads"));
     folder.write("two.avior", "model m(x: i8[8, 8, 1]) { (x, x) }");
     assert!(folder.run(2, "run two.avior -i x.npy -o y.npy ./y.npy").contains("given twice"));
     folder.run(0, "run two.avior -i x.npy -o /dev/null /dev/null");

@@ -57,8 +57,7 @@ type Inference<'a> = Box<dyn FnMut(&[&[u8]]) -> Result<Vec<Vec<u8>>, engine::Err
 
 impl Run {
     pub fn run(mut self) -> Outcome {
-        // An output may replace a sample, as in a loop that feeds results back.
-        let spared = [&self.model.root_files(), self.labels.as_slice()].concat();
+        let spared = [&self.model.root_files(), &self.input, self.labels.as_slice()].concat();
         destination::check(&self.output, &spared)?;
         let graph = self.executable()?;
         if let Some(folder) = &self.output_dir {

@@ -1,7 +1,7 @@
 //! Removes a conversion or a transposition at the model's edge, and leaves it to the caller.
 
 use super::{Culprit, Effect, Fix};
-use crate::analysis::edges::{Adapter, adapters};
+use crate::analysis::edges::Adapter;
 use crate::diagnostics::Place;
 use crate::graph::TensorId;
 use crate::ide::navigation::Symbol;
@@ -11,8 +11,7 @@ use crate::syntax::tree::Node;
 
 type Edits = Vec<(Location, String)>;
 
-pub(super) fn remove_adapter(layer: Culprit<'_>) -> Option<Fix> {
-    let adapter = adapters(layer.graph).into_iter().find(|adapter| adapter.node == layer.node)?;
+pub(super) fn remove_adapter(layer: Culprit<'_>, adapter: Adapter) -> Option<Fix> {
     if !layer.is_alone() || layer.origin.call.item != layer.model.id {
         return None;
     }

@@ -1,22 +1,23 @@
 //! Quick fixes: edits after which a diagnostic is gone.
 
+mod culprit;
 mod edge;
 mod fallback;
 mod requantize;
 #[cfg(test)]
 mod tests;
 
+use std::collections::{HashMap, HashSet};
+
+use crate::analysis::edges::{Adapter, adapters};
 use crate::analysis::{Diagnostic, Model, Unit};
 use crate::db::Db;
 use crate::diagnostics::Place;
-use crate::graph::Graph;
 use crate::ops::qnn::QUANTIZATION_MISMATCH;
-use crate::sema::expand::Origin;
+use crate::sema::Location;
 use crate::sema::source::parse;
-use crate::sema::{Location, Site};
-use crate::syntax::lexer::{Token, lex};
-use crate::syntax::tree::{Let, Node};
 use crate::syntax::{self, Span};
+use culprit::Culprit;
 
 /// What a fix does to the model's results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,30 +48,87 @@ impl Fix {
     }
 }
 
-/// The fixes for one of `unit`'s diagnostics, the best first.
-pub fn fixes(db: &dyn Db, unit: Unit, diagnostic: &Diagnostic) -> Vec<Fix> {
-    // Statements cannot be moved or wrapped while the parser only guesses where they end.
-    let is_well_formed = parse(db, diagnostic.place.file).errors.is_empty();
-    let Some((layer, place)) = Culprit::of(db, unit, diagnostic).filter(|_| is_well_formed) else {
-        return replacement(db, diagnostic).into_iter().collect();
-    };
-    let findings = &layer.model.placement(db).findings;
-    let is_placement = findings.iter().any(|finding| finding.rule == diagnostic.rule);
-    let is_fallback = is_placement && diagnostic.rule.name.starts_with("npu-");
-    let all = [
-        is_placement.then(|| edge::remove_adapter(layer)).flatten(),
-        (*diagnostic.rule == QUANTIZATION_MISMATCH)
-            .then(|| requantize::fix(layer, place))
-            .flatten(),
-        replacement(db, diagnostic),
-        is_fallback.then(|| fallback::allow(layer)).flatten(),
-    ];
-    let text = diagnostic.place.file.text(db);
-    let still_parses = |fix: &Fix| {
+/// Finds the fixes for a unit's diagnostics. It indexes the layers once, for any number of them.
+pub struct Fixer<'a> {
+    db: &'a dyn Db,
+    /// The first layer with an operator or an argument at each place.
+    culprits: HashMap<Location, (Culprit<'a>, Place)>,
+    adapters: HashMap<(Model, usize), Adapter>,
+    /// The rules that each model's placement reports.
+    placement_rules: HashSet<(Model, &'static str)>,
+}
+
+impl<'a> Fixer<'a> {
+    pub fn new(db: &'a dyn Db, unit: Unit) -> Self {
+        let (culprits, adapters, placement_rules) = Default::default();
+        let mut fixer = Self { db, culprits, adapters, placement_rules };
+        unit.models(db).into_iter().for_each(|model| fixer.index(model));
+        fixer
+    }
+
+    fn index(&mut self, model: Model) {
+        let (db, expansion) = (self.db, model.expansion(self.db));
+        for (node, origin) in expansion.origins.iter().enumerate() {
+            let layer = Culprit { db, model, node, graph: &expansion.graph, origin };
+            let operands = (0..origin.operands.len()).map(Place::Operand);
+            let attributes = origin.attributes.iter().map(|(name, _)| Place::Attribute(name));
+            for place in operands.chain(attributes).chain([Place::Operator]) {
+                if let Some(site) = origin.argument(place) {
+                    self.culprits.entry(site.locate(db)).or_insert((layer, place));
+                }
+            }
+        }
+        let found = adapters(&expansion.graph).into_iter();
+        self.adapters.extend(found.map(|adapter| ((model, adapter.node), adapter)));
+        let findings = model.placement(db).findings.iter();
+        self.placement_rules.extend(findings.map(|finding| (model, finding.rule.name)));
+    }
+
+    /// The best first. Each is tried on a copy of the file, so the time grows with its length.
+    pub fn fixes(&self, diagnostic: &Diagnostic) -> Vec<Fix> {
+        let is_fallback = |&(layer, _): &(Culprit<'_>, Place)| {
+            self.is_about_placement(layer, diagnostic) && diagnostic.rule.name.starts_with("npu-")
+        };
+        let fallback = self.culprit(diagnostic).filter(is_fallback);
+        let allow = fallback.and_then(|(layer, _)| fallback::allow(layer));
+        let all = self.changes(diagnostic).chain(allow);
+        all.filter(|fix| self.still_parses(diagnostic, fix)).collect()
+    }
+
+    /// The best fix, if it keeps the results exact.
+    pub fn exact(&self, diagnostic: &Diagnostic) -> Option<Fix> {
+        let best = self.changes(diagnostic).next();
+        best.filter(|fix| fix.effect == Effect::Exact && self.still_parses(diagnostic, fix))
+    }
+
+    /// The fixes that change the model's layers or arguments.
+    fn changes(&self, diagnostic: &Diagnostic) -> impl Iterator<Item = Fix> + use<> {
+        let structural = self.culprit(diagnostic).and_then(|(layer, place)| {
+            if *diagnostic.rule == QUANTIZATION_MISMATCH {
+                return requantize::fix(layer, place);
+            }
+            let adapter = self.adapters.get(&(layer.model, layer.node));
+            let adapter = adapter.filter(|_| self.is_about_placement(layer, diagnostic))?;
+            edge::remove_adapter(layer, *adapter)
+        });
+        structural.into_iter().chain(replacement(self.db, diagnostic))
+    }
+
+    fn culprit(&self, diagnostic: &Diagnostic) -> Option<(Culprit<'a>, Place)> {
+        // Statements cannot be moved or wrapped while the parser only guesses where they end.
+        let is_well_formed = parse(self.db, diagnostic.place.file).errors.is_empty();
+        self.culprits.get(&diagnostic.place).copied().filter(|_| is_well_formed)
+    }
+
+    fn is_about_placement(&self, layer: Culprit<'_>, diagnostic: &Diagnostic) -> bool {
+        self.placement_rules.contains(&(layer.model, diagnostic.rule.name))
+    }
+
+    fn still_parses(&self, diagnostic: &Diagnostic, fix: &Fix) -> bool {
         let edits = fix.edits.iter().map(|(at, new)| (&at.span, new.as_str()));
-        syntax::parse(&apply(text, edits)).errors.is_empty()
-    };
-    all.into_iter().flatten().filter(still_parses).collect()
+        let text = diagnostic.place.file.text(self.db);
+        self.culprit(diagnostic).is_none() || syntax::parse(&apply(text, edits)).errors.is_empty()
+    }
 }
 
 fn replacement(db: &dyn Db, diagnostic: &Diagnostic) -> Option<Fix> {
@@ -114,89 +172,4 @@ pub fn apply<'a>(text: &str, edits: impl Iterator<Item = (&'a Span, &'a str)>) -
     let mut text = text.to_owned();
     edits.into_iter().rev().for_each(|(span, new)| text.replace_range(span.clone(), new));
     text
-}
-
-/// The layer that a diagnostic is about.
-#[derive(Clone, Copy)]
-struct Culprit<'a> {
-    db: &'a dyn Db,
-    model: Model,
-    node: usize,
-    graph: &'a Graph,
-    origin: &'a Origin,
-}
-
-impl<'a> Culprit<'a> {
-    fn of(db: &'a dyn Db, unit: Unit, diagnostic: &Diagnostic) -> Option<(Self, Place)> {
-        unit.models(db).into_iter().find_map(|model| {
-            let expansion = model.expansion(db);
-            expansion.origins.iter().enumerate().find_map(|(node, origin)| {
-                let operands = (0..origin.operands.len()).map(Place::Operand);
-                let attributes = origin.attributes.iter().map(|(name, _)| Place::Attribute(name));
-                let is_there = |place: &Place| {
-                    origin.argument(*place).is_some_and(|site| site.locate(db) == diagnostic.place)
-                };
-                let place = operands.chain(attributes).chain([Place::Operator]).find(is_there)?;
-                Some((Self { db, model, node, graph: &expansion.graph, origin }, place))
-            })
-        })
-    }
-
-    /// Whether its call gives no other layer, so that an edit there changes nothing else.
-    fn is_alone(self) -> bool {
-        let models = self.model.unit.models(self.db).into_iter();
-        let origins = models.flat_map(|model| &model.expansion(self.db).origins);
-        origins.filter(|origin| origin.call == self.origin.call).count() == 1
-    }
-
-    fn source(self, site: Site) -> &'a str {
-        &site.item.file.text(self.db)[site.locate(self.db).span]
-    }
-
-    fn at(self, span: Span) -> Location {
-        Location { file: self.origin.call.item.file, span }
-    }
-
-    /// The innermost statement around the call: a `let`, or the result of a block.
-    fn statement(self) -> Option<Statement<'a>> {
-        let id = self.origin.call.item;
-        let parsed = &parse(self.db, id.file).items[id.index];
-        let call = parsed.span_of(self.origin.call.node);
-        let holds =
-            |node| parsed.span_of(node).start <= call.start && call.end <= parsed.span_of(node).end;
-        parsed.item.nodes().find_map(|(_, node)| {
-            let Node::Block { lets, result } = node else { return None };
-            let binding = lets.iter().find(|binding| holds(binding.value));
-            let Some(binding) = binding else {
-                return result
-                    .filter(|&result| holds(result))
-                    .map(|r| Statement { binding, span: parsed.span_of(r) });
-            };
-            let lexemes = lex(id.file.text(self.db));
-            let (pattern, value) = (parsed.span_of(binding.pattern), parsed.span_of(binding.value));
-            let first =
-                lexemes.iter().rfind(|l| l.token == Token::Let && l.span.end <= pattern.start)?;
-            let last = lexemes
-                .iter()
-                .find(|l| l.token == Token::Semicolon && l.span.start >= value.end)?;
-            Some(Statement { binding: Some(binding), span: first.span.start..last.span.end })
-        })
-    }
-
-    /// What goes between two statements at `offset`: a line break and its indentation, if the
-    /// statement there starts its line.
-    fn separator(self, offset: usize) -> String {
-        let text = self.origin.call.item.file.text(self.db);
-        let indentation = text[..offset].rsplit(['\n', '\r']).next().unwrap_or_default();
-        match indentation.trim().is_empty() {
-            true => format!("{}{indentation}", if text.contains("\r\n") { "\r\n" } else { "\n" }),
-            false => " ".to_owned(),
-        }
-    }
-}
-
-struct Statement<'a> {
-    binding: Option<&'a Let>,
-    /// Without annotations.
-    span: Span,
 }

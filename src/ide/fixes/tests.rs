@@ -7,7 +7,7 @@ fn fixed(text: &str, title: &str) -> String {
     let fixture = Fixture::new(text);
     let diagnostics = fixture.diagnostics();
     let offered: Vec<_> =
-        diagnostics.iter().flat_map(|d| fixes(&fixture.db, fixture.unit, d)).collect();
+        diagnostics.iter().flat_map(|d| Fixer::new(&fixture.db, fixture.unit).fixes(d)).collect();
     let titles: Vec<_> = offered.iter().map(Fix::title).collect();
     let fix =
         offered.iter().find(|fix| fix.title() == title).unwrap_or_else(|| panic!("{titles:?}"));
@@ -134,5 +134,5 @@ fn comments_inside_a_statement_do_not_confuse_a_fix() {
 fn an_input_whose_shape_is_read_keeps_its_order() {
     let body = "let y = x; max_pool2d(transpose(x, order: [0, 2, 3, 1]), size: y.shape[1])";
     let fixture = Fixture::new(&format!("model m(x: i8[1, 4, 8, 6]) {{ {body} }}"));
-    assert_eq!(fixes(&fixture.db, fixture.unit, &fixture.diagnostics()[0]), []);
+    assert_eq!(Fixer::new(&fixture.db, fixture.unit).fixes(&fixture.diagnostics()[0]), []);
 }

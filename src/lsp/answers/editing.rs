@@ -5,12 +5,17 @@ use tower_lsp_server::ls_types::*;
 use super::markup;
 use crate::ide::completion::{Category, complete};
 use crate::ide::diagnostics::{diagnostics, shown_at};
-use crate::ide::fixes::{Effect, fixes};
+use crate::ide::fixes::{Effect, Fixer};
 use crate::ide::signature_help::signature_help;
 use crate::lsp::positions::Encoding;
 use crate::lsp::workspace::Workspace;
 use crate::syntax::format::format;
 use crate::syntax::with_line_feeds;
+
+/// Each fix parses the file again, so one request handles only the diagnostics nearest the cursor:
+/// as many as make this much text to parse, and no more than a menu can show.
+const FIXING_BYTES: usize = 1 << 20;
+const MOST_FIXED: usize = 64;
 
 fn documentation(text: impl Into<String>, as_markdown: bool) -> Documentation {
     match as_markdown {
@@ -103,8 +108,14 @@ impl Workspace {
             let range = positions.range(&shown_at(document.db, document.file(), diagnostic));
             range.start.line <= params.range.end.line && params.range.start.line <= range.end.line
         });
+        let (fixer, cursor) = (Fixer::new(&self.db, document.unit), positions.span(params.range));
+        found.sort_by_cached_key(|diagnostic| {
+            let span = shown_at(document.db, document.file(), diagnostic);
+            span.start.saturating_sub(cursor.end).max(cursor.start.saturating_sub(span.end))
+        });
+        found.truncate((FIXING_BYTES / document.text().len().max(1)).clamp(1, MOST_FIXED));
         let actions = found.iter().flat_map(|diagnostic| {
-            let offered = fixes(&self.db, document.unit, diagnostic).into_iter().enumerate();
+            let offered = fixer.fixes(diagnostic).into_iter().enumerate();
             offered.map(move |(rank, fix)| CodeAction {
                 title: fix.title(),
                 kind: Some(CodeActionKind::QUICKFIX),

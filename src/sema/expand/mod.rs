@@ -20,6 +20,7 @@ use std::sync::Arc;
 pub use annotation::{Budget, Limit, Policy};
 pub use origin::{Caller, Origin};
 use value::{Value, WRONG_KIND};
+pub use weights::MISSING_WEIGHT;
 
 use super::resolve::{Resolution, resolve};
 use super::{Finding, ItemId, Site};
@@ -77,6 +78,7 @@ pub fn expand(db: &dyn Db, file: SourceFile, index: usize) -> Expansion {
         reported: HashSet::new(),
         depth: 0,
         steps: 0,
+        keys_walked: 0,
         exhausted: false,
     };
     expander.model(function);
@@ -96,6 +98,8 @@ struct Expander<'db> {
     reported: HashSet<(Site, String)>,
     depth: usize,
     steps: usize,
+    /// By the errors about paths in weights files.
+    keys_walked: usize,
     /// A limit was hit; everything from then on is skipped.
     exhausted: bool,
 }

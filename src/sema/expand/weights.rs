@@ -13,10 +13,13 @@ use crate::syntax::lexer::is_name;
 use crate::syntax::tree::{Node, NodeId};
 use crate::tensor::{Contents, Quantization};
 
-rule!(MISSING_WEIGHT, "missing-weight", Error);
+rule!(pub MISSING_WEIGHT, "missing-weight", Error);
 
 /// How many of the parts that exist an error lists.
 const LISTED: usize = 8;
+/// Listing the parts and finding the nearest walks the file's keys. Once errors have walked this
+/// many in all, further ones are reported without that help, so that the time stays linear.
+const MAX_KEYS_WALKED: usize = 100_000;
 
 impl<'db> Expander<'db> {
     fn weights(&self, file: WeightsFile) -> Option<&'db Weights> {
@@ -41,16 +44,23 @@ impl<'db> Expander<'db> {
             return Some(Value::Path(file, longer.into()));
         }
         let name = file.path(self.db).file_name().unwrap_or_default().display();
-        let children = weights.children(key);
-        let mut problem =
-            Problem::new(&MISSING_WEIGHT, node, format!("`{name}` has no `{longer}`"))
-                .label(what_follows(&children))
-                .help("correct the path, or write `placeholder(type)` until the weights exist")
-                .suggest(part, children);
+        let children = self.children(weights, key);
+        let missing = Problem::new(&MISSING_WEIGHT, node, format!("`{name}` has no `{longer}`"));
+        let mut problem = Problem { label: children.as_deref().map(what_follows), ..missing }
+            .help("correct the path, or write `placeholder(type)` until the weights exist")
+            .suggest(part, children.unwrap_or_default());
         // The part may have been computed, or may need quotes.
         let is_spelt = matches!(&self.frame.item[node], Node::Name(spelling) if spelling == part);
         problem.replacement = problem.replacement.filter(|meant| is_spelt && is_name(meant));
         Some(self.fail(problem))
+    }
+
+    /// The parts that can follow `key`, for an error. `None` past [`MAX_KEYS_WALKED`].
+    fn children(&mut self, weights: &'db Weights, key: &str) -> Option<Vec<&'db str>> {
+        (self.keys_walked < MAX_KEYS_WALKED).then(|| {
+            self.keys_walked += weights.entries.len();
+            weights.children(key)
+        })
     }
 
     pub(super) fn load_tensor(
@@ -120,13 +130,12 @@ impl<'db> Expander<'db> {
                     .help("write the weights file again with that corrected")
             }
             Some(entry) => return Some(entry),
-            None => Problem::new(
-                &MISSING_WEIGHT,
-                node,
-                format!("expected {wanted}, found a group of weights"),
-            )
-            .label(what_follows(&weights.children(key)))
-            .help("continue the path"),
+            None => {
+                let message = format!("expected {wanted}, found a group of weights");
+                let label = self.children(weights, key).as_deref().map(what_follows);
+                Problem { label, ..Problem::new(&MISSING_WEIGHT, node, message) }
+                    .help("continue the path")
+            }
         };
         self.fail(problem);
         None

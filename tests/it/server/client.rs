@@ -207,6 +207,18 @@ impl Editor {
         self.server.wait().unwrap().code()
     }
 
+    pub fn send_raw(&mut self, frame: &str) {
+        self.server.stdin.as_ref().unwrap().write_all(frame.as_bytes()).unwrap();
+    }
+
+    /// The server's resident memory.
+    #[cfg(target_os = "linux")]
+    pub fn resident_bytes(&self) -> usize {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.server.id())).unwrap();
+        let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
+        line.trim_end_matches("kB").trim().parse::<usize>().unwrap() << 10
+    }
+
     fn send(&mut self, message: Value) {
         write_message(self.server.stdin.as_ref().unwrap(), &message);
     }

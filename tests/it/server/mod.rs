@@ -2,6 +2,7 @@
 
 mod client;
 mod diagnostics;
+mod endurance;
 mod features;
 mod protocol;
 mod random_edits;

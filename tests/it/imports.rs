@@ -1,0 +1,70 @@
+//! `avior import` loses nothing that the user made, and `--update` does what it says.
+
+use crate::folder::{Folder, POOL};
+
+fn imported() -> Folder {
+    let folder = Folder::new();
+    folder.run(0, "import digits.tflite");
+    folder
+}
+
+#[test]
+fn edited_weights_are_replaced_only_on_request() {
+    let folder = imported();
+    folder.run(0, "import digits.tflite");
+    let original = folder.read("digits.safetensors");
+    let mut edited = original.clone();
+    *edited.last_mut().unwrap() ^= 1;
+    for flag in ["--force", "--update"] {
+        folder.write("digits.safetensors", &edited);
+        assert!(folder.run(1, "import digits.tflite").contains(flag));
+        assert!(folder.read("digits.safetensors") == edited);
+        folder.run(0, &format!("import digits.tflite {flag}"));
+        assert!(folder.read("digits.safetensors") == original);
+    }
+}
+
+#[test]
+fn replacing_both_files_leaves_no_third() {
+    let folder = imported();
+    let (text, weights) = (folder.text("digits.avior"), folder.read("digits.safetensors"));
+    folder.write("digits.avior", POOL);
+    folder.write("digits.safetensors", "old");
+    folder.run(0, "import digits.tflite --force");
+    assert!(folder.text("digits.avior") == text && folder.read("digits.safetensors") == weights);
+    assert_eq!(std::fs::read_dir(folder.0.path()).unwrap().count(), 3);
+}
+
+#[test]
+fn an_update_that_would_reach_nothing_is_refused() {
+    let folder = Folder::new();
+    folder.write("sketch.avior", POOL);
+    let update = "import digits.tflite -o sketch.avior --update";
+    assert!(folder.run(1, update).contains("has no `weights` line"));
+    let keyed = POOL.replace("0.5, 0", "w.mine");
+    folder.write("sketch.avior", format!("weights w = \"sketch.safetensors\";\n{keyed}"));
+    assert!(folder.run(1, update).contains("has no `mine`"));
+    assert!(!folder.0.path().join("sketch.safetensors").exists());
+}
+
+#[test]
+fn the_advised_update_mends_truncated_weights_and_keeps_the_remains() {
+    let folder = imported();
+    let whole = folder.read("digits.safetensors");
+    folder.write("digits.safetensors", &whole[..whole.len() / 2]);
+    assert!(folder.run(1, "check digits.avior").contains("--update"));
+    folder.run(0, "import digits.tflite --update");
+    assert!(folder.read("digits.safetensors") == whole);
+    assert!(folder.read("digits.safetensors.damaged") == whole[..whole.len() / 2]);
+}
+
+#[test]
+fn weights_of_a_newer_layout_are_not_taken_for_damaged() {
+    let folder = imported();
+    let mut newer = folder.read("digits.safetensors");
+    let at = newer.windows(10).position(|bytes| bytes == br#"version\":"#).unwrap();
+    newer[at + 10] = b'7';
+    folder.write("digits.safetensors", &newer);
+    assert!(folder.run(1, "import digits.tflite --update").contains("upgrade Avior"));
+    assert!(folder.read("digits.safetensors") == newer);
+}
