@@ -1,4 +1,4 @@
-"""`avior vela` against Vela's own parser and files, and on the command lines of vendors' scripts."""
+"""`avior vela` against Vela's own parser and files, and on the command lines of vendors."""
 
 import argparse
 import csv
