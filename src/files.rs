@@ -19,6 +19,16 @@ pub fn read(path: &Path) -> Result<Bytes, String> {
     read_at_most(path, MAX_BINARY_BYTES).map(Bytes::from)
 }
 
+/// At most `length` bytes from `offset` on, and the length of the whole file, which has no limit.
+#[cfg(feature = "float")]
+pub fn read_part(path: &Path, offset: u64, length: usize) -> Result<(Vec<u8>, u64), String> {
+    let (whole, mut bytes) = (length_of(path)?, Vec::new());
+    let mut file = File::open(path).map_err(cause)?;
+    io::Seek::seek(&mut file, io::SeekFrom::Start(offset)).map_err(cause)?;
+    file.take(length as u64).read_to_end(&mut bytes).map_err(cause)?;
+    Ok((bytes, whole))
+}
+
 /// A text file in UTF-8 or UTF-16, without its byte order mark.
 pub fn read_text(path: &Path) -> Result<String, String> {
     decode(&read_at_most(path, MAX_TEXT_BYTES)?)
@@ -35,7 +45,8 @@ pub fn read_piped_text() -> Result<String, String> {
     decode(&bytes)
 }
 
-fn read_at_most(path: &Path, limit: u64) -> Result<Vec<u8>, String> {
+/// Refuses all but plain files.
+fn length_of(path: &Path) -> Result<u64, String> {
     if cfg!(fuzzing) {
         return Err("a fuzzer's paths are not followed".to_owned());
     }
@@ -44,14 +55,15 @@ fn read_at_most(path: &Path, limit: u64) -> Result<Vec<u8>, String> {
         let what = if metadata.is_dir() { "a folder" } else { "a device or a pipe" };
         return Err(format!("it is {what}, not a file"));
     }
-    if metadata.len() > limit {
-        return Err(format!(
-            "it has {} bytes, and the limit is {} MiB",
-            metadata.len(),
-            limit >> 20
-        ));
+    Ok(metadata.len())
+}
+
+fn read_at_most(path: &Path, limit: u64) -> Result<Vec<u8>, String> {
+    let length = length_of(path)?;
+    if length > limit {
+        return Err(format!("it has {length} bytes, and the limit is {} MiB", limit >> 20));
     }
-    let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
+    let mut bytes = Vec::with_capacity(length as usize + 1);
     File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes)).map_err(cause)?;
     if bytes.starts_with(b"version https://git-lfs") {
         return Err("it is a Git LFS pointer; fetch the real file with `git lfs pull`".to_owned());

@@ -7,6 +7,8 @@
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 mod analysis;
+#[cfg(feature = "float")]
+mod calibration;
 #[cfg(feature = "cli")]
 mod cli;
 mod db;
@@ -36,6 +38,8 @@ mod passes;
 #[doc(hidden)]
 pub mod plugin;
 mod project;
+#[cfg(feature = "float")]
+mod quantize;
 #[cfg(feature = "cli")]
 mod report;
 mod sema;

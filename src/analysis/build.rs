@@ -61,6 +61,12 @@ pub enum BuildError {
 pub type Scheduled = Result<Build, BuildError>;
 
 impl Job {
+    /// For a graph that has no text.
+    #[cfg(feature = "float")]
+    pub fn bare(graph: Graph, placements: Vec<Placement>, target: Target) -> Self {
+        Self { graph, interface: Vec::new(), placements, target }
+    }
+
     /// What more or less SRAM would do to the latency. Empty if the model does not compile.
     pub fn sram_curve(&self, host: &Host<'_>) -> Vec<ethosu::CurvePoint> {
         ethosu::sram_curve(&self.graph, &self.placements, &self.target, host).unwrap_or_default()

@@ -2,6 +2,7 @@
 
 mod build;
 mod check;
+mod compare;
 mod completions;
 mod deny;
 mod deployed;
@@ -18,8 +19,10 @@ mod open;
 mod output;
 mod output_format;
 mod progress;
+mod quantize;
 mod report;
 mod run;
+mod sample_flags;
 mod target_flags;
 mod vela;
 mod watch;
@@ -61,9 +64,11 @@ fn steps() -> PossibleValuesParser {
 #[derive(Subcommand)]
 enum Command {
     Import(import::Import),
+    Quantize(quantize::Quantize),
     Check(check::Check),
     Build(build::Build),
     Run(run::Run),
+    Compare(compare::Compare),
     Inspect(inspect::Inspect),
     Report(report::Report),
     Export(export::Export),
@@ -107,9 +112,11 @@ pub fn run_command_line() -> ExitCode {
     trace::print_after(print_after);
     let outcome = match command {
         Command::Import(command) => command.run(),
+        Command::Quantize(command) => command.run(),
         Command::Check(command) => command.run(),
         Command::Build(command) => command.run(),
         Command::Run(command) => command.run(),
+        Command::Compare(command) => command.run(),
         Command::Inspect(command) => command.run(),
         Command::Report(command) => command.run(),
         Command::Export(command) => command.run(),

@@ -56,7 +56,7 @@ impl ModelArguments {
         self.select(Opened::import(graph, &self.path, self.target.settings(&self.path)?)?)
     }
 
-    fn select(&self, opened: Opened) -> Outcome<Opened> {
+    pub fn select(&self, opened: Opened) -> Outcome<Opened> {
         let opened = opened.select(self.model.clone());
         let Some(name) = self.model.as_ref().filter(|_| opened.models().is_empty()) else {
             return Ok(opened);

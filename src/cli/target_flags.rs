@@ -34,7 +34,7 @@ pub struct TargetFlags {
     arena_cache_size: Option<u64>,
 }
 
-fn byte_count(text: &str) -> Result<u64, &'static str> {
+pub fn byte_count(text: &str) -> Result<u64, &'static str> {
     let digits = text.to_lowercase().replace('_', "");
     let whole = match digits.strip_prefix("0x") {
         Some(hexadecimal) => u64::from_str_radix(hexadecimal, 16),

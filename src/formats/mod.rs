@@ -2,7 +2,9 @@
 
 mod error;
 mod flatbuffer;
-#[cfg(feature = "cli")]
+#[cfg(feature = "float")]
+pub mod image;
+#[cfg(feature = "float")]
 pub mod npy;
 #[cfg(feature = "float")]
 pub mod onnx;

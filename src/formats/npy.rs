@@ -7,6 +7,8 @@ use crate::tensor::{DType, Shape};
 const MAGIC: &[u8] = b"\x93NUMPY";
 /// NumPy's own limit on a header that it will parse.
 const MAX_HEADER_BYTES: usize = 10_000;
+/// The header with all that comes before it.
+pub const MAX_START_BYTES: usize = MAGIC.len() + 6 + MAX_HEADER_BYTES;
 const SAVE_PLAIN: &str = "save one numeric array with `numpy.save`";
 
 /// An array of any numeric type.
@@ -60,28 +62,61 @@ fn numeric_name(kind: TypeChar, width: usize) -> Option<String> {
     Some(format!("{stem}{}", 8 * width))
 }
 
+/// What the start of a file says of the array after it.
+pub struct Header {
+    pub type_name: String,
+    pub shape: Shape,
+    /// Of the header, and of one element.
+    pub bytes: usize,
+    pub width: usize,
+    pub is_row_major: bool,
+    /// The width of a number whose bytes are in reverse order.
+    reversed: Option<usize>,
+}
+
+impl Header {
+    /// From the first [`MAX_START_BYTES`] of a file of this `length`.
+    pub fn read(start: &[u8], length: u64) -> Result<Self, String> {
+        let (header, rest) = split_header(start)?;
+        let not_numeric =
+            || format!("it holds {}, not numbers; {SAVE_PLAIN}", header.dtype().descr());
+        let npyz::DType::Plain(element) = header.dtype() else { return Err(not_numeric()) };
+        let width = element.num_bytes().ok_or_else(not_numeric)?;
+        let type_name = numeric_name(element.type_char(), width).ok_or_else(not_numeric)?;
+        let shape = Shape(header.shape().iter().map(|&extent| extent as usize).collect());
+        let (bytes, needed) = (start.len() - rest.len(), shape.elements().saturating_mul(width));
+        let found = length.saturating_sub(bytes as u64);
+        if found != needed as u64 {
+            return Err(format!("it holds {found} bytes, but {type_name}{shape} takes {needed}"));
+        }
+        let parts = if element.type_char() == TypeChar::Complex { 2 } else { 1 };
+        let reversed = (element.endianness() == Endianness::Big).then_some(width / parts);
+        Ok(Self {
+            type_name,
+            shape,
+            bytes,
+            width,
+            is_row_major: header.order() == Order::C,
+            reversed,
+        })
+    }
+
+    pub fn make_little_endian(&self, data: &mut [u8]) {
+        if let Some(width) = self.reversed {
+            data.chunks_exact_mut(width).for_each(<[u8]>::reverse);
+        }
+    }
+}
+
 /// The error gives the cause; the caller adds the file's name.
 pub fn read(bytes: &[u8]) -> Result<Array, String> {
-    let (header, data) = split_header(bytes)?;
-    let not_numeric = || format!("it holds {}, not numbers; {SAVE_PLAIN}", header.dtype().descr());
-    let npyz::DType::Plain(element) = header.dtype() else { return Err(not_numeric()) };
-    let width = element.num_bytes().ok_or_else(not_numeric)?;
-    let type_name = numeric_name(element.type_char(), width).ok_or_else(not_numeric)?;
-    let shape = Shape(header.shape().iter().map(|&extent| extent as usize).collect());
-    let needed = shape.elements().saturating_mul(width);
-    if data.len() != needed {
-        let found = data.len();
-        return Err(format!("it holds {found} bytes, but {type_name}{shape} takes {needed}"));
-    }
-    let mut data = match header.order() {
-        Order::C => data.to_vec(),
-        Order::Fortran => to_row_major(data, &shape, width),
+    let header = Header::read(bytes, bytes.len() as u64)?;
+    let mut data = match header.is_row_major {
+        true => bytes[header.bytes..].to_vec(),
+        false => to_row_major(&bytes[header.bytes..], &header.shape, header.width),
     };
-    if element.endianness() == Endianness::Big {
-        let parts = if element.type_char() == TypeChar::Complex { 2 } else { 1 };
-        data.chunks_exact_mut(width / parts).for_each(<[u8]>::reverse);
-    }
-    Ok(Array { type_name, shape, data })
+    header.make_little_endian(&mut data);
+    Ok(Array { type_name: header.type_name, shape: header.shape, data })
 }
 
 /// The bytes of an array of bytes, or of one byte string.

@@ -9,6 +9,8 @@ pub mod update;
 
 use std::path::Path;
 
+#[cfg(feature = "float")]
+pub use self::names::tensor_names;
 use crate::diagnostics::{Problem, counted, rule};
 use crate::files;
 use crate::formats::weights::Weights;

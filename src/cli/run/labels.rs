@@ -47,6 +47,10 @@ impl Labels {
         Ok(Self { classes: values.iter().map(|&v| v as i64).collect(), output: output.clone() })
     }
 
+    pub fn classes(&self) -> Vec<usize> {
+        self.classes.iter().map(|&class| class as usize).collect()
+    }
+
     /// `results` are the first output's stored values for all samples.
     pub fn accuracy(&self, results: &[u8]) -> String {
         let total = self.classes.len();

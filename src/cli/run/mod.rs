@@ -18,7 +18,7 @@ use crate::formats::npy;
 use crate::graph::{Graph, TensorId};
 use crate::import;
 use crate::inspect::{Depth, compiled_for, inspect};
-use labels::Labels;
+pub use labels::Labels;
 use samples::Samples;
 
 /// Execute a model, or a file compiled by Avior or Vela

@@ -1,0 +1,96 @@
+//! Quantizes a model with samples from files, for a target and within its budget.
+
+mod data;
+mod npu;
+mod picture;
+mod preparation;
+mod shapes;
+mod source;
+
+use std::path::{Path, PathBuf};
+
+pub use self::data::{Data, inputs_of};
+use self::npu::Npu;
+pub use self::preparation::{Preparation, Resize, number};
+use crate::analysis::Model;
+use crate::db::Db;
+use crate::ethosu::host::Monitor;
+use crate::ethosu::target::Target;
+use crate::graph::Graph;
+use crate::import;
+use crate::quantize::report::Report;
+use crate::quantize::{self, Activations, Options, Quantized};
+
+/// What a user asks for.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Calibration {
+    /// One for each input.
+    pub data: Vec<PathBuf>,
+    pub preparation: Preparation,
+    pub activations: Activations,
+}
+
+/// A float model with its samples.
+pub struct FloatModel {
+    path: PathBuf,
+    pub graph: Graph,
+    pub data: Data,
+    activations: Activations,
+}
+
+impl FloatModel {
+    /// Reads a file of another format. The data gives the extents that it leaves open.
+    pub fn read(path: &Path, calibration: &Calibration) -> Result<Self, String> {
+        Self::new(path, import::read_graph(path)?, calibration)
+    }
+
+    /// For a `graph` that was made from `path`.
+    pub fn new(path: &Path, graph: Graph, calibration: &Calibration) -> Result<Self, String> {
+        let Calibration { data, preparation, activations } = calibration;
+        let mut data = Data::open(path, &inputs_of(&graph), data, preparation)?;
+        data.suit(&graph);
+        Ok(Self { path: path.to_owned(), graph, data, activations: *activations })
+    }
+
+    /// For the target and the budget of `model`, which is this one as text.
+    pub fn quantize(
+        &self,
+        db: &dyn Db,
+        model: Model,
+        monitor: &dyn Monitor,
+    ) -> Result<Quantized, String> {
+        let (target, options) = self.goal(db, model);
+        let progress =
+            |stage: &str, done, total| monitor.progress(stage, done as u64, total as u64);
+        quantize::quantize(&self.graph, &self.data, &options, &Npu::new(target), &progress).map_err(
+            |cause| match cause.starts_with("cannot ") {
+                true => cause,
+                false => format!("cannot quantize `{}`: {cause}", self.path.display()),
+            },
+        )
+    }
+
+    fn goal(&self, db: &dyn Db, model: Model) -> (Target, Options) {
+        let (target, limits) = (model.target(db), model.limits(db));
+        let cycles = |nanoseconds: u64| (nanoseconds as f64 * target.clock_hz as f64 / 1e9) as u64;
+        let options = Options {
+            activations: self.activations,
+            cycles: limits.latency.map(|limit| cycles(limit.amount)),
+            flash: limits.flash.map(|limit| limit.amount),
+        };
+        (target, options)
+    }
+}
+
+/// Gives the layers in `report` the names that they have in the text of the quantized `graph`.
+pub fn name_as_in_text(report: &mut Report, graph: &Graph) {
+    let names = import::tensor_names(graph);
+    let results = graph.nodes.iter().flat_map(|node| &node.outputs);
+    for loss in &mut report.losses {
+        if let Some(id) =
+            results.clone().chain(&graph.inputs).find(|&&id| graph[id].name == loss.name)
+        {
+            loss.name.clone_from(&names[id]);
+        }
+    }
+}

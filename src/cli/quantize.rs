@@ -1,0 +1,149 @@
+use std::path::{Path, PathBuf};
+
+use super::open::ModelArguments;
+use super::progress::Progress;
+use super::run::Labels;
+use super::sample_flags::SampleFlags;
+use super::target_flags::byte_count;
+use super::{Failure, Outcome, destination, output};
+use crate::analysis::driver::Opened;
+use crate::analysis::{Diagnostic, Model};
+use crate::calibration::{Calibration, FloatModel, name_as_in_text};
+use crate::files;
+use crate::formats::tflite;
+use crate::graph::Graph;
+use crate::import;
+use crate::quantize::{Activations, Quantized, Samples};
+
+/// Turn a float model into a quantized one, with the help of sample inputs
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  avior quantize net.onnx --calibration samples.npy -o net.avior"
+)]
+pub struct Quantize {
+    /// For each input, in order: a .npy stack of samples, or a folder of arrays or images
+    #[arg(long, value_name = "DATA", num_args = 1.., required = true)]
+    calibration: Vec<PathBuf>,
+    /// The activations' type: i8, i16, or mixed for 16 bits only where they pay
+    #[arg(long, value_name = "TYPE", default_value = "mixed")]
+    activations: Activations,
+    /// The .avior file to write, with its weights beside it, or a plain .tflite file
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// A .npy or text file with the class of each sample, to print the accuracy
+    #[arg(long, value_name = "FILE")]
+    labels: Option<PathBuf>,
+    /// Make the weights as coarse as it takes to compile into this much, such as 64KiB
+    #[arg(long, value_name = "BYTES", value_parser = byte_count)]
+    flash_budget: Option<u64>,
+    /// Overwrite a .avior file whose text differs from the result's
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    samples: SampleFlags,
+    #[command(flatten)]
+    model: ModelArguments,
+}
+
+impl Quantize {
+    pub fn run(self) -> Outcome {
+        let is_text = !import::is_foreign(&self.output);
+        if !is_text
+            && self.output.extension().is_some_and(|own| !own.eq_ignore_ascii_case("tflite"))
+        {
+            let path = self.output.display();
+            return Err(Failure::Usage(format!(
+                "`{path}` must have the extension `.avior` or `.tflite`"
+            )));
+        }
+        let (data, preparation) = (self.calibration.clone(), self.samples.preparation());
+        let calibration = Calibration { data, preparation, activations: self.activations };
+        let (mut float, opened, model) = open_float(&self.model, &calibration, self.flash_budget)?;
+        self.spare_inputs(&opened, is_text)?;
+        if let Some(path) = &self.labels {
+            float.data.labels = Labels::read(path, &float.graph, float.data.count())?.classes();
+        }
+        let Quantized { graph, mut report } =
+            float.quantize(&opened.db, model, &Progress::new())?;
+        let written = if is_text {
+            name_as_in_text(&mut report, &graph);
+            self.write_text(&graph)?
+        } else {
+            let cannot = |error| format!("cannot write `{}`: {error}", self.output.display());
+            destination::write(&[(&self.output, &tflite::write(&graph).map_err(cannot)?)])?;
+            self.output.display().to_string()
+        };
+        let is_piped = destination::is_standard_output(&self.output);
+        let tell = if is_piped { output::status } else { output::result };
+        tell(&format!("{report}\n{}Wrote {written}", interface(&graph)));
+        report.notes.iter().for_each(|note| output::note(note));
+        Ok(())
+    }
+
+    fn spare_inputs(&self, opened: &Opened, is_text: bool) -> Outcome {
+        let read =
+            [self.model.root_files(), opened.files_read(), self.calibration.clone()].concat();
+        if !is_text {
+            return destination::check(std::slice::from_ref(&self.output), &read);
+        }
+        if read.iter().any(|path| files::destination(path) == files::destination(&self.output)) {
+            let path = self.output.display();
+            return Err(Failure::Usage(format!(
+                "the output `{path}` would replace a file that this command reads"
+            )));
+        }
+        destination::check(&[self.output.with_extension("safetensors")], &read)
+    }
+
+    fn write_text(&self, graph: &Graph) -> Outcome<String> {
+        let (text_path, weights_path) = (&self.output, self.output.with_extension("safetensors"));
+        let weights_name = weights_path.file_name().unwrap_or_default().to_string_lossy();
+        let imported = import::import(graph, &self.model.path, &weights_name)?;
+        let is_same = |old: String| old.lines().eq(imported.text.lines());
+        let weights = imported.weights.write()?;
+        let in_the_way: Option<&Path> = match text_path.exists() {
+            true => {
+                Some(text_path.as_path()).filter(|path| !files::read_text(path).is_ok_and(is_same))
+            }
+            false => Some(weights_path.as_path())
+                .filter(|path| files::read(path).is_ok_and(|old| old != weights)),
+        };
+        if let Some(path) = in_the_way.filter(|_| !self.force) {
+            let path = path.display();
+            return Err(format!("`{path}` exists, and differs from the result\nchoose another name with `-o`; `--force` overwrites it").into());
+        }
+        destination::write(&[(&weights_path, &weights), (text_path, imported.text.as_bytes())])?;
+        Ok(format!("{} and {}", text_path.display(), weights_path.display()))
+    }
+}
+
+/// The float model with its samples, and the same as text, which has its target and its budget.
+pub(super) fn open_float(
+    arguments: &ModelArguments,
+    calibration: &Calibration,
+    flash_budget: Option<u64>,
+) -> Outcome<(FloatModel, Opened, Model)> {
+    let path = &arguments.path;
+    let mut settings = arguments.target.settings(path)?;
+    settings.budget.flash = flash_budget.or(settings.budget.flash);
+    let read = import::is_foreign(path).then(|| FloatModel::read(path, calibration)).transpose()?;
+    let opened = arguments.select(match &read {
+        Some(float) => Opened::import(&float.graph, path, settings)?,
+        None => Opened::open(path, settings)?,
+    })?;
+    // That floats cannot run on the NPU is about to be mended.
+    let model = opened
+        .checked(|found| Diagnostic::is_error(found) && !found.rule.name.starts_with("npu-"))?;
+    opened.show_findings(model.placeholders(&opened.db))?;
+    let float =
+        read.map_or_else(|| FloatModel::new(path, model.live_graph(&opened.db), calibration), Ok)?;
+    Ok((float, opened, model))
+}
+
+/// What the firmware must give and gets back.
+fn interface(graph: &Graph) -> String {
+    let ends = [("input", &graph.inputs), ("output", &graph.outputs)];
+    let ends =
+        ends.into_iter().flat_map(|(role, ids)| ids.iter().map(move |&id| (role, &graph[id])));
+    ends.map(|(role, own)| format!("{role:6} {}: {}\n", own.name.escape_debug(), own.ty)).collect()
+}
