@@ -71,6 +71,11 @@ impl Options {
         self.limit("latency", format!("{} s", time.as_secs_f64()))
     }
 
+    /// Whether to use nothing of the NPU that no stream of Vela's or of a vendor's shows.
+    pub fn conservative(self, wanted: bool) -> Self {
+        self.set("conservative", wanted)
+    }
+
     /// The link section of the command streams and weights.
     pub fn link_section(self, name: &str) -> Self {
         self.set("link-section", name)

@@ -5,6 +5,8 @@
 
 #![no_std]
 
+#[doc(hidden)]
+pub mod check;
 pub mod driver;
 #[doc(hidden)]
 pub mod kernels;

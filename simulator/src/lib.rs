@@ -26,7 +26,7 @@ pub use self::{
     execute::Executor,
     memory::Region,
     program::{Program, WrittenMap, disassemble},
-    timing::{MemorySystem, OperationTiming, Timing, Traffic, estimate},
+    timing::{MemorySystem, OperationTiming, Stalls, Timing, Traffic, estimate, estimate_with},
     verify::{Environment, Verdict, verify},
     weights::{WeightError, decode_weights},
 };

@@ -30,6 +30,10 @@ pub enum Rule {
     MissingDmaWait,
     MissingKernelWait,
     BlockDependency,
+    /// A warning: only the depth of the DMA queue, and no wait, keeps a kernel from a DMA's bytes.
+    ImplicitDmaWait,
+    /// A warning: a DMA reaches, or may reach, into the padding up to a multiple of 16 bytes.
+    PaddedCopy,
     /// An operation overwrites input that it has yet to read, or its own output.
     SelfOverwrite,
     WeightStream,
@@ -38,6 +42,10 @@ pub enum Rule {
 }
 
 impl Rule {
+    pub(crate) fn is_warning(self) -> bool {
+        matches!(self, Self::ImplicitDmaWait | Self::PaddedCopy)
+    }
+
     /// The rule's name in reports.
     pub fn name(self) -> &'static str {
         match self {
@@ -59,6 +67,8 @@ impl Rule {
             Self::MissingDmaWait => "missing-dma-wait",
             Self::MissingKernelWait => "missing-kernel-wait",
             Self::BlockDependency => "block-dependency",
+            Self::ImplicitDmaWait => "implicit-dma-wait",
+            Self::PaddedCopy => "padded-copy",
             Self::SelfOverwrite => "self-overwrite",
             Self::WeightStream => "weight-stream",
             Self::Overflow => "overflow",

@@ -85,7 +85,8 @@ impl Job {
         host.progress("Verifying", 0, 1);
         let inspection = inspect(&compiled.graph, target, Depth::Commands)
             .map_err(|error| BuildError::Internal(error.to_string()))?;
-        match inspection.violations.first() {
+        // What is a warning in another compiler's binary is a fault in ours.
+        match inspection.violations.first().or(inspection.warnings.first()) {
             Some(violation) if violation.rule == avior_sim::Rule::TooLarge.name() => {
                 Err(BuildError::TooLarge(violation.message.clone()))
             }

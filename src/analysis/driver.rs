@@ -42,6 +42,8 @@ pub struct Built {
     pub scheduled: Option<Scheduled>,
     /// The errors that [`Opened::diagnostics`] does not have.
     pub errors: Vec<Diagnostic>,
+    /// The warnings that it does not have.
+    pub warnings: Vec<Diagnostic>,
 }
 
 impl Built {
@@ -121,10 +123,12 @@ impl Opened {
         let db = &self.db;
         let refusals = model.refusals(db, purpose);
         if !refusals.is_empty() {
-            return Built { scheduled: None, errors: refusals };
+            return Built { scheduled: None, errors: refusals, warnings: Vec::new() };
         }
         let scheduled = model.compile(db, host);
-        Built { errors: model.judge(db, &scheduled), scheduled: Some(scheduled) }
+        let (errors, warnings) =
+            model.judge(db, &scheduled).into_iter().partition(Diagnostic::is_error);
+        Built { errors, warnings, scheduled: Some(scheduled) }
     }
 }
 
@@ -139,7 +143,7 @@ impl Model {
         findings.into_iter().map(|finding| locate(db, finding)).collect()
     }
 
-    /// The errors that only compiling finds: the back end's, or else the broken budgets.
+    /// What only compiling finds: the back end's error, or else the broken budgets.
     pub fn judge(self, db: &dyn Db, scheduled: &Scheduled) -> Vec<Diagnostic> {
         let findings = match scheduled {
             Ok(build) => self.overspending(db, build),

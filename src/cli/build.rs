@@ -58,6 +58,7 @@ impl Build {
         self.deny.judge(&self.model.path, opened.diagnostics())?;
         let purpose = if self.allow_placeholders { Purpose::Measure } else { Purpose::Run };
         let build = opened.binary(model, purpose, cache)?;
+        self.deny.judge(&self.model.path, &model.overspending(db, &build))?;
         let source = self.model.path.display();
         if self.verify {
             let difference = verify::compare(&model.live_graph(db), &build.compiled.graph)

@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use super::Outcome;
-use crate::analysis::Diagnostic;
-use crate::diagnostics::{Severity, counted};
+use crate::diagnostics::{Problem, Severity, counted};
 
 #[derive(clap::Args)]
 pub struct Deny {
@@ -19,7 +18,7 @@ enum Denied {
 }
 
 impl Deny {
-    pub fn judge(&self, model: &Path, diagnostics: &[Diagnostic]) -> Outcome {
+    pub fn judge<P>(&self, model: &Path, diagnostics: &[Problem<P>]) -> Outcome {
         let warnings = diagnostics.iter().filter(|found| found.severity == Severity::Warning);
         match (self.deny, warnings.count()) {
             (Some(Denied::Warnings), count @ 1..) => {

@@ -1,5 +1,6 @@
 //! The `avior` program: one file for each command.
 
+mod board_check;
 mod build;
 mod check;
 mod compare;
@@ -72,6 +73,7 @@ enum Command {
     Inspect(inspect::Inspect),
     Report(report::Report),
     Export(export::Export),
+    BoardCheck(board_check::BoardCheck),
     Vela(Box<vela::Vela>),
     Fmt(fmt::Fmt),
     Explain(explain::Explain),
@@ -121,6 +123,7 @@ pub fn run_command_line() -> ExitCode {
         Command::Report(command) => command.run(),
         Command::Export(command) => command.run(),
         Command::Vela(command) => command.run(),
+        Command::BoardCheck(command) => command.run(),
         Command::Fmt(command) => command.run(),
         Command::Explain(command) => command.run(),
         Command::Lsp(command) => command.run(),

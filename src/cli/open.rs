@@ -113,6 +113,7 @@ impl Opened {
         cache: Option<&Cache>,
     ) -> Outcome<Build> {
         let built = self.build(model, purpose, &Host { cache, monitor: &Progress::new() });
+        self.show(&built.warnings)?;
         built.accepted().map_err(|errors| self.show(&errors).err().unwrap_or(Failure::Reported))
     }
 

@@ -4,6 +4,8 @@ use std::path::Path;
 
 use super::output;
 use crate::analysis::build::Build;
+use crate::diagnostics::counted;
+use crate::ethosu::target::StateForm;
 use crate::firmware::{c, raw};
 use crate::formats::tflite;
 use crate::graph::Graph;
@@ -32,6 +34,18 @@ impl OutputFormat {
     /// the caller names the model.
     pub fn encode(self, path: &Path, source: &Graph, build: &Build) -> Result<Vec<u8>, String> {
         let (graph, found) = (&build.compiled.graph, &build.inspection);
+        let variables = tflite::resource_variables(graph).unwrap_or(0);
+        if found.target.state_form == Some(StateForm::Variables)
+            && variables > 0
+            && !matches!(self, Self::Raw)
+        {
+            output::note(&format!(
+                "the state is in {}, which TensorFlow Lite Micro keeps in a `MicroResourceVariables`\n\
+                 `--state-form in-place` needs none, but NXP's delegate and TensorFlow Lite Micro \
+                 from before February 2023 lose such state",
+                counted(variables, "resource variable")
+            ));
+        }
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
         match self {
             Self::Tflite => tflite::write(graph),

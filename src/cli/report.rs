@@ -27,8 +27,8 @@ impl Report {
         let (cache, progress) = (Cache::default(), Progress::new());
         let host = Host { cache: Some(&cache), monitor: &progress };
         // A model that is over its budget is the one whose report is wanted most.
-        let Built { scheduled, errors } = opened.build(model, Purpose::Measure, &host);
-        let diagnostics = [opened.diagnostics(), &errors].concat();
+        let Built { scheduled, errors, warnings } = opened.build(model, Purpose::Measure, &host);
+        let diagnostics = [opened.diagnostics(), &errors, &warnings].concat();
         let report =
             crate::report::Report::gather(&opened.db, model, scheduled.as_ref(), &diagnostics);
         let page = report.to_html(&host);

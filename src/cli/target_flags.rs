@@ -32,6 +32,14 @@ pub struct TargetFlags {
     /// The most SRAM to use, such as 262144 or 256KiB. A model that cannot fit is an error
     #[arg(long, value_name = "BYTES", value_parser = byte_count)]
     arena_cache_size: Option<u64>,
+    /// Use nothing of the NPU that no stream of Vela's or of a vendor's shows, at some cost in time
+    /// and memory
+    #[arg(long)]
+    conservative: bool,
+    /// Where state lies between inferences: in-place in the arena, or in the runtime's variables
+    /// [default: what the board's runtime keeps, else in-place]
+    #[arg(long, value_name = "FORM")]
+    state_form: Option<String>,
 }
 
 pub fn byte_count(text: &str) -> Result<u64, &'static str> {
@@ -64,6 +72,8 @@ impl TargetFlags {
             memory_mode: self.memory_mode.clone(),
             optimise: self.optimise.clone(),
             arena_cache_size: self.arena_cache_size,
+            conservative: self.conservative.then_some(true),
+            state_form: self.state_form.clone(),
         })
     }
 

@@ -77,10 +77,23 @@ fn label(document: Document<'_>, line: &Line, build: Option<&Build>) -> String {
     }
     match (on_npu, on_cpu) {
         (_, 0) => {}
-        (0, _) => parts.push("CPU · time not counted".to_owned()),
-        _ => parts.push(format!("{on_cpu} on the CPU, not counted")),
+        (0, _) => parts.push(format!("CPU · {}", cpu_time(document.db, line.model, &line.nodes))),
+        _ => parts.push(format!(
+            "{on_cpu} on the CPU, {}",
+            cpu_time(document.db, line.model, &line.nodes)
+        )),
     }
     parts.join(" · ")
+}
+
+/// What those of `nodes` take that run on the CPU.
+pub(super) fn cpu_time(db: &dyn Db, model: Model, nodes: &[usize]) -> String {
+    let cycles = nodes.iter().filter_map(|&node| model.cpu_cycles_of(db, node));
+    let hertz = model.target(db).calibration.cpu_clock_hz as f64;
+    match cycles.reduce(u64::saturating_add) {
+        Some(cycles) => format!("roughly {}", duration((cycles as f64 * 1e9 / hertz) as u64)),
+        None => "time unknown".to_owned(),
+    }
 }
 
 /// The part of the NPU's time that `nodes` take.
@@ -118,12 +131,25 @@ pub fn summary(db: &dyn Db, model: Model, scheduled: Option<&Scheduled>) -> Stri
     }
     let flash = against(inspection.flash_bytes() as u64, budget.flash, byte_size);
     let estimate = if build.compiled.estimated { " (estimate)" } else { "" };
-    let time = against((inspection.milliseconds() * 1e6) as u64, budget.latency, duration);
-    let time = match (on_npu, on_cpu) {
+    let nanoseconds = |milliseconds: f64| (milliseconds * 1e6) as u64;
+    let cpu = nanoseconds(inspection.cpu_milliseconds());
+    let time = against(
+        nanoseconds(inspection.milliseconds()).saturating_add(cpu),
+        budget.latency,
+        duration,
+    );
+    let mut time = match (inspection.runs.len(), cpu) {
+        (0, 0) if on_cpu > 0 => "time unknown".to_owned(),
         (_, 0) => format!("about {time}"),
-        (0, _) => "CPU time not counted".to_owned(),
-        _ => format!("about {time}, CPU time not counted"),
+        (0, _) => format!("roughly {time}, on the CPU"),
+        _ => format!("about {time}, with roughly {} on the CPU", duration(cpu)),
     };
+    if inspection.untimed_operators() > 0 {
+        time += &format!(
+            ", {} not counted",
+            counted(inspection.untimed_operators(), "unknown operator")
+        );
+    }
     format!("{offloaded} · SRAM {memory} · flash {flash}{estimate} · {time}")
 }
 

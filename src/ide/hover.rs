@@ -108,7 +108,12 @@ fn layer_facts(
             format!("`{}` on the NPU: about {cycles} cycles, {share} of the time", node.op.name())
         }
         (Placement::Npu, None) => format!("`{}` on the NPU", node.op.name()),
-        (Placement::Cpu, _) => format!("`{}` on the CPU: its time is not counted", node.op.name()),
+        (Placement::Cpu, _) => {
+            let time = figures::cpu_time(db, model, &[index]);
+            let cycles = model.cpu_cycles_of(db, index).map(grouped);
+            let cycles = cycles.map(|cycles| format!(", {cycles} cycles of a Cortex-M55"));
+            format!("`{}` on the CPU: {time}{}", node.op.name(), cycles.unwrap_or_default())
+        }
         (Placement::None, _) => format!("`{}` is left out of the binary", node.op.name()),
     }];
     if let Some(Attribute::Activation(fused)) = node.op.attributes().get("activation")

@@ -9,6 +9,7 @@ use avior_sim::{Environment, Region, Rule};
 use serde::Serialize;
 
 use super::Depth;
+use super::shared_outputs::{LatePart, late_parts, without};
 use crate::engine::arena::{MemoryPlan, NpuCall};
 use crate::graph::{Graph, Node, TensorId};
 use crate::ops::Op;
@@ -17,7 +18,7 @@ use crate::tensor::Contents;
 /// The NPU has eight base addresses, and a stream uses three.
 const SPARE_REGIONS: usize = 5;
 
-/// A reason not to run a compiled model.
+/// A reason not to run a compiled model or, as a warning, a habit that does no harm.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Violation {
     pub rule: &'static str,
@@ -38,21 +39,45 @@ impl fmt::Display for Violation {
     }
 }
 
-pub(super) fn violations(
+#[derive(Default)]
+pub(super) struct Findings {
+    pub violations: Vec<Violation>,
+    pub warnings: Vec<Violation>,
+}
+
+pub(super) fn findings(
     graph: &Graph,
     calls: &[Option<NpuCall>],
     plan: &MemoryPlan,
     npu: Npu,
     depth: Depth,
-) -> Vec<Violation> {
+) -> Findings {
+    let strict = check(graph, calls, plan, &[], npu, depth);
+    // Finding shared outputs verifies every stream again, so it waits for a sign of one.
+    let signs = [Rule::LiveOverwrite.name(), Rule::UnwrittenOutput.name()];
+    if !strict.violations.iter().any(|violation| signs.contains(&violation.rule)) {
+        return strict;
+    }
+    check(graph, calls, plan, &late_parts(graph, calls, plan), npu, depth)
+}
+
+fn check(
+    graph: &Graph,
+    calls: &[Option<NpuCall>],
+    plan: &MemoryPlan,
+    late_parts: &[LatePart],
+    npu: Npu,
+    depth: Depth,
+) -> Findings {
     let last_uses = last_uses(graph);
     let mut checker = Checker {
         graph,
         plan,
+        late_parts,
         operator: 0,
         live: graph.inputs.clone(),
         left_over: Vec::new(),
-        found: Vec::new(),
+        found: Findings::default(),
     };
     for (index, (node, call)) in graph.nodes.iter().zip(calls).enumerate() {
         checker.operator = index;
@@ -86,17 +111,18 @@ fn last_uses(graph: &Graph) -> Vec<usize> {
 struct Checker<'a> {
     graph: &'a Graph,
     plan: &'a MemoryPlan,
+    late_parts: &'a [LatePart],
     operator: usize,
     /// The tensors made before the current operator and needed after it.
     live: Vec<TensorId>,
     /// The RAM that earlier streams wrote. Vela passes tensors on this way without declaring them.
     left_over: Vec<Range<usize>>,
-    found: Vec<Violation>,
+    found: Findings,
 }
 
 impl Checker<'_> {
     fn report(&mut self, rule: &'static str, word: Option<usize>, message: String) {
-        self.found.push(Violation { rule, operator: self.operator, word, message });
+        self.found.violations.push(Violation { rule, operator: self.operator, word, message });
     }
 
     fn places(&self, ids: &[TensorId]) -> Vec<Range<usize>> {
@@ -136,17 +162,46 @@ impl Checker<'_> {
     }
 
     fn check_stream(&mut self, node: &Node, call: &NpuCall, depth: Depth) {
+        let operator = self.operator;
+        let late = self.late_parts.iter().filter(|part| part.owner <= operator);
+        // The parts of shared outputs that are still to be written after `done` operators.
+        let outside_parts = |ranges, done| {
+            let pending = late.clone().filter(|part| part.writer >= done);
+            pending.fold(ranges, |ranges, part| without(ranges, &part.bytes))
+        };
+        let inputs = [std::mem::take(&mut self.left_over), self.places(call.inputs)].concat();
+        let inputs = late
+            .clone()
+            .filter(|part| part.owner < operator && part.writer >= operator)
+            .fold(inputs, |ranges, part| without(ranges, &part.bytes));
         let environment = Environment {
             regions: &self.plan.regions(call),
-            inputs: &[std::mem::take(&mut self.left_over), self.places(call.inputs)].concat(),
-            outputs: &self.places(&node.outputs),
-            preserved: &self.places(&self.live),
+            inputs: &inputs,
+            outputs: &outside_parts(self.places(&node.outputs), operator + 1),
+            preserved: &outside_parts(self.places(&self.live), operator),
             decode_weights: depth == Depth::Weights,
         };
         let verdict = avior_sim::verify(&call.program, &environment);
         self.left_over = verdict.defined;
-        for violation in verdict.violations {
-            self.report(violation.rule.name(), Some(violation.word), violation.message);
+        let placed = |found: avior_sim::Violation| Violation {
+            rule: found.rule.name(),
+            operator,
+            word: Some(found.word),
+            message: found.message,
+        };
+        self.found.violations.extend(verdict.violations.into_iter().map(placed));
+        self.found.warnings.extend(verdict.warnings.into_iter().map(placed));
+        for LatePart { tensor, owner, .. } in late.filter(|part| part.writer == operator) {
+            let name = &self.graph[*tensor].name;
+            let message = format!(
+                "it writes a part of {name:?}, which only operator {owner} lists as an output"
+            );
+            self.found.warnings.push(Violation {
+                rule: "shared-output",
+                operator,
+                word: None,
+                message,
+            });
         }
     }
 

@@ -1,8 +1,10 @@
 //! Verifies and measures a compiled graph, whichever compiler made it.
 
 mod check;
+mod cpu_time;
 mod layouts;
 mod report;
+mod shared_outputs;
 #[cfg(test)]
 mod tests;
 
@@ -12,6 +14,7 @@ use std::ops::Range;
 use avior_rt::npu::Npu;
 use avior_sim::{OperationTiming, Timing, Traffic, WrittenMap};
 pub use check::Violation;
+pub use cpu_time::cpu_cycles;
 
 use crate::engine::Error;
 use crate::engine::arena::{MemoryPlan, NpuCall, npu_calls};
@@ -41,18 +44,22 @@ pub struct Inspection {
     pub constant_bytes: usize,
     /// The kind of each operator that runs on the CPU, in order.
     pub cpu_operators: Vec<String>,
+    /// A rough estimate for each of those whose work is known.
+    pub cpu_cycles: Vec<u64>,
     /// One for each `ethos-u` node, in order.
     pub runs: Vec<Timing>,
     /// What each NPU operation writes, with the index of its `ethos-u` node.
     pub feature_maps: Vec<(usize, WrittenMap)>,
     pub violations: Vec<Violation>,
+    pub warnings: Vec<Violation>,
 }
 
 /// `target` gives the NPU that the streams must be for, and the memories to time them with.
 pub fn inspect(graph: &Graph, target: &Target, depth: Depth) -> Result<Inspection, Error> {
     let calls = npu_calls(graph)?;
     let plan = MemoryPlan::new(graph, &calls)?;
-    let memory = target.memory_system();
+    let (memory, stalls) = (target.memory_system(), target.calibration.stalls());
+    let findings = check::findings(graph, &calls, &plan, target.npu, depth);
     let on_cpu = graph.nodes.iter().zip(&calls).filter(|(_, call)| call.is_none());
     let command_bytes = distinct_bytes(calls.iter().flatten().map(|call| call.payload));
     let operands = graph.nodes.iter().flat_map(|node| &node.inputs);
@@ -63,17 +70,19 @@ pub fn inspect(graph: &Graph, target: &Target, depth: Depth) -> Result<Inspectio
         fast_scratch_bytes: plan.fast_scratch_bytes,
         command_bytes,
         constant_bytes: distinct_bytes(all_constants) - command_bytes,
+        cpu_cycles: on_cpu.clone().filter_map(|(node, _)| cpu_cycles(&graph.layer(node))).collect(),
         cpu_operators: on_cpu.map(|(node, _)| kind(node)).collect(),
         runs: calls
             .iter()
             .flatten()
-            .map(|call| avior_sim::estimate(&call.program, &memory))
+            .map(|call| avior_sim::estimate_with(&call.program, &memory, stalls))
             .collect(),
         feature_maps: (calls.iter().enumerate())
             .filter_map(|(index, call)| Some((index, call.as_ref()?)))
             .flat_map(|(index, call)| call.program.written_maps().map(move |map| (index, map)))
             .collect(),
-        violations: check::violations(graph, &calls, &plan, target.npu, depth),
+        violations: findings.violations,
+        warnings: findings.warnings,
     })
 }
 
@@ -94,7 +103,7 @@ pub fn disassemble(graph: &Graph) -> Result<String, Error> {
 }
 
 impl Inspection {
-    /// The NPU's cycles for one inference. CPU operators are not timed.
+    /// The NPU's cycles for one inference.
     pub fn cycles(&self) -> u64 {
         self.total(|run| run.cycles)
     }
@@ -149,10 +158,26 @@ impl Inspection {
         self.runs.extend(next.runs);
         self.feature_maps.extend(next.feature_maps.into_iter().map(|(_, map)| (operator, map)));
         self.violations.extend(next.violations.into_iter().map(|v| Violation { operator, ..v }));
+        self.warnings.extend(next.warnings.into_iter().map(|v| Violation { operator, ..v }));
     }
 
+    /// The NPU's time.
     pub fn milliseconds(&self) -> f64 {
         self.cycles() as f64 * 1e3 / self.target.clock_hz as f64
+    }
+
+    /// The CPU's cycles for one inference, without those of [`Self::untimed_operators`].
+    pub fn total_cpu_cycles(&self) -> u64 {
+        self.cpu_cycles.iter().copied().fold(0, u64::saturating_add)
+    }
+
+    pub fn cpu_milliseconds(&self) -> f64 {
+        self.total_cpu_cycles() as f64 * 1e3 / self.target.calibration.cpu_clock_hz as f64
+    }
+
+    /// How many operators on the CPU have no estimate.
+    pub fn untimed_operators(&self) -> usize {
+        self.cpu_operators.len() - self.cpu_cycles.len()
     }
 
     /// Commands and constants; not the few kilobytes of the file's own structure.

@@ -6,7 +6,7 @@ use std::fmt;
 use avior_sim::Traffic;
 use serde_json::{Value, json};
 
-use super::Inspection;
+use super::{Inspection, Violation};
 use crate::diagnostics::counted;
 use crate::diagnostics::{byte_size, grouped};
 
@@ -15,6 +15,9 @@ const JSON_VERSION: u32 = 1;
 
 /// One mistake often shows at every later command; JSON has them all.
 const MOST_VIOLATIONS_SHOWN: usize = 20;
+
+/// Over the vendors' timed streams of `benches/silicon.py`, under Arm's standard timing.
+const UNFITTED_ERROR: &str = "real ones take 0.9 to 1.75 times such an estimate";
 
 impl Inspection {
     pub fn to_json(&self) -> Value {
@@ -28,6 +31,11 @@ impl Inspection {
             "system_config": self.target.system_config,
             "memory_mode": self.target.memory_mode,
             "cycles": self.cycles(),
+            "cpu_cycles": self.total_cpu_cycles(),
+            "untimed_operators": self.untimed_operators(),
+            "milliseconds": self.milliseconds() + self.cpu_milliseconds(),
+            "estimate_error_percent": (self.target.calibration.error_percent)
+                .map(|[median, worst]| json!({ "median": median, "worst": worst })),
             "macs": self.macs(),
             "mac_floor_cycles": self.total(|run| run.mac_floor),
             "ports": ports,
@@ -39,6 +47,7 @@ impl Inspection {
             "cpu_operators": self.cpu_operators.len(),
             "feature_maps": self.layouts_json(),
             "violations": self.violations,
+            "warnings": self.warnings,
         })
     }
 
@@ -75,12 +84,22 @@ impl Inspection {
     }
 
     fn write_time(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.runs.is_empty() {
+            return Ok(());
+        }
         let (cycles, megahertz) = (grouped(self.cycles()), self.target.clock_hz as f64 / 1e6);
         writeln!(
             f,
             "NPU time   {cycles} cycles (estimated), {:.3} ms at {megahertz} MHz",
             self.milliseconds()
         )?;
+        match self.target.calibration.error_percent {
+            Some([median, worst]) => writeln!(
+                f,
+                "           on this board, off by {median}% at the median and {worst}% at worst"
+            )?,
+            None => writeln!(f, "           not fitted to a board: {UNFITTED_ERROR}")?,
+        }
         let (floor, macs) = (self.total(|run| run.mac_floor), self.macs());
         writeln!(f, "MAC floor  {} cycles for {} MACs", grouped(floor), grouped(macs))?;
         for port in 0..2 {
@@ -96,18 +115,48 @@ impl Inspection {
         Ok(())
     }
 
+    fn write_cpu_time(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let untimed = counted(self.untimed_operators(), "unknown operator");
+        if self.cpu_cycles.is_empty() {
+            return match self.untimed_operators() {
+                0 => Ok(()),
+                _ => writeln!(f, "CPU time   no estimate for {untimed}"),
+            };
+        }
+        write!(
+            f,
+            "CPU time   {} cycles (roughly, on a Cortex-M55), {:.3} ms at {} MHz",
+            grouped(self.total_cpu_cycles()),
+            self.cpu_milliseconds(),
+            self.target.calibration.cpu_clock_hz as f64 / 1e6
+        )?;
+        if self.untimed_operators() > 0 {
+            write!(f, ", without {untimed}")?;
+        }
+        writeln!(f)
+    }
+
     fn write_violations(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.violations.is_empty() {
-            return writeln!(f, "verifier   no violations");
+        match self.violations.len() {
+            0 => write!(f, "verifier   no violations")?,
+            count => write!(f, "verifier   {}", counted(count, "violation"))?,
         }
-        writeln!(f, "verifier   {}", counted(self.violations.len(), "violation"))?;
-        for violation in self.violations.iter().take(MOST_VIOLATIONS_SHOWN) {
-            writeln!(f, "  {violation}")?;
+        if !self.warnings.is_empty() {
+            write!(f, ", {}", counted(self.warnings.len(), "warning"))?;
         }
-        match self.violations.len().saturating_sub(MOST_VIOLATIONS_SHOWN) {
-            0 => Ok(()),
-            more => writeln!(f, "  and {more} more"),
-        }
+        writeln!(f)?;
+        write_findings(f, "", &self.violations)?;
+        write_findings(f, "warning: ", &self.warnings)
+    }
+}
+
+fn write_findings(f: &mut fmt::Formatter<'_>, prefix: &str, found: &[Violation]) -> fmt::Result {
+    for finding in found.iter().take(MOST_VIOLATIONS_SHOWN) {
+        writeln!(f, "  {prefix}{finding}")?;
+    }
+    match found.len().saturating_sub(MOST_VIOLATIONS_SHOWN) {
+        0 => Ok(()),
+        more => writeln!(f, "  and {more} more"),
     }
 }
 
@@ -121,6 +170,7 @@ impl fmt::Display for Inspection {
         self.write_memory(f)?;
         self.write_layouts(f)?;
         self.write_time(f)?;
+        self.write_cpu_time(f)?;
         self.write_violations(f)
     }
 }

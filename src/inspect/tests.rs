@@ -166,3 +166,38 @@ fn a_huge_plan_is_an_error_not_an_allocation() {
     copy(&mut graph, 0, 16, usize::MAX - 4);
     assert!(npu::run(&graph, &[[0; 16]]).unwrap_err().message.contains("the limit is 2 GiB"));
 }
+
+fn warnings(graph: &Graph) -> Vec<&'static str> {
+    inspected(graph).warnings.iter().map(|warning| warning.rule).collect()
+}
+
+#[test]
+fn a_later_run_may_write_only_the_part_of_an_output_that_the_first_left_out() {
+    let two_runs = |second_to, second_reads| {
+        let mut graph = start();
+        let whole = copy(&mut graph, 0, 16, 16);
+        graph[whole].ty = bytes_type(32);
+        copy(&mut graph, second_reads, second_to, 48);
+        graph.nodes[1].inputs.push(whole);
+        graph.nodes[1].outputs.clear();
+        graph.outputs = vec![whole];
+        (rules(&graph), warnings(&graph))
+    };
+    assert_eq!(two_runs(32, 0), (vec![], vec!["shared-output"]));
+    assert_eq!(two_runs(16, 0), (vec!["unwritten-output", "live-overwrite"], vec![]));
+    assert!(two_runs(32, 32).0.contains(&"uninitialised-read"));
+}
+
+#[test]
+fn a_dma_may_copy_padding_but_nothing_may_count_on_it() {
+    let copying = |input_bytes, output_bytes| {
+        let mut graph = start();
+        graph[INPUT].ty = bytes_type(input_bytes);
+        let output = copy(&mut graph, 0, 16, 16);
+        graph[output].ty = bytes_type(output_bytes);
+        (rules(&graph), warnings(&graph))
+    };
+    assert_eq!(copying(10, 10), (vec![], vec!["padded-copy"]));
+    assert_eq!(copying(10, 11), (vec!["unwritten-output"], vec!["padded-copy"]));
+    assert_eq!(copying(0, 10), (vec!["uninitialised-read"], vec![]));
+}

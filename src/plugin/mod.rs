@@ -117,7 +117,10 @@ impl Session<'_> {
 
     fn build_file(&mut self, path: &Path, options: &Options) -> Result<(), ProjectError> {
         self.report.inputs.push(files::identity(path));
-        let opened = Opened::open(path, options.settings()?).map_err(ProjectError::new)?;
+        let mut settings = options.settings()?;
+        // A board's default is for its vendor's runtime, and `avior-rt` keeps state in place.
+        settings.options.state_form.get_or_insert_with(|| "in-place".to_owned());
+        let opened = Opened::open(path, settings).map_err(ProjectError::new)?;
         let (db, models, diagnostics) = (&opened.db, opened.models(), opened.diagnostics());
         self.report.inputs.extend(opened.files_read());
         self.show(db, diagnostics);
@@ -144,7 +147,7 @@ impl Session<'_> {
     }
 
     fn module(
-        &self,
+        &mut self,
         opened: &Opened,
         model: Model,
         module: &str,
@@ -152,7 +155,9 @@ impl Session<'_> {
         options: &Options,
     ) -> Result<Module, Vec<Diagnostic>> {
         let (db, host) = (&opened.db, Host { cache: Some(&self.cache), ..Host::default() });
-        let build = opened.build(model, Purpose::Firmware, &host).accepted()?;
+        let built = opened.build(model, Purpose::Firmware, &host);
+        self.show(db, &built.warnings);
+        let build = built.accepted()?;
         let source = options.self_test.unwrap_or(false).then(|| model.live_graph(db));
         let link_section = options.link_section.as_deref();
         let choices = Choices { module, file_prefix, link_section, self_test: source.as_ref() };

@@ -11,7 +11,7 @@ use crate::analysis::target::Budget;
 use crate::ethosu::target::{ConfigFile, Setting, TargetError, TargetOptions};
 use crate::files;
 
-pub const KEYS: [&str; 11] = [
+pub const KEYS: [&str; 13] = [
     "target",
     "board",
     "config",
@@ -20,6 +20,8 @@ pub const KEYS: [&str; 11] = [
     "optimise",
     "optimize",
     "arena-cache-size",
+    "conservative",
+    "state-form",
     "budget",
     "link-section",
     "self-test",
@@ -46,6 +48,7 @@ impl Options {
             (Setting::SystemConfig, target.system_config.is_some()),
             (Setting::MemoryMode, target.memory_mode.is_some()),
             (Setting::Optimise, target.optimise.is_some()),
+            (Setting::StateForm, target.state_form.is_some()),
         ];
         let places = given.into_iter().filter(|given| given.1).map(|given| (given.0, None));
         Self { target, places: places.collect(), ..Self::default() }
@@ -70,6 +73,8 @@ impl Options {
             "memory-mode" => self.target.memory_mode = name(Setting::MemoryMode)?,
             "optimise" | "optimize" => self.target.optimise = name(Setting::Optimise)?,
             "arena-cache-size" => self.target.arena_cache_size = Some(value.bytes()?),
+            "conservative" => self.target.conservative = Some(value.flag()?),
+            "state-form" => self.target.state_form = name(Setting::StateForm)?,
             "budget" => self.budget = read_budget(value)?,
             "link-section" => self.link_section = Some(read_section(value)?),
             "self-test" => self.self_test = Some(value.flag()?),
@@ -102,6 +107,8 @@ impl Options {
                 memory_mode: above.memory_mode.or(below.memory_mode),
                 optimise: above.optimise.or(below.optimise),
                 arena_cache_size: above.arena_cache_size.or(below.arena_cache_size),
+                conservative: above.conservative.or(below.conservative),
+                state_form: above.state_form.or(below.state_form),
             },
             budget: Budget {
                 sram: upper.budget.sram.or(lower.budget.sram),

@@ -71,7 +71,10 @@ pub(super) fn arena(layers: &[LayerRow], measured: &Measured) -> Chart {
     });
     Chart {
         description: "Bytes alive while each layer runs",
-        right: format!("{} on the NPU", milliseconds(measured, measured.cycles)),
+        right: match measured.cycles {
+            0 => "nothing on the NPU".to_owned(),
+            cycles => format!("{} on the NPU", milliseconds(measured, cycles)),
+        },
         top: byte_size(measured.arena_bytes),
         columns: columns.collect(),
         ..Chart::default()

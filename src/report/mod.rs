@@ -41,6 +41,8 @@ struct LayerRow {
     /// The line of the model's own body that leads to it, from 1.
     line: u32,
     cycles: u64,
+    /// A rough estimate, in cycles of the CPU, for a layer that runs there.
+    cpu_cycles: Option<u64>,
     weight_bytes: u64,
     live_bytes: u64,
 }
@@ -81,6 +83,7 @@ impl Report {
                     placement: model.placement(db).placements[index],
                     line: line_at(site.locate(db).span.start),
                     cycles: build.map_or(0, |build| build.cycles_of(index)),
+                    cpu_cycles: model.cpu_cycles_of(db, index),
                     weight_bytes: facts.map_or(0, |facts| facts.weight_bytes.into()),
                     live_bytes: facts.map_or(0, |facts| facts.live_bytes),
                 }
@@ -135,7 +138,10 @@ impl Report {
         let rows = self.layers.iter().map(|layer| {
             let time = match (layer.placement, &self.measured) {
                 (Placement::Npu, Some(_)) => grouped(layer.cycles),
-                (Placement::Cpu, _) => "CPU, not counted".to_owned(),
+                (Placement::Cpu, _) => match layer.cpu_cycles {
+                    Some(cycles) => format!("CPU, roughly {}", grouped(cycles)),
+                    None => "CPU, unknown".to_owned(),
+                },
                 _ => String::new(),
             };
             json!({

@@ -1,6 +1,7 @@
 //! The integration tests, as one binary.
 
 mod automation;
+mod boards;
 mod commands;
 mod folder;
 mod frozen;

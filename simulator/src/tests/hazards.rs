@@ -4,7 +4,7 @@ use avior_rt::npu::Npu;
 use avior_rt::npu::u55::{ElementwiseMode, Opcode, PoolMode, Register as R};
 
 use super::assembler::*;
-use crate::Rule;
+use crate::{Environment, Rule, verify};
 
 /// 128 bytes, and two blocks side by side.
 const SHAPE: Shape = [2, 4, 16];
@@ -171,4 +171,26 @@ fn a_weight_buffer_must_stay_intact() {
         stream.op(Opcode::Conv, 0).broken_rules()
     };
     assert_eq!((rules(0x3000), rules(0x1100)), (vec![], vec![Rule::WeightStream]));
+}
+
+#[test]
+fn trust_in_the_depth_of_the_dma_queue_is_a_warning() {
+    let warnings = |waits: bool| {
+        let mut stream = Assembler::new(Npu::U55_128);
+        stream.dma((0, 0), (1, 0x1000), 128);
+        stream.words.extend(waits.then_some(Opcode::DmaWait.word(0)));
+        copy(stream.dma((0, 0), (1, 0x3000), 128), 0x1000, 0x2000);
+        let regions = &stream.regions();
+        let environment = Environment {
+            regions,
+            inputs: &[],
+            outputs: &[],
+            preserved: &[],
+            decode_weights: false,
+        };
+        let verdict = verify(&stream.program(), &environment);
+        assert_eq!(verdict.violations, []);
+        Vec::from_iter(verdict.warnings.iter().map(|warning| warning.rule))
+    };
+    assert_eq!((warnings(true), warnings(false)), (vec![], vec![Rule::ImplicitDmaWait]));
 }

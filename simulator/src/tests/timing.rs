@@ -4,7 +4,7 @@ use avior_rt::npu::Npu;
 use avior_rt::npu::u55::{Opcode, Register as R};
 
 use super::assembler::*;
-use crate::{MemorySystem, Port, Timing, Traffic, estimate};
+use crate::{MemorySystem, Port, Stalls, Timing, Traffic, estimate, estimate_with};
 
 /// Constants in slow flash, everything else in SRAM.
 pub const MEMORY: MemorySystem = MemorySystem {
@@ -76,4 +76,11 @@ fn a_shared_port_cannot_exceed_its_bandwidth() {
     let timing = timing(stream.dma((0, 0), (1, 0), 1 << 20).op(Opcode::Conv, 0));
     assert_eq!(timing.traffic[1].read_bytes, 2 << 20);
     assert!(timing.cycles >= 2 << 20);
+}
+
+#[test]
+fn a_boards_stalls_add_a_start_and_a_share_of_the_quicker_port() {
+    let program = Assembler::new(Npu::U55_128).dma((0, 0), (1, 0), 1024).program();
+    let timing = estimate_with(&program, &MEMORY, Stalls { share: 0.25, dma_start_cycles: 500 });
+    assert_eq!(timing.cycles, 1024 + 64 + 500 + 1024 / 8 / 4);
 }

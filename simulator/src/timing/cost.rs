@@ -47,6 +47,12 @@ impl Cost {
         (self.compute_cycles.max(busiest) + self.latency).max(1.0)
     }
 
+    /// The work of all stages but the slowest.
+    pub fn overlapped_cycles(&self) -> f64 {
+        let stages = [self.compute_cycles, self.ports[0].busy_cycles, self.ports[1].busy_cycles];
+        stages.iter().sum::<f64>() - stages.into_iter().fold(0.0, f64::max)
+    }
+
     pub fn read(&mut self, memory: &MemorySystem, region: u8, bytes: f64, run: f64) {
         let (index, port) = memory.port_of(region);
         self.ports[index].read_bytes += bytes;

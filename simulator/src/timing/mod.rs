@@ -30,6 +30,15 @@ pub struct MemorySystem {
     pub region_ports: [usize; 8],
 }
 
+/// Time that a board loses beyond Arm's performance model.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Stalls {
+    /// The share of an operation's overlapped work that is not hidden behind its slowest stage.
+    pub share: f64,
+    /// What each DMA takes to start, beyond its memory's latency.
+    pub dma_start_cycles: u32,
+}
+
 /// The bytes that cross one port.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Traffic {
@@ -70,20 +79,26 @@ pub struct Timing {
 
 /// Estimates how long a program takes. Commands that could not be decoded cost nothing.
 pub fn estimate(program: &Program, memory: &MemorySystem) -> Timing {
-    with_steps!(program, |npu, steps| estimate_steps(npu, steps, memory))
+    estimate_with(program, memory, Stalls::default())
+}
+
+/// As [`estimate`], on a board with these `stalls`.
+pub fn estimate_with(program: &Program, memory: &MemorySystem, stalls: Stalls) -> Timing {
+    with_steps!(program, |npu, steps| estimate_steps(npu, steps, memory, stalls))
 }
 
 fn estimate_steps<G: Generation>(
     generation: G,
     steps: &[Step<G::Kernel>],
     memory: &MemorySystem,
+    stalls: Stalls,
 ) -> Timing {
     let npu: AnyNpu = generation.into();
     let mut timing = Timing::default();
     let mut timeline = Timeline::default();
     let mut floor = 0.0;
     for step in steps {
-        let (engine, depth, name, cost) = match &step.action {
+        let (engine, depth, name, mut cost) = match &step.action {
             Action::Kernel(kernel) => {
                 let cost = generation.kernel_cost(memory, kernel);
                 floor += cost.macs as f64 * f64::from(cost.mac_bytes);
@@ -101,6 +116,10 @@ fn estimate_steps<G: Generation>(
                 continue;
             }
         };
+        cost.latency += stalls.share * cost.overlapped_cycles();
+        if matches!(engine, Engine::Dma) {
+            cost.latency += f64::from(stalls.dma_start_cycles);
+        }
         timeline.wait(engine, depth - 1);
         timeline.start(engine, &cost);
         timing.record(step.word, name, &cost);

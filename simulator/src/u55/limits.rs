@@ -6,7 +6,7 @@ use avior_rt::npu::{Npu, Product};
 use super::kernel::{Function, Kernel};
 use crate::stream::{Dma, DmaTarget, Input, Operation};
 use crate::verify::alignment::check_multiple;
-use crate::violation::{Checked, require};
+use crate::violation::{Checked, Fault, Rule, require};
 
 pub(super) fn check_kernel(kernel: &Kernel) -> Checked {
     check_window(kernel)?;
@@ -104,5 +104,10 @@ pub(super) fn check_dma_alignment(npu: Npu, dma: &Dma) -> Checked {
         check_multiple(dma.source.offset, 16, "the DMA", "source")?;
     }
     check_multiple(target, 16, "the DMA", "target")?;
-    check_multiple(dma.source.length, 16, "the DMA", "length")
+    let length = check_multiple(dma.source.length, 16, "the DMA", "length");
+    match dma.target {
+        // Arm's own examples copy single bytes between buffers that are padded to 16.
+        DmaTarget::Memory(_) => length.map_err(|fault| Fault { rule: Rule::PaddedCopy, ..fault }),
+        DmaTarget::Tables(_) => length,
+    }
 }

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::ops::Range;
 
+use avior_rt::npu::payload::ALIGNMENT;
+
 use super::Environment;
 use super::byte_set::ByteSet;
 use super::footprint::{AddressSpace, Footprint};
@@ -61,6 +63,25 @@ impl<'a, L: FilterLayout> Contents<'a, L> {
             });
         }
         Ok(())
+    }
+
+    /// If only the last few bytes of a DMA's source hold no data, takes them out of what it reads,
+    /// and has it spoil their copies. Reading those is still a violation.
+    pub fn excuse_padding(&self, dma: &mut Footprint) -> Checked {
+        let ([(_, source)], [target]) = (&mut dma.reads[..], dma.writes.runs()) else {
+            return Ok(());
+        };
+        let ([whole], Some(unwritten)) = (source.runs(), source.first_outside(&self.defined))
+        else {
+            return Ok(());
+        };
+        let bytes = unwritten.end - unwritten.start;
+        if unwritten.end != whole.end || bytes >= ALIGNMENT as i64 {
+            return Ok(());
+        }
+        dma.spoils.insert(&(target.end - bytes..target.end).into());
+        source.remove(&unwritten.into());
+        Err(fault!(PaddedCopy, "the DMA also copies {bytes} bytes that hold no data"))
     }
 
     pub fn check_writes(&self, footprint: &Footprint) -> Checked {

@@ -43,6 +43,8 @@ pub struct Environment<'a> {
 pub struct Verdict {
     /// In stream order; empty if the program is safe to run.
     pub violations: Vec<Violation>,
+    /// Habits that do no harm by what is known of the hardware.
+    pub warnings: Vec<Violation>,
     /// The RAM that holds data afterwards. A later stream of the same model may read it.
     pub defined: Vec<Range<usize>>,
 }
@@ -53,6 +55,7 @@ pub fn verify(program: &Program, environment: &Environment) -> Verdict {
     if !program.faults.is_empty() {
         return Verdict {
             violations: program.faults.clone(),
+            warnings: Vec::new(),
             defined: environment.inputs.to_vec(),
         };
     }
@@ -78,9 +81,10 @@ fn verify_steps<G: Generation>(
         };
         (verifier, beside.map_or_else(find_races, joined))
     });
+    let warnings = verifier.violations.extract_if(.., |found| found.rule.is_warning()).collect();
     verifier.violations.extend(races);
     verifier.violations.sort_by_key(|violation| violation.word);
-    Verdict { violations: verifier.violations, defined: verifier.contents.defined_ram() }
+    Verdict { violations: verifier.violations, warnings, defined: verifier.contents.defined_ram() }
 }
 
 struct Verifier<'a, G: Generation> {
@@ -148,13 +152,18 @@ impl<'a, G: Generation> Verifier<'a, G> {
         }
         self.report(overlap::check_own_input(self.space, kernel, &footprint));
         self.contents.write(&footprint);
+        self.report(self.in_flight.check_explicit_wait(&footprint));
         let waits = self.in_flight.start_kernel(self.word, footprint);
         self.report(waits);
     }
 
     fn dma(&mut self, dma: &Dma) {
         self.report(self.npu.check_dma(dma));
-        let Some(footprint) = self.admit(Footprint::of_dma(self.space, dma)) else {
+        let mut footprint = Footprint::of_dma(self.space, dma);
+        if let Ok(footprint) = &mut footprint {
+            self.report(self.contents.excuse_padding(footprint));
+        }
+        let Some(footprint) = self.admit(footprint) else {
             return;
         };
         self.report(overlap::check_dma(&footprint));

@@ -12,16 +12,39 @@ pub(super) struct InFlight {
     npu: AnyNpu,
     kernels: Queue,
     dmas: Queue,
+    /// The latest DMAs that a full queue has finished since the last wait.
+    unawaited: Queue,
 }
+
+/// Bounds the time that each kernel takes to check.
+const MOST_UNAWAITED: usize = 32;
 
 type Queue = VecDeque<(usize, Footprint)>;
 
 impl InFlight {
     pub fn new(npu: AnyNpu) -> Self {
-        Self { npu, kernels: Queue::new(), dmas: Queue::new() }
+        Self { npu, kernels: Queue::new(), dmas: Queue::new(), unawaited: Queue::new() }
+    }
+
+    pub fn check_explicit_wait(&self, kernel: &Footprint) -> Checked {
+        find_clash(&self.unawaited, |dma| kernel.conflict(dma)).map_or(Ok(()), |(other, place)| {
+            Err(fault!(
+                ImplicitDmaWait,
+                "the kernel shares {place} with the DMA at word {other}, and no wait follows that"
+            ))
+        })
+    }
+
+    /// A full queue finishes its oldest DMA before it takes another.
+    fn make_room_for_dma(&mut self) {
+        let finished = (self.dmas.len() + 1).saturating_sub(self.npu.max_outstanding_dmas());
+        self.unawaited.extend(self.dmas.drain(..finished));
+        self.unawaited.drain(..self.unawaited.len().saturating_sub(MOST_UNAWAITED));
     }
 
     pub fn wait_for_dmas(&mut self, left: usize) {
+        let covered = (self.unawaited.len() + self.dmas.len()).saturating_sub(left);
+        self.unawaited.drain(..covered.min(self.unawaited.len()));
         self.dmas.drain(..self.dmas.len().saturating_sub(left));
     }
 
@@ -42,7 +65,7 @@ impl InFlight {
     }
 
     pub fn start_dma(&mut self, word: usize, footprint: Footprint) -> Checked {
-        self.wait_for_dmas(self.npu.max_outstanding_dmas() - 1);
+        self.make_room_for_dma();
         let with_kernel = find_clash(&self.kernels, |kernel| footprint.conflict(kernel));
         let with_dma = find_clash(&self.dmas, |dma| footprint.reads_from(dma));
         self.dmas.push_back((word, footprint));

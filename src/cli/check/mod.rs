@@ -65,9 +65,9 @@ impl Check {
             let is_wanted = self.format == Format::Json || model.has_limits(db);
             let is_needed = is_wanted && model.job(db).is_some();
             let host = Host { cache: None, monitor: &Progress::new() };
-            let Built { scheduled, errors } =
+            let Built { scheduled, errors, warnings } =
                 is_needed.then(|| opened.build(model, Purpose::Measure, &host))?;
-            diagnostics.extend(errors);
+            diagnostics.extend(errors.into_iter().chain(warnings));
             scheduled?.ok()
         });
         let builds: Vec<_> = builds.collect();

@@ -6,6 +6,7 @@ mod curve;
 mod optimised;
 #[cfg(test)]
 mod tests;
+mod variables;
 
 pub use compiled::{Commands, CompileError, Compiled, NodeFacts, Peak};
 pub use curve::{CurvePoint, sram_curve};
@@ -17,13 +18,32 @@ use super::error::{BackendError, check_below, check_count};
 use super::host::Host;
 use super::limits::{FEATURE_MAP_BYTES, LIVE_TENSORS};
 use super::lower::{self, Lowered};
-use super::target::{Optimise, Target};
+use super::target::{Optimise, StateForm, Target};
 use super::{partition, rewrite};
 use crate::graph::{Graph, Placement};
 use crate::tensor::Contents;
 
 /// `placements` has one entry for each node, and says `Npu` only where legality allows it.
+///
+/// The arena stays within the board's SRAM if it can. Unlike a limit, that is no error if it cannot.
 pub fn compile(
+    graph: &Graph,
+    placements: &[Placement],
+    target: &Target,
+    host: &Host<'_>,
+) -> Result<Compiled, CompileError> {
+    let mut compiled = compile_within_limits(graph, placements, target, host)?;
+    if let Some(sram) = target.board_sram().filter(|&sram| u64::from(compiled.arena_bytes) > sram) {
+        let limited = Target { arena_budget: Some(sram), ..target.clone() };
+        compiled = compile_within_limits(graph, placements, &limited, host).unwrap_or(compiled);
+    }
+    if target.state_form == Some(StateForm::Variables) {
+        variables::move_state_out(&mut compiled.graph);
+    }
+    Ok(compiled)
+}
+
+fn compile_within_limits(
     graph: &Graph,
     placements: &[Placement],
     target: &Target,

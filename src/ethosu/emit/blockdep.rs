@@ -35,10 +35,14 @@ impl Tail {
         next.command.inputs().fold(largest, |limit, input| self.limit_for(next, input, limit))
     }
 
-    fn limit_for(&self, next: &Jobs<'_>, input: &FeatureMap, largest: u32) -> u32 {
+    pub fn writes_to(&self, input: &FeatureMap) -> bool {
         let whole =
             |map: &FeatureMap| Bytes::new(map.region, map.spans(&Area::all(map.shape)).collect());
-        if !whole(input).meets(&whole(&self.output)) {
+        whole(input).meets(&whole(&self.output))
+    }
+
+    fn limit_for(&self, next: &Jobs<'_>, input: &FeatureMap, largest: u32) -> u32 {
+        if !self.writes_to(input) {
             return largest;
         }
         let blocks = block_count(self.output.shape, self.block);

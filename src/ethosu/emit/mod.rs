@@ -47,6 +47,11 @@ impl<R: RegisterSet> Writer<R> {
         Self { npu, controls, stream, waits, slots: Slots::new(table_start), spans: Vec::new() }
     }
 
+    /// Has each transfer wait for the one before it, however many the NPU can queue.
+    pub fn keep_one_transfer(&mut self) {
+        self.waits.keep_one_transfer();
+    }
+
     pub fn transfer(&mut self, transfer: &Transfer) -> Result<(), BackendError> {
         let start = self.stream.len();
         let mut footprint = Footprint::default();

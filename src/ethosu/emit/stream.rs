@@ -79,7 +79,8 @@ impl<R: RegisterSet> Stream<R> {
         self.set_wide(registers.stride_x, map.column_stride);
         match map.layout {
             Layout::Nhcwb16 => self.set_wide(registers.stride_c, map.brick_stride),
-            Layout::Nhwc => self.set_unused(registers.stride_c),
+            // The hardware is said to ignore it here, but this is what Vela writes.
+            Layout::Nhwc => self.set_wide(registers.stride_c, map.element.bytes()),
         }
     }
 

@@ -84,6 +84,10 @@ impl Waits {
         }
     }
 
+    pub fn keep_one_transfer(&mut self) {
+        self.transfers.capacity = 1;
+    }
+
     pub fn before_kernel(&mut self, stream: &mut Stream<impl RegisterSet>, footprint: Footprint) {
         self.transfers.wait_for(stream, &footprint);
         self.kernels.start(footprint);
@@ -92,6 +96,10 @@ impl Waits {
     pub fn before_dma(&mut self, stream: &mut Stream<impl RegisterSet>, footprint: Footprint) {
         self.transfers.wait_for(stream, &footprint);
         self.kernels.wait_for(stream, &footprint);
+        // A full queue would stall by itself, but no stream of Vela's relies on that.
+        if self.transfers.footprints.len() == self.transfers.capacity {
+            self.transfers.wait_through(stream, 0);
+        }
         self.transfers.start(footprint);
     }
 }
@@ -101,9 +109,14 @@ impl Unfinished {
         if let Some(newest) =
             self.footprints.iter().rposition(|running| running.conflicts_with(next))
         {
-            self.footprints.drain(..=newest);
-            stream.operation(self.wait, self.footprints.len() as u16);
+            self.wait_through(stream, newest);
         }
+    }
+
+    /// Waits until the work at `index`, and all before it, has finished.
+    fn wait_through(&mut self, stream: &mut Stream<impl RegisterSet>, index: usize) {
+        self.footprints.drain(..=index);
+        stream.operation(self.wait, self.footprints.len() as u16);
     }
 
     fn start(&mut self, footprint: Footprint) {

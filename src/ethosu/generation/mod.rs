@@ -65,8 +65,8 @@ pub trait Generation: Sync {
     /// The table that the NPU must load to apply `function`; `None` if it is built in.
     fn table(&self, function: &Function) -> Option<Vec<u8>>;
 
-    /// Starts one command stream.
-    fn emitter(&self) -> Box<dyn Emitter>;
+    /// Starts one command stream. A `conservative` one has only what Vela's streams show.
+    fn emitter(&self, conservative: bool) -> Box<dyn Emitter>;
 }
 
 /// Writes one command stream, with the waits that keep its commands in the order given.

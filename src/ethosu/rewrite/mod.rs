@@ -4,6 +4,7 @@
 
 mod channels;
 mod constant;
+mod known_ground;
 mod operands;
 mod order;
 mod pointwise;
@@ -42,12 +43,13 @@ passes! {
     "drop-idle-channels" => |program, _, memo| channels::drop_idle(program, memo),
     "fold-thin-inputs" => |program, target, _| thin::fold_all(program, target),
     "quicken-pointwise" => |program, target, _| pointwise::quicken_all(program, target.generation()),
+    "keep-to-known-ground" => |program, target, _| known_ground::keep_to(program, target),
     "order-for-memory" => |program, _, _| order::for_lowest_peak(program),
     "fetch-broadcasts" => |program, target, _| operands::fetch_broadcast_constants(program, target),
 }
 
-/// Runs `passes` on a program that has just been lowered. Of `target`, only the NPU and its memories
-/// matter.
+/// Runs `passes` on a program that has just been lowered. Of `target`, only the NPU, its memories
+/// and `conservative` matter.
 ///
 /// A debug build verifies the program before and after each pass, and panics with the name of the
 /// one that broke it.

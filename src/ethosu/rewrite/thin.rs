@@ -50,7 +50,8 @@ fn fold(
     let is_worthwhile = |new: f64, old: f64| old - new > LEAST_SAVING.max(old * WORTHWHILE);
     let grouped = [1, 2, 4].into_iter().filter_map(|outputs| Some(vec![thin.grouped(outputs)?]));
     let priced = |choice: Vec<Operation>| (choice.iter().map(near).sum::<f64>(), choice);
-    let best = grouped.chain(thin.unrolled(copy)).map(priced).min_by(|a, b| a.0.total_cmp(&b.0));
+    let unrolled = thin.unrolled(copy).filter(|_| !target.conservative);
+    let best = grouped.chain(unrolled).map(priced).min_by(|a, b| a.0.total_cmp(&b.0));
     let best = best.filter(|&(cycles, _)| is_worthwhile(cycles, near(&operation)));
     let mut choice = best.map_or_else(|| vec![operation.clone()], |(_, choice)| choice);
     let mut shape = thin.padded_shape();

@@ -81,7 +81,9 @@ impl<'a> Emission<'a> {
             let (start, mut chunks) = (emission.parts.len(), BTreeMap::new());
             for (task, rows) in &group.stripes {
                 for slice in 0..schedule.slicing(*task).map_or(1, |(_, _, slices)| slices.len()) {
-                    emission.push(Part { task: *task, rows: rows.clone(), slice }, &mut chunks);
+                    for rows in schedule.stripe_pieces(*task, rows) {
+                        emission.push(Part { task: *task, rows, slice }, &mut chunks);
+                    }
                 }
             }
             parts_during.extend(group.tasks.clone().map(|_| (start, emission.parts.len() - 1)));
@@ -128,7 +130,8 @@ impl<'a> Emission<'a> {
         let mut slots = slots.filter_map(|(slot, chunk)| Some((slot.as_ref()?, chunk))).peekable();
         let mut runs = Vec::new();
         for step in steps {
-            let mut emitter = self.schedule.target.generation().emitter();
+            let mut emitter =
+                self.schedule.target.generation().emitter(self.schedule.target.conservative);
             let start = self.timings.partition_point(|timing| timing.step < step);
             for index in
                 (start..self.parts.len()).take_while(|&index| self.timings[index].step == step)

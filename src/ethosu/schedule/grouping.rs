@@ -118,6 +118,11 @@ impl<'a> Grouping<'a> {
             };
             let candidate = |first| {
                 let cascade = Cascade::new(workload, first..last + 1)?;
+                if target.conservative
+                    && !super::known_ground::allows(&cascade, first..last + 1, workload, layouts)
+                {
+                    return None;
+                }
                 let touched = alive[first] + born[first + 1..=last].iter().sum::<u64>();
                 let fixed_bytes = touched - cascade.ring_buffers().map(whole).sum::<u64>();
                 let shared =

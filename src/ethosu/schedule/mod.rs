@@ -9,6 +9,7 @@ mod fit;
 mod forecasts;
 mod geometry;
 mod grouping;
+mod known_ground;
 mod layout;
 mod memory;
 mod pack;

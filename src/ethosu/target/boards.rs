@@ -2,33 +2,46 @@
 
 use avior_rt::npu::Npu::{self, U55_64, U55_128, U55_256, U65_256};
 
-use super::{Setting, TargetError};
+use super::{Setting, StateForm, TargetError};
 
-#[derive(Clone, Copy, Debug)]
+/// In KiB.
+const MIB: u64 = 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Board {
     pub name: &'static str,
     pub npu: Npu,
     pub system_config: &'static str,
     pub memory_mode: &'static str,
+    /// The largest block of SRAM that the NPU reaches. The firmware needs some of it too.
+    pub sram_bytes: Option<u64>,
+    /// Where the vendor's examples keep a model.
+    pub flash_bytes: Option<u64>,
+    /// `None` if the vendor's runtime keeps state in place.
+    pub state_form: Option<StateForm>,
 }
 
 const BOARDS: [Board; 9] = [
     // alifsemi/alif_ml-embedded-evaluation-kit
-    Board::new("alif-ensemble-he", U55_128, "RTSS_HE_SRAM_MRAM", "Shared_Sram"),
-    Board::new("alif-ensemble-hp", U55_256, "RTSS_HP_SRAM_MRAM", "Shared_Sram"),
-    // HimaxWiseEyePlus/YOLOv8_on_WE2
-    Board::new("himax-we2", U55_64, "Himax_WE2", "Shared_Sram"),
-    // Infineon/mtb-example-psoc-edge-ml-profiler, which gives neither timing nor MAC count
-    Board::new("infineon-psoc-edge", U55_128, "Ethos_U55_High_End_Embedded_400MHz", "Sram_Only"),
-    // OpenNuvoton/NuEdgeWise, which itself uses Arm's timing
-    Board::new("nuvoton-m55m1", U55_256, "Ethos_U55_High_End_Embedded_200MHz", "Shared_Sram"),
-    // nxp-imx/ethos-u-vela; the timing is Arm's
-    Board::new("nxp-imx93", U65_256, "Ethos_U65_High_End", "Dedicated_Sram_384KB"),
+    Board::new("alif-ensemble-he", U55_128, "RTSS_HE_SRAM_MRAM", "Shared_Sram").kib(4 * MIB, 5632),
+    Board::new("alif-ensemble-hp", U55_256, "RTSS_HP_SRAM_MRAM", "Shared_Sram").kib(4 * MIB, 5632),
+    // HimaxWiseEyePlus/YOLOv8_on_WE2 and Seeed_Grove_Vision_AI_Module_V2, whose keyword spotter
+    // has a TensorFlow Lite Micro that ignores the arena plan for variable tensors
+    Board::new("himax-we2", U55_64, "Himax_WE2", "Shared_Sram")
+        .kib(1924, 16 * MIB)
+        .with_variables(),
+    // Infineon/mtb-example-psoc-edge-ml-profiler, which gives no timing
+    Board::new("infineon-psoc-edge", U55_128, "Ethos_U55_High_End_Embedded_400MHz", "Sram_Only")
+        .kib(5 * MIB, 16 * MIB),
+    // OpenNuvoton/ML_M55M1_SampleCode
+    Board::new("nuvoton-m55m1", U55_256, "M55M1", "Shared_Sram").kib(MIB, 2 * MIB),
+    // nxp-imx/ethos-u-vela; the timing is Arm's. NXP's delegate copies out only an operator's outputs
+    Board::new("nxp-imx93", U65_256, "Ethos_U65_High_End", "Dedicated_Sram_384KB").with_variables(),
     // openmv/openmv
-    Board::new("openmv-ae3-he", U55_128, "RTSS_HE_SRAM_MRAM", "Shared_Sram"),
-    Board::new("openmv-ae3-hp", U55_256, "RTSS_HP_SRAM_OSPI", "Shared_Sram"),
-    // renesas/ruhmi-model-zoo, which gives no timing
-    Board::new("renesas-ra8p1", U55_256, "Ethos_U55_High_End_Embedded", "Sram_Only"),
+    Board::new("openmv-ae3-he", U55_128, "RTSS_HE_SRAM_MRAM", "Shared_Sram").kib(2 * MIB, MIB),
+    Board::new("openmv-ae3-hp", U55_256, "RTSS_HP_SRAM_OSPI", "Shared_Sram").kib(4 * MIB, 24 * MIB),
+    // renesas/ruhmi-model-zoo
+    Board::new("renesas-ra8p1", U55_256, "RA8P1", "Sram_Only").kib(1664, MIB),
 ];
 
 pub fn board_names() -> Vec<&'static str> {
@@ -42,7 +55,16 @@ impl Board {
         system_config: &'static str,
         memory_mode: &'static str,
     ) -> Self {
-        Self { name, npu, system_config, memory_mode }
+        let (sram_bytes, flash_bytes, state_form) = (None, None, None);
+        Self { name, npu, system_config, memory_mode, sram_bytes, flash_bytes, state_form }
+    }
+
+    const fn kib(self, sram: u64, flash: u64) -> Self {
+        Self { sram_bytes: Some(sram << 10), flash_bytes: Some(flash << 10), ..self }
+    }
+
+    const fn with_variables(self) -> Self {
+        Self { state_form: Some(StateForm::Variables), ..self }
     }
 
     /// The board called `name`, in any letter case.
@@ -67,7 +89,7 @@ mod tests {
         let found = BOARDS.map(|board| figures(on(board.name).resolve().unwrap()));
         #[rustfmt::skip]
         let expected = [
-            (128, 160), (256, 400), (64, 400), (128, 400), (256, 200), (256, 1000), (128, 160),
+            (128, 160), (256, 400), (64, 400), (128, 400), (256, 220), (256, 1000), (128, 160),
             (256, 400), (256, 500),
         ];
         assert_eq!(found, expected);

@@ -15,6 +15,7 @@ pub enum Setting {
     SystemConfig,
     MemoryMode,
     Optimise,
+    StateForm,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -34,6 +35,7 @@ impl TargetError {
             Setting::SystemConfig => "system configuration",
             Setting::MemoryMode => "memory mode",
             Setting::Optimise => "optimisation strategy",
+            Setting::StateForm => "form of state",
         };
         let choices = format!("the choices are {}", known.join(", ").escape_debug());
         let help = match meant_by(name, known) {

@@ -3,6 +3,7 @@
 //! Options have Vela's names, meanings and defaults. Nothing here reads a file.
 
 mod boards;
+mod calibration;
 mod error;
 mod sections;
 #[cfg(test)]
@@ -10,8 +11,8 @@ mod tests;
 
 use avior_rt::npu::Npu;
 use avior_sim::{MemorySystem, Port};
-use boards::Board;
-pub use boards::board_names;
+pub use boards::{Board, board_names};
+use calibration::Calibration;
 pub use error::{Setting, TargetError};
 use sections::{Section, Sections};
 
@@ -37,6 +38,10 @@ pub struct TargetOptions {
     pub optimise: Option<String>,
     /// In bytes. Overrides the memory mode's.
     pub arena_cache_size: Option<u64>,
+    /// Default `false`.
+    pub conservative: Option<bool>,
+    /// `in-place` or `variables`. Default the board's, else `in-place`.
+    pub state_form: Option<String>,
 }
 
 /// A `vela.ini` file.
@@ -76,6 +81,21 @@ pub struct Target {
     pub arena_budget: Option<u64>,
     /// Each buffer starts at a multiple of this many bytes.
     pub tensor_alignment: u64,
+    /// Use nothing of the hardware that no stream of Vela's or of a vendor's shows.
+    pub conservative: bool,
+    /// `None` if neither the user nor the board says: state then stays in place.
+    pub state_form: Option<StateForm>,
+    pub board: Option<Board>,
+    pub calibration: Calibration,
+}
+
+/// Where a model's state lies between two inferences.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum StateForm {
+    /// In the arena, which the runtime must leave as it is.
+    InPlace,
+    /// In the runtime's resource variables.
+    Variables,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -131,9 +151,16 @@ impl Target {
             burst_bytes: memory.burst_length,
         });
         let mut region_ports = [self.arena_port; 8];
-        region_ports[0] = self.constants_port;
+        region_ports[0] = self.calibration.constants_port.unwrap_or(self.constants_port);
         region_ports[2] = self.cache_port;
         MemorySystem { ports, region_ports }
+    }
+
+    /// The board's SRAM for the arena, unless the user has set a limit of their own.
+    pub fn board_sram(&self) -> Option<u64> {
+        self.board?
+            .sram_bytes
+            .filter(|_| !self.has_dedicated_sram() && self.arena_limit().is_none())
     }
 
     /// The most bytes that the arena may take.
@@ -178,12 +205,14 @@ impl TargetOptions {
         let mode = self.memory_mode.as_deref().unwrap_or(default_mode);
         let mode = sections.find(Setting::MemoryMode, mode)?;
         let port = |key| Ok(mode.choice(key, &[("Axi0", 0), ("Axi1", 1)])?.unwrap_or(0));
+        let clock_hz = system.real("core_clock", 1.0..=1e12)?.unwrap_or(1.0).round() as u64;
+        let state_form = self.state_form.as_deref().map(parse_state_form).transpose()?;
         let target = Target {
             npu,
             system_config: system.name().to_owned(),
             memory_mode: mode.name().to_owned(),
             optimise: self.optimise.as_deref().map_or(Ok(Optimise::Performance), parse_optimise)?,
-            clock_hz: system.real("core_clock", 1.0..=1e12)?.unwrap_or(1.0).round() as u64,
+            clock_hz,
             ports: [read_memory(&system, "axi0_port")?, read_memory(&system, "axi1_port")?],
             constants_port: port("const_mem_area")?,
             arena_port: port("arena_mem_area")?,
@@ -191,6 +220,10 @@ impl TargetOptions {
             arena_cache_size: self.arena_cache_size.or(mode.count("arena_cache_size")?),
             arena_budget: None,
             tensor_alignment: avior_rt::npu::payload::ALIGNMENT as u64,
+            conservative: self.conservative.unwrap_or(false),
+            state_form: state_form.or(board.and_then(|board| board.state_form)),
+            board,
+            calibration: Calibration::read(&system, clock_hz)?,
         };
         check_memories(&target)?;
         Ok(target)
@@ -212,6 +245,14 @@ fn parse_optimise(name: &str) -> Result<Optimise, TargetError> {
         "performance" => Ok(Optimise::Performance),
         "size" => Ok(Optimise::Size),
         _ => Err(TargetError::unknown(Setting::Optimise, name, &["Performance", "Size"])),
+    }
+}
+
+fn parse_state_form(name: &str) -> Result<StateForm, TargetError> {
+    match name.trim().to_ascii_lowercase().as_str() {
+        "in-place" => Ok(StateForm::InPlace),
+        "variables" => Ok(StateForm::Variables),
+        _ => Err(TargetError::unknown(Setting::StateForm, name, &["in-place", "variables"])),
     }
 }
 

@@ -93,7 +93,7 @@ impl Generation for U55 {
         }
     }
 
-    fn emitter(&self) -> Box<dyn Emitter> {
-        Box::new(emit::RunEmitter::new(self.0))
+    fn emitter(&self, conservative: bool) -> Box<dyn Emitter> {
+        Box::new(emit::RunEmitter::new(self.0, conservative))
     }
 }

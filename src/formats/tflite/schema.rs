@@ -12,7 +12,7 @@ macro_rules! tables {
 }
 
 tables! {
-    model { VERSION = 0, CODES = 1, SUBGRAPHS = 2, BUFFERS = 4, METADATA = 6, SIGNATURES = 7 }
+    model { VERSION = 0, CODES = 1, SUBGRAPHS = 2, DESCRIPTION = 3, BUFFERS = 4, METADATA = 6, SIGNATURES = 7 }
     code { NARROW_BUILTIN = 0, CUSTOM = 1, VERSION = 2, BUILTIN = 3 }
     subgraph { TENSORS = 0, INPUTS = 1, OUTPUTS = 2, OPERATORS = 3, NAME = 4 }
     tensor {

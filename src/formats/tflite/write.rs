@@ -95,6 +95,8 @@ impl Writer {
         let mut fields = vec![
             (model::VERSION, Value::Int(schema::VERSION as i32)),
             (model::CODES, self.file.list(&codes)),
+            // Arm's and NXP's firmware copy it without looking whether it is there.
+            (model::DESCRIPTION, self.file.string(b"Written by Avior")),
             (model::SUBGRAPHS, self.file.list(&subgraphs)),
         ];
         if tensors.iter().any(|tensor| tensor.arena_offset.is_some()) {

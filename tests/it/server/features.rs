@@ -37,7 +37,8 @@ fn hints_give_shape_placement_and_shares_that_add_up() {
 
     editor.replace(&mut buffer, "let pooled", "#[cpu] let pooled");
     let hints = editor.ask("inlayHint", buffer.whole());
-    assert_eq!(hints[2]["label"], "[1, 8, 8, 16] · CPU · time not counted");
+    let label = hints[2]["label"].as_str().unwrap();
+    assert!(label.starts_with("[1, 8, 8, 16] · CPU · roughly "), "{label}");
 }
 
 #[test]
@@ -51,7 +52,7 @@ fn the_lens_holds_the_model_against_its_budget() {
         "3 of 4 operators on ethos-u55-128",
         "of 64.0 KiB",
         "of 100 B: over budget (estimate)",
-        "CPU time not counted",
+        " on the CPU",
     ] {
         assert!(title.contains(part), "{title}");
     }

@@ -157,9 +157,9 @@ class Kernel:
         # The driver's cache upkeep covers the scratch tensor alone.
         assert all(start <= at < start + size for at in addresses[SCRATCH + 2 :])
         arena = np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(start))
-        arena[:] = self.avior.run(self._on_arena(operands[:4]), [arena[None]])[0][0]
+        arena[:] = self.avior.run(self.on_arena(operands[:4]), [arena[None]])[0][0]
 
-    def _on_arena(self, regions: list[int]) -> bytes:
+    def on_arena(self, regions: list[int]) -> bytes:
         """The call as a model of its own, whose input and output are the whole arena."""
         call = next(op for op in self.graph.operators if list(op.inputs[:4]) == regions)
         tensors = [self.graph.tensors[index] for index in (*regions, *[regions[SCRATCH]] * 2)]

@@ -9,15 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from ai_edge_litert import schema_py_generated as schema
 
 from harness import tflite
-from harness.tflite import Array
+from harness.tflite import TYPE_NAMES, Array
 
 INCLUDE = Path(__file__).with_name("include")
-TYPE_NAMES = {
-    code: name.lower() for name, code in vars(schema.TensorType).items() if name.isupper()
-}
 
 # Takes a model and the stacks of all its inputs so far. Gives its outputs' stacks, or None to fail.
 Npu = Callable[[bytes, list[Array]], list[Array] | None]

@@ -34,9 +34,13 @@ pub struct RunEmitter {
 }
 
 impl RunEmitter {
-    pub fn new(npu: Npu) -> Self {
+    pub fn new(npu: Npu, conservative: bool) -> Self {
         let table_start = (npu.shram_banks() - TABLE_BANKS) * BANK_BYTES;
         let mut writer = Writer::new(npu.into(), &CONTROLS, table_start);
+        if conservative {
+            // Vela's streams never wait for only the older of an Ethos-U65's two transfers.
+            writer.keep_one_transfer();
+        }
         if npu.is_u65() {
             writer.stream.set(Register::ParallelMode, npu.cores() - 1);
         }
@@ -47,6 +51,11 @@ impl RunEmitter {
         let Some((tail, had_table)) = &self.previous else { return 0 };
         // The command would overwrite a table that the previous one still reads.
         if borrows_table_banks(self.npu) && *had_table && command.table.is_none() {
+            return 0;
+        }
+        // Vela lets nothing overlap with the kernel that writes a broadcast operand.
+        let broadcast = command.second.filter(|map| map.shape != command.output.shape);
+        if broadcast.is_some_and(|map| tail.writes_to(&map)) {
             return 0;
         }
         let slab_depth = slab_depth(outline, command.block.part_kernel);
