@@ -16,6 +16,9 @@ pub(crate) trait Generation:
     type Kernel: Operation;
     type Layout: FilterLayout;
 
+    /// Whether a transfer may write what an earlier, unfinished one has yet to read or write.
+    const DMAS_MAY_OVERTAKE: bool;
+
     /// The operations of a stream. What cannot be decoded is added to `faults`.
     fn decode(self, stream: &[u8], faults: &mut Vec<Violation>) -> Vec<Step<Self::Kernel>>;
 

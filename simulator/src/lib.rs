@@ -1,4 +1,4 @@
-//! Decodes, verifies, executes and times Arm Ethos-U55 and U65 command streams.
+//! Decodes, verifies, executes and times Arm Ethos-U55, U65 and U85 command streams.
 //!
 //! [`driver()`] gives the firmware's own driver with a simulated NPU behind it, to run a model in
 //! `cargo test`. The crate sees only bytes: a driver payload and the memory behind its regions.
@@ -12,6 +12,7 @@ mod program;
 mod stream;
 mod timing;
 mod u55;
+mod u85;
 mod verify;
 mod violation;
 mod weights;

@@ -1,11 +1,12 @@
 //! A decoded command stream, of any generation.
 
-use avior_rt::npu::Npu;
 use avior_rt::npu::payload::{self, PayloadError};
+use avior_rt::npu::u85::Size;
+use avior_rt::npu::{AnyNpu, Architecture, Npu};
 
 use crate::generation::Generation;
 use crate::memory::Span;
-use crate::stream::{Action, DmaTarget, Operation, Step, list};
+use crate::stream::{Action, DmaTarget, Operation, Pattern, Step, list};
 use crate::violation::{Checked, Violation, require};
 
 /// A decoded command stream.
@@ -21,6 +22,7 @@ pub struct Program {
 #[derive(Clone, Debug)]
 pub(crate) enum Steps {
     U55(Npu, Vec<Step<crate::u55::Kernel>>),
+    U85(Size, Vec<Step<crate::u85::Chain>>),
 }
 
 /// Evaluates an expression with a program's NPU and steps, whichever generation they are of.
@@ -28,6 +30,10 @@ macro_rules! with_steps {
     ($program:expr, |$npu:pat_param, $steps:pat_param| $body:expr) => {
         match $program.steps {
             $crate::program::Steps::U55($npu, ref steps) => {
+                let $steps = steps.as_slice();
+                $body
+            }
+            $crate::program::Steps::U85($npu, ref steps) => {
                 let $steps = steps.as_slice();
                 $body
             }
@@ -61,13 +67,16 @@ impl Program {
     pub fn decode(driver_payload: &[u8]) -> Result<Self, PayloadError> {
         let parsed = payload::parse(driver_payload)?;
         let mut faults = Vec::from_iter(check_header(&parsed).err().map(|fault| fault.at(0)));
-        let steps = Steps::U55(parsed.npu, parsed.npu.decode(parsed.stream, &mut faults));
+        let steps = match parsed.npu.architecture() {
+            Architecture::U55(npu) => Steps::U55(npu, npu.decode(parsed.stream, &mut faults)),
+            Architecture::U85(size) => Steps::U85(size, size.decode(parsed.stream, &mut faults)),
+        };
         Ok(Self { words: parsed.stream.len() / 4, steps, faults })
     }
 
     /// The NPU that the stream was compiled for.
-    pub fn npu(&self) -> Npu {
-        with_steps!(self, |npu, _| npu)
+    pub fn npu(&self) -> AnyNpu {
+        with_steps!(self, |npu, _| npu.into())
     }
 
     /// The length of the command stream, in 32-bit words.
@@ -101,17 +110,22 @@ impl Program {
 
 /// Lists the commands of a driver payload, one a line, each after its position in words.
 pub fn disassemble(driver_payload: &[u8]) -> Result<String, PayloadError> {
-    Ok(list::<Npu>(payload::parse(driver_payload)?.stream))
+    let parsed = payload::parse(driver_payload)?;
+    Ok(match parsed.npu.architecture() {
+        Architecture::U55(_) => list::<Npu>(parsed.stream),
+        Architecture::U85(_) => list::<Size>(parsed.stream),
+    })
 }
 
 fn check_header(parsed: &payload::DriverPayload) -> Checked {
     // The driver compares the major and minor version; older compilers wrote other patch levels.
     require!(
-        parsed.id_word >> 20 == avior_rt::npu::u55::ID_WORD >> 20,
+        parsed.id_word >> 20 == parsed.npu.id_word() >> 20,
         Unmodelled,
-        "the stream is for architecture {}.{}, not 1.0",
+        "the stream is for architecture {}.{}, not {}.0",
         parsed.id_word >> 28,
-        parsed.id_word >> 20 & 0xff
+        parsed.id_word >> 20 & 0xff,
+        parsed.npu.id_word() >> 28
     );
     require!(
         parsed.stream_offset.is_multiple_of(payload::ALIGNMENT),
@@ -128,27 +142,29 @@ fn check_header(parsed: &payload::DriverPayload) -> Checked {
     Ok(())
 }
 
-fn visit_spans(step: &Step<impl Operation>, mut visit: impl FnMut(Span)) {
+fn visit_spans(step: &Step<impl Operation>, visit: impl FnMut(Span)) {
     match &step.action {
         Action::Kernel(kernel) => {
-            let maps = kernel.inputs().map(|input| input.map).chain([kernel.output()]);
+            let maps = kernel.inputs().map(|input| input.map).chain(kernel.output());
             maps.map(|map| map.extent())
                 .chain(kernel.streams().map(|(_, span)| span))
                 .for_each(visit);
         }
         Action::Dma(dma) => {
-            visit(dma.source);
-            if let DmaTarget::Memory(span) = dma.target {
-                visit(span);
-            }
+            let target = match dma.target {
+                DmaTarget::Memory(first) => Some(dma.target_pattern(first)),
+                DmaTarget::Tables(_) => None,
+            };
+            let patterns = [Some(dma.source_pattern()), target, dma.index_pattern()];
+            patterns.into_iter().flatten().map(Pattern::extent).for_each(visit);
         }
-        Action::DmaWait(_) | Action::KernelWait(_) => {}
+        Action::ChainStart(_) | Action::DmaWait(_) | Action::KernelWait(_) => {}
     }
 }
 
 fn written_map(step: &Step<impl Operation>) -> Option<WrittenMap> {
     let Action::Kernel(kernel) = &step.action else { return None };
-    let map = kernel.output();
+    let map = kernel.output()?;
     Some(WrittenMap {
         word: step.word,
         operation: kernel.name(),

@@ -24,6 +24,7 @@ pub enum Rule {
     /// The stream writes over data that is needed after it.
     LiveOverwrite,
     BlockConfig,
+    /// Something does not fit the NPU's internal memory.
     ShramLayout,
     /// A lookup table was never loaded, or has been overwritten since.
     MissingTable,
@@ -39,11 +40,17 @@ pub enum Rule {
     WeightStream,
     /// While executing, a value left the range in which the hardware's result is known.
     Overflow,
+    /// The kernels of an Ethos-U85 chain do not connect, or break a limit on chains.
+    Chain,
+    /// A warning: a register that Arm writes again around an Ethos-U85 chain keeps its old value.
+    StaleRegister,
+    /// An Ethos-U85 kernel goes on from accumulators that do not hold its sums.
+    KeptAccumulators,
 }
 
 impl Rule {
     pub(crate) fn is_warning(self) -> bool {
-        matches!(self, Self::ImplicitDmaWait | Self::PaddedCopy)
+        matches!(self, Self::ImplicitDmaWait | Self::PaddedCopy | Self::StaleRegister)
     }
 
     /// The rule's name in reports.
@@ -72,6 +79,9 @@ impl Rule {
             Self::SelfOverwrite => "self-overwrite",
             Self::WeightStream => "weight-stream",
             Self::Overflow => "overflow",
+            Self::Chain => "chain",
+            Self::StaleRegister => "stale-register",
+            Self::KeptAccumulators => "kept-accumulators",
         }
     }
 }

@@ -90,7 +90,7 @@ pub fn inspect(graph: &Graph, target: &Target, depth: Depth) -> Result<Inspectio
 pub fn compiled_for(graph: &Graph) -> Option<Npu> {
     let node = graph.nodes.iter().find(|node| matches!(node.op, Op::EthosU(_)))?;
     let payload = graph[*node.inputs.first()?].contents.data()?;
-    Some(avior_rt::npu::payload::parse(payload).ok()?.npu)
+    Npu::from_name(avior_rt::npu::payload::parse(payload).ok()?.npu.name())
 }
 
 /// Every command stream of a graph, as text.

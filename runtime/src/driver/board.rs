@@ -29,6 +29,12 @@ impl Board {
         burst_split: 1,
         memory_type: 2,
     };
+    /// The Ethos-U85 that the cores of an Alif Ensemble E4, E6 or E8 share.
+    ///
+    /// Bursts are 256 bytes of normal, uncached memory.
+    // alifsemi/alif_ml-embedded-evaluation-kit
+    pub const ALIF_ENSEMBLE_U85: Self =
+        Self { burst_split: 2, memory_type: 2, ..Self::at(0x4904_2000) };
     /// Non-secure code finds the NPU at `0x4302_0000`.
     // HimaxWiseEyePlus/Seeed_Grove_Vision_AI_Module_V2
     pub const HIMAX_WE2: Self = Self::at(0x5302_0000);
@@ -55,6 +61,9 @@ impl Board {
         for limit in &mut config.limits {
             (limit.burst_split, limit.memory_type) = (self.burst_split, self.memory_type);
         }
+        for limit in &mut config.port_limits {
+            limit.memory_type = self.memory_type;
+        }
         config
     }
 }
@@ -62,13 +71,13 @@ impl Board {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::npu::Product;
+    use crate::npu::{AnyNpu, Product};
 
     #[test]
     fn alif_keeps_off_port_1_and_the_others_are_arms() {
         let alif = Board::ALIF_ENSEMBLE.config();
         let port_1_bits = 0b10_10_10;
-        assert_eq!(alif.region_word(Product::U55) & port_1_bits, 0);
+        assert_eq!(alif.route_words(AnyNpu::U55_256, [true; 3])[1] & port_1_bits, 0);
         assert_eq!(alif.payload_route, Route::Axi0First);
         assert_eq!(alif.limits.map(|limit| limit.word(Product::U55)), [0x0f1f_0021; 4]);
         assert_eq!(Board::HIMAX_WE2.config(), Config::default());

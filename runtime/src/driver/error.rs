@@ -12,7 +12,7 @@ use crate::npu::payload::PayloadError;
 pub enum Error {
     /// The ID register reads 0.
     Absent,
-    /// The device is not an Ethos-U55 or U65.
+    /// The device is not an Ethos-U55, U65 or U85.
     Unsupported(Identity),
     /// The model was compiled for another NPU than the chip has.
     WrongNpu {
@@ -74,7 +74,7 @@ impl Fault {
             FaultKind::Bus { port: (self.status >> 11 & 1) as u8 }
         } else if has(status::ECC_FAULT) {
             FaultKind::Ecc
-        } else if has(status::COMMAND_FAULT) {
+        } else if has(status::COMMAND_FAULT | status::BRANCH_FAULT) {
             FaultKind::Command
         } else if has(status::WEIGHT_FAULT) {
             FaultKind::Weights
@@ -86,10 +86,11 @@ impl Fault {
     fn transfer(self) -> &'static str {
         match self.status >> 12 & 0xf {
             0 => "reading commands",
-            1 => "reading a feature map",
+            1 | 5 => "reading a feature map",
             2 => "reading weights",
             3 => "reading scales and biases",
             4 => "reading for a copy",
+            6 => "reading indices",
             8 => "writing a feature map",
             9 => "writing a copy",
             _ => "on an unknown channel",
@@ -119,7 +120,7 @@ impl fmt::Display for Error {
                 "no NPU answers: its ID register reads 0; check its address, power and clock",
             ),
             Self::Unsupported(found) => {
-                write!(f, "this chip has {found}, which is not an Ethos-U55 or U65")
+                write!(f, "this chip has {found}, which is not an Ethos-U55, U65 or U85")
             }
             Self::WrongNpu { compiled_for, found } => {
                 write!(f, "the model was compiled for {compiled_for}, but this chip has {found}")

@@ -1,4 +1,4 @@
-//! The driver for Ethos-U55 and U65: finding, resetting and stopping the NPU.
+//! The driver for Ethos-U55, U65 and U85: finding, resetting and stopping the NPU.
 
 use core::future::poll_fn;
 use core::task::Poll;
@@ -6,7 +6,7 @@ use core::task::Poll;
 use super::inference::Inference;
 use super::map::{self, access, cmd, status};
 use super::{Accelerator, AsyncAccelerator, Config, Error, Identity, Job, Platform, Registers};
-use crate::npu::Npu;
+use crate::npu::AnyNpu;
 
 /// How often STATUS is read before a reset counts as stuck.
 const RESET_POLLS: u32 = 100_000;
@@ -18,15 +18,15 @@ pub struct Driver<R, P> {
     pub(super) platform: P,
     pub(super) config: Config,
     pub(super) identity: Identity,
-    pub(super) npu: Npu,
+    pub(super) npu: AnyNpu,
     pub(super) cycles: Option<u64>,
 }
 
 impl<R: Registers, P: Platform> Driver<R, P> {
-    /// Checks that an Ethos-U55 or U65 is there, and resets it.
+    /// Checks that an Ethos-U55, U65 or U85 is there, and resets it.
     pub fn new(mut registers: R, platform: P, config: Config) -> Result<Self, Error> {
         let identity = Identity::read(&mut registers)?;
-        let npu = identity.npu().ok_or(Error::Unsupported(identity))?;
+        let npu = identity.any_npu().ok_or(Error::Unsupported(identity))?;
         let mut driver = Self { registers, platform, config, identity, npu, cycles: None };
         driver.reset()?;
         Ok(driver)
@@ -57,9 +57,7 @@ impl<R: Registers, P: Platform> Driver<R, P> {
         if self.registers.read(map::PROT) & (access::PRIVILEGED | access::NON_SECURE) != level {
             return Err(Error::AccessDenied);
         }
-        for (index, limit) in self.config.limits.iter().enumerate() {
-            self.registers.write(map::AXI_LIMIT + 4 * index, limit.word(self.npu.product()));
-        }
+        self.config.write_limits(self.npu, &mut self.registers);
         Ok(())
     }
 

@@ -3,7 +3,7 @@
 use core::fmt;
 
 use super::{Error, Registers, map};
-use crate::npu::Npu;
+use crate::npu::{AnyNpu, Architecture, Npu};
 
 /// The CONFIG and ID registers of an NPU, or a payload's copy of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,6 +14,8 @@ pub struct Identity {
 
 /// Product, command set and MAC count. Vendor options, such as functional safety, do not matter.
 const COMPARED_CONFIG: u32 = 0xf000_00ff;
+/// On Ethos-U85, the numbers of SRAM and external ports.
+const PORT_COUNTS: u32 = 0x0700;
 
 impl Identity {
     pub(super) fn read(registers: &mut impl Registers) -> Result<Self, Error> {
@@ -25,7 +27,20 @@ impl Identity {
 
     /// The variant, if it is an Ethos-U55 or U65.
     pub fn npu(self) -> Option<Npu> {
-        Npu::ALL.into_iter().find(|npu| (npu.config_word() ^ self.config) & COMPARED_CONFIG == 0)
+        Npu::ALL.into_iter().find(|&npu| self.is(npu.into()))
+    }
+
+    /// The variant, of any generation.
+    pub fn any_npu(self) -> Option<AnyNpu> {
+        AnyNpu::ALL.iter().copied().find(|&npu| self.is(npu))
+    }
+
+    fn is(self, npu: AnyNpu) -> bool {
+        let compared = match npu.architecture() {
+            Architecture::U55(_) => COMPARED_CONFIG,
+            Architecture::U85(_) => COMPARED_CONFIG | PORT_COUNTS,
+        };
+        (npu.config_word() ^ self.config) & compared == 0
     }
 
     /// The architecture version: major, minor and patch.
@@ -37,7 +52,7 @@ impl Identity {
     pub(super) fn runs(self, wanted: Self) -> bool {
         let ([major, minor, _], [wanted_major, wanted_minor, _]) =
             (self.architecture(), wanted.architecture());
-        (self.config ^ wanted.config) & COMPARED_CONFIG == 0
+        wanted.any_npu().is_some_and(|npu| self.is(npu))
             && major == wanted_major
             && minor >= wanted_minor
     }
@@ -46,7 +61,7 @@ impl Identity {
 impl fmt::Display for Identity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [major, minor, patch] = self.architecture();
-        match self.npu() {
+        match self.any_npu() {
             Some(npu) => write!(f, "{npu}")?,
             None => write!(f, "an NPU with CONFIG {:#010x}", self.config)?,
         }

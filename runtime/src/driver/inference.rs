@@ -4,7 +4,7 @@ use core::task::Poll;
 
 use super::map::{self, cmd, pmu, status};
 use super::{Area, Driver, Error, Fault, Identity, Job, Platform, Registers};
-use crate::npu::payload::{self, ALIGNMENT};
+use crate::npu::payload::{self, ALIGNMENT, RegionPorts};
 
 /// Holds a job's borrows while the NPU works. However it ends, `drop` stops the NPU first.
 pub(super) struct Inference<'a, R: Registers, P: Platform> {
@@ -18,6 +18,7 @@ struct Addresses {
     stream: u64,
     stream_bytes: u32,
     regions: [u64; 3],
+    ports: RegionPorts,
 }
 
 impl<'a, R: Registers, P: Platform> Inference<'a, R, P> {
@@ -52,21 +53,23 @@ impl<'a, R: Registers, P: Platform> Inference<'a, R, P> {
                 registers.write(offset + 4, (address >> 32) as u32);
             }
         };
+        let [payload_route, region_routes] = config.route_words(*npu, addresses.ports);
         if config.count_cycles {
-            registers.write(map::PMCR, pmu::ENABLE);
-            registers.write(map::PMCCNTR_CFG, pmu::WHILE_ACTIVE);
-            registers.write(map::PMCNTENSET, pmu::CYCLE_COUNTER);
-            let control = registers.read(map::PMCR);
-            registers.write(map::PMCR, control | pmu::RESET_CYCLES);
+            let page = map::pmu_page(*npu);
+            registers.write(page + map::PMCR, pmu::ENABLE);
+            registers.write(page + map::PMCCNTR_CFG, pmu::WHILE_ACTIVE);
+            registers.write(page + map::PMCNTENSET, pmu::CYCLE_COUNTER);
+            let control = registers.read(page + map::PMCR);
+            registers.write(page + map::PMCR, control | pmu::RESET_CYCLES);
         }
         platform.begin();
         write_address(registers, map::QBASE, addresses.stream);
         registers.write(map::QSIZE, addresses.stream_bytes);
-        registers.write(map::QCONFIG, config.payload_route as u32);
+        registers.write(map::QCONFIG, payload_route);
         for (index, &address) in addresses.regions.iter().enumerate() {
             write_address(registers, map::BASEP + 8 * index, address);
         }
-        registers.write(map::REGIONCFG, config.region_word(npu.product()));
+        registers.write(map::REGIONCFG, region_routes);
         self.driver.command(cmd::START);
     }
 
@@ -86,15 +89,17 @@ impl<'a, R: Registers, P: Platform> Inference<'a, R, P> {
 
     fn conclude(&mut self) -> Result<(), Error> {
         self.driver.command(cmd::CLEAR_INTERRUPT);
-        let Driver { registers, config, cycles, .. } = &mut *self.driver;
+        let Driver { registers, config, cycles, npu, .. } = &mut *self.driver;
         let status = registers.read(map::STATUS);
         if status & (status::FAULTS | status::END_REACHED) != status::END_REACHED {
             return Err(Error::Fault(Fault { status, word: self.word() }));
         }
         if config.count_cycles {
-            let (low, high) = (registers.read(map::PMCCNTR), registers.read(map::PMCCNTR + 4));
+            let page = map::pmu_page(*npu);
+            let (low, high) =
+                (registers.read(page + map::PMCCNTR), registers.read(page + map::PMCCNTR + 4));
             *cycles = Some(u64::from(high & 0xffff) << 32 | u64::from(low));
-            registers.write(map::PMCR, 0);
+            registers.write(page + map::PMCR, 0);
         }
         self.has_succeeded = true;
         Ok(())
@@ -138,7 +143,9 @@ impl<R: Registers, P: Platform> Driver<R, P> {
             None => arena,
         };
         let stream_bytes = parsed.stream.len() as u32;
-        Ok(Addresses { stream, stream_bytes, regions: [constants, arena, fast] })
+        // Fast memory means dedicated SRAM, whose arena lies outside it.
+        let ports = parsed.ports.unwrap_or([true, job.fast.is_some(), false]);
+        Ok(Addresses { stream, stream_bytes, regions: [constants, arena, fast], ports })
     }
 
     /// Takes a pointer, not a slice, to tell the optimiser that others may write through it.

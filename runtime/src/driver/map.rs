@@ -1,5 +1,7 @@
 //! The NPU's control registers, as byte offsets from its base address, and their bits.
 
+use crate::npu::{AnyNpu, Architecture};
+
 pub const ID: usize = 0x00;
 pub const STATUS: usize = 0x04;
 pub const CMD: usize = 0x08;
@@ -12,12 +14,27 @@ pub const QCONFIG: usize = 0x1c;
 pub const QSIZE: usize = 0x20;
 pub const PROT: usize = 0x24;
 pub const CONFIG: usize = 0x28;
+/// Ethos-U85 only: the cycles in each step of powering up the MAC array.
+pub const POWER_CTRL: usize = 0x38;
 /// Two bits for each region.
 pub const REGIONCFG: usize = 0x3c;
-/// Four words, one for each route.
+/// Ethos-U55 and U65: four words, one for each route.
 pub const AXI_LIMIT: usize = 0x40;
+/// Ethos-U85: four words, one for each route.
+pub const MEM_ATTR: usize = 0x40;
+/// Ethos-U85: two words, with the limits of the SRAM ports and of the external ones.
+pub const AXI_PORT: usize = 0x50;
 /// Two words for each of eight regions.
 pub const BASEP: usize = 0x80;
+
+/// What to add to the offsets of the performance monitor's registers, which follow.
+pub const fn pmu_page(npu: AnyNpu) -> usize {
+    match npu.architecture() {
+        Architecture::U55(_) => 0,
+        Architecture::U85(_) => 0x1000,
+    }
+}
+
 pub const PMCR: usize = 0x180;
 pub const PMCNTENSET: usize = 0x184;
 /// Two words: 48 bits of cycles.
@@ -34,7 +51,15 @@ pub mod status {
     pub const END_REACHED: u32 = 1 << 5;
     pub const WEIGHT_FAULT: u32 = 1 << 7;
     pub const ECC_FAULT: u32 = 1 << 8;
-    pub const FAULTS: u32 = BUS_FAULT | COMMAND_FAULT | WEIGHT_FAULT | ECC_FAULT;
+    pub const BRANCH_FAULT: u32 = 1 << 9;
+    pub const FAULTS: u32 = BUS_FAULT | COMMAND_FAULT | BRANCH_FAULT | WEIGHT_FAULT | ECC_FAULT;
+}
+
+/// Fields of a word of [`MEM_ATTR`].
+pub mod mem_attr {
+    /// The route leads to the external ports, not to those for SRAM.
+    pub const EXTERNAL: u32 = 1 << 2;
+    pub const MEMORY_TYPE_SHIFT: u32 = 4;
 }
 
 /// Bits of [`CMD`].

@@ -1,4 +1,4 @@
-//! Runs compiled command streams on an Ethos-U55 or U65.
+//! Runs compiled command streams on an Ethos-U55, U65 or U85.
 //!
 //! A model needs an [`Accelerator`]. [`Driver`] is one, given the NPU's [`Registers`] and the
 //! chip's [`Platform`] hooks; [`ArmDriver`] is another, for firmware that links Arm's C driver.

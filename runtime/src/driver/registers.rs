@@ -3,6 +3,8 @@
 use core::ptr;
 use core::sync::atomic::{Ordering, fence};
 
+use super::{Identity, map};
+
 /// A block of 32-bit registers, addressed by the byte offsets in [`map`](super::map).
 pub trait Registers {
     fn read(&mut self, offset: usize) -> u32;
@@ -15,7 +17,8 @@ pub struct Mmio {
     base: usize,
 }
 
-const BLOCK_BYTES: usize = 0x1000;
+/// The registers of Ethos-U55 and U65 fill one page. Ethos-U85 has a second.
+const PAGE_BYTES: usize = 0x1000;
 
 #[allow(unsafe_code, reason = "device registers")]
 impl Mmio {
@@ -33,8 +36,13 @@ impl Mmio {
     }
 
     /// The mask keeps any offset aligned and inside the block.
-    fn register(&self, offset: usize) -> *mut u32 {
-        ptr::with_exposed_provenance_mut(self.base + (offset & (BLOCK_BYTES - 4)))
+    fn register(&mut self, offset: usize) -> *mut u32 {
+        let mut page = offset & PAGE_BYTES;
+        if page != 0 {
+            let npu = Identity { config: self.read(map::CONFIG), id: 0 }.any_npu();
+            page = npu.map_or(0, map::pmu_page);
+        }
+        ptr::with_exposed_provenance_mut(self.base + page + (offset & (PAGE_BYTES - 4)))
     }
 }
 

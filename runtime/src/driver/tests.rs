@@ -6,6 +6,8 @@
 
 extern crate std;
 
+mod u85;
+
 use core::cell::RefCell;
 use core::pin::pin;
 use core::task::{Context, Poll, Waker};
@@ -15,7 +17,7 @@ use std::string::{String, ToString};
 use std::vec::Vec;
 
 use super::*;
-use crate::npu::{Npu, payload};
+use crate::npu::{AnyNpu, payload};
 
 const U55_RESET: &str = "W 00c 1; R 004 0; R 024 1; \
     W 040 f1f0000; W 044 f1f0000; W 048 f1f0000; W 04c f1f0000";
@@ -54,15 +56,15 @@ struct State {
 }
 
 impl Bench {
-    fn new(npu: Npu, outcome: u32) -> Self {
+    fn new(npu: AnyNpu, outcome: u32) -> Self {
         let registers = BTreeMap::from([
-            (map::ID, 0x1010_4201),
+            (map::ID, if npu >= AnyNpu::U85_128 { 0x2000_7001 } else { 0x1010_4201 }),
             (map::CONFIG, npu.config_word()),
             (map::QREAD, 8),
             (map::PMCCNTR, 77),
             (map::PMCCNTR + 4, 1),
         ]);
-        let bus_offset = if npu.is_u65() { 0x12 << 32 } else { 0 };
+        let bus_offset = if npu.address_bits() > 32 { 0x12 << 32 } else { 0 };
         Self(RefCell::new(State { registers, outcome, bus_offset, ..State::default() }))
     }
 
@@ -141,7 +143,7 @@ impl Platform for &Bench {
 }
 
 /// Calls `run` with a job of one command for `npu`.
-fn with_job<T>(npu: Npu, run: impl FnOnce(Job<'_>) -> T) -> T {
+fn with_job<T>(npu: AnyNpu, run: impl FnOnce(Job<'_>) -> T) -> T {
     let words = payload::header(npu, 1).unwrap().into_iter().chain([0xffff_0000]);
     let payload = Vec::from_iter(words.flat_map(u32::to_le_bytes));
     run(Job {
@@ -153,7 +155,7 @@ fn with_job<T>(npu: Npu, run: impl FnOnce(Job<'_>) -> T) -> T {
 }
 
 fn run_u55(bench: &Bench) -> Result<(), Error> {
-    with_job(Npu::U55_128, |job| bench.driver(Config::default()).run(job))
+    with_job(AnyNpu::U55_128, |job| bench.driver(Config::default()).run(job))
 }
 
 fn assert_failure(bench: &Bench, while_running: &str) {
@@ -171,7 +173,7 @@ fn assert_failure(bench: &Bench, while_running: &str) {
 
 #[test]
 fn setting_up_is_as_arms_but_for_reading_the_id() {
-    let bench = Bench::new(Npu::U55_128, 0);
+    let bench = Bench::new(AnyNpu::U55_128, 0);
     Driver::new(&bench, &bench, Config::default()).unwrap();
     bench.assert_steps(&["R 028 1807", "R 000 10104201", U55_RESET]);
     let config = Config { secure: false, privileged: false, ..Config::default() };
@@ -182,8 +184,8 @@ fn setting_up_is_as_arms_but_for_reading_the_id() {
 #[test]
 fn a_job_takes_arms_steps() {
     for (npu, check, reset, start) in [
-        (Npu::U55_128, U55_CHECK, U55_RESET, U55_START),
-        (Npu::U65_256, U65_CHECK, U65_RESET, U65_START),
+        (AnyNpu::U55_128, U55_CHECK, U55_RESET, U55_START),
+        (AnyNpu::U65_256, U65_CHECK, U65_RESET, U65_START),
     ] {
         let bench = Bench::new(npu, 0x22);
         with_job(npu, |job| bench.driver(Config::default()).run(job)).unwrap();
@@ -194,9 +196,9 @@ fn a_job_takes_arms_steps() {
 
 #[test]
 fn cycles_are_counted_with_arms_steps() {
-    let bench = Bench::new(Npu::U55_128, 0x22);
+    let bench = Bench::new(AnyNpu::U55_128, 0x22);
     let mut driver = bench.driver(Config { count_cycles: true, ..Config::default() });
-    with_job(Npu::U55_128, |job| driver.run(job)).unwrap();
+    with_job(AnyNpu::U55_128, |job| driver.run(job)).unwrap();
     assert_eq!(driver.cycles(), Some((1 << 32) + 77));
     // Arm's driver sets the start and stop events one at a time.
     let count = "W 180 1; W 1a8 200023; W 184 80000000; R 180 1; W 180 5";
@@ -206,7 +208,7 @@ fn cycles_are_counted_with_arms_steps() {
 
 #[test]
 fn a_fault_is_decoded_and_the_npu_reset() {
-    let bench = Bench::new(Npu::U55_128, 0x2806);
+    let bench = Bench::new(AnyNpu::U55_128, 0x2806);
     assert_eq!(
         run_u55(&bench).unwrap_err().to_string(),
         "the NPU had a bus error on AXI port 1 while reading weights \
@@ -226,14 +228,14 @@ fn each_fault_bit_fails_a_job_that_reached_its_end() {
         (2, StoppedEarly),
     ];
     for (status, kind) in cases {
-        let result = run_u55(&Bench::new(Npu::U55_128, status));
+        let result = run_u55(&Bench::new(AnyNpu::U55_128, status));
         assert!(matches!(result, Err(Error::Fault(fault)) if fault.kind() == kind), "{result:?}");
     }
 }
 
 #[test]
 fn a_time_out_stops_the_npu_before_the_memory_is_given_back() {
-    let bench = Bench::new(Npu::U55_128, map::status::RUNNING);
+    let bench = Bench::new(AnyNpu::U55_128, map::status::RUNNING);
     bench.0.borrow_mut().is_late = true;
     assert_eq!(run_u55(&bench), Err(Error::Timeout { word: 2 }));
     assert_failure(&bench, "R 004 1; R 018 8");
@@ -243,11 +245,11 @@ fn a_time_out_stops_the_npu_before_the_memory_is_given_back() {
 
 #[test]
 fn a_dropped_future_stops_the_npu_before_the_memory_is_given_back() {
-    let bench = Bench::new(Npu::U55_128, map::status::RUNNING);
+    let bench = Bench::new(AnyNpu::U55_128, map::status::RUNNING);
     let mut driver = bench.driver(Config::default());
     let context = &mut Context::from_waker(Waker::noop());
     assert_eq!(
-        with_job(Npu::U55_128, |job| pin!(driver.run_async(job)).poll(context)),
+        with_job(AnyNpu::U55_128, |job| pin!(driver.run_async(job)).poll(context)),
         Poll::Pending
     );
     assert_failure(&bench, "waker; R 004 1");
@@ -256,9 +258,9 @@ fn a_dropped_future_stops_the_npu_before_the_memory_is_given_back() {
 #[test]
 #[should_panic(expected = "the NPU cannot be stopped")]
 fn memory_is_not_given_back_by_an_npu_that_will_not_stop() {
-    let bench = Bench::new(Npu::U55_128, map::status::RUNNING);
+    let bench = Bench::new(AnyNpu::U55_128, map::status::RUNNING);
     let mut driver = bench.driver(Config::default());
-    with_job(Npu::U55_128, |job| {
+    with_job(AnyNpu::U55_128, |job| {
         let future = pin!(driver.run_async(job));
         assert!(future.poll(&mut Context::from_waker(Waker::noop())).is_pending());
         bench.0.borrow_mut().after_reset = map::status::RESETTING;
@@ -267,10 +269,11 @@ fn memory_is_not_given_back_by_an_npu_that_will_not_stop() {
 
 #[test]
 fn a_missing_foreign_or_stuck_npu_is_refused() {
-    let bench = Bench::new(Npu::U55_128, 0);
+    let bench = Bench::new(AnyNpu::U55_128, 0);
     bench.0.borrow_mut().after_reset = map::status::RESETTING;
     assert_eq!(bench.refusal(), Some(Error::ResetTimeout));
-    bench.set(map::CONFIG, 0x2000_0118);
+    // An Ethos-U85-256, but with four SRAM ports.
+    bench.set(map::CONFIG, 0x2000_0218);
     assert!(matches!(bench.refusal(), Some(Error::Unsupported(_))));
     bench.set(map::ID, 0);
     assert_eq!(bench.refusal(), Some(Error::Absent));
@@ -278,7 +281,7 @@ fn a_missing_foreign_or_stuck_npu_is_refused() {
 
 #[test]
 fn vendor_options_and_later_minor_versions_are_accepted() {
-    let bench = Bench::new(Npu::U55_128, 0x22);
+    let bench = Bench::new(AnyNpu::U55_128, 0x22);
     bench.set(map::CONFIG, 0x0c00_1807);
     assert_eq!(run_u55(&bench), Ok(()));
     bench.set(map::ID, 0x2000_4201);
@@ -287,7 +290,7 @@ fn vendor_options_and_later_minor_versions_are_accepted() {
 
 #[test]
 fn an_address_beyond_the_npus_bits_is_refused() {
-    let bench = Bench::new(Npu::U55_128, 0x22);
+    let bench = Bench::new(AnyNpu::U55_128, 0x22);
     bench.0.borrow_mut().bus_offset = 0xd000_0000;
     assert_eq!(run_u55(&bench), Err(Error::Unreachable { area: Area::Arena, address: 1 << 32 }));
 }

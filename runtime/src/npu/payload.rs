@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use super::{AnyNpu, Npu};
+use super::AnyNpu;
 
 /// The payload's first word, "COP1".
 pub const MAGIC: u32 = u32::from_le_bytes(*b"COP1");
@@ -16,6 +16,21 @@ const ACTION_CONFIG: u8 = 1;
 const ACTION_STREAM: u8 = 2;
 const ACTION_NOP: u8 = 5;
 const CONFIG_VERSION: u32 = 0x0010_0000;
+/// In the second byte of a NOP, which Arm's driver ignores: the third byte is a [`RegionPorts`].
+const NOP_NAMES_PORTS: u8 = b'P';
+/// Where [`header`] has its first NOP, in bytes.
+const FIRST_NOP: usize = 16;
+
+/// For the constants, the arena and fast memory: whether a model was built to reach it on port 1.
+pub type RegionPorts = [bool; 3];
+
+/// Notes `ports` in a payload that starts with a [`header`], for [`Driver`](crate::driver::Driver).
+pub fn name_ports(payload: &mut [u8], ports: RegionPorts) {
+    if let Some([ACTION_NOP, tag, bits, ..]) = payload.get_mut(FIRST_NOP..) {
+        *tag = NOP_NAMES_PORTS;
+        *bits = ports.iter().rev().fold(0, |bits, &port| bits << 1 | u8::from(port));
+    }
+}
 
 /// The words that come before `stream_words` commands, or `None` if there are too many.
 pub fn header(npu: impl Into<AnyNpu>, stream_words: usize) -> Option<[u32; 8]> {
@@ -32,15 +47,17 @@ pub fn header(npu: impl Into<AnyNpu>, stream_words: usize) -> Option<[u32; 8]> {
 /// A parsed driver payload.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct DriverPayload<'a> {
-    pub npu: Npu,
+    pub npu: AnyNpu,
     pub id_word: u32,
+    /// Only the payloads of generated Rust modules name them.
+    pub ports: Option<RegionPorts>,
     /// Where the commands start, in bytes from the start of the payload.
     pub stream_offset: usize,
     /// The command words, little-endian.
     pub stream: &'a [u8],
 }
 
-/// Why some bytes are not a driver payload for Ethos-U55 or U65.
+/// Why some bytes are not a driver payload for a known NPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PayloadError {
     BadMagic,
@@ -60,16 +77,20 @@ pub fn parse(bytes: &[u8]) -> Result<DriverPayload<'_>, PayloadError> {
     if word(0)? != MAGIC {
         return Err(PayloadError::BadMagic);
     }
-    let mut config = None;
+    let (mut config, mut ports) = (None, None);
     let mut offset = 4;
     loop {
         let action = word(offset)?;
         offset += 4;
         match action as u8 {
-            ACTION_NOP => {}
+            ACTION_NOP => {
+                if let [_, NOP_NAMES_PORTS, bits, _] = action.to_le_bytes() {
+                    ports = Some([0, 1, 2].map(|region| bits >> region & 1 == 1));
+                }
+            }
             ACTION_CONFIG => {
                 let config_word = word(offset)?;
-                let npu = Npu::from_config_word(config_word)
+                let npu = AnyNpu::from_config_word(config_word)
                     .ok_or(PayloadError::UnknownConfig(config_word))?;
                 config = Some((npu, word(offset + 4)?));
                 offset += 8;
@@ -82,7 +103,7 @@ pub fn parse(bytes: &[u8]) -> Result<DriverPayload<'_>, PayloadError> {
                 if !rest.is_empty() {
                     return Err(PayloadError::TrailingBytes);
                 }
-                return Ok(DriverPayload { npu, id_word, stream_offset: offset, stream });
+                return Ok(DriverPayload { npu, id_word, ports, stream_offset: offset, stream });
             }
             other => return Err(PayloadError::UnknownAction(other)),
         }
@@ -102,7 +123,7 @@ impl fmt::Display for PayloadError {
             Self::UnknownConfig(word) => {
                 write!(
                     f,
-                    "the driver payload is for NPU configuration {word:#x}, which is not an Ethos-U55 or U65"
+                    "the driver payload is for NPU configuration {word:#x}, which is not an Ethos-U55, U65 or U85"
                 )
             }
             Self::MissingConfig => {
@@ -120,6 +141,7 @@ impl core::error::Error for PayloadError {}
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::npu::Npu;
 
     fn one_command() -> [u8; 36] {
         let mut bytes = [0xff; 36];
@@ -147,7 +169,7 @@ mod tests {
         let payload = parse(&bytes).unwrap();
         assert_eq!(
             (payload.npu, payload.stream_offset, payload.stream),
-            (Npu::U55_128, 32, &[0xff; 4][..])
+            (AnyNpu::U55_128, 32, &[0xff; 4][..])
         );
     }
 

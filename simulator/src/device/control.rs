@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use avior_rt::driver::map::{self, cmd, pmu, status};
-use avior_rt::npu::{Npu, Product, payload};
+use avior_rt::driver::map::{self, cmd, mem_attr, pmu, status};
+use avior_rt::npu::{AnyNpu, Architecture, Product, payload};
 
 use super::bus::{Base, Bus};
 use crate::violation::fault;
@@ -13,7 +13,7 @@ use crate::{Executor, MemorySystem, Port, Program, Rule, Violation, estimate};
 const REGIONS: usize = 8;
 
 pub(super) struct Control {
-    npu: Npu,
+    npu: AnyNpu,
     /// Those written since the last reset; the others read 0.
     registers: HashMap<usize, u32>,
     /// By command stream, so that a repeated inference decodes neither commands nor weights.
@@ -24,7 +24,7 @@ pub(super) struct Control {
 }
 
 impl Control {
-    pub fn new(npu: Npu) -> Self {
+    pub fn new(npu: AnyNpu) -> Self {
         Self {
             npu,
             registers: HashMap::from([(map::CMD, cmd::MAY_SLEEP)]),
@@ -38,7 +38,7 @@ impl Control {
     /// A job takes until STATUS has been read once, so that callers see it running.
     pub fn read(&mut self, offset: usize) -> u32 {
         let value = match offset {
-            map::ID => avior_rt::npu::u55::ID_WORD,
+            map::ID => self.npu.id_word(),
             map::CONFIG => self.npu.config_word(),
             _ => self.get(offset),
         };
@@ -95,13 +95,15 @@ impl Control {
 
     fn execute(&mut self) -> Result<(), Violation> {
         let routes = self.get(map::REGIONCFG);
-        let region_ports = std::array::from_fn(|region| (routes >> (2 * region + 1) & 1) as usize);
+        let region_ports =
+            std::array::from_fn(|region| self.port_of((routes >> (2 * region) & 3) as usize));
         let bases: [Base; REGIONS] = std::array::from_fn(|region| Base {
             address: self.address(map::BASEP + 8 * region),
             can_write: can_write(self.npu, region_ports[region]),
         });
-        let is_counting = self.get(map::PMCR) & pmu::ENABLE != 0
-            && self.get(map::PMCNTENSET) & pmu::CYCLE_COUNTER != 0;
+        let page = map::pmu_page(self.npu);
+        let is_counting = self.get(page + map::PMCR) & pmu::ENABLE != 0
+            && self.get(page + map::PMCNTENSET) & pmu::CYCLE_COUNTER != 0;
         let stream = self.fetch_stream()?;
         let (program, executor) = match self.programs.entry(stream) {
             Entry::Occupied(entry) => entry.into_mut(),
@@ -114,10 +116,19 @@ impl Control {
         if is_counting {
             let cycles =
                 estimate(program, &MemorySystem { ports: self.ports, region_ports }).cycles;
-            self.set(map::PMCCNTR, cycles as u32);
-            self.set(map::PMCCNTR + 4, (cycles >> 32) as u32);
+            self.set(page + map::PMCCNTR, cycles as u32);
+            self.set(page + map::PMCCNTR + 4, (cycles >> 32) as u32);
         }
         Ok(())
+    }
+
+    fn port_of(&self, route: usize) -> usize {
+        match self.npu.architecture() {
+            Architecture::U55(_) => route / 2,
+            Architecture::U85(_) => {
+                usize::from(self.get(map::MEM_ATTR + 4 * route) & mem_attr::EXTERNAL != 0)
+            }
+        }
     }
 
     fn fetch_stream(&self) -> Result<Vec<u8>, Violation> {
@@ -130,7 +141,7 @@ impl Control {
 }
 
 /// The NPU never sees a payload's header, so this gives the stream one for the device itself.
-fn decode(npu: Npu, stream: &[u8]) -> Result<Program, Violation> {
+fn decode(npu: AnyNpu, stream: &[u8]) -> Result<Program, Violation> {
     let header = payload::header(npu, stream.len() / 4).unwrap_or_default().map(u32::to_le_bytes);
     Program::decode(&[header.as_flattened(), stream].concat())
         .map_err(|error| fault!(Malformed, "{error}").at(0))
@@ -148,22 +159,25 @@ fn status_for(rule: Rule) -> u32 {
     }
 }
 
-fn can_write(npu: Npu, port: usize) -> bool {
-    match npu.product() {
-        Product::U55 => port == 0,
-        Product::U65 => true,
+fn can_write(npu: AnyNpu, port: usize) -> bool {
+    match npu.architecture() {
+        Architecture::U55(npu) => port == 0 || npu.product() == Product::U65,
+        Architecture::U85(_) => true,
     }
 }
 
-fn standard_ports(npu: Npu) -> [Port; 2] {
+fn standard_ports(npu: AnyNpu) -> [Port; 2] {
     let port = |bytes_per_cycle, read_latency, write_latency, burst_bytes| Port {
         bytes_per_cycle,
         read_latency,
         write_latency,
         burst_bytes,
     };
-    match npu.product() {
-        Product::U55 => [port(8.0, 32, 32, 32), port(1.0, 64, 64, 128)],
-        Product::U65 => [port(16.0, 32, 32, 32), port(12.0, 500, 250, 128)],
+    match npu.architecture() {
+        Architecture::U55(npu) => match npu.product() {
+            Product::U55 => [port(8.0, 32, 32, 32), port(1.0, 64, 64, 128)],
+            Product::U65 => [port(16.0, 32, 32, 32), port(12.0, 500, 250, 128)],
+        },
+        Architecture::U85(_) => [port(32.0, 32, 32, 64), port(12.0, 500, 250, 128)],
     }
 }

@@ -6,13 +6,13 @@ mod control;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use avior_rt::driver::{Area, Config, Driver, Platform, Registers};
-use avior_rt::npu::Npu;
+use avior_rt::npu::AnyNpu;
 
 use crate::{Port, Violation};
 use control::Control;
 
 /// The real driver with a simulated `npu` behind it, for running a model in `cargo test`.
-pub fn driver(npu: Npu) -> Driver<Device, Device> {
+pub fn driver(npu: impl Into<AnyNpu>) -> Driver<Device, Device> {
     let device = Device::new(npu);
     let mut config = Config::default();
     config.count_cycles = true;
@@ -27,13 +27,14 @@ pub fn driver(npu: Npu) -> Driver<Device, Device> {
 pub struct Device(Arc<Mutex<Control>>);
 
 impl Device {
-    pub fn new(npu: Npu) -> Self {
-        Self(Arc::new(Mutex::new(Control::new(npu))))
+    pub fn new(npu: impl Into<AnyNpu>) -> Self {
+        Self(Arc::new(Mutex::new(Control::new(npu.into()))))
     }
 
     /// Sets the memory timing for the cycle counter, which is an estimate.
     ///
-    /// The default is Arm's `Ethos_U55_High_End_Embedded` or `Ethos_U65_Client_Server`.
+    /// The default is Arm's `Ethos_U55_High_End_Embedded`, `Ethos_U65_Client_Server` or
+    /// `Ethos_U85_SYS_DRAM_Mid`.
     pub fn set_ports(&self, ports: [Port; 2]) {
         self.control().ports = ports;
     }

@@ -7,12 +7,13 @@ mod filters;
 pub(crate) mod output;
 pub(crate) mod plane;
 pub(crate) mod pool;
-mod sigmoid;
+pub(crate) mod sigmoid;
+mod transfer;
 
 use crate::generation::Generation;
 use crate::memory::{Region, Span, locate, locate_writable};
 use crate::program::{Program, with_steps};
-use crate::stream::{Action, Dma, DmaTarget, FeatureMap, Operation, Step, TABLE_AREA_BYTES};
+use crate::stream::{Action, FeatureMap, Operation, Step, TABLE_AREA_BYTES};
 use crate::violation::{Checked, Violation, fault};
 use filters::FilterCache;
 pub(crate) use filters::Filters;
@@ -38,7 +39,7 @@ impl Executor {
                 let result = match &step.action {
                     Action::Kernel(kernel) => machine.compute(npu, kernel, &mut filters),
                     Action::Dma(dma) => machine.transfer(dma),
-                    Action::DmaWait(_) | Action::KernelWait(_) => Ok(()),
+                    Action::ChainStart(_) | Action::DmaWait(_) | Action::KernelWait(_) => Ok(()),
                 };
                 result.map_err(|fault| fault.at(step.word))
             })
@@ -47,7 +48,8 @@ impl Executor {
 
     /// Executes the whole stream. Each [`Region::Ram`] is a window on `ram`.
     pub fn run(&mut self, regions: &[Region], ram: &mut [u8]) -> Result<(), Violation> {
-        let mut machine = Machine { regions, ram, tables: [0; TABLE_AREA_BYTES] };
+        let mut machine =
+            Machine { regions, ram, tables: [0; TABLE_AREA_BYTES], accumulators: Vec::new() };
         machine.check_regions().map_err(|fault| fault.at(0))?;
         self.0(&mut machine)
     }
@@ -58,6 +60,8 @@ pub(crate) struct Machine<'a> {
     regions: &'a [Region<'a>],
     ram: &'a mut [u8],
     pub tables: [u8; TABLE_AREA_BYTES],
+    /// What the last kernel without an output has left, in NHWC order.
+    pub accumulators: Vec<i64>,
 }
 
 impl Machine<'_> {
@@ -86,22 +90,14 @@ impl Machine<'_> {
         Ok(plane::load(map, self.region_of(map.extent(), what)?))
     }
 
-    pub fn store(&mut self, map: &FeatureMap, values: &[i32]) -> Checked {
-        let start = locate_writable(self.regions, map.extent(), "the OFM")?;
-        plane::store(map, values, &mut self.ram[start..]);
-        Ok(())
+    /// As [`Machine::load`], for a map whose elements may have 64 bits.
+    pub fn load_wide(&self, map: &FeatureMap, what: &str) -> Checked<Vec<i64>> {
+        Ok(plane::load_wide(map, self.region_of(map.extent(), what)?))
     }
 
-    fn transfer(&mut self, dma: &Dma) -> Checked {
-        let bytes = self.read(dma.source, "the DMA source")?.to_vec();
-        let target = match dma.target {
-            DmaTarget::Memory(span) => {
-                let start = locate_writable(self.regions, span, "the DMA target")?;
-                &mut self.ram[start + span.offset as usize..]
-            }
-            DmaTarget::Tables(address) => &mut self.tables[address.bytes(dma.source.length)?],
-        };
-        target[..bytes.len()].copy_from_slice(&bytes);
+    pub fn store(&mut self, map: &FeatureMap, values: &[impl Copy + Into<i64>]) -> Checked {
+        let start = locate_writable(self.regions, map.extent(), "the OFM")?;
+        plane::store(map, values, &mut self.ram[start..]);
         Ok(())
     }
 
@@ -112,7 +108,9 @@ impl Machine<'_> {
         cache: &mut FilterCache<G::Layout>,
     ) -> Checked {
         // Before any work, which a damaged stream can make very long.
-        locate_writable(self.regions, kernel.output().extent(), "the OFM")?;
+        if let Some(ofm) = kernel.output() {
+            locate_writable(self.regions, ofm.extent(), "the OFM")?;
+        }
         let filters = npu.filter_layout(kernel).map(|layout| {
             let weights = kernel.weight_streams().map(|span| self.read(span, "the weight stream"));
             let scales = kernel.scale_streams().map(|span| self.read(span, "the scale stream"));

@@ -7,10 +7,16 @@ use crate::violation::{Checked, require};
 /// `(value * multiplier + rounding term) >> shift`, exactly; saturated far outside 32 bits.
 #[inline]
 pub(crate) fn scale(value: i64, Scale { multiplier, shift }: Scale, rounding: Rounding) -> i64 {
-    // TFLite rounds after its Q31 multiply and again after its shift; one nudge does the same.
+    // One nudge away from zero does the same as rounding twice.
+    let twice = |bits: u32| {
+        if shift + bits > 31 { (1 << (30 - bits)) - (value >> 63 & 1 << (31 - bits)) } else { 0 }
+    };
     let nudge = match rounding {
-        Rounding::Double if shift > 31 => (1 << 30) - (value >> 63 & 1 << 31),
-        _ => 0,
+        Rounding::Double => twice(0),
+        Rounding::DoubleAfter(bits) => twice(bits),
+        Rounding::Natural => 0,
+        Rounding::Symmetric => -i64::from(value < 0 && shift > 0),
+        Rounding::Down => -((1_u64 << shift >> 1) as i64),
     };
     if value.unsigned_abs() < 1 << 30 && shift < 63 {
         (value * i64::from(multiplier) + (1 << shift >> 1) + nudge) >> shift
@@ -61,21 +67,25 @@ impl<'a> Output<'a> {
             Activation::Tanh => stored.extend(scaled.map(|value| clamp(tanh(value)) as i32)),
             Activation::Sigmoid => stored.extend(scaled.map(|value| clamp(sigmoid(value)) as i32)),
             Activation::Table { lowest, .. } => {
-                stored.extend(scaled.map(|value| self.look_up((clamp(value) - lowest) as usize)));
+                stored.extend(
+                    scaled.map(|value| look_up(self.table, (clamp(value) - lowest) as usize)),
+                );
             }
         }
     }
+}
 
-    fn look_up(&self, index: usize) -> i32 {
-        let word = |index: usize| i32::from_le_bytes(self.table.as_chunks().0[index]);
-        match self.table.len() {
-            256 => self.table[index].into(),
-            1024 => word(index),
-            _ => {
-                let entry = word(index >> 7);
-                let (base, slope) = (i32::from(entry as i16), entry >> 16);
-                base + ((slope * (index & 127) as i32 + 64) >> 7)
-            }
+/// The length of `table` says which kind it is.
+#[inline]
+pub(crate) fn look_up(table: &[u8], index: usize) -> i32 {
+    let word = |index: usize| i32::from_le_bytes(table.as_chunks().0[index]);
+    match table.len() {
+        256 => table[index].into(),
+        1024 => word(index),
+        _ => {
+            let entry = word(index >> 7);
+            let (base, slope) = (i32::from(entry as i16), entry >> 16);
+            base + ((slope * (index & 127) as i32 + 64) >> 7)
         }
     }
 }

@@ -29,24 +29,41 @@ fn load_as<const N: usize>(
     values
 }
 
-pub(super) fn store(map: &FeatureMap, values: &[i32], region: &mut [u8]) {
+/// As [`load`], for a map whose elements may have 64 bits. Those are held to 62, which is safe to add to.
+pub(super) fn load_wide(map: &FeatureMap, region: &[u8]) -> Vec<i64> {
+    if map.element.bytes < 8 {
+        return load(map, region).into_iter().map(i64::from).collect();
+    }
+    let mut values = vec![0; map.shape.elements() as usize];
+    map.for_each_run(|offset, index, length| {
+        for (value, &bytes) in
+            values[index..][..length].iter_mut().zip(region[offset..].as_chunks().0)
+        {
+            *value = i64::from_le_bytes(bytes).clamp(-1 << 61, 1 << 61);
+        }
+    });
+    values
+}
+
+pub(super) fn store(map: &FeatureMap, values: &[impl Copy + Into<i64>], region: &mut [u8]) {
     match map.element.bytes {
         1 => store_as(map, values, region, |value| [value as u8]),
         2 => store_as(map, values, region, |value| (value as u16).to_le_bytes()),
-        _ => store_as(map, values, region, i32::to_le_bytes),
+        4 => store_as(map, values, region, |value| (value as u32).to_le_bytes()),
+        _ => store_as(map, values, region, i64::to_le_bytes),
     }
 }
 
 fn store_as<const N: usize>(
     map: &FeatureMap,
-    values: &[i32],
+    values: &[impl Copy + Into<i64>],
     region: &mut [u8],
-    narrow: impl Fn(i32) -> [u8; N],
+    narrow: impl Fn(i64) -> [u8; N],
 ) {
     map.for_each_run(|offset, index, length| {
         let stored = region[offset..][..length * N].as_chunks_mut().0;
         for (bytes, &value) in stored.iter_mut().zip(&values[index..][..length]) {
-            *bytes = narrow(value);
+            *bytes = narrow(value.into());
         }
     });
 }
@@ -76,7 +93,7 @@ pub(crate) struct Sweep<'a> {
 }
 
 /// A kernel's input after upscaling and padding, so that every window lies wholly inside it.
-pub(super) struct Padded<'a, T> {
+pub(crate) struct Padded<'a, T> {
     sweep: &'a Sweep<'a>,
     values: Vec<T>,
     width: usize,

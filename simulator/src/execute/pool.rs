@@ -8,6 +8,7 @@ use crate::violation::Checked;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Fold {
     Max,
+    Min,
     Sum,
     /// The sum divided by the number of taps that are not padding, with halves away from zero.
     Mean,
@@ -22,7 +23,11 @@ pub(crate) fn fold(
     fold: Fold,
     mut visit: impl FnMut(&[i64]) -> Checked,
 ) -> Checked {
-    let padding = if fold == Fold::Max { i32::MIN } else { 0 };
+    let padding = match fold {
+        Fold::Max => i32::MIN,
+        Fold::Min => i32::MAX,
+        Fold::Sum | Fold::Mean | Fold::DepthSum => 0,
+    };
     let padded = Padded::new(sweep, input, padding, |sample| sample);
     let (window, shape) = (sweep.window, sweep.ofm);
     let mut totals = vec![0; shape.depth as usize];
@@ -46,6 +51,9 @@ fn accumulate(fold: Fold, samples: &[i32], totals: &mut [i64]) {
     match fold {
         Fold::Max => {
             totals.iter_mut().zip(samples).for_each(|(total, sample)| *total = sample.max(*total))
+        }
+        Fold::Min => {
+            totals.iter_mut().zip(samples).for_each(|(total, sample)| *total = sample.min(*total))
         }
         Fold::Sum | Fold::Mean => {
             totals.iter_mut().zip(samples).for_each(|(total, sample)| *total += sample)

@@ -1,4 +1,4 @@
-//! The built-in int16 sigmoid and tanh. Inputs are in units of 1/12288, results in Q15.
+//! The int16 sigmoid and tanh. Inputs are in units of 1/12288, results in Q15.
 
 /// About 65536 * sigmoid(i / 24): the values that TensorFlow Lite's int16 kernels interpolate.
 /// They were tuned, so no formula gives them all.
@@ -32,17 +32,28 @@ fn interpolate(position: u64, fraction: u32) -> Option<i64> {
     Some((low << fraction) + (high - low) * (position % (1 << fraction)) as i64)
 }
 
-pub(super) fn sigmoid(input: i64) -> i64 {
+pub(crate) fn sigmoid(input: i64) -> i64 {
     let upper = interpolate(input.unsigned_abs(), 9).unwrap_or(0x7fff << 10);
     let rounded = (upper + (1 << 9)) >> 10;
     if input >= 0 { rounded } else { (1 << 15) - rounded }
 }
 
 /// tanh(x) = 2 * sigmoid(2x) - 1.
-pub(super) fn tanh(input: i64) -> i64 {
+pub(crate) fn tanh(input: i64) -> i64 {
     let upper = interpolate(input.unsigned_abs(), 8).unwrap_or(0xffff << 8);
     let rounded = (upper - (1 << 23) + (1 << 7)) >> 8;
     if input >= 0 { rounded } else { -rounded }
+}
+
+/// Whether `table` holds the samples, mirrored about zero, as 512 pairs of a base and a slope.
+pub(crate) fn is_standard_table(table: &[u8], is_sigmoid: bool) -> bool {
+    let knot =
+        |at: i32| at.signum() * (i32::from(SAMPLES[at.unsigned_abs().min(255) as usize]) - 32768);
+    (-256..256).zip(table.as_chunks().0).all(|(at, &entry)| {
+        // With this one slope the far end of the sigmoid rounds to 1, as TensorFlow Lite's does.
+        let slope = if at == -256 && is_sigmoid { 1 } else { knot(at + 1) - knot(at) };
+        i32::from_le_bytes(entry) == slope << 16 | knot(at) & 0xffff
+    })
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Area, Axis, FeatureMap, Shape, Window};
+use super::{Area, Axis, FeatureMap, Sampling, Shape, Window};
 
 /// A kernel's result, and the blocks in which it is computed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,6 +50,10 @@ pub(crate) enum Access<'a> {
     /// The one at its own position, or at 0 along an axis that is broadcast.
     Pointwise,
     Window(&'a Window),
+    /// Pixel `n` holds the weights of output channel `n`.
+    Weights,
+    /// The two nearest along height and along width.
+    Sampled(&'a [Sampling; 2]),
 }
 
 impl Input<'_> {
@@ -69,6 +73,12 @@ impl Input<'_> {
             Access::Window(window) => Area {
                 y: input_range(window.y, &block.y, window.factor(), shape.height),
                 x: input_range(window.x, &block.x, window.factor(), shape.width),
+                c,
+            },
+            Access::Weights => Area { y: 0..1, x: block.c.clone(), c },
+            Access::Sampled([along_y, along_x]) => Area {
+                y: along_y.inputs(&block.y, shape.height),
+                x: along_x.inputs(&block.x, shape.width),
                 c,
             },
         }

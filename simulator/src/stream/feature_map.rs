@@ -7,7 +7,7 @@ use crate::memory::Span;
 use crate::violation::{Checked, require};
 
 /// The most elements in one feature map: a damaged stream must not exhaust the host's memory.
-const MAX_ELEMENTS: u64 = 1 << 27;
+pub(super) const MAX_ELEMENTS: u64 = 1 << 27;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Shape {
@@ -29,6 +29,10 @@ impl Shape {
             "an NPU operation's {what} is {self}, and the limit is {MAX_ELEMENTS} elements"
         );
         Ok(())
+    }
+
+    pub fn sizes(self) -> [u32; 3] {
+        [self.height, self.width, self.depth]
     }
 
     pub fn area(self) -> Area {
@@ -58,14 +62,16 @@ pub(crate) struct Element {
 
 impl Element {
     pub const INT8: Self = Self { bytes: 1, signed: true };
+    pub const UINT8: Self = Self { bytes: 1, signed: false };
     pub const INT16: Self = Self { bytes: 2, signed: true };
+    pub const INT32: Self = Self { bytes: 4, signed: true };
 
     pub fn min(self) -> i64 {
-        if self.signed { -(1 << (8 * self.bytes - 1)) } else { 0 }
+        if self.signed { -1 << (8 * self.bytes - 1) } else { 0 }
     }
 
     pub fn max(self) -> i64 {
-        self.min() + (1 << (8 * self.bytes)) - 1
+        if self.signed { !self.min() } else { (1 << (8 * self.bytes)) - 1 }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Dma, FeatureMap, Grid, Input};
+use super::{Dma, FeatureMap, Grid, Input, Orientation};
 use crate::memory::Span;
 
 #[derive(Clone, Debug)]
@@ -14,6 +14,8 @@ pub(crate) struct Step<K> {
 #[derive(Clone, Debug)]
 pub(crate) enum Action<K> {
     Kernel(Box<K>),
+    /// The kernels of a chain that come before a wait inside it. The whole chain follows.
+    ChainStart(Box<K>),
     Dma(Dma),
     /// Waits until at most this many transfers are unfinished.
     DmaWait(usize),
@@ -34,8 +36,13 @@ pub(crate) trait Operation: Send + Sync {
     /// The feature maps that it reads from memory.
     fn inputs(&self) -> impl Iterator<Item = Input<'_>>;
 
-    /// The feature map that it writes to memory.
-    fn output(&self) -> &FeatureMap;
+    /// The feature map that it writes to memory, unless it keeps its result inside the NPU.
+    fn output(&self) -> Option<&FeatureMap>;
+
+    /// How the axes of the grid lie in the output.
+    fn orientation(&self) -> Orientation {
+        Orientation::PLAIN
+    }
 
     fn weight_streams(&self) -> impl Iterator<Item = Span>;
 

@@ -18,8 +18,15 @@ impl Scale {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Rounding {
+    /// As TensorFlow Lite, which rounds after its Q31 multiply and again after its shift.
     Double,
+    /// The same, for a value that TensorFlow Lite first shifts left by this many bits.
+    DoubleAfter(u32),
+    /// Halves go up.
     Natural,
+    /// Halves go away from zero.
+    Symmetric,
+    Down,
 }
 
 #[derive(Clone, Debug)]

@@ -1,4 +1,6 @@
-//! How a convolution or a pool moves over its input.
+//! How a convolution, a pool or a resize moves over its input.
+
+use std::ops::Range;
 
 use avior_rt::npu::RegisterSet;
 use avior_rt::npu::field::kernel_stride;
@@ -140,5 +142,28 @@ impl Window {
 
     pub fn is_padded(&self) -> bool {
         self.y.pad_before + self.y.pad_after + self.x.pad_before + self.x.pad_after > 0
+    }
+}
+
+/// Along one axis of a resize, output `i` lies at input position `(i * step + offset) / unit`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Sampling {
+    pub unit: u32,
+    pub step: u32,
+    pub offset: i32,
+}
+
+impl Sampling {
+    /// The positions around `output`, in an input of `size`, and how many units it lies past the first.
+    pub fn neighbours(self, output: u32, size: u32) -> ([u32; 2], i64) {
+        let position = i64::from(output) * i64::from(self.step) + i64::from(self.offset);
+        let first = position.div_euclid(self.unit.into());
+        let clamp = |at: i64| at.clamp(0, i64::from(size) - 1) as u32;
+        ([clamp(first), clamp(first + 1)], position.rem_euclid(self.unit.into()))
+    }
+
+    /// The input positions that `outputs` are computed from.
+    pub fn inputs(self, outputs: &Range<u32>, size: u32) -> Range<u32> {
+        self.neighbours(outputs.start, size).0[0]..self.neighbours(outputs.end - 1, size).0[1] + 1
     }
 }

@@ -72,12 +72,13 @@ impl Cost {
     }
 
     pub fn of_dma(memory: &MemorySystem, dma: &Dma) -> Self {
-        let bytes = dma.source.length as f64;
+        let bytes = dma.bytes() as f64;
+        let run = if dma.repeat.is_some() { dma.source.length as f64 } else { f64::INFINITY };
         let latency = memory.port_of(dma.source.region).1.read_latency.into();
         let mut cost = Self { latency, ..Self::default() };
-        cost.read(memory, dma.source.region, bytes, f64::INFINITY);
+        cost.read(memory, dma.source.region, bytes, run);
         if let DmaTarget::Memory(target) = dma.target {
-            cost.write(memory, target.region, bytes, f64::INFINITY);
+            cost.write(memory, target.region, bytes, run);
             cost.ports[memory.port_of(target.region).0].staged_bytes += bytes;
             if dma.source.region == CONSTANTS_REGION {
                 cost.ports[memory.port_of(CONSTANTS_REGION).0].weight_bytes += bytes;

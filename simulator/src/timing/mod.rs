@@ -107,6 +107,7 @@ fn estimate_steps<G: Generation>(
             Action::Dma(dma) => {
                 (Engine::Dma, npu.max_outstanding_dmas(), "dma", generation.dma_cost(memory, dma))
             }
+            Action::ChainStart(_) => continue,
             Action::DmaWait(left) => {
                 timeline.wait(Engine::Dma, *left);
                 continue;

@@ -77,7 +77,7 @@ fn dma(npu: Npu, registers: &Registers) -> Checked<Dma> {
     } else {
         DmaTarget::Memory(Span { region: to as u8, offset, length: source.length })
     };
-    Ok(Dma { source, target })
+    Ok(Dma { source, target, repeat: None })
 }
 
 impl CommandSet for Npu {

@@ -175,8 +175,8 @@ impl Operation for Kernel {
         [first].into_iter().chain(self.ifm2().map(|map| Input { name: "IFM2", map, ..first }))
     }
 
-    fn output(&self) -> &FeatureMap {
-        &self.ofm
+    fn output(&self) -> Option<&FeatureMap> {
+        Some(&self.ofm)
     }
 
     fn weight_streams(&self) -> impl Iterator<Item = Span> {

@@ -26,6 +26,8 @@ impl Generation for Npu {
     type Kernel = Kernel;
     type Layout = WeightLayout;
 
+    const DMAS_MAY_OVERTAKE: bool = false;
+
     fn decode(self, stream: &[u8], faults: &mut Vec<Violation>) -> Vec<Step<Kernel>> {
         decode::steps(self, stream, faults)
     }

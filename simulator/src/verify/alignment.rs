@@ -16,7 +16,7 @@ pub(crate) fn check_kernel(kernel: &impl Operation) -> Checked {
     for input in kernel.inputs() {
         check_map(input.name, input.map)?;
     }
-    check_map("OFM", kernel.output())?;
+    kernel.output().map_or(Ok(()), |ofm| check_map("OFM", ofm))?;
     for (name, span) in kernel.streams() {
         check_multiple(span.offset, 16, name, "address")?;
         check_multiple(span.length, 16, name, "length")?;

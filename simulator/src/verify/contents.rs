@@ -103,7 +103,9 @@ impl<'a, L: FilterLayout> Contents<'a, L> {
     }
 
     pub fn write(&mut self, footprint: &Footprint) {
-        self.defined.insert(&footprint.writes);
+        if !footprint.is_scattered {
+            self.defined.insert(&footprint.writes);
+        }
         self.defined.remove(&footprint.spoils);
         let place = |address, bytes: &[u8]| address..address + bytes.len() as i64;
         let hit =
@@ -120,7 +122,7 @@ impl<'a, L: FilterLayout> Contents<'a, L> {
     }
 
     pub fn copy(&mut self, dma: &Dma, footprint: &Footprint) {
-        let pieces = self.constant_pieces(dma.source);
+        let pieces = dma.repeat.is_none().then(|| self.constant_pieces(dma.source)).flatten();
         self.write(footprint);
         if let (DmaTarget::Memory(_), Some(pieces), [target]) =
             (dma.target, pieces, footprint.writes.runs())

@@ -8,7 +8,9 @@ use std::ops::Range;
 use super::byte_set::{ByteSet, Runs};
 use crate::generation::Generation;
 use crate::memory::{Region, Span, locate, locate_writable};
-use crate::stream::{Area, Dma, DmaTarget, FeatureMap, Input, Operation, TABLE_AREA_BYTES};
+use crate::stream::{
+    Area, Dma, DmaTarget, FeatureMap, Input, Operation, Pattern, Side, TABLE_AREA_BYTES,
+};
 use crate::violation::Checked;
 
 /// The addresses of some bytes of the table area.
@@ -37,6 +39,18 @@ impl AddressSpace<'_> {
     pub fn span(self, span: Span) -> ByteSet {
         let place = |start| Span { offset: start + span.offset, ..span }.range().into();
         self.start_of(span.region).map(place).unwrap_or_default()
+    }
+
+    fn pattern(self, Pattern { first, axes: [inner, outer] }: Pattern) -> ByteSet {
+        let mut runs = Runs::new();
+        if let Some(start) = self.start_of(first.region) {
+            repeat(
+                Span { offset: start + first.offset, ..first }.range(),
+                [inner, outer, (1, 0)],
+                &mut runs,
+            );
+        }
+        ByteSet::from_runs(runs)
     }
 
     /// The bytes of the elements in `area`.
@@ -118,7 +132,7 @@ pub(super) fn check_regions(space: AddressSpace, kernel: &impl Operation) -> Che
     {
         locate(space.0, span, name)?;
     }
-    locate_writable(space.0, kernel.output().extent(), "OFM").map(drop)
+    kernel.output().map_or(Ok(()), |ofm| locate_writable(space.0, ofm.extent(), "OFM").map(drop))
 }
 
 /// What one operation touches.
@@ -130,6 +144,8 @@ pub(super) struct Footprint {
     pub writes: ByteSet,
     /// The bytes of `writes` that are left holding nothing of use.
     pub spoils: ByteSet,
+    /// Whether only some of `writes` are written, and data decides which.
+    pub is_scattered: bool,
 }
 
 impl Footprint {
@@ -148,32 +164,38 @@ impl Footprint {
         reads.extend(kernel.streams().map(|(name, span)| (name, space.span(span))));
         reads.extend(kernel.tables().map(|bytes| ("the lookup table", table_bytes(bytes))));
 
-        let ofm = kernel.output();
-        let mut writes = space.written(ofm, &ofm.shape.area());
-        let unused_lanes = Area { c: ofm.shape.depth..ofm.stored_depth(), ..ofm.shape.area() };
-        let mut spoils = space.elements(ofm, &unused_lanes);
+        let (mut writes, mut spoils) = kernel.output().map_or_else(Default::default, |ofm| {
+            let unused_lanes = Area { c: ofm.shape.depth..ofm.stored_depth(), ..ofm.shape.area() };
+            (space.written(ofm, &ofm.shape.area()), space.elements(ofm, &unused_lanes))
+        });
         if npu.destroys_tables(kernel) {
             writes.insert(&table_bytes(0..TABLE_AREA_BYTES));
             spoils.insert(&table_bytes(0..TABLE_AREA_BYTES));
         }
-        Ok(Self { reads, writes, spoils })
+        Ok(Self { reads, writes, spoils, is_scattered: false })
     }
 
     /// Fails if the transfer leaves its regions or writes a constant.
     pub fn of_dma(space: AddressSpace, dma: &Dma) -> Checked<Self> {
-        locate(space.0, dma.source, "the DMA source")?;
+        let mut reads = Vec::new();
+        for (name, pattern) in [
+            ("the DMA source", Some(dma.source_pattern())),
+            ("the DMA's index list", dma.index_pattern()),
+        ] {
+            let Some(pattern) = pattern else { continue };
+            locate(space.0, pattern.extent(), name)?;
+            reads.push((name, space.pattern(pattern)));
+        }
         let writes = match dma.target {
-            DmaTarget::Memory(span) => {
-                locate_writable(space.0, span, "the DMA target")?;
-                space.span(span)
+            DmaTarget::Memory(first) => {
+                let pattern = dma.target_pattern(first);
+                locate_writable(space.0, pattern.extent(), "the DMA target")?;
+                space.pattern(pattern)
             }
             DmaTarget::Tables(address) => table_bytes(address.bytes(dma.source.length)?),
         };
-        Ok(Self {
-            reads: vec![("the DMA source", space.span(dma.source))],
-            writes,
-            ..Self::default()
-        })
+        let is_scattered = dma.indices().is_some_and(|indices| indices.side == Side::Target);
+        Ok(Self { reads, writes, spoils: ByteSet::default(), is_scattered })
     }
 
     /// An address that this operation reads and `other` writes.

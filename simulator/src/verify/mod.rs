@@ -84,6 +84,7 @@ fn verify_steps<G: Generation>(
     let warnings = verifier.violations.extract_if(.., |found| found.rule.is_warning()).collect();
     verifier.violations.extend(races);
     verifier.violations.sort_by_key(|violation| violation.word);
+    verifier.violations.dedup();
     Verdict { violations: verifier.violations, warnings, defined: verifier.contents.defined_ram() }
 }
 
@@ -113,6 +114,7 @@ impl<'a, G: Generation> Verifier<'a, G> {
             verifier.word = step.word;
             match &step.action {
                 Action::Kernel(kernel) => verifier.kernel(kernel),
+                Action::ChainStart(kernel) => verifier.chain_start(kernel),
                 Action::Dma(dma) => verifier.dma(dma),
                 Action::DmaWait(left) => verifier.in_flight.wait_for_dmas(*left),
                 Action::KernelWait(left) => verifier.in_flight.wait_for_kernels(*left),
@@ -157,6 +159,13 @@ impl<'a, G: Generation> Verifier<'a, G> {
         self.report(waits);
     }
 
+    /// A wait inside a chain does not protect the kernels before it.
+    fn chain_start(&mut self, kernel: &G::Kernel) {
+        if let Ok(footprint) = Footprint::of_kernel(self.npu, self.space, kernel) {
+            self.report(self.in_flight.check_kernel(&footprint));
+        }
+    }
+
     fn dma(&mut self, dma: &Dma) {
         self.report(self.npu.check_dma(dma));
         let mut footprint = Footprint::of_dma(self.space, dma);
@@ -168,7 +177,7 @@ impl<'a, G: Generation> Verifier<'a, G> {
         };
         self.report(overlap::check_dma(&footprint));
         self.contents.copy(dma, &footprint);
-        let waits = self.in_flight.start_dma(self.word, footprint);
+        let waits = self.in_flight.start_dma(self.word, footprint, G::DMAS_MAY_OVERTAKE);
         self.report(waits);
     }
 }

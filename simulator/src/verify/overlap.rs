@@ -2,7 +2,7 @@
 
 use super::byte_set::ByteSet;
 use super::footprint::{AddressSpace, Footprint, describe};
-use crate::stream::{Access, Area, FeatureMap, Input, Operation};
+use crate::stream::{Access, Area, FeatureMap, Input, Operation, Orientation};
 use crate::violation::{Checked, fault, require};
 
 /// A block may overwrite input that it has read, but not input of a later block.
@@ -11,7 +11,8 @@ pub(super) fn check_own_input(
     kernel: &impl Operation,
     footprint: &Footprint,
 ) -> Checked {
-    let ofm = kernel.output();
+    let Some(ofm) = kernel.output() else { return Ok(()) };
+    let is_plain = kernel.orientation() == Orientation::PLAIN;
     let stored = i64::from(ofm.shape.height * ofm.shape.width)
         * i64::from(ofm.stored_depth() * ofm.element.bytes);
     require!(
@@ -22,8 +23,8 @@ pub(super) fn check_own_input(
     for (index, (name, bytes)) in footprint.reads.iter().enumerate() {
         let Some(address) = bytes.first_shared(&footprint.writes) else { continue };
         match kernel.inputs().nth(index) {
-            Some(input) if is_in_place(space, input, ofm) => {}
-            Some(input) => check_block_order(space, kernel, input)?,
+            Some(input) if is_plain && is_in_place(space, input, ofm) => {}
+            Some(input) => check_block_order(space, kernel, input, ofm)?,
             None => {
                 return Err(fault!(
                     SelfOverwrite,
@@ -46,7 +47,12 @@ fn is_in_place(space: AddressSpace, input: Input, ofm: &FeatureMap) -> bool {
     matches!(input.access, Access::Pointwise) && placement(input.map) == placement(ofm)
 }
 
-fn check_block_order(space: AddressSpace, kernel: &impl Operation, input: Input) -> Checked {
+fn check_block_order(
+    space: AddressSpace,
+    kernel: &impl Operation,
+    input: Input,
+    ofm: &FeatureMap,
+) -> Checked {
     let mut written = ByteSet::default();
     let mut read: Option<(Area, ByteSet)> = None;
     for (index, block) in kernel.grid().blocks().enumerate() {
@@ -63,7 +69,7 @@ fn check_block_order(space: AddressSpace, kernel: &impl Operation, input: Input)
                 describe(address)
             ));
         }
-        written.insert(&space.written(kernel.output(), &block));
+        written.insert(&space.written(ofm, &kernel.orientation().area(&block, ofm.shape)));
     }
     Ok(())
 }

@@ -25,7 +25,8 @@ pub(super) fn between_kernels<G: Generation>(
                 violations.extend(checked.err().map(|fault| fault.at(step.word)));
             }
             Action::KernelWait(0) => running = None,
-            Action::KernelWait(_) | Action::Dma(_) | Action::DmaWait(_) => {}
+            Action::ChainStart(_) | Action::KernelWait(_) | Action::Dma(_) | Action::DmaWait(_) => {
+            }
         }
     }
     violations
@@ -44,7 +45,8 @@ fn check_block_dependency<G: Generation>(
         BlockDependency,
         "BLOCKDEP is {allowed}, but must be 0: the kernel overwrites the table that the one before it reads"
     );
-    let result = space.span(previous.output().extent());
+    let Some(ofm) = previous.output() else { return Ok(()) };
+    let result = space.span(ofm.extent());
     let is_near = |span| space.span(span).intersects(&result);
     let near: SmallVec<[_; 2]> =
         kernel.inputs().filter(|input| is_near(input.map.extent())).collect();
@@ -52,7 +54,7 @@ fn check_block_dependency<G: Generation>(
         return Ok(());
     }
     for (from_end, block) in previous.grid().blocks().rev().take(allowed).enumerate() {
-        let written = space.written(previous.output(), &block);
+        let written = space.written(ofm, &previous.orientation().area(&block, ofm.shape));
         require!(
             !kernel.streams().any(|(_, span)| space.span(span).intersects(&written)),
             BlockDependency,

@@ -53,9 +53,14 @@ impl InFlight {
     }
 
     pub fn start_kernel(&mut self, word: usize, footprint: Footprint) -> Checked {
-        let clash = find_clash(&self.dmas, |dma| footprint.conflict(dma));
+        let checked = self.check_kernel(&footprint);
         self.kernels.push_back((word, footprint));
         self.wait_for_kernels(self.npu.max_outstanding_kernels());
+        checked
+    }
+
+    pub fn check_kernel(&self, footprint: &Footprint) -> Checked {
+        let clash = find_clash(&self.dmas, |dma| footprint.conflict(dma));
         clash.map_or(Ok(()), |(other, place)| {
             Err(fault!(
                 MissingDmaWait,
@@ -64,21 +69,27 @@ impl InFlight {
         })
     }
 
-    pub fn start_dma(&mut self, word: usize, footprint: Footprint) -> Checked {
+    pub fn start_dma(&mut self, word: usize, footprint: Footprint, may_overtake: bool) -> Checked {
         self.make_room_for_dma();
         let with_kernel = find_clash(&self.kernels, |kernel| footprint.conflict(kernel));
         let with_dma = find_clash(&self.dmas, |dma| footprint.reads_from(dma));
+        let overtaken =
+            find_clash(&self.dmas, |dma| footprint.conflict(dma).filter(|_| may_overtake));
         self.dmas.push_back((word, footprint));
-        match (with_kernel, with_dma) {
-            (Some((other, place)), _) => Err(fault!(
+        match (with_kernel, with_dma, overtaken) {
+            (Some((other, place)), ..) => Err(fault!(
                 MissingKernelWait,
                 "the DMA shares {place} with the unfinished kernel at word {other}"
             )),
-            (_, Some((other, place))) => Err(fault!(
+            (_, Some((other, place)), _) => Err(fault!(
                 MissingDmaWait,
                 "the DMA reads {place}, which the unfinished DMA at word {other} writes"
             )),
-            (None, None) => Ok(()),
+            (.., Some((other, place))) => Err(fault!(
+                MissingDmaWait,
+                "the DMA writes {place}, which the unfinished DMA at word {other} uses"
+            )),
+            (None, None, None) => Ok(()),
         }
     }
 }

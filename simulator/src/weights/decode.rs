@@ -66,6 +66,11 @@ pub fn decode_weights(stream: &[u8], limit: usize) -> Result<Vec<i16>, WeightErr
     Ok(weights)
 }
 
+/// The weight for a code whose low bit is the sign.
+pub(crate) fn from_sign_magnitude(code: u32) -> i16 {
+    (code >> 1) as i16 * if code & 1 == 1 { -1 } else { 1 }
+}
+
 struct Palette {
     /// The weight for each index: the listed entries, then the directly coded ones.
     weights: Vec<i16>,
@@ -84,10 +89,8 @@ impl Palette {
         let mut codes =
             (0..entries).map(|_| bits.take(entry_bits)).collect::<Result<Vec<_>, _>>()?;
         codes.extend((first_direct..512).take(512 - codes.len()));
-        // The low bit is the sign.
-        let weight = |code: u32| (code >> 1) as i16 * if code & 1 == 1 { -1 } else { 1 };
         Ok(Self {
-            weights: codes.into_iter().map(weight).collect(),
+            weights: codes.into_iter().map(from_sign_magnitude).collect(),
             fixed_width: if entries == 0 {
                 entry_bits
             } else {

@@ -3,6 +3,7 @@
 mod bits;
 mod decode;
 
+pub(crate) use decode::from_sign_magnitude;
 pub use decode::{WeightError, decode_weights};
 
 use std::hash::Hash;
