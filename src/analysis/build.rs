@@ -139,10 +139,7 @@ impl Model {
 
     /// The graph without the layers that no output needs.
     pub fn live_graph(self, db: &dyn Db) -> Graph {
-        let mut graph = self.expansion(db).graph.clone();
-        let mut live = graph.live_nodes().into_iter();
-        graph.nodes.retain(|_| live.next() == Some(true));
-        graph
+        self.expansion(db).graph.clone().without_dead_nodes()
     }
 
     /// All that compiling the model depends on; `None` while it has errors.

@@ -8,6 +8,7 @@ pub mod edges;
 pub mod kernels;
 pub mod placement;
 pub mod render;
+pub mod scores;
 pub mod target;
 #[cfg(test)]
 pub mod tests;
@@ -36,14 +37,15 @@ pub struct Unit {
     pub settings: Settings,
     /// What the importer has to say, for a model that was imported in memory.
     #[default]
-    note: Option<Problem<()>>,
+    remarks: Vec<Problem<()>>,
 }
 
 impl Unit {
     /// Opens a `.avior` file, or imports a model of another format in memory.
     pub fn open(db: &mut Database, path: &Path, settings: Settings) -> Result<Self, String> {
         if import::is_foreign(path) {
-            return Self::import(db, &import::read_graph(path)?, path, settings);
+            let graph = import::read_shaped(path, &settings.input_shapes)?;
+            return Self::import(db, &graph, path, settings);
         }
         let file = db.source(path);
         match file.contents(db) {
@@ -63,7 +65,7 @@ impl Unit {
         let imported = import::import(graph, path, &name)?;
         db.set_weights(&crate::files::beside(path, &name), imported.weights);
         let file = db.set_source(path, imported.text);
-        Ok(Self::builder(file, settings).note(import::note(graph)).new(db))
+        Ok(Self::builder(file, settings).remarks(import::remarks(graph)).new(db))
     }
 
     pub fn models(self, db: &dyn Db) -> Vec<Model> {
@@ -94,7 +96,8 @@ impl Unit {
         }
         diagnostics.extend(target::diagnostics(db, self));
         let start = Location { file: self.file(db), span: Default::default() };
-        diagnostics.extend(self.note(db).clone().map(|note| note.map_place(|()| start.clone())));
+        diagnostics
+            .extend(self.remarks(db).iter().map(|one| one.clone().map_place(|()| start.clone())));
         for model in models {
             findings.extend_from_slice(&model.expansion(db).findings);
             findings.extend_from_slice(&model.placement(db).findings);

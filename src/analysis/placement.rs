@@ -9,8 +9,9 @@ use super::unquantized;
 use crate::db::{Db, SourceFile};
 use crate::diagnostics::{Place, Problem, Severity, rule};
 use crate::ethosu;
+use crate::formats::tflite;
 use crate::graph::Placement;
-use crate::ops::Layer;
+use crate::ops::{Layer, Op};
 use crate::sema::Finding;
 use crate::sema::expand::{Expansion, Policy, expand};
 
@@ -26,7 +27,11 @@ pub struct Placed {
 /// Every reason why `layer` cannot run on `npu`. Keyed by contents, as the other layer queries are.
 #[salsa::tracked(returns(deref))]
 pub fn legality(_db: &dyn Db, layer: Arc<Layer>, npu: Npu) -> Vec<Problem> {
-    ethosu::legality::check(&layer, npu)
+    let known = match &layer.op {
+        Op::Foreign(op) => tflite::why_foreign(op, &layer, &ethosu::legality::FOREIGN_OPERATOR),
+        _ => None,
+    };
+    known.map_or_else(|| ethosu::legality::check(&layer, npu), |reason| vec![reason])
 }
 
 #[salsa::tracked]
@@ -60,6 +65,7 @@ pub fn place(
     });
     let placements: Vec<_> = placements.collect();
     if model.complete {
+        findings.extend(super::scores::warnings(model));
         findings.extend(super::edges::notes(model, &placements));
     }
     findings.extend(summary);

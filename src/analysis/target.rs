@@ -7,6 +7,7 @@ use super::{Diagnostic, Unit, locate};
 use crate::db::Db;
 use crate::diagnostics::{Problem, rule};
 use crate::ethosu::target::{Target, TargetError, TargetOptions, parse_npu};
+use crate::formats::input_shapes::InputShape;
 use crate::sema::scope::reachable_files;
 use crate::sema::source::{Role, outline};
 use crate::sema::{Finding, Location};
@@ -22,6 +23,8 @@ pub struct Settings {
     /// The project file that names the NPU, if no flag overrides it.
     pub npu_from: Option<PathBuf>,
     pub budget: Budget,
+    /// For a model that is imported in memory.
+    pub input_shapes: Vec<InputShape>,
     /// Operators to leave on the CPU, as if each such layer had `#[cpu]`.
     pub on_cpu: BTreeSet<&'static str>,
     /// In bytes, for tensors in the arena, if the NPU's own alignment is not enough.

@@ -70,8 +70,8 @@ impl Inspect {
         if let Some(deployment) = deployed::read(&self.path)? {
             return Ok(deployment);
         }
-        let graph = import::is_foreign(&self.path).then(|| import::read_graph(&self.path));
-        let graph = graph.transpose()?.filter(is_planned).ok_or_else(|| {
+        let graph = import::is_foreign(&self.path).then(|| import::read_as_stored(&self.path));
+        let graph = graph.transpose()?.flatten().filter(is_planned).ok_or_else(|| {
             format!("`{}` is not compiled for an NPU\n`avior build` compiles a model, and `avior check` shows where each operator would run", self.path.display())
         })?;
         Ok(Deployment { parts: vec![graph], ..Deployment::default() })

@@ -24,6 +24,7 @@ mod quantize;
 mod report;
 mod run;
 mod sample_flags;
+mod shape_flags;
 mod target_flags;
 mod vela;
 mod watch;

@@ -3,18 +3,19 @@
 use std::path::{Path, PathBuf};
 
 use super::progress::Progress;
+use super::shape_flags::ShapeFlags;
 use super::target_flags::TargetFlags;
 use super::{Failure, Outcome, destination, output};
 use crate::analysis::build::Build;
 use crate::analysis::driver::{Opened, Purpose};
 use crate::analysis::render::{render, worth_showing};
-use crate::analysis::{Diagnostic, Model, locate};
+use crate::analysis::{Diagnostic, Model, Settings, locate};
 use crate::diagnostics::{Severity, alternatives, counted};
 use crate::ethosu::cache::Cache;
 use crate::ethosu::host::Host;
 use crate::graph::Graph;
-use crate::project;
 use crate::sema::Finding;
+use crate::{import, project};
 
 #[derive(clap::Args)]
 pub struct ModelArguments {
@@ -25,12 +26,24 @@ pub struct ModelArguments {
     #[arg(long, value_name = "NAME")]
     pub model: Option<String>,
     #[command(flatten)]
+    pub shapes: ShapeFlags,
+    #[command(flatten)]
     pub target: TargetFlags,
 }
 
 impl ModelArguments {
     pub fn open(&self) -> Outcome<Opened> {
-        self.select(Opened::open(&self.path, self.target.settings(&self.path)?)?)
+        self.select(Opened::open(&self.path, self.settings()?)?)
+    }
+
+    fn settings(&self) -> Outcome<Settings> {
+        let settings = self.target.settings(&self.path)?;
+        Ok(Settings { input_shapes: self.shapes.shapes(&self.path)?, ..settings })
+    }
+
+    /// The graph in a file of another format, compiled or not.
+    pub fn read(&self) -> Outcome<Graph> {
+        Ok(import::read_shaped(&self.path, &self.shapes.shapes(&self.path)?)?)
     }
 
     /// The model, and the files that its settings come from.
@@ -53,7 +66,7 @@ impl ModelArguments {
 
     /// As [`Self::open`], for a file that has been read already.
     pub fn import(&self, graph: &Graph) -> Outcome<Opened> {
-        self.select(Opened::import(graph, &self.path, self.target.settings(&self.path)?)?)
+        self.select(Opened::import(graph, &self.path, self.settings()?)?)
     }
 
     pub fn select(&self, opened: Opened) -> Outcome<Opened> {
@@ -101,6 +114,15 @@ impl Opened {
         match self.models()[..] {
             [only] => Ok(only),
             [] => Err(format!("`{path}` holds no `model`").into()),
+            // TensorFlow Lite Micro runs only the first.
+            [first, ..] if import::is_foreign(self.unit.file(&self.db).path(&self.db)) => {
+                let name = first.id.name(&self.db);
+                output::note(&format!(
+                    "`{path}` has several signatures; this is `{name}`{}",
+                    self.choices()
+                ));
+                Ok(first)
+            }
             _ => Err(Failure::Usage(format!("`{path}` holds several models{}", self.choices()))),
         }
     }

@@ -20,14 +20,6 @@ pub fn weighted(input: &Element, filter: &Element, output: &Element) -> Vec<Mult
     (0..channels).map(|channel| Multiplier::from_real(real(channel))).collect()
 }
 
-/// What the reference kernels subtract from the layer's second operand. Their convolutions take
-/// signed weights to be symmetric, whatever their type says.
-pub fn weight_zero_point(layer: &Layer) -> i64 {
-    let filter = &layer.operands[1].ty.element;
-    let is_convolution = matches!(layer.op, Op::Convolution(_) | Op::TransposeConv(_));
-    if is_convolution && filter.dtype == DType::I8 { 0 } else { filter.zero_point() }
-}
-
 /// The multiplier of a `u8` dense layer, which LiteRT's kernel rounds once, ties away from zero.
 /// It errs upwards by a hair, so that arithmetic whose ties go up never meets one.
 pub fn rounded_once(layer: &Layer) -> Option<Multiplier> {

@@ -4,6 +4,7 @@ mod error;
 mod flatbuffer;
 #[cfg(feature = "float")]
 pub mod image;
+pub mod input_shapes;
 #[cfg(feature = "float")]
 pub mod npy;
 #[cfg(feature = "float")]

@@ -36,7 +36,10 @@ pub fn source(bytes: &[u8]) {
 }
 
 pub fn tflite(bytes: &[u8]) {
-    formats::tflite::read(bytes.to_vec()).iter().for_each(|graph| open(graph, settings(bytes)));
+    _ = formats::tflite::read_as_stored(bytes.to_vec());
+    formats::tflite::read(bytes.to_vec(), &[])
+        .iter()
+        .for_each(|graph| open(graph, settings(bytes)));
 }
 
 pub fn tosa(bytes: &[u8]) {
@@ -55,7 +58,7 @@ fn settings(bytes: &[u8]) -> Settings {
 fn round_trip(graph: &Graph) {
     _ = formats::tosa::write(graph);
     let Ok(bytes) = formats::tflite::write(graph) else { return };
-    let graph = formats::tflite::read(bytes).expect("an export can be read");
+    let graph = formats::tflite::read(bytes, &[]).expect("an export can be read");
     let (db, unit) = imported(&graph, Settings::default());
     let diagnostics = unit.diagnostics(&db, &unit.models(&db));
     assert_eq!(diagnostics.iter().find(|found| found.is_error()), None);
@@ -111,6 +114,7 @@ fn is_small(graph: &Graph) -> bool {
     // A correlation works on padding too, which no tensor shows.
     let is_wide = |node: &Node| matches!(&node.op, Op::Correlation(op) if op.kernel_size.max(op.radius() * op.stride2) > 9);
     graph.nodes.len() <= 16
+        && graph.subgraphs.is_empty()
         && graph.tensors.iter().all(|tensor| tensor.ty.bytes() <= 4096)
         && !graph.nodes.iter().any(is_wide)
 }

@@ -2,7 +2,7 @@
 
 use super::{Graph, Node, Tensor, TensorId};
 use crate::ops::relation::Checked;
-use crate::ops::{Layer, Op, Rearrange, Reshape};
+use crate::ops::{Layer, Op, Rearrange, Reinterpret, Reshape, Slice};
 use crate::tensor::{Blob, Contents, DType, Element, TensorType};
 
 /// What [`Graph`] and [`Patch`](super::Patch) have in common. New tensors have no name until
@@ -61,6 +61,24 @@ pub trait Builder {
             return Ok(input);
         }
         self.apply(Op::Reshape(Reshape::to(shape)), &[input])
+    }
+
+    /// `input` itself if it has that element already.
+    fn reinterpreted(&mut self, input: TensorId, element: &Element) -> Checked<TensorId> {
+        if self.ty(input).element == *element {
+            return Ok(input);
+        }
+        self.apply(Op::Reinterpret(Reinterpret { out: element.clone() }), &[input])
+    }
+
+    /// The block of `size` from `begin`; `input` itself if that is all of it.
+    fn sliced(&mut self, input: TensorId, begin: &[usize], size: &[usize]) -> Checked<TensorId> {
+        if self.ty(input).shape[..] == *size {
+            return Ok(input);
+        }
+        let [begin, size] = [begin, size].map(|list| list.iter().map(|&n| n as i64).collect());
+        let slice = Slice { begin, size, step: None, shape: None };
+        self.apply(Op::Rearrange(Rearrange::Slice(slice)), &[input])
     }
 
     /// `input` itself if `order` moves no axis.

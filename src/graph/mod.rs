@@ -3,12 +3,9 @@
 //! It knows nothing of source text. A compiled model is a graph too: its NPU work sits in
 //! [`Op::EthosU`] nodes and its tensors carry arena offsets.
 
-#[allow(dead_code)]
 mod build;
-#[allow(dead_code)]
 mod editor;
 pub mod overflow;
-#[allow(dead_code)]
 mod patch;
 mod print;
 mod sources;
@@ -23,7 +20,8 @@ pub use sources::Sources;
 pub use uses::Uses;
 pub use verify::verify;
 
-use crate::ops::{Layer, Op};
+use crate::diagnostics::Problem;
+use crate::ops::{Layer, Op, Subgraph};
 use crate::tensor::{Blob, Contents, DType, Operand, TensorType};
 
 /// An index into [`Graph::tensors`].
@@ -130,14 +128,33 @@ pub struct Graph {
     pub inputs: Vec<TensorId>,
     pub outputs: Vec<TensorId>,
     pub signature: Option<Signature>,
-    /// How many operators of the file that it was read from only computed shapes, and are gone.
-    pub folded: usize,
+    /// Named bytes that a file carries for other tools.
+    pub metadata: Vec<(String, Blob)>,
+    /// What its [`Op::Control`] nodes run.
+    pub subgraphs: Vec<Graph>,
+    /// The other models of the file that it was read from.
+    pub siblings: Vec<Graph>,
+    /// What the user should know about how it was read.
+    pub remarks: Vec<Problem<()>>,
 }
 
 impl Graph {
     pub fn add_tensor(&mut self, tensor: Tensor) -> TensorId {
         self.tensors.push(tensor);
         TensorId(self.tensors.len() - 1)
+    }
+
+    pub fn add_subgraph(&mut self, graph: Self) -> Subgraph {
+        let types = |ids: &[TensorId]| ids.iter().map(|&id| graph[id].ty.clone()).collect();
+        let (inputs, outputs) = (types(&graph.inputs), types(&graph.outputs));
+        self.subgraphs.push(graph);
+        Subgraph { index: self.subgraphs.len() - 1, inputs, outputs }
+    }
+
+    pub fn without_dead_nodes(mut self) -> Self {
+        let mut live = self.live_nodes().into_iter();
+        self.nodes.retain(|_| live.next() == Some(true));
+        self
     }
 
     /// `node` by itself: all that its checks, kernel and lowering may depend on.

@@ -1,11 +1,10 @@
 //! Whether a sum can leave the range of `i32`, judged by what is known of its input.
 
 use super::{Graph, Node, TensorId};
-use crate::diagnostics::{Place, Problem, Severity, rule};
+use crate::diagnostics::{Place, Problem, Severity};
+use crate::ops::sums::SUM_OVERFLOW;
 use crate::ops::{Activation, Arithmetic, ArithmeticKind, Border, Fold, Layer, Op, Pad, Reduction};
 use crate::tensor::{DType, Element};
-
-rule!(SUM_OVERFLOW, "sum-overflow", Warning);
 
 /// How many layers back a range is traced.
 const DEPTH: usize = 6;

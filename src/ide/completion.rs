@@ -60,9 +60,10 @@ pub fn complete(document: Document<'_>, offset: usize) -> (Span, Vec<Completion>
         }
         (Some(Token::Text), _) => Vec::new(),
         (_, Some(Token::Dot)) => path_parts(document, &typing),
-        (_, Some(Token::OpenBracket)) if spelling(1) == Some("#") => {
-            plain(["require(npu)", "allow(cpu)", "cpu", "budget", "interface"], Category::Keyword)
-        }
+        (_, Some(Token::OpenBracket)) if spelling(1) == Some("#") => plain(
+            ["require(npu)", "allow(cpu)", "cpu", "budget", "interface", "metadata"],
+            Category::Keyword,
+        ),
         _ => match typing.open_call() {
             Some(call) => arguments(document, &typing, &call),
             None if !is_between_items(&typing) => values(document, &typing),

@@ -11,14 +11,13 @@ use std::path::Path;
 
 #[cfg(feature = "float")]
 pub use self::names::tensor_names;
-use crate::diagnostics::{Problem, counted, rule};
+use crate::diagnostics::Problem;
 use crate::files;
+use crate::formats::input_shapes::InputShape;
 use crate::formats::weights::Weights;
 use crate::formats::{tflite, tosa};
 use crate::graph::Graph;
 use crate::ops::Op;
-
-rule!(FOLDED_SHAPES, "folded-shapes", Note);
 
 pub struct Imported {
     pub text: String,
@@ -36,6 +35,11 @@ pub fn names_tosa(path: &Path) -> bool {
 
 /// The graph in a file of another format, compiled or not. The error names the file.
 pub fn read_graph(path: &Path) -> Result<Graph, String> {
+    read_shaped(path, &[])
+}
+
+/// As [`read_graph`], with sizes for inputs that the file leaves open.
+pub fn read_shaped(path: &Path, shapes: &[InputShape]) -> Result<Graph, String> {
     files::read(path)
         .and_then(|bytes| {
             #[cfg(feature = "float")]
@@ -44,13 +48,30 @@ pub fn read_graph(path: &Path) -> Result<Graph, String> {
             }
             // The contents decide; the name only picks the complaint about a file that is neither.
             let is_tosa = tosa::is_tosa(&bytes) || (names_tosa(path) && !tflite::is_tflite(&bytes));
-            let graph = if is_tosa { tosa::read(&bytes) } else { tflite::read(bytes) };
+            if is_tosa && !shapes.is_empty() {
+                return Err(
+                    "a TOSA graph has fixed shapes, and takes no `--input-shape`".to_owned()
+                );
+            }
+            let graph = if is_tosa { tosa::read(&bytes) } else { tflite::read(bytes, shapes) };
             graph.map_err(|error| error.to_string())
         })
         .map_err(|cause| format!("cannot read `{}`: {cause}", path.display()))
 }
 
-/// Imports `graph`, read from `path`, as a model named after that file. The text refers to its
+/// The graph of a `.tflite` file as firmware would run it; `None` for a model in another format.
+#[cfg(feature = "cli")]
+pub fn read_as_stored(path: &Path) -> Result<Option<Graph>, String> {
+    match files::read(path) {
+        Ok(bytes) if tflite::is_tflite(&bytes) => tflite::read_as_stored(bytes)
+            .map(Some)
+            .map_err(|cause| format!("cannot read `{}`: {cause}", path.display())),
+        _ => read_graph(path).map(|_| None),
+    }
+}
+
+/// Imports `graph`, read from `path`, as a model named after that file, or as one for each
+/// signature. The text refers to its
 /// weights as `weights_path`.
 pub fn import(graph: &Graph, path: &Path, weights_path: &str) -> Result<Imported, String> {
     if is_compiled(graph) {
@@ -69,14 +90,7 @@ pub fn is_compiled(graph: &Graph) -> bool {
     graph.nodes.iter().any(|node| matches!(node.op, Op::EthosU(_)))
 }
 
-/// What the user should know about how `graph` was read.
-pub fn note(graph: &Graph) -> Option<Problem<()>> {
-    let shapes: Vec<_> = graph.inputs.iter().map(|&id| graph[id].ty.shape.to_string()).collect();
-    let message = format!(
-        "a dynamic batch is taken as 1: {} on shapes folded into constants for an input of {}",
-        counted(graph.folded, "operator"),
-        shapes.join(" and ")
-    );
-    let help = "for another batch, convert the model with that batch fixed";
-    (graph.folded > 0).then(|| Problem::new(&FOLDED_SHAPES, (), message).help(help))
+/// What the user should know about how `graph` and its siblings were read.
+pub fn remarks(graph: &Graph) -> Vec<Problem<()>> {
+    [graph].into_iter().chain(&graph.siblings).flat_map(|one| one.remarks.clone()).collect()
 }

@@ -1,6 +1,6 @@
 //! Writes a graph as one `let` for each layer. Every trained number goes to the weights file.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::Imported;
 use super::names::{WEIGHTS, identifier, tensor_names};
@@ -8,42 +8,125 @@ use crate::formats::weights::{Entry, Origin, Weights};
 use crate::graph::{Graph, Node, TensorId};
 use crate::ops::{Arity, Attribute};
 use crate::syntax::quote;
-use crate::tensor::{Contents, Element, TensorType};
+use crate::tensor::{Contents, DType, Element, TensorType};
+
+/// The start of the places of a file's metadata, which come and go with the converter's version.
+pub const METADATA: &str = "metadata";
 
 pub fn print(graph: &Graph, model: &str, weights_path: &str) -> Imported {
-    let mut printer = Printer { graph, names: tensor_names(graph), weights: Weights::default() };
-    let inputs = graph.inputs.iter().enumerate().map(|(position, &id)| {
-        let (name, ty) = (printer.names[&id].clone(), &graph[id].ty);
-        let origin = Origin { place: format!("input {position}"), structure: structure_of(ty) };
-        format!("{name}: {}", printer.tensor_type(ty, &name, origin))
+    let mut file = File::default();
+    let metadata = file.metadata(graph);
+    let graphs: Vec<_> = [graph].into_iter().chain(&graph.siblings).collect();
+    let names = graphs.iter().map(|one| {
+        let key = one.signature.as_ref().filter(|_| graphs.len() > 1);
+        file.item_name(
+            &key.map_or(model.to_owned(), |key| identifier(&key.name, "main")),
+            0,
+            &HashMap::new(),
+        )
     });
-    let inputs = inputs.collect::<Vec<_>>().join(", ");
-    let mut lines = printer.states();
-    lines.extend(graph.nodes.iter().enumerate().map(|(index, node)| printer.node(index, node)));
-    let outputs = graph.outputs.iter().enumerate().map(|(position, &id)| {
-        let (place, structure) = (format!("output {position}"), structure_of(&graph[id].ty));
-        printer.tensor(id, &format!("constants.output{position}"), Origin { place, structure })
-    });
-    lines.push(grouped(outputs.collect()));
-
-    let mut text = String::new();
-    if !printer.weights.entries.is_empty() {
-        text += &format!("weights {WEIGHTS} = {};\n\n", quote(weights_path));
+    for (index, name) in names.collect::<Vec<_>>().into_iter().enumerate() {
+        let scope = if index == 0 { String::new() } else { format!("{name}.") };
+        let mut printer = Printer::new(graphs[index], scope, &mut file);
+        let text = format!(
+            "{}{metadata}model {name}{}",
+            printer.interface().unwrap_or_default(),
+            printer.function()
+        );
+        file.items.push(text);
     }
-    text += &printer.interface().unwrap_or_default();
-    let model = if model == WEIGHTS { "main" } else { model };
-    text += &format!("model {model}({inputs}) {{\n    {}\n}}\n", lines.join("\n    "));
-    Imported { text, weights: printer.weights }
+    if !file.weights.entries.is_empty() {
+        file.items.insert(0, format!("weights {WEIGHTS} = {};\n", quote(weights_path)));
+    }
+    Imported { text: file.items.join("\n"), weights: file.weights }
+}
+
+/// What the models of one text share.
+#[derive(Default)]
+struct File {
+    items: Vec<String>,
+    item_names: HashSet<String>,
+    weights: Weights,
+}
+
+impl File {
+    /// The annotations that carry the source's metadata into the binary.
+    fn metadata(&mut self, graph: &Graph) -> String {
+        let lines = graph.metadata.iter().enumerate().map(|(index, (name, data))| {
+            let (key, ty) = (
+                format!("{METADATA}.{index}"),
+                TensorType::new(Element::plain(DType::U8), [data.len()]),
+            );
+            let origin =
+                Origin { place: format!("{METADATA} {name}"), structure: "bytes".to_owned() };
+            self.weights.entries.insert(key.clone(), Entry::Tensor(ty, data.clone()));
+            self.weights.origins.insert(key.clone(), origin);
+            format!("#[metadata(name: {}, bytes: {WEIGHTS}.{key})]\n", quote(name))
+        });
+        lines.collect()
+    }
+
+    /// `stem` with the least number from `first` that no item and none of `locals` has; 0 is none.
+    fn item_name(
+        &mut self,
+        stem: &str,
+        first: usize,
+        locals: &HashMap<TensorId, String>,
+    ) -> String {
+        let stem = if stem == WEIGHTS { "main" } else { stem };
+        let mut names =
+            (first..).map(|n| if n == 0 { stem.to_owned() } else { format!("{stem}{n}") });
+        let is_free = |name: &String| {
+            !self.item_names.contains(name) && !locals.values().any(|own| own == name)
+        };
+        let name = names.find(is_free).expect("there are endless numbers");
+        self.item_names.insert(name.clone());
+        name
+    }
 }
 
 struct Printer<'a> {
     graph: &'a Graph,
     /// How the text refers to each tensor met so far.
     names: HashMap<TensorId, String>,
-    weights: Weights,
+    /// What its keys and places start with.
+    scope: String,
+    file: &'a mut File,
 }
 
-impl Printer<'_> {
+impl<'a> Printer<'a> {
+    fn new(graph: &'a Graph, scope: String, file: &'a mut File) -> Self {
+        Self { graph, names: tensor_names(graph), scope, file }
+    }
+
+    /// The parameters and the body.
+    fn function(&mut self) -> String {
+        let graph = self.graph;
+        let inputs = graph.inputs.iter().enumerate().map(|(position, &id)| {
+            let (name, ty) = (self.names[&id].clone(), &graph[id].ty);
+            let origin = Origin { place: format!("input {position}"), structure: structure_of(ty) };
+            format!("{name}: {}", self.tensor_type(ty, &name, origin))
+        });
+        let inputs = inputs.collect::<Vec<_>>().join(", ");
+        let mut lines = self.states();
+        lines.extend(graph.nodes.iter().enumerate().map(|(index, node)| self.node(index, node)));
+        let outputs = graph.outputs.iter().enumerate().map(|(position, &id)| {
+            let (place, structure) = (format!("output {position}"), structure_of(&graph[id].ty));
+            self.tensor(id, &format!("constants.output{position}"), Origin { place, structure })
+        });
+        lines.push(grouped(outputs.collect()));
+        format!("({inputs}) {{\n    {}\n}}\n", lines.join("\n    "))
+    }
+
+    /// Writes a subgraph as a `fn` that is named after its `role`.
+    fn subgraph(&mut self, index: usize, role: &str) -> String {
+        let name = self.file.item_name(role, 1 + self.file.items.len() / 2, &self.names);
+        let text =
+            Printer::new(&self.graph.subgraphs[index], format!("{name}."), self.file).function();
+        self.file.items.push(format!("fn {name}{text}"));
+        name
+    }
+
     fn states(&mut self) -> Vec<String> {
         let tensors = self.graph.tensors.iter().enumerate();
         let states = tensors.filter(|(_, tensor)| tensor.contents == Contents::State).enumerate();
@@ -93,6 +176,7 @@ impl Printer<'_> {
                     });
                     format!("[{}]", types.collect::<Vec<_>>().join(", "))
                 }
+                Attribute::Subgraph(subgraph) => self.subgraph(subgraph.index, name),
                 Attribute::Text(text) => quote(text),
                 other => other.to_string(),
             };
@@ -143,8 +227,16 @@ impl Printer<'_> {
     }
 
     fn store(&mut self, key: &str, entry: Entry, origin: Origin) -> String {
-        self.weights.entries.insert(key.to_owned(), entry);
-        self.weights.origins.insert(key.to_owned(), origin);
+        let Self { scope, file: File { weights, .. }, .. } = self;
+        let mut key = format!("{scope}{key}");
+        // A layer of one model may have the name of another model.
+        while weights.entries.contains_key(&key) {
+            key.push('_');
+        }
+        weights.entries.insert(key.clone(), entry);
+        weights
+            .origins
+            .insert(key.clone(), Origin { place: format!("{scope}{}", origin.place), ..origin });
         format!("{WEIGHTS}.{key}")
     }
 

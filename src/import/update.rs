@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::printer::METADATA;
 use crate::formats::weights::{Origin, Weights};
 
 /// `old` with each imported entry replaced by its counterpart in `new`, or else every way in which
@@ -23,10 +24,12 @@ pub fn update(old: &Weights, new: &Weights) -> Result<Weights, Vec<String>> {
                 "`{key}` ({place}) was in {structure}, which is now {}",
                 now.structure
             )),
+            None if place.starts_with(METADATA) => {}
             None => differences.push(format!("`{key}` ({place}) of {structure} is gone")),
         }
     }
     let added = unmatched.into_values().map(|(_, new)| new);
+    let added = added.filter(|new| !new.place.starts_with(METADATA));
     differences.extend(added.map(|new| format!("{} of {} is new", new.place, new.structure)));
     if differences.is_empty() { Ok(updated) } else { Err(differences) }
 }

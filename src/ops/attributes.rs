@@ -3,7 +3,7 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
-use super::{Activation, AttributeSpec, Kind, Padding, Presence};
+use super::{Activation, AttributeSpec, Kind, Padding, Presence, Subgraph};
 use crate::tensor::{Element, TensorType};
 
 /// An `f32` that compares by its bits, so that operators can be keys.
@@ -38,6 +38,7 @@ pub enum Attribute {
     Activation(Activation),
     Element(Element),
     Types(Vec<TensorType>),
+    Subgraph(Subgraph),
 }
 
 impl Attribute {
@@ -58,7 +59,7 @@ impl Attribute {
             Kind::Text => Self::Text(serde_json::from_str(text).ok()?),
             Kind::Padding => Self::Padding(Padding::from_word(text)?),
             Kind::Activation => Self::Activation(Activation::from_word(text)?),
-            Kind::Element | Kind::Types => return None,
+            Kind::Element | Kind::Subgraph | Kind::Types => return None,
         })
     }
 }
@@ -76,6 +77,7 @@ impl fmt::Display for Attribute {
             Self::Padding(padding) => padding.fmt(f),
             Self::Activation(activation) => activation.fmt(f),
             Self::Element(element) => element.fmt(f),
+            Self::Subgraph(subgraph) => write!(f, "subgraph {}", subgraph.index),
             Self::Types(types) => {
                 write!(
                     f,
@@ -109,6 +111,11 @@ impl Attributes {
         self
     }
 
+    pub fn replaced(mut self, name: &'static str, value: Attribute) -> Self {
+        self.0.retain(|(own, _)| *own != name);
+        self.with(name, value)
+    }
+
     pub fn with_out(self, out: &Option<Element>) -> Self {
         self.with_some("out", out.clone().map(Attribute::Element))
     }
@@ -133,6 +140,7 @@ impl Attributes {
         padding: Padding -> Padding,
         activation: Activation -> Activation,
         element: Element -> Element,
+        subgraph: Subgraph -> Subgraph,
         types: Types -> Vec<TensorType>,
     }
 

@@ -52,6 +52,7 @@ fn accepted(kind: Kind) -> String {
             "`none`, `relu`, `relu6`, `relu_n1_to_1` or `clip(low, high)`".to_owned()
         }
         Kind::Element => "an element type".to_owned(),
+        Kind::Subgraph => "a `fn` with typed parameters".to_owned(),
         Kind::Types => "a list of tensor types".to_owned(),
     }
 }

@@ -7,6 +7,7 @@ mod attributes;
 mod binary;
 mod bricks;
 mod concat;
+mod control;
 mod convolution;
 mod correlation;
 mod dense;
@@ -24,11 +25,13 @@ pub mod qnn;
 mod quantize;
 mod rearrange;
 mod reduce;
+mod reinterpret;
 pub mod relation;
 mod reshape;
 mod resize;
 mod signature;
 mod softmax;
+pub mod sums;
 mod transpose_conv;
 mod unary;
 pub mod variable;
@@ -40,6 +43,7 @@ pub use attributes::{Attribute, Attributes, Real};
 pub use binary::{Binary, BinaryKind};
 pub use bricks::{Bricks, LANES};
 pub use concat::Concat;
+pub use control::{Control, ControlKind, Subgraph};
 pub use convolution::{Convolution, ConvolutionKind};
 pub use correlation::{Correlation, CorrelationScaling};
 pub use dense::Dense;
@@ -57,6 +61,7 @@ pub use reduce::{
     Aggregate, ArgExtreme, Extreme, Fold, NanMode, Reduce, ReduceKind, Reduction, merge_axes,
     remaining,
 };
+pub use reinterpret::Reinterpret;
 pub use reshape::Reshape;
 pub use resize::{Resize, ResizeKind};
 pub use signature::{Arity, AttributeSpec, Kind, OperandSpec, Presence, Signature};
@@ -127,6 +132,7 @@ operators! {
     Binary => [binary::MAXIMUM, binary::MINIMUM, binary::PRELU, binary::SQUARED_DIFFERENCE],
     Bricks => [bricks::TO_NHCWB16, bricks::TO_NHWC],
     Concat => [concat::CONCAT, concat::PACK],
+    Control => [control::BRANCH, control::REPEAT],
     Convolution => [convolution::CONV2D, convolution::DEPTHWISE_CONV2D],
     Correlation => [correlation::CORRELATION],
     Dense => [dense::DENSE],
@@ -155,6 +161,7 @@ operators! {
         reduce::REDUCE_ALL, reduce::REDUCE_ANY, reduce::REDUCE_MAX, reduce::REDUCE_MIN,
         reduce::REDUCE_PRODUCT, reduce::REDUCE_SUM
     ],
+    Reinterpret => [reinterpret::REINTERPRET],
     Reshape => [reshape::RESHAPE],
     Resize => [resize::RESIZE_NEAREST, resize::RESIZE_BILINEAR],
     Softmax => [softmax::SOFTMAX],

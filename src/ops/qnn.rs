@@ -1,16 +1,31 @@
 //! The QNN checks that several operators share.
 
-use super::{Activation, Bound, Layer};
+use super::{Activation, Bound, Layer, sums};
 use crate::diagnostics::{Place, Problem, counted, rule};
 use crate::tensor::{DType, Element, Quantization, Shape};
 
 rule!(pub INVALID_SCALE, "invalid-scale", Error);
 rule!(pub ZERO_POINT_RANGE, "zero-point-range", Error);
 rule!(pub PER_CHANNEL, "per-channel", Error);
-rule!(BIAS_SCALE, "bias-scale", Error);
+rule!(pub BIAS_SCALE, "bias-scale", Error);
 rule!(pub MULTIPLIER_RANGE, "multiplier-range", Error);
 rule!(pub QUANTIZATION_MISMATCH, "quantization-mismatch", Error);
 rule!(CLIP_RANGE, "clip-range", Error);
+
+/// The layer's problems. `None` if it cannot be judged, because one of its scales or zero points is
+/// nonsense; that is reported once, where the element is written.
+pub fn check(layer: &Layer) -> Option<Vec<Problem>> {
+    let operands = || layer.operands.iter().map(|operand| &operand.ty);
+    let mut elements = operands().chain(&layer.results).map(|ty| &ty.element);
+    if elements.any(|element| check_element(Place::Operator, element).is_some())
+        || operands().any(|ty| check_channels(Place::Operator, &ty.element, &ty.shape).is_some())
+    {
+        return None;
+    }
+    let mut problems = Vec::new();
+    layer.op.check_quantization(layer, &mut problems);
+    Some(problems)
+}
 
 /// Checks each scale and zero point of an element written at `place`.
 pub fn check_element(place: Place, element: &Element) -> Option<Problem> {
@@ -164,6 +179,7 @@ pub fn check_weighted(layer: &Layer, channel_axis: usize, problems: &mut Vec<Pro
         problems.push(problem);
     }
     check_bias(layer, problems);
+    problems.extend(sums::check_overflow(layer, channel_axis));
     let largest = quantization.scales().iter().copied().fold(0.0, f32::max);
     let factor = input.scale() * f64::from(largest) / layer.output().element.scale();
     // With a 64-bit accumulator the kernels keep only 7 bits for a left shift.
@@ -175,13 +191,15 @@ pub fn check_weighted(layer: &Layer, channel_axis: usize, problems: &mut Vec<Pro
 fn check_bias(layer: &Layer, problems: &mut Vec<Problem>) {
     /// Converters round the product to `f32`, some of them more than once.
     const TOLERANCE: f64 = 1e-4;
+    /// A product below this is lost in `f32`.
+    const LEAST: f64 = 1e-30;
     let [input, weights, bias] = &layer.operands[..] else { return };
     let Some(quantization) = &bias.ty.element.quantization else { return };
     let input_scale = input.ty.element.scale();
     let expected = |channel| input_scale * weights.ty.element.scale_at(channel);
     let differs = |&channel: &usize| {
         let expected = expected(channel);
-        (quantization.scale_at(channel) - expected).abs() > TOLERANCE * expected
+        (quantization.scale_at(channel) - expected).abs() > TOLERANCE * expected + LEAST
     };
     if let Some(channel) = (0..bias.ty.shape.elements()).find(differs) {
         let (found, expected) = (quantization.scale_at(channel) as f32, expected(channel) as f32);

@@ -97,6 +97,8 @@ pub enum Kind {
     Element,
     /// A list of tensor types.
     Types,
+    /// The name of a `fn` whose parameters all have types.
+    Subgraph,
 }
 
 impl Kind {

@@ -9,7 +9,7 @@ use super::{
     Operator, Padding, Signature, Window, qnn,
 };
 use crate::diagnostics::{Place, Problem};
-use crate::tensor::{DType, Element, Operand, Shape, TensorType};
+use crate::tensor::{Element, Operand, Shape, TensorType};
 
 pub static TRANSPOSE_CONV2D: Signature = Signature {
     name: "transpose_conv2d",
@@ -109,9 +109,6 @@ impl Operator for TransposeConv {
             let usual = Self { size: None, ..self.clone() }.window(&input.shape, filter).input;
             let message = format!("a {rows}x{columns} input cannot give a {height}x{width} result");
             return Err(bad_attribute("size", message, format!("leave `size` out for {usual:?}")));
-        }
-        if let (DType::I16, Some(bias)) = (input.dtype(), operands.get(2)) {
-            relation::dtype_among(Place::Operand(2), bias.ty.dtype(), &[DType::I64])?;
         }
         let element = weighted_element(operands, channels, &self.out)?;
         Ok(vec![TensorType::new(element, [batch, height, width, channels])])

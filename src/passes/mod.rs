@@ -4,13 +4,16 @@
 //! [`Patch`]; it is tried again wherever a patch has changed something. `docs/passes.md` says more.
 
 mod bricks;
-#[cfg(feature = "float")]
+pub mod builtins;
+mod concats;
 pub mod constants;
 #[cfg(feature = "float")]
 pub mod float;
 pub mod integer;
+mod islands;
 #[cfg(feature = "float")]
 mod layout;
+pub mod mend;
 pub mod shapes;
 mod state_copies;
 pub mod tables;
@@ -19,16 +22,34 @@ pub mod tests;
 pub mod trace;
 
 pub use bricks::CANCEL_BRICKS;
-#[cfg(feature = "float")]
 pub use constants::FOLD_CONSTANTS;
 #[cfg(feature = "float")]
 pub use layout::CANCEL_TRANSPOSES;
-pub use state_copies::SKIP_STATE_COPIES;
 pub use tables::FUSE_TABLES;
 
 use std::collections::{HashSet, VecDeque};
 
 use crate::graph::{Editor, Graph, Patch, Sources, print, verify};
+
+/// For a graph that was read from a TFLite file.
+pub static AFTER_TFLITE: &[&Pass] = &[
+    &state_copies::SKIP_STATE_COPIES,
+    &builtins::DILATE,
+    &builtins::SPELL_OUT_BATCHES,
+    &islands::NARROW_MOVES,
+    &islands::TABULATE_FLOATS,
+    &FOLD_CONSTANTS,
+];
+
+/// For one that had loops, after those.
+pub static AFTER_UNROLLING: &[&Pass] = &[
+    &concats::SLICE_CONCATS,
+    &FOLD_CONSTANTS,
+    &concats::FLATTEN_CONCATS,
+    &islands::NARROW_MOVES,
+    &islands::TABULATE_FLOATS,
+    &FOLD_CONSTANTS,
+];
 
 /// A rule stops after this many patches for each node, so that a pass takes linear time.
 const PATCHES_PER_NODE: usize = 64;

@@ -10,8 +10,9 @@ use crate::analysis::Settings;
 use crate::analysis::target::Budget;
 use crate::ethosu::target::{ConfigFile, Setting, TargetError, TargetOptions};
 use crate::files;
+use crate::formats::input_shapes::InputShape;
 
-pub const KEYS: [&str; 13] = [
+pub const KEYS: [&str; 14] = [
     "target",
     "board",
     "config",
@@ -23,6 +24,7 @@ pub const KEYS: [&str; 13] = [
     "conservative",
     "state-form",
     "budget",
+    "input-shape",
     "link-section",
     "self-test",
 ];
@@ -31,6 +33,7 @@ pub const KEYS: [&str; 13] = [
 pub struct Options {
     target: TargetOptions,
     budget: Budget,
+    pub input_shapes: Vec<InputShape>,
     /// Where generated code puts the model's constants.
     pub link_section: Option<String>,
     /// Whether generated code has a `self_test`.
@@ -76,6 +79,7 @@ impl Options {
             "conservative" => self.target.conservative = Some(value.flag()?),
             "state-form" => self.target.state_form = name(Setting::StateForm)?,
             "budget" => self.budget = read_budget(value)?,
+            "input-shape" => self.input_shapes = read_input_shapes(value)?,
             "link-section" => self.link_section = Some(read_section(value)?),
             "self-test" => self.self_test = Some(value.flag()?),
             _ => {
@@ -115,6 +119,11 @@ impl Options {
                 flash: upper.budget.flash.or(lower.budget.flash),
                 latency: upper.budget.latency.or(lower.budget.latency),
             },
+            input_shapes: if upper.input_shapes.is_empty() {
+                lower.input_shapes
+            } else {
+                upper.input_shapes
+            },
             link_section: upper.link_section.or(lower.link_section),
             self_test: upper.self_test.or(lower.self_test),
             places: [lower.places, upper.places].concat(),
@@ -132,6 +141,7 @@ impl Options {
             options: self.target.clone(),
             npu_from,
             budget: self.budget,
+            input_shapes: self.input_shapes.clone(),
             ..Settings::default()
         })
     }
@@ -167,6 +177,23 @@ fn read_budget(table: Value<'_>) -> Result<Budget, ProjectError> {
         }
     }
     Ok(budget)
+}
+
+/// One shape, a list of them in the inputs' order, or a table of them by name.
+fn read_input_shapes(value: Value<'_>) -> Result<Vec<InputShape>, ProjectError> {
+    let shape = |value: Value<'_>| {
+        let extents: Result<Vec<_>, _> =
+            value.items().into_iter().map(|n| n.bytes().map(|n| n.to_string())).collect();
+        let text = value.text().map(str::to_owned).or(extents.map(|all| all.join(",")));
+        text.unwrap_or_default().parse::<InputShape>().map_err(|cause| value.place().error(cause))
+    };
+    if let Ok(entries) = value.entries() {
+        let named = |entry: Entry<'_>| {
+            Ok(InputShape { name: Some(entry.key.to_owned()), ..shape(entry.value)? })
+        };
+        return entries.into_iter().map(named).collect();
+    }
+    shape(value).map(|only| vec![only]).or_else(|_| value.items().into_iter().map(shape).collect())
 }
 
 fn read_section(value: Value<'_>) -> Result<String, ProjectError> {

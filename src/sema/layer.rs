@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use crate::db::Db;
-use crate::diagnostics::{Place, Problem};
+use crate::diagnostics::Problem;
 use crate::ops::relation::Checked;
 use crate::ops::{Layer, Op, qnn};
 use crate::tensor::Operand;
@@ -24,20 +24,7 @@ pub fn type_relation(_db: &dyn Db, op: Op, operands: Vec<Operand>) -> Checked<Ar
     Layer::infer(op, operands).map(Arc::new)
 }
 
-/// The layer's QNN problems. `None` if it cannot be judged, because one of its scales or zero
-/// points is nonsense; that is reported once, where the element is written.
 #[salsa::tracked(returns(as_deref))]
 pub fn qnn_checks<'db>(db: &'db dyn Db, key: LayerKey<'db>) -> Option<Vec<Problem>> {
-    let layer = key.layer(db);
-    let operands = || layer.operands.iter().map(|operand| &operand.ty);
-    let mut elements = operands().chain(&layer.results).map(|ty| &ty.element);
-    if elements.any(|element| qnn::check_element(Place::Operator, element).is_some())
-        || operands()
-            .any(|ty| qnn::check_channels(Place::Operator, &ty.element, &ty.shape).is_some())
-    {
-        return None;
-    }
-    let mut problems = Vec::new();
-    layer.op.check_quantization(layer, &mut problems);
-    Some(problems)
+    qnn::check(key.layer(db))
 }

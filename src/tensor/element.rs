@@ -198,6 +198,16 @@ impl Quantization {
         }))
     }
 
+    /// The least normal `f32` stands for each scale of 0: every multiplier from it is 0 too.
+    pub fn without_zero_scales(&self) -> Self {
+        if self.0.has_usable_scales {
+            return self.clone();
+        }
+        let usable = |&scale: &f32| if scale == 0.0 { f32::MIN_POSITIVE } else { scale };
+        let scales = self.scales().iter().map(usable).collect();
+        Self::new(scales, self.zero_points().to_vec(), self.axis())
+    }
+
     pub fn is_usable_scale(scale: f32) -> bool {
         scale.is_finite() && scale > 0.0
     }
@@ -278,6 +288,17 @@ impl Element {
     /// The per-tensor zero point; 0 without quantization.
     pub fn zero_point(&self) -> i64 {
         self.zero_point_at(0)
+    }
+
+    /// What a value of a per-tensor element stands for.
+    pub fn real(&self, stored: i64) -> f64 {
+        (stored - self.zero_point()) as f64 * self.scale()
+    }
+
+    /// The nearest value that a per-tensor integer element can store.
+    pub fn stored(&self, real: f64) -> i64 {
+        self.dtype
+            .saturate(((real / self.scale()).round() as i64).saturating_add(self.zero_point()))
     }
 
     pub fn scale_at(&self, channel: usize) -> f64 {

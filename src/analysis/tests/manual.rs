@@ -39,7 +39,15 @@ fn docs() -> &'static Path {
 #[test]
 fn each_rule_has_an_example_that_breaks_it_and_one_that_is_clean() {
     let mut faults = Vec::new();
-    let beyond_text = ["board-memory", "folded-shapes", "internal-error", "no-kernel"];
+    let beyond_text = [
+        "board-memory",
+        "dynamic-shape",
+        "folded-shapes",
+        "fused-activation",
+        "internal-error",
+        "no-kernel",
+        "recorded-shape",
+    ];
     for rule in Rule::all().into_iter().filter(|rule| !beyond_text.contains(&rule.name)) {
         let (bad, clean) = (examples(rule.page, "avior,bad"), examples(rule.page, "avior"));
         if bad.is_empty() || clean.is_empty() || rule.summary().is_empty() {

@@ -60,10 +60,9 @@ impl Check {
         }
         let db = &opened.db;
         let mut diagnostics = opened.diagnostics().to_vec();
-        // Scheduling is needed to judge a budget, and for the layouts in JSON.
+        // Only compiling finds some errors, and `build` must not be the first to tell.
         let builds = opened.models().into_iter().map(|model| {
-            let is_wanted = self.format == Format::Json || model.has_limits(db);
-            let is_needed = is_wanted && model.job(db).is_some();
+            let is_needed = model.job(db).is_some();
             let host = Host { cache: None, monitor: &Progress::new() };
             let Built { scheduled, errors, warnings } =
                 is_needed.then(|| opened.build(model, Purpose::Measure, &host))?;

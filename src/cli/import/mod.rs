@@ -2,8 +2,9 @@ mod update;
 
 use std::path::{Path, PathBuf};
 
+use super::shape_flags::ShapeFlags;
 use super::{Failure, Outcome, destination, output};
-use crate::diagnostics::counted;
+use crate::diagnostics::{Problem, Severity, counted};
 use crate::files;
 use crate::formats::weights::Weights;
 use crate::import;
@@ -24,6 +25,8 @@ pub struct Import {
     /// Overwrite text or weights that differ from what the import gives
     #[arg(long)]
     force: bool,
+    #[command(flatten)]
+    shapes: ShapeFlags,
 }
 
 impl Import {
@@ -43,14 +46,16 @@ impl Import {
                 "the import would replace `{path}`, which it reads"
             )));
         }
-        let graph = import::read_graph(&self.path)?;
+        let graph = import::read_shaped(&self.path, &self.shapes.shapes(&self.path)?)?;
         let print = |weights: &Path| {
             let name = weights.file_name().unwrap_or_default().to_string_lossy();
             import::import(&graph, &self.path, &name)
         };
         let imported = print(&weights_path)?;
-        if let Some(note) = import::note(&graph) {
-            output::status(&format!("note[{}]: {}", note.rule.name, note.message));
+        for Problem { severity, rule, message, help, .. } in import::remarks(&graph) {
+            let help = help.filter(|_| severity > Severity::Note).map(|help| format!("; {help}"));
+            let (severity, help) = (severity.name(), help.unwrap_or_default());
+            output::status(&format!("{severity}[{}]: {message}{help}", rule.name));
         }
         if self.update {
             return update::run(&self.path, &text_path, &[imported.weights]);

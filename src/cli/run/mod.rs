@@ -97,7 +97,7 @@ impl Run {
             let name = self.model.model.as_deref();
             return self.verified(deployed::select(deployment.parts, name, path)?);
         }
-        let opened = match import::is_foreign(path).then(|| import::read_graph(path)).transpose()? {
+        let opened = match import::is_foreign(path).then(|| self.model.read()).transpose()? {
             Some(graph) if import::is_compiled(&graph) => return self.verified(graph),
             Some(graph) => self.model.import(&graph)?,
             None => self.model.open()?,

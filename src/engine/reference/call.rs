@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use super::Error;
+use crate::ops::Layer;
 
 /// Where a slice that a kernel reads or writes comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,6 +55,29 @@ pub struct Call {
     pub bindings: Arc<dyn Fn() -> Bindings + Send + Sync>,
     /// The body's text.
     pub source: &'static str,
+}
+
+impl Call {
+    /// From the bytes of all operands to those of all results. Firmware cannot be made of it.
+    pub fn on_the_host(
+        layer: &Layer,
+        compute: impl Fn(&[&[u8]]) -> Result<Vec<Vec<u8>>, Error> + Send + Sync + 'static,
+    ) -> Self {
+        let slices = |count, slot: fn(usize) -> Slot| {
+            (0..count).map(|index| Slice { name: "", element: "u8", slot: slot(index) }).collect()
+        };
+        let body = move |operands: &[&[u8]], results: &mut [Vec<u8>]| {
+            results.iter_mut().zip(compute(operands)?).for_each(|(result, value)| *result = value);
+            Ok(())
+        };
+        Self {
+            reads: slices(layer.operands.len(), Slot::Operand),
+            writes: slices(layer.results.len(), Slot::Result),
+            body: Arc::new(body),
+            bindings: Arc::new(|| Bindings { types: Vec::new(), parameters: Vec::new() }),
+            source: "",
+        }
+    }
 }
 
 impl std::fmt::Debug for Call {

@@ -2,8 +2,8 @@
 
 use super::call::{Call, Slot};
 use super::{
-    Error, arithmetic, binary, bricks, convert, correlation, integer, matmul, pad, pool, rearrange,
-    reduce, resize, softmax, state, unary, weighted,
+    Error, arithmetic, binary, bricks, builtins, control, convert, correlation, integer, matmul,
+    pad, pool, rearrange, reduce, resize, softmax, state, unary, weighted,
 };
 use crate::graph::{Graph, Node};
 use crate::ops::{Layer, Op, Variable};
@@ -46,12 +46,18 @@ impl Kernel {
             Op::Pad(op) => vec![pad::prepare(op, &layer)?],
             Op::Pool(op) => one(pool::prepare(op, &layer))?,
             Op::Rearrange(op) => rearrange::prepare(op, &layer),
-            Op::Reshape(_) | Op::Variable(Variable::Read) => vec![rearrange::copy()],
+            Op::Reinterpret(_) | Op::Reshape(_) | Op::Variable(Variable::Read) => {
+                vec![rearrange::copy()]
+            }
             Op::Resize(op) => one(resize::prepare(op, &layer))?,
             Op::Softmax(op) => one(softmax::prepare(op, &layer))?,
             Op::Unary(op) => one(unary::prepare(op, &layer))?,
             Op::TransposeConv(op) => one(weighted::prepare_transposed(op, &layer)?)?,
             Op::Variable(Variable::Assign) => vec![state::assign()],
+            Op::Control(_) => {
+                let name = layer.op.name();
+                return Err(Error::new(format!("`avior-rt` has no kernel for `{name}`")));
+            }
             Op::EthosU(_) => {
                 return Err(Error::new("it is compiled, so it needs the `npu` engine".into()));
             }
@@ -68,7 +74,17 @@ impl Kernel {
     }
 
     pub fn for_node(graph: &Graph, node: &Node) -> Result<Self, Error> {
-        Self::prepare(graph.layer(node)).map_err(|error| error.at(node))
+        let layer = graph.layer(node);
+        let on_the_host = match &node.op {
+            Op::Control(op) => Some(control::prepare(op, &layer, graph)),
+            Op::Foreign(op) => builtins::prepare(op, &layer),
+            _ => None,
+        };
+        if let Some(call) = on_the_host {
+            layer.results.iter().try_for_each(require_modest)?;
+            return Ok(Self { calls: vec![call], layer });
+        }
+        Self::prepare(layer).map_err(|error| error.at(node))
     }
 
     /// The layer's results and then the states that it changes, given the values of all its

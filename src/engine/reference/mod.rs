@@ -5,7 +5,9 @@
 mod arithmetic;
 mod binary;
 mod bricks;
+pub mod builtins;
 pub mod call;
+mod control;
 mod convert;
 mod correlation;
 mod integer;

@@ -9,7 +9,7 @@ use super::call::{Call, call};
 use super::parameter::{List, literal};
 use super::values::{float_clamp, kernel_window, output_stage};
 use crate::fixed_point::scaling;
-use crate::ops::{Activation, Convolution, ConvolutionKind, Dense, Layer, TransposeConv};
+use crate::ops::{Activation, Convolution, ConvolutionKind, Dense, Layer, TransposeConv, sums};
 use crate::tensor::DType;
 
 literal!(struct Scaling { input_zero_point, weight_zero_point, rounds_once, output });
@@ -96,7 +96,7 @@ fn prepare(
     let rescales = List::<Rescale>(multipliers.into_iter().map(Into::into).collect());
     let scaling = Scaling {
         input_zero_point: input.zero_point() as i32,
-        weight_zero_point: scaling::weight_zero_point(layer) as i32,
+        weight_zero_point: sums::weight_zero_point(layer) as i32,
         rounds_once: once.is_some(),
         output: output_stage(activation, output),
     };

@@ -29,7 +29,8 @@ pub struct Container<'a> {
 impl<'a> Container<'a> {
     pub fn new(source: &'a Graph, lowered: &'a Lowered, binary: &'a Binary) -> Self {
         let (name, signature) = (source.name.clone(), source.signature.clone());
-        let graph = Graph { name, signature, ..Graph::default() };
+        let (metadata, subgraphs) = (source.metadata.clone(), source.subgraphs.clone());
+        let graph = Graph { name, signature, metadata, subgraphs, ..Graph::default() };
         Self { source, lowered, binary, graph, copies: vec![None; source.tensors.len()] }
     }
 

@@ -25,13 +25,15 @@ use super::registry;
 use crate::diagnostics::{Place, Problem, rule};
 use crate::ops::{Layer, Op};
 
-rule!(FOREIGN_OPERATOR, "npu-foreign-operator", Warning);
+rule!(CONTROL_FLOW, "npu-control-flow", Warning);
+rule!(pub FOREIGN_OPERATOR, "npu-foreign-operator", Warning);
 
 /// Every reason why `layer` cannot run on `npu`. If there is none, it is lowered exactly.
 pub fn check(layer: &Layer, npu: Npu) -> Vec<Problem> {
     let mut check = Check::new(layer, npu);
     match &layer.op {
         Op::Foreign(foreign) => return vec![foreign_operator(&foreign.name)],
+        Op::Control(_) => return vec![control_flow(layer.op.name())],
         Op::EthosU(_) => return vec![foreign_operator(layer.op.name())],
         Op::Aggregate(_) | Op::Reduce(_) => check.reduction(),
         Op::ArgExtreme(op) => check.position(op),
@@ -55,7 +57,12 @@ pub fn check(layer: &Layer, npu: Npu) -> Vec<Problem> {
         Op::Quantize(_) => check.centred(&[0]),
         Op::Resize(resize) => check.resize(resize),
         Op::Softmax(_) => check.depth(0),
-        Op::Dequantize(_) | Op::Lookup(_) | Op::Pad(_) | Op::Reshape(_) | Op::Variable(_) => {}
+        Op::Dequantize(_)
+        | Op::Lookup(_)
+        | Op::Pad(_)
+        | Op::Reinterpret(_)
+        | Op::Reshape(_)
+        | Op::Variable(_) => {}
         Op::Unary(op) => check.table_slopes(op),
         Op::TransposeConv(op) => check.transposed(op.stride),
     }
@@ -88,4 +95,11 @@ fn foreign_operator(name: &str) -> Problem {
     Problem::new(&FOREIGN_OPERATOR, Place::Operator, message)
         .label("Avior does not know what this operator computes")
         .help("register its kernel in the firmware, or express it with Avior's own operators")
+}
+
+fn control_flow(name: &str) -> Problem {
+    let message = format!("`{name}` and the layers inside it run on the CPU");
+    Problem::new(&CONTROL_FLOW, Place::Operator, message)
+        .label("what runs is decided at run time, and a command stream has no jumps")
+        .help("fix the loop's count, or make each branch a model and choose in the firmware")
 }

@@ -3,8 +3,7 @@
 use super::Check;
 use crate::diagnostics::{Place, Problem, rule};
 use crate::ethosu::lower::{Walk, needs_partial_sums};
-use crate::fixed_point::scaling;
-use crate::ops::{Convolution, ConvolutionKind, Layer, Lstm};
+use crate::ops::{Convolution, ConvolutionKind, Layer, Lstm, sums};
 use crate::tensor::DType;
 
 rule!(pub(super) RUNTIME_WEIGHTS, "npu-runtime-weights", Warning);
@@ -105,7 +104,10 @@ impl Check<'_> {
         let bits = if in_parts { i32::BITS } else { self.for_input(self.limits.accumulator_bits) };
         // Partial sums pass through memory with their bias; an accumulator never holds it.
         let mut stored_biases = biases(self.layer, 2).filter(|_| in_parts);
-        let extremes = extreme_sums(self.layer, channel_axis, if in_parts { 0 } else { bits });
+        if !in_parts && fits(sums::bound(self.layer, channel_axis), bits) {
+            return;
+        }
+        let extremes = sums::extremes(self.layer, channel_axis);
         let overflow = extremes.into_iter().enumerate().find_map(|(channel, sums)| {
             let bias = stored_biases.next().unwrap_or(0);
             let sums = sums.into_iter().map(|sum| sum.saturating_add(bias));
@@ -137,28 +139,4 @@ fn biases(layer: &Layer, index: usize) -> impl Iterator<Item = i64> {
     let known =
         layer.operands.get(index).and_then(|bias| Some((bias.ty.dtype(), bias.contents.data()?)));
     known.into_iter().flat_map(|(dtype, data)| dtype.integers(data))
-}
-
-/// The least and the greatest sum of each output channel over all inputs. Zeros if the weights
-/// are not known; nothing if they are so few that any would fit `safe_bits`, which spares reading them.
-fn extreme_sums(layer: &Layer, channel_axis: usize, safe_bits: u32) -> Vec<[i64; 2]> {
-    const LARGEST_WEIGHT: i64 = 255;
-    let (input, filter) = (&layer.input().element, &layer.operands[1]);
-    let range = input.dtype.range();
-    let zero_point = input.dtype.saturate(input.zero_point());
-    let [low, high] = [range.start() - zero_point, range.end() - zero_point];
-    let channels = filter.ty.shape[channel_axis];
-    let taps = filter.ty.shape.elements() / channels.max(1);
-    let is_safe = safe_bits > 0 && fits(taps as i64 * LARGEST_WEIGHT * (high - low), safe_bits);
-    let mut sums = vec![[0; 2]; if is_safe { 0 } else { channels }];
-    let (Some(data), false) = (filter.contents.data(), is_safe) else { return sums };
-
-    let weight_zero = filter.ty.dtype().saturate(scaling::weight_zero_point(layer));
-    for (index, stored) in filter.ty.dtype().integers(data).enumerate() {
-        let channel = if channel_axis == 0 { index / taps } else { index % channels };
-        let [a, b] = [low, high].map(|value| value * (stored - weight_zero));
-        sums[channel][0] += a.min(b);
-        sums[channel][1] += a.max(b);
-    }
-    sums
 }

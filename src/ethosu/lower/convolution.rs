@@ -3,7 +3,7 @@
 use super::{Builder, Convolve, Map, Walk, clamp, element, scale};
 use crate::ethosu::program::{self, ChannelScale, Element, Rounding, Weights};
 use crate::fixed_point::scaling;
-use crate::ops::{Activation, Convolution, ConvolutionKind, Dense, Layer};
+use crate::ops::{Activation, Convolution, ConvolutionKind, Dense, Layer, sums};
 use crate::tensor::{Blob, DType};
 
 pub(super) fn lower(builder: &mut Builder, convolution: &Convolution, layer: &Layer) {
@@ -61,7 +61,7 @@ pub(super) fn lower_dense(builder: &mut Builder, dense: &Dense, layer: &Layer) {
 pub(super) fn weights(layer: &Layer, shape: [usize; 4]) -> Weights {
     let filter = &layer.operands[1];
     let data = filter.contents.data().cloned();
-    let zero_point = scaling::weight_zero_point(layer) as i32;
+    let zero_point = sums::weight_zero_point(layer) as i32;
     Weights::ohwi(data, element(filter.ty.dtype()), zero_point, shape.map(|extent| extent as u32))
 }
 

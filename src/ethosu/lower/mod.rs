@@ -89,7 +89,7 @@ fn lower_layer(builder: &mut Builder, layer: &Layer) {
         Op::Pool(pool) => pool::lower(builder, pool, layer),
         Op::Quantize(_) => quantize::lower(builder, layer),
         Op::Rearrange(op) => rearrange::lower(builder, op, layer),
-        Op::Reshape(_) | Op::Variable(Variable::Read) => {
+        Op::Reinterpret(_) | Op::Reshape(_) | Op::Variable(Variable::Read) => {
             let input = builder.input(0);
             builder.define(0, &input);
         }
@@ -101,7 +101,7 @@ fn lower_layer(builder: &mut Builder, layer: &Layer) {
             let (state, value) = (builder.input(0), builder.input(1));
             builder.copy(&value, &state);
         }
-        Op::Dequantize(_) | Op::EthosU(_) | Op::Foreign(_) => {
+        Op::Control(_) | Op::Dequantize(_) | Op::EthosU(_) | Op::Foreign(_) => {
             unreachable!("legality keeps `{}` on the CPU", layer.op.name())
         }
     }

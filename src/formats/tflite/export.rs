@@ -15,12 +15,14 @@ pub struct Export {
     pub setup: Vec<Operator>,
     /// For each state that is a resource variable, the tensor that refers to it.
     pub handles: BTreeMap<TensorId, TensorId>,
+    /// The number in the file of the first of the graph's subgraphs.
+    pub first_subgraph: usize,
 }
 
 impl Export {
     pub fn new(graph: &Graph) -> Self {
         let (operators, setup, handles) = Default::default();
-        Self { tensors: graph.tensors.clone(), operators, setup, handles }
+        Self { tensors: graph.tensors.clone(), operators, setup, handles, first_subgraph: 0 }
     }
 
     pub fn ty(&self, id: TensorId) -> &TensorType {

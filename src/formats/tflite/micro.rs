@@ -33,8 +33,9 @@ pub struct Kernel {
 
 /// Each kernel that the written form of `graph` calls, once.
 pub fn kernels(graph: &Graph) -> Result<Vec<Kernel>> {
-    let export = state::export(graph)?;
-    let codes = export.operators.into_iter().chain(export.setup).map(|operator| operator.code);
+    let exports = state::export(graph)?.into_iter().map(|(_, export)| export);
+    let operators = exports.flat_map(|export| export.operators.into_iter().chain(export.setup));
+    let codes = operators.map(|operator| operator.code);
     let mut kernels =
         Vec::from_iter(codes.map(|code| Kernel { method: method(&code), name: code.name }));
     kernels.sort();
@@ -44,7 +45,7 @@ pub fn kernels(graph: &Graph) -> Result<Vec<Kernel>> {
 
 /// How many resource variables the written form of `graph` has.
 pub fn resource_variables(graph: &Graph) -> Result<usize> {
-    Ok(state::export(graph)?.handles.len())
+    Ok(state::export(graph)?[0].1.handles.len())
 }
 
 fn method(code: &Code) -> Option<&'static str> {

@@ -1,7 +1,7 @@
 //! TensorFlow Lite files, plain or compiled for an Ethos-U.
 //!
-//! Bytes become [`Operator`](operator::Operator)s in TFLite's own terms (`read`), which the files
-//! in `operators` map to the graph's. Writing goes the other way, through `export` and `write`.
+//! Bytes become [`Operator`](operator::Operator)s in TFLite's own terms (`read`), which `translate`
+//! walks and the files in `operators` map to the graph's. Writing goes the other way, through `export` and `write`.
 
 mod builtins;
 mod export;
@@ -14,11 +14,15 @@ mod options;
 #[cfg(feature = "cli")]
 mod overhead;
 mod read;
+mod remarks;
 mod schema;
+mod sparse;
 mod state;
+mod subgraph;
 mod tensors;
 #[cfg(test)]
 mod tests;
+mod translate;
 mod write;
 
 use super::error;
@@ -28,7 +32,8 @@ pub use error::Error;
 pub use identify::is_tflite;
 #[cfg(feature = "cli")]
 pub use micro::{Kernel, kernels, resource_variables};
+pub use operators::why_foreign;
 #[cfg(feature = "cli")]
 pub use overhead::overhead_bytes;
-pub use read::read;
+pub use read::{read, read_as_stored};
 pub use write::write;

@@ -43,6 +43,11 @@ impl Operator {
         }
     }
 
+    /// Empty for a custom operator.
+    pub fn builtin_name(&self) -> &str {
+        if self.code.custom { "" } else { &self.code.name }
+    }
+
     pub fn with_options(self, table: &str, values: &[i64]) -> Self {
         Self { options: Options::new(table, values), ..self }
     }

@@ -91,6 +91,12 @@ impl Options {
         }
     }
 
+    /// A vector of `i32`, if the field is there.
+    pub fn ints(&self, slot: Slot) -> Option<Vec<i64>> {
+        let field = self.fields.iter().find(|field| field.slot == slot)?;
+        Some(field.bytes.chunks_exact(4).map(|bytes| i32::decode(bytes).into()).collect())
+    }
+
     pub fn text(&self, slot: Slot) -> String {
         let field = self.fields.iter().find(|field| field.slot == slot);
         field.map(|field| String::from_utf8_lossy(&field.bytes).into_owned()).unwrap_or_default()

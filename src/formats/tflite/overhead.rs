@@ -13,15 +13,19 @@ const WIDE_SOFTMAX_BYTES: usize = 2 * 513 * 2;
 /// An upper estimate for the written form of `graph` with the reference kernels: the interpreter's
 /// records, the tensors that it places itself, and what kernels keep or borrow.
 pub fn overhead_bytes(graph: &Graph) -> Result<usize> {
-    let export = state::export(graph)?;
+    let exports = state::export(graph)?;
+    Ok(exports.iter().map(|(_, export)| subgraph_bytes(export)).fold(4096, usize::saturating_add))
+}
+
+fn subgraph_bytes(export: &Export) -> usize {
     let operators = || export.operators.iter().chain(&export.setup);
-    let records = 4096 + 512 * operators().count() + 128 * export.tensors.len();
+    let records = 512 * operators().count() + 128 * export.tensors.len();
     let unplanned = export.tensors.iter().filter(|t| t.arena_offset.is_none());
     let unplanned = unplanned.filter(|t| !t.contents.is_constant()).map(|t| t.ty.bytes());
-    let kernels = || operators().map(|operator| Kernel { operator, export: &export });
+    let kernels = || operators().map(|operator| Kernel { operator, export });
     let kept = kernels().map(|kernel| kernel.kept_bytes());
     let borrowed = kernels().map(|kernel| kernel.borrowed_bytes()).max();
-    Ok(unplanned.chain(kept).chain(borrowed).fold(records, usize::saturating_add))
+    unplanned.chain(kept).chain(borrowed).fold(records, usize::saturating_add)
 }
 
 /// A foreign operator may lack operands, which then count as empty.

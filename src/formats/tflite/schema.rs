@@ -17,8 +17,10 @@ tables! {
     subgraph { TENSORS = 0, INPUTS = 1, OUTPUTS = 2, OPERATORS = 3, NAME = 4 }
     tensor {
         SHAPE = 0, TYPE = 1, BUFFER = 2, NAME = 3, QUANTIZATION = 4, IS_VARIABLE = 5, SPARSITY = 6,
-        EXTERNAL_BUFFER = 10
+        SHAPE_SIGNATURE = 7, EXTERNAL_BUFFER = 10
     }
+    sparsity { ORDER = 0, BLOCKED_AXES = 1, DIMENSIONS = 2 }
+    dimension { FORMAT = 0, DENSE_SIZE = 1, ROWS_TAG = 2, INDICES_TAG = 4 }
     quantization { SCALES = 2, ZERO_POINTS = 3, DETAILS_TAG = 4, AXIS = 6 }
     operator {
         CODE = 0, INPUTS = 1, OUTPUTS = 2, OPTIONS_TAG = 3, OPTIONS = 4, CUSTOM_OPTIONS = 5,
@@ -38,6 +40,9 @@ pub const ARENA_PLAN: &str = "OfflineMemoryAllocation";
 /// Metadata that marks weights as indices into tables, for TensorFlow Lite Micro to expand.
 pub const COMPRESSION: &str = "COMPRESSION_METADATA";
 
+/// The tag of quantization details that are a vendor's own. No builtin kernel reads them.
+pub const CUSTOM_QUANTIZATION: u8 = 1;
+
 /// The element type of a resource variable's handle.
 pub const RESOURCE: u8 = 13;
 
@@ -51,6 +56,16 @@ pub fn dtype(code: u8) -> Result<DType> {
     };
     DType::from_name(name)
         .ok_or_else(|| Error::new(format!("Avior does not support `{name}` elements")))
+}
+
+/// For a type narrower than a byte: the type that holds its values, and its bits.
+pub fn packed(code: u8) -> Option<(DType, u32)> {
+    match TYPES.split(' ').nth(code.into())? {
+        "i2" => Some((DType::I8, 2)),
+        "i4" => Some((DType::I8, 4)),
+        "u4" => Some((DType::U8, 4)),
+        _ => None,
+    }
 }
 
 pub fn type_code(dtype: DType) -> u8 {

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::{read, write};
+use super::{read_as_stored as read, write};
 use crate::engine::reference;
 use crate::graph::{Graph, Node, Signature, Tensor, TensorId};
 use crate::ops::{Activation, Convolution, ConvolutionKind, EthosU, Foreign, Op, Padding};

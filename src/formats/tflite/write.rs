@@ -17,9 +17,9 @@ use crate::tensor::{Blob, Contents, Quantization, TensorType};
 
 /// Writes a plain or compiled model. Unused tensors are left out and equal constants stored once.
 pub fn write(graph: &Graph) -> Result<Vec<u8>> {
-    let export = state::export(graph)?;
-    let mut writer = Writer::new(graph, &export)?;
-    let root = writer.model(graph, &export)?;
+    let exports = state::export(graph)?;
+    let mut writer = Writer::new(&exports)?;
+    let root = writer.model(&exports)?;
     Ok(writer.file.finish(root, IDENTIFIER))
 }
 
@@ -35,10 +35,15 @@ struct Writer {
 }
 
 impl Writer {
-    fn new(graph: &Graph, export: &Export) -> Result<Self> {
-        let operators = || export.operators.iter().chain(&export.setup);
-        let tensors: Vec<_> = used(graph, operators()).map(|id| &export.tensors[id.0]).collect();
-        let size = size_bound(&tensors, operators());
+    fn new(exports: &[(&Graph, Export)]) -> Result<Self> {
+        let sizes = exports.iter().map(|(graph, export)| {
+            let operators = || export.operators.iter().chain(&export.setup);
+            let tensors: Vec<_> =
+                used(graph, operators()).map(|id| &export.tensors[id.0]).collect();
+            let metadata = graph.metadata.iter().map(|(name, data)| 64 + name.len() + data.len());
+            size_bound(&tensors, operators()) + metadata.sum::<usize>()
+        });
+        let size = sizes.sum();
         if size > i32::MAX as usize / 2 {
             return Err(Error::new(format!("it needs {size} bytes, and Avior writes up to 1 GiB")));
         }
@@ -82,13 +87,18 @@ impl Writer {
         Ok((self.file.table(&fields), tensors))
     }
 
-    fn model(&mut self, graph: &Graph, export: &Export) -> Result<Offset> {
+    fn model(&mut self, exports: &[(&Graph, Export)]) -> Result<Offset> {
+        let (graph, export) = &exports[0];
+        let inner =
+            exports[1..].iter().map(|(graph, own)| self.subgraph(graph, &own.operators, own));
+        let inner = inner.collect::<Result<Vec<_>>>()?;
         // The main subgraph is written last, as the signature needs its indices.
         let setup = (!export.setup.is_empty())
             .then(|| self.subgraph(&Graph::default(), &export.setup, export))
             .transpose()?;
         let main = self.subgraph(graph, &export.operators, export)?;
-        let (subgraphs, tensors): (Vec<_>, Vec<_>) = [main].into_iter().chain(setup).unzip();
+        let (subgraphs, tensors): (Vec<_>, Vec<_>) =
+            [main].into_iter().chain(setup).chain(inner).unzip();
         let tensors = tensors.concat();
         let codes = std::mem::take(&mut self.codes);
         let codes = codes.iter().map(|code| self.code(code)).collect::<Result<Vec<_>>>()?;
@@ -99,9 +109,14 @@ impl Writer {
             (model::DESCRIPTION, self.file.string(b"Written by Avior")),
             (model::SUBGRAPHS, self.file.list(&subgraphs)),
         ];
-        if tensors.iter().any(|tensor| tensor.arena_offset.is_some()) {
-            let plan = self.arena_plan(subgraphs.len(), &tensors)?;
-            fields.push((model::METADATA, self.file.list(&[plan])));
+        let is_planned = tensors.iter().any(|tensor| tensor.arena_offset.is_some());
+        let plan = is_planned.then(|| arena_plan(subgraphs.len(), &tensors)).transpose()?;
+        let others = graph.metadata.iter().map(|(name, data)| (name.as_str(), data));
+        let others = others.filter(|(name, _)| *name != schema::ARENA_PLAN);
+        let entries = plan.iter().map(|plan| (schema::ARENA_PLAN, plan)).chain(others);
+        let entries: Vec<_> = entries.map(|(name, data)| self.metadata(name, data)).collect();
+        if !entries.is_empty() {
+            fields.push((model::METADATA, self.file.list(&entries)));
         }
         if let Some(signature) = &graph.signature {
             let signature = self.signature(signature, graph);
@@ -208,16 +223,10 @@ impl Writer {
         self.file.table(&fields)
     }
 
-    fn arena_plan(&mut self, subgraphs: usize, tensors: &[Tensor]) -> Result<Offset> {
-        let mut words = vec![0, subgraphs as i32, tensors.len() as i32];
-        for Tensor { name, arena_offset, .. } in tensors {
-            let too_far = |_| Error::new(format!("{name:?} lies more than 2 GiB into the arena"));
-            words.push(arena_offset.map_or(Ok(-1), i32::try_from).map_err(too_far)?);
-        }
-        let plan = Blob::new(words.into_iter().flat_map(i32::to_le_bytes).collect::<Vec<_>>());
-        let name = self.file.string(schema::ARENA_PLAN.as_bytes());
-        let fields = [(metadata::NAME, name), (metadata::BUFFER, self.buffer(&plan))];
-        Ok(self.file.table(&fields))
+    fn metadata(&mut self, name: &str, data: &Blob) -> Offset {
+        let name = self.file.string(name.as_bytes());
+        let fields = [(metadata::NAME, name), (metadata::BUFFER, self.buffer(data))];
+        self.file.table(&fields)
     }
 
     fn signature(&mut self, signature: &Signature, graph: &Graph) -> Offset {
@@ -253,6 +262,15 @@ impl Writer {
         let indices: Vec<_> = ids.iter().map(|id| self.indices[id.0]).collect();
         self.file.ints(indices)
     }
+}
+
+fn arena_plan(subgraphs: usize, tensors: &[Tensor]) -> Result<Blob> {
+    let mut words = vec![0, subgraphs as i32, tensors.len() as i32];
+    for Tensor { name, arena_offset, .. } in tensors {
+        let too_far = |_| Error::new(format!("{name:?} lies more than 2 GiB into the arena"));
+        words.push(arena_offset.map_or(Ok(-1), i32::try_from).map_err(too_far)?);
+    }
+    Ok(Blob::new(words.into_iter().flat_map(i32::to_le_bytes).collect::<Vec<_>>()))
 }
 
 /// The tensors that `operators` and the ends of `graph` refer to, each once and in order.

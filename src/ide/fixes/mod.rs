@@ -4,12 +4,14 @@ mod culprit;
 mod edge;
 mod fallback;
 mod requantize;
+mod split;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{HashMap, HashSet};
 
 use crate::analysis::edges::{Adapter, adapters};
+use crate::analysis::scores::COARSE_SCORES;
 use crate::analysis::{Diagnostic, Model, Unit};
 use crate::db::Db;
 use crate::diagnostics::Place;
@@ -28,6 +30,8 @@ pub enum Effect {
     /// Another name that is similar, but may well mean something else.
     Guess,
     NeedsRetraining,
+    /// The firmware must read other tensors.
+    ChangesOutputs,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,6 +47,7 @@ impl Fix {
         match self.effect {
             Effect::Exact | Effect::Accepts => format!("{} (exact)", self.action),
             Effect::Guess => format!("{} (exact only if that is what you meant)", self.action),
+            Effect::ChangesOutputs => format!("{} (the firmware must follow)", self.action),
             Effect::NeedsRetraining => format!("{} (needs retraining)", self.action),
         }
     }
@@ -73,7 +78,9 @@ impl<'a> Fixer<'a> {
             let operands = (0..origin.operands.len()).map(Place::Operand);
             let attributes = origin.attributes.iter().map(|(name, _)| Place::Attribute(name));
             for place in operands.chain(attributes).chain([Place::Operator]) {
-                if let Some(site) = origin.argument(place) {
+                let is_written =
+                    !origin.operands.is_empty() || expansion.graph.nodes[node].inputs.is_empty();
+                if let Some(site) = origin.argument(place).filter(|_| is_written) {
                     self.culprits.entry(site.locate(db)).or_insert((layer, place));
                 }
             }
@@ -106,6 +113,9 @@ impl<'a> Fixer<'a> {
         let structural = self.culprit(diagnostic).and_then(|(layer, place)| {
             if *diagnostic.rule == QUANTIZATION_MISMATCH {
                 return requantize::fix(layer, place);
+            }
+            if *diagnostic.rule == COARSE_SCORES {
+                return split::fix(layer);
             }
             let adapter = self.adapters.get(&(layer.model, layer.node));
             let adapter = adapter.filter(|_| self.is_about_placement(layer, diagnostic))?;

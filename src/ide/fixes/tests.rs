@@ -136,3 +136,24 @@ fn an_input_whose_shape_is_read_keeps_its_order() {
     let fixture = Fixture::new(&format!("model m(x: i8[1, 4, 8, 6]) {{ {body} }}"));
     assert_eq!(Fixer::new(&fixture.db, fixture.unit).fixes(&fixture.diagnostics()[0]), []);
 }
+
+#[test]
+fn scores_are_split_from_coordinates_before_they_lose_their_scale() {
+    let text = r#"#[interface(outputs: ["features", "found"])]
+model m(x: i8(0.1, 0)[1, 6, 4]) {
+    let boxes = multiply(x, x, out: i8(2.5, -128));
+    let scores = logistic(x);
+    let coarse = quantize(scores, out: boxes.element);
+    let joined = concat(boxes, coarse, axis: 2);
+    let flipped = transpose(joined, order: [0, 2, 1]);
+    (x, flipped)
+}"#;
+    let expected = r#"#[interface(outputs: ["features", "found_0", "found_1"])]
+model m(x: i8(0.1, 0)[1, 6, 4]) {
+    let boxes = multiply(x, x, out: i8(2.5, -128));
+    let scores = logistic(x);
+    (x, boxes, scores)
+}"#;
+    assert_eq!(fixed(text, "Split the output (the firmware must follow)"), expected);
+    assert_eq!(Fixture::new(&text.replace("2.5", "0.01")).summary(), [""; 0]);
+}

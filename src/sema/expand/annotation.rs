@@ -14,7 +14,7 @@ const POLICIES: [(&str, Option<&str>, Policy); 3] = [
     ("allow", Some("cpu"), Policy::AllowCpu),
     ("cpu", None, Policy::ForceCpu),
 ];
-const MODEL_ONLY: [&str; 2] = ["budget", "interface"];
+const MODEL_ONLY: [&str; 3] = ["budget", "interface", "metadata"];
 
 const BYTE_UNITS: &[(&str, f64)] =
     &[("B", 1.0), ("KiB", 1024.0), ("MiB", 1_048_576.0), ("kB", 1e3), ("MB", 1e6)];
@@ -91,6 +91,7 @@ impl Expander<'_> {
             match self.frame.item.text(annotation.name) {
                 "budget" => self.budget(annotation),
                 "interface" => self.interface(annotation),
+                "metadata" => self.metadata(annotation),
                 _ => None,
             };
         }
@@ -169,6 +170,22 @@ impl Expander<'_> {
             inputs: self.names_for(input_keys, &input_ids)?,
             outputs: self.names_for(output_keys, &output_ids)?,
         });
+        Some(())
+    }
+
+    fn metadata(&mut self, annotation: &Annotation) -> Option<()> {
+        let [Some(name), Some(bytes)] = self.named(annotation, ["name", "bytes"])? else {
+            let problem =
+                Problem::new(&ANNOTATION, annotation.name, "`metadata` lacks an argument");
+            self.report(problem.help("write `#[metadata(name: \"…\", bytes: w.…)]`"));
+            return None;
+        };
+        let (text, value) = (self.evaluate(name), self.evaluate(bytes));
+        let (name, id) = (self.text(&text, name)?, self.tensor(&value, bytes)?);
+        let Some(data) = self.out.graph[id].contents.data().cloned() else {
+            return self.mismatch("a constant", &value, bytes);
+        };
+        self.out.graph.metadata.push((name, data));
         Some(())
     }
 

@@ -10,6 +10,9 @@ use crate::syntax::tree::NodeId;
 
 impl Expander<'_> {
     pub(super) fn attribute(&mut self, spec: &AttributeSpec, node: NodeId) -> Option<Attribute> {
+        if spec.kind == Kind::Subgraph {
+            return self.subgraph(node).map(Attribute::Subgraph);
+        }
         let value = &self.evaluate(node);
         let word = match value {
             Value::Word(word) if words_of(spec.kind).contains(word) => Some(*word),
@@ -46,7 +49,7 @@ impl Expander<'_> {
                 });
             }
             (Kind::Types, ..) => Attribute::Types(self.each(value, node, Self::tensor_type)?),
-            (Kind::Word(_) | Kind::Padding | Kind::Activation, ..) => {
+            (Kind::Word(_) | Kind::Padding | Kind::Activation | Kind::Subgraph, ..) => {
                 return self.not_a_word(spec.kind, value, node);
             }
         })

@@ -10,6 +10,8 @@ mod control;
 mod expression;
 mod operator;
 mod origin;
+mod subgraph;
+mod trained;
 mod types;
 mod value;
 mod weights;
@@ -29,7 +31,7 @@ use crate::diagnostics::{LIMIT_EXCEEDED, Problem};
 use crate::graph::{Graph, Tensor, TensorId};
 use crate::ops::Layer;
 use crate::syntax::tree::{Function, Item, Node, NodeId, Parameter};
-use crate::tensor::Contents;
+use crate::tensor::{Contents, Quantization};
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Expansion {
@@ -68,20 +70,8 @@ pub fn expand(db: &dyn Db, file: SourceFile, index: usize) -> Expansion {
     let Some(function) = super::source::item(db, file, index).and_then(Item::function) else {
         return Expansion::default();
     };
-    let mut expander = Expander {
-        db,
-        frame: Frame::new(db, ItemId { file, index }),
-        context: Context::default(),
-        out: Expansion { complete: true, ..Expansion::default() },
-        constants: HashMap::new(),
-        loaded: HashMap::new(),
-        reported: HashSet::new(),
-        depth: 0,
-        steps: 0,
-        keys_walked: 0,
-        exhausted: false,
-    };
-    expander.model(function);
+    let mut expander = Expander::new(db, ItemId { file, index });
+    expander.function(function, true);
     expander.out
 }
 
@@ -96,6 +86,8 @@ struct Expander<'db> {
     loaded: HashMap<(WeightsFile, String), TensorId>,
     /// A mistake in a `fn` is one mistake, however often it is called.
     reported: HashSet<(Site, String)>,
+    /// The scales and zero points taken from weights files so far.
+    trained: HashSet<Quantization>,
     depth: usize,
     steps: usize,
     /// By the errors about paths in weights files.
@@ -134,12 +126,30 @@ struct Context {
     policy: Policy,
 }
 
-impl Expander<'_> {
-    fn model(&mut self, function: &Function) {
+impl<'db> Expander<'db> {
+    fn new(db: &'db dyn Db, id: ItemId) -> Self {
+        Self {
+            db,
+            frame: Frame::new(db, id),
+            context: Context::default(),
+            out: Expansion { complete: true, ..Expansion::default() },
+            constants: HashMap::new(),
+            loaded: HashMap::new(),
+            reported: HashSet::new(),
+            trained: HashSet::new(),
+            depth: 0,
+            steps: 0,
+            keys_walked: 0,
+            exhausted: false,
+        }
+    }
+
+    /// Expands a model, or a `fn` that is a subgraph.
+    fn function(&mut self, function: &Function, is_model: bool) {
         let item = self.frame.item;
         self.out.graph.name = item.text(function.name).to_owned();
         self.out.complete = function.parameters.is_some();
-        self.apply_policy(&item.annotations, true);
+        self.apply_policy(&item.annotations, is_model);
         for parameter in function.parameters.iter().flatten() {
             let input = self.input(parameter);
             self.define(parameter.name, input);

@@ -34,7 +34,7 @@ impl Expander<'_> {
         // Both run before either gives up, so that every argument is checked.
         let inputs = self.operands(signature, call, &mut origin);
         let attributes = self.attributes(signature, call, &mut origin);
-        if self.out.graph.nodes.len() == MAX_LAYERS {
+        if self.out.graph.nodes.len() >= MAX_LAYERS {
             self.exhaust(call.callee, format!("the model has more than {MAX_LAYERS} layers"));
             return None;
         }
@@ -110,7 +110,12 @@ impl Expander<'_> {
         valid.then_some(attributes)
     }
 
-    fn add_node(&mut self, op: Op, inputs: Vec<TensorId>, origin: Origin) -> Option<Vec<TensorId>> {
+    pub(super) fn add_node(
+        &mut self,
+        op: Op,
+        inputs: Vec<TensorId>,
+        origin: Origin,
+    ) -> Option<Vec<TensorId>> {
         let db = self.db;
         let operands = inputs.iter().map(|&id| self.out.graph[id].operand()).collect();
         let layer = match type_relation(db, op.clone(), operands) {
@@ -125,6 +130,11 @@ impl Expander<'_> {
             return None;
         }
         let problems = qnn_checks(db, LayerKey::new(db, layer.clone()));
+        if let Some(found) = problems.filter(|found| found.iter().any(Problem::is_error))
+            && let Some(outputs) = self.add_mended(layer, found, &inputs, &origin)
+        {
+            return outputs;
+        }
         for problem in problems.unwrap_or_default() {
             self.report_finding(origin.locate(problem.clone()));
         }

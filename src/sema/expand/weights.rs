@@ -82,6 +82,10 @@ impl<'db> Expander<'db> {
             self.fail(problem);
             return None;
         }
+        let mut ty = ty.clone();
+        let stored = ty.element.quantization.take();
+        ty.element.quantization =
+            stored.map(|stored| self.trained_quantization(&stored, key, node));
         let problem = qnn::check_element(Place::Operator, &ty.element)
             .or_else(|| qnn::check_channels(Place::Operator, &ty.element, &ty.shape));
         if let Some(problem) = problem {
@@ -89,8 +93,7 @@ impl<'db> Expander<'db> {
                 problem.map_place(|_| node).note(format!("in `{key}` of the weights file")),
             );
         }
-        let id =
-            self.add_source(Tensor::new(key, ty.clone(), Contents::Constant(data.clone())), node);
+        let id = self.add_source(Tensor::new(key, ty, Contents::Constant(data.clone())), node);
         self.loaded.insert((file, key.to_owned()), id);
         Some(id)
     }
@@ -106,7 +109,7 @@ impl<'db> Expander<'db> {
             Entry::Tensor(ty, _) => ty.element.quantization.as_ref(),
             Entry::Unusable(_) => None,
         };
-        quantization.cloned().or_else(|| {
+        quantization.map(|stored| self.trained_quantization(stored, key, node)).or_else(|| {
             let problem = Problem::new(&MISSING_WEIGHT, node, format!("`{key}` is not quantized"));
             self.fail(
                 problem.help(format!("store `{key}.scale` and `{key}.zero_point` beside it")),

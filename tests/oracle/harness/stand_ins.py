@@ -1,7 +1,10 @@
-"""The one list of operators for which LiteRT's reference kernel stands in for TFLM's."""
+"""Where LiteRT's reference kernel stands in for TFLM's, as `docs/tflite.md` lists it."""
+
+import re
 
 from ai_edge_litert import schema_py_generated as schema
 
+from harness.shared import REPOSITORY
 from harness.tflite import TYPE_NAMES, indices, operator_name
 
 # TFLM has no uint8 kernels but these.
@@ -16,33 +19,16 @@ QUANTIZES_TO = {
     "int32": {"int8", "int16"},
 }
 
-# By operator: the other input types that TFLM has no kernel for.
-NO_KERNEL = {
-    "DEPTH_TO_SPACE": {"int32"},
-    "EXP": {"int8", "int16"},
-    "EXPAND_DIMS": {"int32"},
-    "GELU": {"int8", "int16", "float32"},
-    "LOG": {"int8", "int16"},
-    "MIRROR_PAD": {"int16", "int32"},
-    "PRELU": {"int16"},
-    "REDUCE_ANY": {"bool"},
-    "REDUCE_MAX": {"int16", "int32"},
-    "REDUCE_MIN": {"int16", "int32"},
-    "REDUCE_PROD": {"float32"},
-    "RELU_0_TO_1": {"int8", "float32"},
-    "RELU_N1_TO_1": {"int8", "float32"},
-    "RESIZE_BILINEAR": {"int16"},
-    "SPACE_TO_DEPTH": {"int32"},
-    "SQRT": {"int8", "int16"},
-    "SUM": {"int32"},
-    "TILE": {"int8", "int16", "int32", "float32"},
-    "TRANSPOSE": {"int32"},
-}
 
-# By operator: the input types for which TFLM skips part of the meaning.
-INCOMPLETE = {
-    "RELU6": {"int8", "int16"},  # It does not rescale.
-}
+def _listed() -> dict[str, set[str]]:
+    """By operator, the input types in the manual's table."""
+    names = {"i8": "int8", "i16": "int16", "i32": "int32", "f32": "float32", "bool": "bool"}
+    manual = (REPOSITORY / "docs/tflite.md").read_text(encoding="utf-8")
+    rows = re.findall(r"(?m)^\| `([A-Z0-9_]+)` \| (`.*?`) \| it ", manual)
+    return {name: {names[word] for word in re.findall(r"\w+", types)} for name, types in rows}
+
+
+LISTED = _listed()
 
 
 def litert_stands_in(model: schema.ModelT, operator: schema.OperatorT) -> bool:
@@ -52,6 +38,8 @@ def litert_stands_in(model: schema.ModelT, operator: schema.OperatorT) -> bool:
         return TYPE_NAMES[tensors[operator.outputs[0]].type] not in QUANTIZES_TO[inputs[0]]
     if name in {"ARG_MAX", "ARG_MIN"} and TYPE_NAMES[tensors[operator.outputs[0]].type] == "int64":
         return True  # TFLM's indices are int32.
+    if name == "TRANSPOSE_CONV" and inputs[2:] == ["int16", "int32"]:
+        return True
     if "uint8" in inputs:
         return name not in TAKE_UINT8
-    return bool(inputs) and inputs[0] in NO_KERNEL.get(name, set()) | INCOMPLETE.get(name, set())
+    return bool(inputs) and inputs[0] in LISTED.get(name, set())

@@ -9,6 +9,9 @@ use crate::tensor::{DType, Element, TensorType};
 const FUSED: [Activation; 4] =
     [Activation::None, Activation::Relu, Activation::ReluN1To1, Activation::Relu6];
 
+/// The one activation beyond those of [`import`] that a runtime knows.
+pub const TANH: i64 = 4;
+
 pub fn import(code: i64) -> Option<Activation> {
     FUSED.get(usize::try_from(code).ok()?).copied()
 }

@@ -16,13 +16,14 @@ fn builtin(kind: ArithmeticKind) -> (&'static str, &'static str, i32) {
 }
 
 pub fn import(source: &Source, kind: ArithmeticKind) -> Imported {
-    let activation = activation::import(source.options(builtin(kind).1)?.int(0, 0))?;
+    let activation = source.activation(source.options(builtin(kind).1)?.int(0, 0))?;
     let op = Arithmetic { kind, activation, out: source.out() };
     // TFLite's kernels ignore per-axis scales, and any quantization of `i32` values.
     let elements =
         [source.input_type(0)?, source.input_type(1)?, source.output()?].map(|ty| &ty.element);
     if op.rescales_i32(elements) || elements.iter().any(|element| element.is_per_axis()) {
-        return None;
+        return source
+            .refuse("its kernels ignore scales for each channel, and those of `i32` values");
     }
     source.on_all(Op::Arithmetic(op))
 }

@@ -4,11 +4,14 @@ use super::{Export, Imported, Operator, Source};
 use crate::graph::Node;
 use crate::ops::{Concat, Op};
 
-/// No kernel of TensorFlow Lite's applies a fused activation here.
+/// Operands without elements are left out.
 pub fn import(source: &Source) -> Imported {
-    let options = source.options("Concatenation").filter(|options| !options.flag(1))?;
-    let out = source.out_unless(&source.input_type(0)?.element);
-    source.on_all(Op::Concat(Concat { axis: options.int(0, 0), new_axis: false, out }))
+    let options = source.options("Concatenation")?;
+    let all = source.operator.inputs.iter().copied().collect::<Option<Vec<_>>>()?;
+    let inputs: Vec<_> = all.into_iter().filter(|&id| source.graph[id].ty.bytes() > 0).collect();
+    let out = source.out_unless(&source.graph[*inputs.first()?].ty.element);
+    source.unfused.set(options.int(1, 0));
+    Some((Op::Concat(Concat { axis: options.int(0, 0), new_axis: false, out }), inputs))
 }
 
 pub fn import_pack(source: &Source) -> Imported {

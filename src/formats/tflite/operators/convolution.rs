@@ -24,7 +24,7 @@ fn import(source: &Source, kind: ConvolutionKind, options: &Options, activation:
         kind,
         padding: import_padding(options.int(0, 0))?,
         stride: options.pair(1, 0)?,
-        activation: activation::import(options.int(activation, 0))?,
+        activation: source.activation(options.int(activation, 0))?,
         dilation: options.pair(activation + 1, 1)?,
         out: source.out(),
     }))
@@ -33,7 +33,10 @@ fn import(source: &Source, kind: ConvolutionKind, options: &Options, activation:
 /// Without a bias we sum `i16` input in 64 bits; an option can ask for 32, which rounds otherwise.
 pub fn require_usual_sum(source: &Source, bias_type: i64) -> Option<()> {
     let is_narrow = source.input(2).is_none() && bias_type == i64::from(type_code(DType::I32));
-    (!is_narrow || source.input_type(0)?.dtype() != DType::I16).then_some(())
+    if is_narrow && source.input_type(0)?.dtype() == DType::I16 {
+        return source.refuse("it adds `i16` values in 32 bits, and has no bias");
+    }
+    Some(())
 }
 
 /// The code for the field that announces a 32-bit bias on `i16` input, if `inputs` have one.

@@ -10,9 +10,9 @@ pub fn import(source: &Source) -> Imported {
     require_usual_sum(source, options.int(4, 0))?;
     let weights_are_shuffled = options.flag(1);
     if weights_are_shuffled {
-        return None;
+        return source.refuse("its weights are shuffled for another kernel");
     }
-    let activation = activation::import(options.int(0, 0))?;
+    let activation = source.activation(options.int(0, 0))?;
     source.on_all(Op::Dense(Dense { keep_dims: options.flag(2), activation, out: source.out() }))
 }
 

@@ -10,7 +10,7 @@ const OPTIONS: [u8; 3] = [1, 4, 1];
 
 pub fn import(source: &Source) -> Imported {
     if source.operator.code.name != NAME {
-        return None;
+        return source.unknown();
     }
     source.on_all(Op::EthosU(EthosU { results: source.results() }))
 }

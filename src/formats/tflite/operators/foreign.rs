@@ -5,32 +5,37 @@
 //! four bytes. An intermediate tensor follows as [`INTERMEDIATE`], a type code, and 0, or else 1, a
 //! scale and a zero point. Users' files hold this encoding, so it must not change.
 
-use super::{Export, Operator, Options, Result, Source};
+use super::{Export, Operator, Options, Result};
 use crate::formats::tflite::flatbuffer::Scalar;
 use crate::formats::tflite::operator::Code;
 use crate::formats::tflite::options::{Field, FieldKind, field_kind};
 use crate::formats::tflite::{Error, schema};
-use crate::graph::{Node, TensorId};
+use crate::graph::{Graph, Node, TensorId};
 use crate::ops::{Foreign, Op};
 use crate::tensor::Element;
 
 const INTERMEDIATE: u8 = 0xff;
 
-pub fn import(source: &Source) -> (Op, Vec<TensorId>) {
-    let Operator { code, inputs, custom_options, .. } = source.operator;
-    let options = if code.custom { custom_options.clone() } else { encode(source.operator) };
+pub fn import(operator: &Operator, graph: &Graph) -> (Op, Vec<TensorId>) {
+    let Operator { code, inputs, outputs, custom_options, .. } = operator;
+    let options = if code.custom { custom_options.clone() } else { encode(operator) };
     let op = Foreign {
         name: code.name.clone(),
         custom: code.custom,
         version: code.version,
         options: options.iter().map(|byte| format!("{byte:02x}")).collect(),
         absent: (0..inputs.len()).filter(|&index| inputs[index].is_none()).collect(),
-        results: source.results(),
+        results: outputs.iter().map(|&id| graph[id].ty.clone()).collect(),
     };
     (Op::Foreign(op), inputs.iter().flatten().copied().collect())
 }
 
 pub fn export(op: &Foreign, node: &Node, out: &mut Export) -> Result<()> {
+    out.push(operator(op, node)?);
+    Ok(())
+}
+
+pub fn operator(op: &Foreign, node: &Node) -> Result<Operator> {
     let mut operator = Operator::builtin(&op.name, op.version, &node.inputs, &node.outputs);
     operator.code = Code { custom: op.custom, ..operator.code };
     for &position in &op.absent {
@@ -40,8 +45,7 @@ pub fn export(op: &Foreign, node: &Node, out: &mut Export) -> Result<()> {
         Error::new(format!("the options of {:?} are malformed", op.name))
             .help("import the model again to restore them")
     })?;
-    out.push(operator);
-    Ok(())
+    Ok(operator)
 }
 
 fn encode(operator: &Operator) -> Vec<u8> {

@@ -17,7 +17,9 @@ pub fn import(source: &Source) -> Imported {
     let is_plain = source.operator.inputs.iter().flatten().count() == POSITIONS.len();
     let cell_clip = options.float(1);
     if !is_plain || options.int(0, 0) != TANH || options.flag(5) || !cell_clip.is_finite() {
-        return None;
+        return source.refuse(
+            "Avior's LSTM has four gates and tanh, but no peepholes, projection or normalization",
+        );
     }
     let operands = POSITIONS.iter().map(|&position| source.input(position));
     let op = Lstm { cell_clip: Real(cell_clip), time_major: options.flag(3) };

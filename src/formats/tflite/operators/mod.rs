@@ -7,11 +7,14 @@ mod arithmetic;
 mod bricks;
 mod compose;
 mod concat;
+mod control;
 mod convolution;
 mod correlation;
 mod dense;
 mod ethos_u;
 mod foreign;
+mod gather;
+mod import;
 mod integer;
 mod lstm;
 mod matmul;
@@ -25,17 +28,24 @@ mod reshape;
 mod resize;
 mod slice;
 mod softmax;
+mod source;
+mod spelled;
 mod transpose_conv;
+mod unknown;
 mod variable;
 mod window;
 
+pub use self::import::{as_stored, foreign_node, translate, why_foreign};
+pub use self::source::Refusal;
+pub use self::unknown::result_shape;
+
+use self::source::Source;
 use super::error::Result;
 use super::export::Export;
 use super::operator::Operator;
 use super::options::Options;
-use crate::graph::{Graph, Node, TensorId};
-use crate::ops::{ArithmeticKind, Extreme, Fold, Op, PoolKind, ResizeKind, Variable, relation};
-use crate::tensor::{Element, Operand, TensorType};
+use crate::graph::{Node, TensorId};
+use crate::ops::{ArithmeticKind, Extreme, Fold, Op, PoolKind, ResizeKind, Variable};
 
 /// An operator of ours and its operands; `None` for a variant that we do not model.
 type Imported = Option<(Op, Vec<TensorId>)>;
@@ -95,6 +105,7 @@ pub fn export(node: &Node, out: &mut Export) -> Result<()> {
         Op::Binary(op) => pointwise::export_binary(op, node, out),
         Op::Bricks(op) => bricks::export(*op, node, out),
         Op::Concat(op) => concat::export(op, node, out),
+        Op::Control(op) => control::export(op, node, out),
         Op::Convolution(op) => convolution::export(op, node, out),
         Op::Correlation(op) => correlation::export(op, node, out)?,
         Op::Dense(op) => dense::export(op, node, out),
@@ -109,7 +120,7 @@ pub fn export(node: &Node, out: &mut Export) -> Result<()> {
         Op::Pool(op) => pool::export(op, node, out)?,
         Op::Quantize(_) => quantize::export_quantize(node, out),
         Op::Rearrange(op) => rearrange::export(op, node, out),
-        Op::Reshape(_) => reshape::export(node, out),
+        Op::Reinterpret(_) | Op::Reshape(_) => reshape::export(node, out),
         Op::Resize(op) => resize::export(op, node, out),
         Op::Softmax(op) => softmax::export(op, node, out),
         Op::TransposeConv(op) => transpose_conv::export(op, node, out),
@@ -117,85 +128,4 @@ pub fn export(node: &Node, out: &mut Export) -> Result<()> {
         Op::Variable(op) => variable::export(*op, node, out),
     }
     Ok(())
-}
-
-/// The node for `operator`: one of ours if its type relation gives the results that the file
-/// records, and otherwise a foreign one. So a family's `import` need not check types or shapes.
-pub fn import(operator: &Operator, graph: &Graph) -> Node {
-    let source = Source { operator, graph };
-    let (op, inputs) = import_known(&source)
-        .filter(|(op, inputs)| source.agrees_with(op, inputs))
-        .unwrap_or_else(|| foreign::import(&source));
-    let name = operator.outputs.first().map_or(&operator.code.name, |&id| &graph[id].name);
-    Node { name: name.clone(), op, inputs, outputs: operator.outputs.clone() }
-}
-
-/// An operator being imported, with the tensors around it.
-struct Source<'a> {
-    operator: &'a Operator,
-    graph: &'a Graph,
-}
-
-impl Source<'_> {
-    fn options(&self, table: &str) -> Option<&Options> {
-        self.operator.options.of(table)
-    }
-
-    fn input(&self, index: usize) -> Option<TensorId> {
-        *self.operator.inputs.get(index)?
-    }
-
-    fn input_type(&self, index: usize) -> Option<&TensorType> {
-        Some(&self.graph[self.input(index)?].ty)
-    }
-
-    /// The stored values of a constant integer input.
-    fn integers(&self, index: usize) -> Option<Vec<i64>> {
-        let tensor = &self.graph[self.input(index)?];
-        let data = tensor.contents.data().filter(|_| tensor.ty.dtype().is_integer())?;
-        Some(tensor.ty.dtype().integers(data).collect())
-    }
-
-    /// The values of a constant input that becomes an attribute, and so must fit an `i32`.
-    fn parameters(&self, index: usize) -> Option<Vec<i64>> {
-        self.integers(index).filter(|values| values.iter().all(|&n| i32::try_from(n).is_ok()))
-    }
-
-    fn output(&self) -> Option<&TensorType> {
-        Some(&self.graph[*self.operator.outputs.first()?].ty)
-    }
-
-    fn results(&self) -> Vec<TensorType> {
-        self.operator.outputs.iter().map(|&id| self.graph[id].ty.clone()).collect()
-    }
-
-    /// The `out:` of an operator that rescales: the result's element, if it is quantized.
-    fn out(&self) -> Option<Element> {
-        self.output().map(|ty| ty.element.clone()).filter(Element::is_quantized)
-    }
-
-    /// The `out:` of an operator whose result is `usual` unless it says otherwise.
-    fn out_unless(&self, usual: &Element) -> Option<Element> {
-        self.output().map(|ty| ty.element.clone()).filter(|element| element != usual)
-    }
-
-    /// `op` applied to all the inputs. Only the last ones may be left out.
-    fn on_all(&self, op: Op) -> Imported {
-        let inputs = &self.operator.inputs;
-        let count = inputs.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
-        Some((op, inputs[..count].iter().copied().collect::<Option<_>>()?))
-    }
-
-    /// `op` applied to the first input, the others having become attributes.
-    fn on_first(&self, op: Op) -> Imported {
-        Some((op, vec![self.input(0)?]))
-    }
-
-    fn agrees_with(&self, op: &Op, inputs: &[TensorId]) -> bool {
-        let operands: Vec<Operand> = inputs.iter().map(|&id| self.graph[id].operand()).collect();
-        let has_empty = operands.iter().any(|operand| operand.ty.bytes() == 0);
-        relation::arity_fits(op, operands.len())
-            && (!has_empty || matches!(op, Op::EthosU(_)))
-            && op.infer(&operands).is_ok_and(|results| results == self.results())
-    }
 }

@@ -8,7 +8,7 @@ use crate::tensor::{DType, Element, TensorType};
 pub fn import(source: &Source) -> Imported {
     let Some(id) = source.input(2) else { return import_with(source, Border::Zero) };
     let (tensor, input) = (&source.graph[id], source.input_type(0)?);
-    let [value] = tensor.ty.dtype().floats(tensor.contents.data()?).collect::<Vec<_>>()[..] else {
+    let [value] = tensor.ty.dtype().floats(source.constant(2)?).collect::<Vec<_>>()[..] else {
         return None;
     };
     let stored = Some(value as i32).filter(|&stored| f64::from(stored) == value)?.into();

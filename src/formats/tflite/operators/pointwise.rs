@@ -30,7 +30,7 @@ pub fn import(source: &Source) -> Imported {
         "SQRT" => UnaryKind::Sqrt,
         "SQUARED_DIFFERENCE" => return import_binary(source, BinaryKind::SquaredDifference),
         "TANH" => UnaryKind::Tanh,
-        _ => return None,
+        _ => return source.unknown(),
     };
     let usual = kind.usual_result(&source.input_type(0)?.element);
     let out = usual.map_or_else(|| source.out(), |usual| source.out_unless(&usual));

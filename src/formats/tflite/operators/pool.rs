@@ -17,7 +17,7 @@ pub fn import(source: &Source, kind: PoolKind) -> Imported {
         padding: import_padding(options.int(0, 0))?,
         stride: options.pair(1, 0)?,
         size: options.pair(3, 0)?,
-        activation: activation::import(options.int(5, 0))?,
+        activation: source.activation(options.int(5, 0))?,
         out: source.out_unless(&source.input_type(0)?.element),
     }))
 }

@@ -11,7 +11,7 @@ pub fn import_quantize(source: &Source) -> Imported {
 pub fn import_dequantize(source: &Source) -> Imported {
     // Per-channel weights of a float model: our operator takes one scale.
     if source.input_type(0)?.element.is_per_axis() {
-        return None;
+        return source.refuse("its input has a scale for each channel");
     }
     source.on_all(Op::Dequantize(Dequantize))
 }

@@ -24,8 +24,10 @@ pub fn import(source: &Source) -> Imported {
             Rearrange::Split { axis: scalar(2)?, parts: None, sizes: Some(sizes) }
         }
         "SQUEEZE" => {
-            let axes = slice::dropped_axes(&source.input_type(0)?.shape, &source.output()?.shape)?;
-            Rearrange::Squeeze { axes: Some(axes) }
+            let dropped =
+                slice::dropped_axes(&source.input_type(0)?.shape, &source.output()?.shape);
+            let listed = source.options("Squeeze")?.ints(0).filter(|axes| !axes.is_empty());
+            Rearrange::Squeeze { axes: dropped.filter(|_| !source.is_stale).or(listed) }
         }
         "TILE" => {
             let repeats = source.parameters(1)?.into_iter().map(positive);

@@ -18,7 +18,7 @@ pub fn import(source: &Source, fold: Fold) -> Imported {
     let is_wide = source.input_type(0)?.dtype() == DType::I32;
     let (input, output) = (&source.input_type(0)?.element, &source.output()?.element);
     if is_wide && (input != output || input.zero_point() != 0) {
-        return None;
+        return source.refuse("its kernel ignores the scales of `i32` values");
     }
     source.on_first(Op::Aggregate(Aggregate {
         fold,

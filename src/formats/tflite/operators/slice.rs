@@ -6,24 +6,31 @@ use crate::ops::{Op, Rearrange, Selection, Slice};
 use crate::tensor::{DType, Element, TensorType};
 
 pub fn import(source: &Source) -> Imported {
-    let (begin, size) = (source.parameters(1)?, source.parameters(2)?);
+    let (begin, mut size) = (source.parameters(1)?, source.parameters(2)?);
+    let rest = begin.iter().zip(&size).zip(source.input_type(0)?.shape.iter());
+    let counts: Vec<_> = rest
+        .map(|((begin, &size), &all)| if size == -1 { all as i64 - begin } else { size })
+        .collect();
+    if counts.contains(&0) {
+        size = counts;
+    }
     source.on_first(Op::Rearrange(Rearrange::Slice(Slice { begin, size, step: None, shape: None })))
 }
 
 /// The first position, the count and the step along one axis.
 type Range = [i64; 3];
 
-/// The masks are worked into plain ranges; the result's own shape says which axes come and go.
+/// The masks are worked into plain ranges, and the shape of the result.
 pub fn import_strided(source: &Source) -> Imported {
-    let ranges = strided_ranges(source)?;
+    let (ranges, shape) = strided_ranges(source)?;
     let [begin, size, step] = [0, 1, 2].map(|at| ranges.iter().map(|r| r[at]).collect::<Vec<_>>());
-    let shape = Some(source.output()?.shape.to_vec())
-        .filter(|shape| !shape.iter().map(|&extent| extent as i64).eq(size.iter().copied()));
+    let shape =
+        Some(shape).filter(|shape| !shape.iter().map(|&n| n as i64).eq(size.iter().copied()));
     let step = step.iter().any(|&step| step != 1).then_some(step);
     source.on_first(Op::Rearrange(Rearrange::Slice(Slice { begin, size, step, shape })))
 }
 
-fn strided_ranges(source: &Source) -> Option<Vec<Range>> {
+fn strided_ranges(source: &Source) -> Option<(Vec<Range>, Vec<usize>)> {
     let options = source.options("StridedSlice")?;
     let (begin, end, steps) = (source.parameters(1)?, source.parameters(2)?, source.parameters(3)?);
     let entries = Some(begin.len()).filter(|&n| n == end.len() && n == steps.len() && n < 32)?;
@@ -33,13 +40,16 @@ fn strided_ranges(source: &Source) -> Option<Vec<Range>> {
 
     let mut extents = source.input_type(0)?.shape.iter().map(|&extent| extent as i64);
     let whole = |extent| [0, extent, 1];
-    let mut ranges = Vec::new();
+    let (mut ranges, mut shape) = (Vec::new(), Vec::new());
     for entry in 0..entries {
         if ellipsis(entry) {
             let later = (entry + 1..entries).filter(|&entry| !new_axis(entry)).count();
             let skipped = extents.len().checked_sub(later)?;
+            shape.extend(extents.clone().take(skipped));
             ranges.extend(extents.by_ref().take(skipped).map(whole));
-        } else if !new_axis(entry) {
+        } else if new_axis(entry) {
+            shape.push(1);
+        } else {
             let (extent, step) = (extents.next()?, Some(steps[entry]).filter(|&step| step != 0)?);
             let [first, last] = if step > 0 { [0, extent] } else { [extent - 1, -1] };
             let position = |at: i64| {
@@ -53,14 +63,17 @@ fn strided_ranges(source: &Source) -> Option<Vec<Range>> {
             };
             let count =
                 if shrink(entry) { 1 } else { (stop - start + step - step.signum()) / step };
-            if count < 1 || start < 0 {
+            let count = count.max(0);
+            if count > 0 && start < 0 {
                 return None;
             }
+            shape.extend((!shrink(entry)).then_some(count));
             ranges.push([start, count, if count > 1 { step } else { 1 }]);
         }
     }
+    shape.extend(extents.clone());
     ranges.extend(extents.map(whole));
-    Some(ranges)
+    Some((ranges, shape.into_iter().map(|extent| extent as usize).collect()))
 }
 
 /// The axes of extent 1 without which `from` is `to`.

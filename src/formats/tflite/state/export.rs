@@ -1,5 +1,7 @@
 //! Chooses each state's form, and writes the operators around the graph's own.
 
+use std::collections::VecDeque;
+
 use super::GUARD;
 use crate::formats::tflite::error::{Error, Result};
 use crate::formats::tflite::export::Export;
@@ -10,8 +12,22 @@ use crate::graph::{Graph, Node, TensorId};
 use crate::ops::{Op, Variable};
 use crate::tensor::{Blob, Contents, DType, Element, TensorType};
 
-/// All the operators of `graph`.
-pub fn export(graph: &Graph) -> Result<Export> {
+/// `graph` and then all its subgraphs, level by level, each with its operators. In the file, the
+/// first one's set-up comes between it and the others.
+pub fn export(graph: &Graph) -> Result<Vec<(&Graph, Export)>> {
+    let (mut waiting, mut done) = (VecDeque::from([graph]), Vec::new());
+    let mut numbered = 1;
+    while let Some(graph) = waiting.pop_front() {
+        let export = export_one(graph, numbered)?;
+        numbered = export.first_subgraph + graph.subgraphs.len();
+        waiting.extend(&graph.subgraphs);
+        done.push((graph, export));
+    }
+    Ok(done)
+}
+
+/// `numbered` subgraphs of the file have their numbers already.
+fn export_one(graph: &Graph, numbered: usize) -> Result<Export> {
     let mut out = Export::new(graph);
     for id in graph.states() {
         declare(graph, id, &mut out)?;
@@ -20,6 +36,7 @@ pub fn export(graph: &Graph) -> Result<Export> {
         let call = Operator::builtin("CALL_ONCE", 1, &[], &[]).with_options("CallOnce", &[1]);
         out.operators.insert(0, call);
     }
+    out.first_subgraph = numbered + usize::from(!out.setup.is_empty());
     for node in &graph.nodes {
         let node = with_resources_read(node, &mut out);
         operators::export(&node, &mut out).map_err(|e| e.at(format_args!("{:?}", node.name)))?;

@@ -8,7 +8,7 @@ mod export;
 mod import;
 
 pub use export::export;
-pub use import::{Subgraph, resolve, too_many_subgraphs};
+pub use import::resolve;
 
 /// The name of the tensor by which a compiled model keeps the interpreter away from its state.
 const GUARD: &str = "ethos_u_state_guard";

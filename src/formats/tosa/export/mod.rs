@@ -43,7 +43,7 @@ fn export(out: &mut Export, layer: &Layer, inputs: &[Id]) -> Result<Vec<Id>> {
         Op::Pool(op) => reduce::pool(out, op, layer, inputs[0]),
         Op::Quantize(_) => arithmetic::requantize(out, layer, inputs[0]),
         Op::Rearrange(op) => return Ok(movement::rearrange(out, op, inputs[0])),
-        Op::Reshape(_) => Ok(out.reshape(inputs[0], &layer.output().shape)),
+        Op::Reinterpret(_) | Op::Reshape(_) => Ok(out.reshape(inputs[0], &layer.output().shape)),
         Op::Resize(op) => movement::resize(out, op, layer, inputs[0]),
         Op::Softmax(op) => softmax::export(out, op, layer, inputs[0]),
         Op::TransposeConv(op) => weighted::transposed(out, op, layer, inputs),

@@ -6,7 +6,7 @@ use crate::formats::error::{Error, Result};
 use crate::formats::tosa::schema::type_code;
 use crate::formats::tosa::write::{Field, Id};
 use crate::ops::{
-    Activation, Convolution, ConvolutionKind, Dense, Layer, Padding, TransposeConv, Window,
+    Activation, Convolution, ConvolutionKind, Dense, Layer, Padding, TransposeConv, Window, sums,
 };
 use crate::tensor::{Blob, DType};
 
@@ -126,7 +126,7 @@ fn quantized(
     let result = &layer.output().element;
     let filter_zero = match filter.dtype {
         DType::U8 => zero_point(filter),
-        _ => scaling::weight_zero_point(layer),
+        _ => sums::weight_zero_point(layer),
     };
     let operands = [inputs[0], inputs[1], bias(out, layer, inputs.get(2).copied())?];
     let mut sums = summed(out, operands, [zero_point(input), filter_zero])?;
