@@ -28,7 +28,7 @@ pub use self::{
     memory::Region,
     program::{Program, WrittenMap, disassemble},
     timing::{MemorySystem, OperationTiming, Stalls, Timing, Traffic, estimate, estimate_with},
-    verify::{Environment, Verdict, verify},
+    verify::{Environment, Verdict, verify, verify_with},
     weights::{WeightError, decode_weights},
 };
 

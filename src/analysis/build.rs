@@ -10,7 +10,7 @@ use crate::ethosu::host::Host;
 use crate::ethosu::target::Target;
 use crate::ethosu::{self, Compiled};
 use crate::graph::{Graph, Placement};
-use crate::inspect::{Depth, Inspection, inspect};
+use crate::inspect::{Depth, Inspection, inspect_with};
 use crate::sema::{Finding, ItemId, Site};
 use crate::tensor::Contents;
 
@@ -82,8 +82,8 @@ impl Job {
             }
         })?;
         name_edges(&mut compiled.graph, interface);
-        host.progress("Verifying", 0, 1);
-        let inspection = inspect(&compiled.graph, target, Depth::Commands)
+        let progress = |share| host.monitor.share_done("Verifying", share);
+        let inspection = inspect_with(&compiled.graph, target, Depth::Commands, &progress)
             .map_err(|error| BuildError::Internal(error.to_string()))?;
         // What is a warning in another compiler's binary is a fault in ours.
         match inspection.violations.first().or(inspection.warnings.first()) {

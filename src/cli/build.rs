@@ -4,10 +4,12 @@ use super::deny::Deny;
 use super::open::ModelArguments;
 use super::output::Format;
 use super::output_format::OutputFormat;
+use super::progress::Progress;
 use super::{Outcome, destination, layers, output, watch};
 use crate::analysis::driver::{Opened, Purpose};
 use crate::engine::verify;
 use crate::ethosu::cache::Cache;
+use crate::ethosu::host::Monitor;
 use crate::files;
 
 /// Compile a model into a verified NPU binary
@@ -61,7 +63,13 @@ impl Build {
         self.deny.judge(&self.model.path, &model.overspending(db, &build))?;
         let source = self.model.path.display();
         if self.verify {
-            let difference = verify::compare(&model.live_graph(db), &build.compiled.graph)
+            let line = Progress::new();
+            let progress = move |share| line.share_done("Executing", share);
+            let difference =
+                verify::compare(&model.live_graph(db), &build.compiled.graph, &progress);
+            // Erases the line before anything else is printed.
+            drop(progress);
+            let difference = difference
                 .map_err(|error| format!("cannot execute `{source}` to verify it: {error}"))?;
             let cause = difference.map(|difference| format!("on the NPU, {difference}"));
             opened.show_findings(cause.map(|cause| *model.internal(db, cause)))?;

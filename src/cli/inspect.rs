@@ -1,13 +1,15 @@
 use std::path::PathBuf;
 
 use super::output::{self, Format};
+use super::progress::Progress;
 use super::target_flags::TargetFlags;
 use super::{Failure, Outcome, deployed};
 use crate::diagnostics::counted;
 use crate::engine::arena::is_planned;
+use crate::ethosu::host::Monitor;
 use crate::formats::raw::Deployment;
 use crate::import;
-use crate::inspect::{Depth, Inspection, compiled_for, disassemble, inspect};
+use crate::inspect::{Depth, Inspection, compiled_for, disassemble, inspect_with};
 
 /// Verify a file compiled by Avior or Vela, and report its sizes and cycles
 #[derive(clap::Args)]
@@ -44,9 +46,15 @@ impl Inspect {
         let target = deployed::with_recorded_memories(options, &compile_flags).resolve()?;
 
         let failed = |error| format!("cannot inspect `{path}`: {error}");
-        let mut inspection = inspect(&parts[0], &target, Depth::Weights).map_err(failed)?;
+        let inspect = |part| {
+            let line = Progress::new();
+            inspect_with(part, &target, Depth::Weights, &|share| {
+                line.share_done("Verifying", share)
+            })
+        };
+        let mut inspection = inspect(&parts[0]).map_err(failed)?;
         for part in &parts[1..] {
-            inspection.append(inspect(part, &target, Depth::Weights).map_err(failed)?);
+            inspection.append(inspect(part).map_err(failed)?);
         }
         inspection.cpu_operators.extend(cpu_operators);
         for part in parts.iter().filter(|_| self.disassemble) {

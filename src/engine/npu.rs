@@ -56,16 +56,26 @@ impl<'a> Engine<'a> {
 
     /// The outputs of one inference.
     pub fn run(&mut self, inputs: &[impl AsRef<[u8]>]) -> Result<Vec<Vec<u8>>, Error> {
+        self.run_with(inputs, &|_| {})
+    }
+
+    /// As [`Engine::run`], telling `progress` what share of the inference is done.
+    pub fn run_with(
+        &mut self,
+        inputs: &[impl AsRef<[u8]>],
+        progress: &dyn Fn(f64),
+    ) -> Result<Vec<Vec<u8>>, Error> {
         let (graph, memory) = (self.memory.graph, &mut self.memory);
         check_inputs(graph, inputs)?;
         for (&id, bytes) in graph.inputs.iter().zip(inputs) {
             memory.write(id, bytes.as_ref())?;
         }
-        for (node, step) in graph.nodes.iter().zip(&mut self.steps) {
+        for (index, (node, step)) in graph.nodes.iter().zip(&mut self.steps).enumerate() {
+            let overall = |share| progress((index as f64 + share) / graph.nodes.len() as f64);
             match step {
                 Step::Npu(executor, regions) => {
                     executor
-                        .run(regions, &mut memory.ram)
+                        .run_with(regions, &mut memory.ram, &overall)
                         .map_err(|fault| stream_error(node, &fault))?;
                 }
                 Step::Cpu(kernel) => {

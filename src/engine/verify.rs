@@ -10,12 +10,19 @@ use crate::tensor::TensorType;
 const INFERENCES: u64 = 2;
 
 /// The first difference between the simulator on `compiled` and the reference kernels on `source`.
-pub fn compare(source: &Graph, compiled: &Graph) -> Result<Option<String>, Error> {
+/// `progress` hears what share of the simulator's work is done.
+pub fn compare(
+    source: &Graph,
+    compiled: &Graph,
+    progress: &dyn Fn(f64),
+) -> Result<Option<String>, Error> {
     let (mut expected, mut found) = (reference::Engine::new(source)?, npu::Engine::new(compiled)?);
     for round in 0..INFERENCES {
         let seeds = source.inputs.iter().zip(round << 32..);
         let inputs: Vec<_> = seeds.map(|(&id, seed)| noise(&source[id].ty, seed)).collect();
-        let pairs = expected.run(&inputs)?.into_iter().zip(found.run(&inputs)?);
+        let overall = |share| progress((round as f64 + share) / INFERENCES as f64);
+        overall(0.0);
+        let pairs = expected.run(&inputs)?.into_iter().zip(found.run_with(&inputs, &overall)?);
         for (&id, (expected, found)) in source.outputs.iter().zip(pairs) {
             let dtype = source[id].ty.dtype();
             let mut elements = expected.chunks(dtype.bytes()).zip(found.chunks(dtype.bytes()));

@@ -12,6 +12,11 @@ pub trait Monitor: Sync {
     fn progress(&self, _stage: &str, _done: u64, _total: u64) {
         self.checkpoint();
     }
+
+    /// As [`Monitor::progress`], with a share from 0 to 1.
+    fn share_done(&self, stage: &str, share: f64) {
+        self.progress(stage, (100.0 * share) as u64, 100);
+    }
 }
 
 /// Shows nothing, and never cancels.

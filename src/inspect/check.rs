@@ -51,14 +51,15 @@ pub(super) fn findings(
     plan: &MemoryPlan,
     npu: Npu,
     depth: Depth,
+    progress: &dyn Fn(f64),
 ) -> Findings {
-    let strict = check(graph, calls, plan, &[], npu, depth);
+    let strict = check(graph, calls, plan, &[], npu, depth, progress);
     // Finding shared outputs verifies every stream again, so it waits for a sign of one.
     let signs = [Rule::LiveOverwrite.name(), Rule::UnwrittenOutput.name()];
     if !strict.violations.iter().any(|violation| signs.contains(&violation.rule)) {
         return strict;
     }
-    check(graph, calls, plan, &late_parts(graph, calls, plan), npu, depth)
+    check(graph, calls, plan, &late_parts(graph, calls, plan), npu, depth, progress)
 }
 
 fn check(
@@ -68,6 +69,7 @@ fn check(
     late_parts: &[LatePart],
     npu: Npu,
     depth: Depth,
+    progress: &dyn Fn(f64),
 ) -> Findings {
     let last_uses = last_uses(graph);
     let mut checker = Checker {
@@ -86,7 +88,8 @@ fn check(
             Some(call) => {
                 checker.check_setup(call, npu);
                 checker.check_operands(node, call);
-                checker.check_stream(node, call, depth);
+                let overall = |share| progress((index as f64 + share) / graph.nodes.len() as f64);
+                checker.check_stream(node, call, depth, &overall);
             }
             None => checker.check_cpu_node(node),
         }
@@ -161,7 +164,7 @@ impl Checker<'_> {
         }
     }
 
-    fn check_stream(&mut self, node: &Node, call: &NpuCall, depth: Depth) {
+    fn check_stream(&mut self, node: &Node, call: &NpuCall, depth: Depth, progress: &dyn Fn(f64)) {
         let operator = self.operator;
         let late = self.late_parts.iter().filter(|part| part.owner <= operator);
         // The parts of shared outputs that are still to be written after `done` operators.
@@ -181,7 +184,7 @@ impl Checker<'_> {
             preserved: &outside_parts(self.places(&self.live), operator),
             decode_weights: depth == Depth::Weights,
         };
-        let verdict = avior_sim::verify(&call.program, &environment);
+        let verdict = avior_sim::verify_with(&call.program, &environment, progress);
         self.left_over = verdict.defined;
         let placed = |found: avior_sim::Violation| Violation {
             rule: found.rule.name(),

@@ -56,10 +56,20 @@ pub struct Inspection {
 
 /// `target` gives the NPU that the streams must be for, and the memories to time them with.
 pub fn inspect(graph: &Graph, target: &Target, depth: Depth) -> Result<Inspection, Error> {
+    inspect_with(graph, target, depth, &|_| {})
+}
+
+/// As [`inspect`], telling `progress` what share of the verification is done.
+pub fn inspect_with(
+    graph: &Graph,
+    target: &Target,
+    depth: Depth,
+    progress: &dyn Fn(f64),
+) -> Result<Inspection, Error> {
     let calls = npu_calls(graph)?;
     let plan = MemoryPlan::new(graph, &calls)?;
     let (memory, stalls) = (target.memory_system(), target.calibration.stalls());
-    let findings = check::findings(graph, &calls, &plan, target.npu, depth);
+    let findings = check::findings(graph, &calls, &plan, target.npu, depth, progress);
     let on_cpu = graph.nodes.iter().zip(&calls).filter(|(_, call)| call.is_none());
     let command_bytes = distinct_bytes(calls.iter().flatten().map(|call| call.payload));
     let operands = graph.nodes.iter().flat_map(|node| &node.inputs);

@@ -21,7 +21,7 @@ pub(crate) use filters::Filters;
 /// Runs a [`Program`]. It keeps decoded weights, so runs after the first are faster.
 pub struct Executor(Box<Run>);
 
-type Run = dyn FnMut(&mut Machine) -> Result<(), Violation> + Send;
+type Run = dyn FnMut(&mut Machine, &dyn Fn(f64)) -> Result<(), Violation> + Send;
 
 impl Executor {
     /// Fails if any command of the program could not be decoded.
@@ -34,8 +34,9 @@ impl Executor {
 
     fn of_steps<G: Generation>(npu: G, steps: Vec<Step<G::Kernel>>) -> Self {
         let mut filters = FilterCache::new();
-        Self(Box::new(move |machine| {
-            steps.iter().try_for_each(|step| {
+        Self(Box::new(move |machine, progress| {
+            steps.iter().enumerate().try_for_each(|(index, step)| {
+                progress(index as f64 / steps.len() as f64);
                 let result = match &step.action {
                     Action::Kernel(kernel) => machine.compute(npu, kernel, &mut filters),
                     Action::Dma(dma) => machine.transfer(dma),
@@ -48,10 +49,20 @@ impl Executor {
 
     /// Executes the whole stream. Each [`Region::Ram`] is a window on `ram`.
     pub fn run(&mut self, regions: &[Region], ram: &mut [u8]) -> Result<(), Violation> {
+        self.run_with(regions, ram, &|_| {})
+    }
+
+    /// As [`Executor::run`], telling `progress` before each operation what share of them is done.
+    pub fn run_with(
+        &mut self,
+        regions: &[Region],
+        ram: &mut [u8],
+        progress: &dyn Fn(f64),
+    ) -> Result<(), Violation> {
         let mut machine =
             Machine { regions, ram, tables: [0; TABLE_AREA_BYTES], accumulators: Vec::new() };
         machine.check_regions().map_err(|fault| fault.at(0))?;
-        self.0(&mut machine)
+        self.0(&mut machine, progress)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Writes small command streams, and the memory to run them in.
 
 use avior_rt::npu::u55::{ElementwiseMode, FeatureMapRegisters, Opcode, PoolMode, Register as R};
-use avior_rt::npu::{Npu, Payload, STOP_MASK, payload};
+use avior_rt::npu::{AnyNpu, Npu, Payload, STOP_MASK, payload};
 
 use crate::{Environment, Executor, Program, Region, Rule, Violation, verify};
 
@@ -185,7 +185,7 @@ impl Assembler {
     }
 }
 
-pub fn payload_of(npu: Npu, words: &[u32]) -> Vec<u8> {
+pub fn payload_of(npu: impl Into<AnyNpu>, words: &[u32]) -> Vec<u8> {
     let header = payload::header(npu, words.len()).unwrap();
     header.iter().chain(words).flat_map(|word| word.to_le_bytes()).collect()
 }

@@ -7,4 +7,5 @@ mod execution;
 mod hazards;
 mod operations;
 mod timing;
+mod u85;
 mod weight_streams;

@@ -28,7 +28,8 @@ pub(super) struct Contents<'a, L> {
 type Weights<'a, L> = (L, Vec<Cow<'a, [u8]>>);
 
 fn byte_set(ranges: &[Range<usize>]) -> ByteSet {
-    ByteSet::from_runs(ranges.iter().map(|range| range.start as i64..range.end as i64).collect())
+    let pieces = ranges.iter().map(|range| (range.start as i64..range.end as i64).into());
+    ByteSet::from_pieces(pieces.collect())
 }
 
 impl<'a, L: FilterLayout> Contents<'a, L> {
@@ -43,7 +44,7 @@ impl<'a, L: FilterLayout> Contents<'a, L> {
     }
 
     pub fn defined_ram(&self) -> Vec<Range<usize>> {
-        let in_ram = self.defined.runs().iter().filter(|run| run.end > 0);
+        let in_ram = self.defined.runs().filter(|run| run.end > 0);
         in_ram.map(|run| run.start.max(0) as usize..run.end as usize).collect()
     }
 
@@ -68,10 +69,10 @@ impl<'a, L: FilterLayout> Contents<'a, L> {
     /// If only the last few bytes of a DMA's source hold no data, takes them out of what it reads,
     /// and has it spoil their copies. Reading those is still a violation.
     pub fn excuse_padding(&self, dma: &mut Footprint) -> Checked {
-        let ([(_, source)], [target]) = (&mut dma.reads[..], dma.writes.runs()) else {
+        let ([(_, source)], Some(target)) = (&mut dma.reads[..], dma.writes.as_run()) else {
             return Ok(());
         };
-        let ([whole], Some(unwritten)) = (source.runs(), source.first_outside(&self.defined))
+        let (Some(whole), Some(unwritten)) = (source.as_run(), source.first_outside(&self.defined))
         else {
             return Ok(());
         };
@@ -114,7 +115,7 @@ impl<'a, L: FilterLayout> Contents<'a, L> {
             let mut intact = ByteSet::from(place(address, bytes));
             intact.remove(&footprint.writes);
             // No stream is shorter than 16 bytes, so smaller leftovers are not worth tracking.
-            let pieces = intact.runs().iter().filter(|run| run.end - run.start >= 16);
+            let pieces = intact.runs().filter(|run| run.end - run.start >= 16);
             self.copies.extend(pieces.map(|run| {
                 (run.start, &bytes[(run.start - address) as usize..(run.end - address) as usize])
             }));
@@ -124,8 +125,8 @@ impl<'a, L: FilterLayout> Contents<'a, L> {
     pub fn copy(&mut self, dma: &Dma, footprint: &Footprint) {
         let pieces = dma.repeat.is_none().then(|| self.constant_pieces(dma.source)).flatten();
         self.write(footprint);
-        if let (DmaTarget::Memory(_), Some(pieces), [target]) =
-            (dma.target, pieces, footprint.writes.runs())
+        if let (DmaTarget::Memory(_), Some(pieces), Some(target)) =
+            (dma.target, pieces, footprint.writes.as_run())
         {
             let mut address = target.start;
             for piece in pieces {

@@ -5,13 +5,16 @@
 
 use std::ops::Range;
 
-use super::byte_set::{ByteSet, Runs};
+use super::byte_set::{ByteSet, Piece, Pieces};
 use crate::generation::Generation;
 use crate::memory::{Region, Span, locate, locate_writable};
 use crate::stream::{
     Area, Dma, DmaTarget, FeatureMap, Input, Operation, Pattern, Side, TABLE_AREA_BYTES,
 };
 use crate::violation::Checked;
+
+/// Fewer runs than this are quicker to handle one by one than as a stride.
+const FEWEST_STRIDED_RUNS: usize = 32;
 
 /// The addresses of some bytes of the table area.
 pub(super) fn table_bytes(range: Range<usize>) -> ByteSet {
@@ -42,7 +45,7 @@ impl AddressSpace<'_> {
     }
 
     fn pattern(self, Pattern { first, axes: [inner, outer] }: Pattern) -> ByteSet {
-        let mut runs = Runs::new();
+        let mut runs = Pieces::new();
         if let Some(start) = self.start_of(first.region) {
             repeat(
                 Span { offset: start + first.offset, ..first }.range(),
@@ -50,7 +53,7 @@ impl AddressSpace<'_> {
                 &mut runs,
             );
         }
-        ByteSet::from_runs(runs)
+        ByteSet::from_pieces(runs)
     }
 
     /// The bytes of the elements in `area`.
@@ -58,7 +61,7 @@ impl AddressSpace<'_> {
         let Some(start) = self.start_of(map.region).filter(|_| !area.c.is_empty()) else {
             return ByteSet::default();
         };
-        let mut runs = Runs::new();
+        let mut runs = Pieces::new();
         for tile in map.tiles(area) {
             let rows = (tile.y.len(), map.stride_y);
             let columns = (tile.x.len(), map.stride_x);
@@ -68,7 +71,7 @@ impl AddressSpace<'_> {
                 repeat(run, [columns, (bricks, map.stride_brick), rows], &mut runs);
             }
         }
-        ByteSet::from_runs(runs)
+        ByteSet::from_pieces(runs)
     }
 
     /// The bytes that writing `area` may change: NHCWB16 is written in whole bricks.
@@ -96,7 +99,7 @@ fn channel_runs(
 }
 
 /// Appends `run` repeated along three axes, each a count and a stride, merging what is contiguous.
-fn repeat(mut run: Range<i64>, mut axes: [(usize, i64); 3], runs: &mut Runs) {
+fn repeat(mut run: Range<i64>, mut axes: [(usize, i64); 3], runs: &mut Pieces) {
     axes.sort_unstable_by_key(|&(_, stride)| stride.abs());
     for (count, stride) in &mut axes {
         let reach = (*count as i64 - 1) * *stride;
@@ -108,18 +111,30 @@ fn repeat(mut run: Range<i64>, mut axes: [(usize, i64); 3], runs: &mut Runs) {
         }
     }
     if let [(1, _), (1, _), (1, _)] = axes {
-        return runs.push(run);
+        return runs.push(run.into());
     }
+    // The axes that are left come first, the shortest stride innermost.
+    axes.sort_by_key(|&(count, _)| count == 1);
+    for outer in 1..3 {
+        if axes[outer].1 == axes[0].0 as i64 * axes[0].1 {
+            axes[0].0 *= std::mem::replace(&mut axes[outer].0, 1);
+        }
+    }
+    let (count, stride) = axes[0];
+    let is_strided = count >= FEWEST_STRIDED_RUNS && stride > run.end - run.start;
     // A plain vector is quicker to fill.
     let mut all = std::mem::take(runs).into_vec();
-    all.reserve(axes[0].0 * axes[1].0 * axes[2].0);
-    // An axis that has been merged would waste the inner loop.
-    axes.sort_by_key(|&(count, _)| count == 1);
     let steps = |(count, stride): (usize, i64)| (0..count as i64).map(move |index| index * stride);
+    let shifted = |shift: i64| run.start + shift..run.end + shift;
     for outer in steps(axes[2]) {
         for middle in steps(axes[1]) {
-            let shifts = steps(axes[0]).map(|inner| outer + middle + inner);
-            all.extend(shifts.map(|shift| run.start + shift..run.end + shift));
+            if is_strided {
+                all.push(Piece::strided(shifted(outer + middle), count as i64, stride));
+            } else {
+                all.extend(
+                    steps(axes[0]).map(|inner| Piece::from(shifted(outer + middle + inner))),
+                );
+            }
         }
     }
     *runs = all.into();

@@ -51,6 +51,15 @@ pub struct Verdict {
 
 /// Checks a program against every [`Rule`](crate::Rule) that does not depend on its input values.
 pub fn verify(program: &Program, environment: &Environment) -> Verdict {
+    verify_with(program, environment, &|_| {})
+}
+
+/// As [`verify`], telling `progress` before each operation what share of the stream is done.
+pub fn verify_with(
+    program: &Program,
+    environment: &Environment,
+    progress: &dyn Fn(f64),
+) -> Verdict {
     // Without the operations that could not be decoded, all later findings would be noise.
     if !program.faults.is_empty() {
         return Verdict {
@@ -59,7 +68,13 @@ pub fn verify(program: &Program, environment: &Environment) -> Verdict {
             defined: environment.inputs.to_vec(),
         };
     }
-    with_steps!(program, |npu, steps| verify_steps(npu, steps, program.words() - 1, environment))
+    with_steps!(program, |npu, steps| verify_steps(
+        npu,
+        steps,
+        program.words() - 1,
+        environment,
+        progress
+    ))
 }
 
 /// `stop` is the position of the stream's STOP.
@@ -68,6 +83,7 @@ fn verify_steps<G: Generation>(
     steps: &[Step<G::Kernel>],
     stop: usize,
     environment: &Environment,
+    progress: &dyn Fn(f64),
 ) -> Verdict {
     let space = AddressSpace(environment.regions);
     let find_races = || races::between_kernels(npu, steps, space);
@@ -75,7 +91,7 @@ fn verify_steps<G: Generation>(
         let thread = std::thread::Builder::new();
         let is_long = steps.len() >= STEPS_FOR_A_THREAD;
         let beside = is_long.then(|| thread.spawn_scoped(scope, find_races).ok()).flatten();
-        let verifier = Verifier::run(npu, steps, stop, environment);
+        let verifier = Verifier::run(npu, steps, stop, environment, progress);
         let joined = |thread: ScopedJoinHandle<_>| {
             thread.join().unwrap_or_else(|panic| resume_unwind(panic))
         };
@@ -100,7 +116,13 @@ struct Verifier<'a, G: Generation> {
 }
 
 impl<'a, G: Generation> Verifier<'a, G> {
-    fn run(npu: G, steps: &[Step<G::Kernel>], stop: usize, environment: &Environment<'a>) -> Self {
+    fn run(
+        npu: G,
+        steps: &[Step<G::Kernel>],
+        stop: usize,
+        environment: &Environment<'a>,
+        progress: &dyn Fn(f64),
+    ) -> Self {
         let mut verifier = Self {
             npu,
             space: AddressSpace(environment.regions),
@@ -111,6 +133,7 @@ impl<'a, G: Generation> Verifier<'a, G> {
             violations: Vec::new(),
         };
         for step in steps {
+            progress(step.word as f64 / stop as f64);
             verifier.word = step.word;
             match &step.action {
                 Action::Kernel(kernel) => verifier.kernel(kernel),

@@ -22,6 +22,7 @@ use crate::analysis::build::Build;
 use crate::engine::Error;
 use crate::engine::arena::{MemoryPlan, npu_calls};
 use crate::engine::reference::{Literal, initial_value};
+use crate::ethosu::target::Target;
 use crate::graph::{Graph, TensorId};
 use crate::tensor::{Blob, Contents, DType};
 
@@ -46,6 +47,7 @@ pub struct Module {
 
 struct Generator<'a> {
     graph: &'a Graph,
+    target: &'a Target,
     plan: MemoryPlan,
     constants: Constants,
 }
@@ -65,7 +67,7 @@ pub fn generate(build: &Build, choices: &Choices<'_>) -> Result<Module, Error> {
     let dedicated = regions.map(|regions| window(&regions[2]).start).find(|&start| start > 0);
     let planned_bytes = dedicated.unwrap_or(plan.ram_bytes);
     let constants = Constants::default();
-    let mut code = Generator { graph, plan, constants };
+    let mut code = Generator { graph, target: &inspection.target, plan, constants };
 
     let steps = graph.nodes.iter().zip(&calls).map(|(node, call)| code.step(node, call.as_ref()));
     let steps = steps.collect::<Result<Vec<_>, _>>()?;

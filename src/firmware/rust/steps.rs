@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use avior_rt::npu::{Architecture, payload};
 use avior_sim::Region;
 
 use super::Generator;
@@ -37,10 +38,9 @@ impl Generator<'_> {
     }
 
     fn job(&mut self, node: &Node, call: &NpuCall<'_>) -> String {
-        let [payload, constants] = [0, 1].map(|operand| {
-            let data = self.graph[node.inputs[operand]].contents.data();
-            self.constants.add(&data.cloned().unwrap_or_else(|| Blob::new(Vec::new())))
-        });
+        let data = self.graph[node.inputs[1]].contents.data();
+        let payload = self.constants.add(&self.payload(call));
+        let constants = self.constants.add(&data.cloned().unwrap_or_else(|| Blob::new(Vec::new())));
         let arena = window(&self.plan.regions(call)[1]);
         let fast = match self.plan.fast_scratch_bytes {
             0 => "None".to_owned(),
@@ -50,6 +50,16 @@ impl Generator<'_> {
             "Job {{ payload: {payload}, constants: {constants}, arena: &mut arena[{arena:?}], \
              fast: {fast} }}"
         )
+    }
+
+    /// Ethos-U85's driver takes its default routes from the payload.
+    fn payload(&self, call: &NpuCall<'_>) -> Blob {
+        let mut bytes = call.payload.to_vec();
+        if let Architecture::U85(_) = call.program.npu().architecture() {
+            let ports = self.target.memory_system().region_ports;
+            payload::name_ports(&mut bytes, [0, 1, 2].map(|region| ports[region] == 1));
+        }
+        Blob::new(bytes)
     }
 
     /// A block that borrows the call's slices from the arena and runs its body.
