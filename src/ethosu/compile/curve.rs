@@ -83,13 +83,13 @@ fn sram_bytes(binary: &Binary, target: &Target) -> u32 {
 }
 
 fn point(binary: &Binary, limit: u64, target: &Target) -> CurvePoint {
-    let memory = target.memory_system();
+    let (memory, stalls) = (target.memory_system(), target.calibration.stalls());
     let payloads = binary.runs.iter().map(|run| &run.payload);
     let programs = payloads.clone().filter_map(|payload| avior_sim::Program::decode(payload).ok());
     CurvePoint {
         sram_bytes: sram_bytes(binary, target),
         limit,
-        cycles: programs.map(|program| avior_sim::estimate(&program, &memory).cycles).sum(),
+        cycles: programs.map(|each| avior_sim::estimate_with(&each, &memory, stalls).cycles).sum(),
         flash_bytes: (payloads.map(Vec::len).sum::<usize>() + binary.constants.len()) as u64,
     }
 }

@@ -109,13 +109,11 @@ impl Probe {
         source: &Graph,
         options: &TargetOptions,
     ) -> Result<Option<Self>, String> {
-        let mut build = compile(source, options, true)?;
-        if ground == Ground::Beyond {
-            let default = compile(source, options, false)?;
-            if default.compiled.graph == build.compiled.graph {
-                return Ok(None);
-            }
-            build = default;
+        let build = compile(source, options, ground == Ground::Known)?;
+        // Without the use, the model may not fit its limit.
+        let is_same = |other: Build| other.compiled.graph == build.compiled.graph;
+        if ground == Ground::Beyond && compile(source, options, true).is_ok_and(is_same) {
+            return Ok(None);
         }
         let graph = &build.compiled.graph;
         let calls = npu_calls(graph).map_err(|error| error.to_string())?;
