@@ -7,14 +7,15 @@ use super::{Failure, Outcome, deployed};
 use crate::diagnostics::counted;
 use crate::engine::arena::is_planned;
 use crate::ethosu::host::Monitor;
+use crate::ethosu::target::{ConfigFile, TIMING_RECORD};
 use crate::formats::raw::Deployment;
 use crate::import;
 use crate::inspect::{Depth, Inspection, compiled_for, disassemble, inspect_with};
 
 /// Verify a file compiled by Avior or Vela, and report its sizes and cycles
 #[derive(clap::Args)]
-#[command(after_help = "The NPU is read from the file; the other target options say which \
-                        memories to time it with.\n\n\
+#[command(after_help = "The NPU is read from the file, and so are the memories if Avior wrote \
+                        it; target options time it with others.\n\n\
                         Example:\n  avior inspect kws_vela.tflite --memory-mode Sram_Only")]
 pub struct Inspect {
     /// A compiled .tflite or .npz file, or an ExecuTorch .pte
@@ -42,6 +43,10 @@ impl Inspect {
         let mut options = self.target.options()?;
         if options.leaves_npu_open() {
             options.accelerator_config = compiled_for(&parts[0]).map(|npu| npu.name().to_owned());
+        }
+        if let Some((_, text)) = parts[0].metadata.iter().find(|(name, _)| name == TIMING_RECORD) {
+            let text = String::from_utf8_lossy(text).into_owned();
+            options.recall(&ConfigFile { name: path.to_string(), text });
         }
         let target = deployed::with_recorded_memories(options, &compile_flags).resolve()?;
 

@@ -28,7 +28,7 @@ const COPIED_BYTE: f64 = 1.0;
 
 /// `None` for an operator whose work Avior does not know.
 pub fn cpu_cycles(layer: &Layer) -> Option<u64> {
-    if matches!(layer.op, Op::Foreign(_) | Op::EthosU(_)) {
+    if matches!(layer.op, Op::Foreign(_) | Op::EthosU(_) | Op::Control(_)) {
         return None;
     }
     let operand = |index: usize| layer.operands.get(index).map(|operand| &operand.ty);

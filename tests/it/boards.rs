@@ -101,3 +101,17 @@ fn the_board_check_is_for_the_projects_target() {
     assert!(folder.text("src/board_check.rs").contains("two_transfers"));
     assert!(folder.text("src/board_check.h").contains("build with --conservative"));
 }
+
+#[test]
+fn a_compiled_file_remembers_its_timing() {
+    let folder = Folder::new();
+    folder.write("m.avior", WIDE);
+    folder.write("own.ini", "[System_Config.Own]\ninherit=System_Config.RA8P1\ncore_clock=1e8");
+    for flags in ["--board nuvoton-m55m1", "--config own.ini --system-config Own"] {
+        folder.run(0, &format!("build m.avior -o out {flags}"));
+        let inspect = |flags| folder.run(0, &format!("inspect out/m.tflite --format json {flags}"));
+        assert_eq!(json(&inspect("")), json(&inspect(flags)));
+    }
+    let other = folder.run(0, "inspect out/m.tflite --system-config Ethos_U55_Deep_Embedded");
+    assert!(other.contains("Ethos_U55_Deep_Embedded"), "{other}");
+}

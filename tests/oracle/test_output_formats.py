@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from tflite_micro.python.tflite_micro import runtime as tflm
 
-from harness import shared, tflite
+from harness import register_uses, shared, tflite
 from harness.builder import Builder
 from harness.vela import raw_from_vela
 
@@ -126,5 +126,5 @@ def test_a_board_is_its_vendors_file(avior, board, target, system):
     for options in (["--board", board], by_file):
         compiled = avior.build(KWS, *options)
         report = json.loads(avior("inspect", compiled, "--format", "json", *options).stdout)
-        results.append((compiled.read_bytes(), report["cycles"]))
+        results.append((register_uses.payloads(compiled), report["cycles"]))
     assert results[0] == results[1]

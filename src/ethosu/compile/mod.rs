@@ -18,10 +18,10 @@ use super::error::{BackendError, check_below, check_count};
 use super::host::Host;
 use super::limits::{FEATURE_MAP_BYTES, LIVE_TENSORS};
 use super::lower::{self, Lowered};
-use super::target::{Optimise, StateForm, Target};
+use super::target::{Optimise, StateForm, TIMING_RECORD, Target};
 use super::{partition, rewrite};
 use crate::graph::{Graph, Placement};
-use crate::tensor::Contents;
+use crate::tensor::{Blob, Contents};
 
 /// `placements` has one entry for each node, and says `Npu` only where legality allows it.
 ///
@@ -40,6 +40,9 @@ pub fn compile(
     if target.state_form == Some(StateForm::Variables) {
         variables::move_state_out(&mut compiled.graph);
     }
+    let record = Blob::new(target.timing_record.clone().into_bytes());
+    compiled.graph.metadata.retain(|(name, _)| name != TIMING_RECORD);
+    compiled.graph.metadata.push((TIMING_RECORD.to_owned(), record));
     Ok(compiled)
 }
 

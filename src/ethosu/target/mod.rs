@@ -5,6 +5,7 @@
 mod boards;
 mod calibration;
 mod error;
+mod record;
 mod sections;
 #[cfg(test)]
 mod tests;
@@ -14,6 +15,7 @@ use avior_sim::{MemorySystem, Port};
 pub use boards::{Board, board_names};
 use calibration::Calibration;
 pub use error::{Setting, TargetError};
+pub use record::TIMING_RECORD;
 use sections::{Section, Sections};
 
 use super::generation::Generation;
@@ -87,6 +89,8 @@ pub struct Target {
     pub state_form: Option<StateForm>,
     pub board: Option<Board>,
     pub calibration: Calibration,
+    /// The system configuration and the memory mode, as the text of a `vela.ini` file.
+    pub timing_record: String,
 }
 
 /// Where a model's state lies between two inferences.
@@ -224,6 +228,7 @@ impl TargetOptions {
             state_form: state_form.or(board.and_then(|board| board.state_form)),
             board,
             calibration: Calibration::read(&system, clock_hz)?,
+            timing_record: record::write(&system, &mode),
         };
         check_memories(&target)?;
         Ok(target)

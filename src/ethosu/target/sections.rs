@@ -133,6 +133,12 @@ impl Section<'_> {
         self.0[0].short_name()
     }
 
+    /// Its own values and those that it inherits.
+    pub fn values(&self) -> BTreeMap<&str, &str> {
+        let all = self.0.iter().rev().flat_map(|entry| &entry.values);
+        all.filter(|(key, _)| *key != "inherit").map(|(key, value)| (&**key, &**value)).collect()
+    }
+
     pub fn count<T: FromStr>(&self, key: &str) -> Result<Option<T>, TargetError> {
         self.get(key, "a whole number", number)
     }

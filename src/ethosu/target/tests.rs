@@ -53,7 +53,7 @@ fn a_vendor_file_inherits_however_it_was_saved() {
     assert_eq!((target.clock_hz, target.ports[0].clock_scale()), (200_000_000, 0.762));
     assert_eq!(with_file(&format!("\u{feff}{}", text.replace('\n', "\r\n"))).unwrap(), target);
     assert_eq!(with_file(&text.replace('\n', "\r")).unwrap(), target);
-    assert_eq!(with_file(&format!("{text}core_clock=200_000_000")).unwrap(), target);
+    assert_eq!(with_file(&format!("{text}core_clock=200_000_001")).unwrap().clock_hz, 200_000_001);
 }
 
 #[test]

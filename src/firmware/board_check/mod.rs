@@ -109,12 +109,14 @@ impl Probe {
         source: &Graph,
         options: &TargetOptions,
     ) -> Result<Option<Self>, String> {
-        let build = compile(source, options, ground == Ground::Known)?;
+        let mut build = compile(source, options, ground == Ground::Known)?;
         // Without the use, the model may not fit its limit.
         let is_same = |other: Build| other.compiled.graph == build.compiled.graph;
         if ground == Ground::Beyond && compile(source, options, true).is_ok_and(is_same) {
             return Ok(None);
         }
+        // No firmware reads it, and it would be a seventh of the pack.
+        build.compiled.graph.metadata.clear();
         let graph = &build.compiled.graph;
         let calls = npu_calls(graph).map_err(|error| error.to_string())?;
         if !matches!(calls[..], [Some(_)]) {
