@@ -6,6 +6,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
+use crate::formats::tosa::MODULE_PREFIX;
 use crate::graph::{Graph, TensorId};
 use crate::sema::builtins::{Builtin, word_named};
 use crate::syntax::lexer::is_name;
@@ -38,7 +39,15 @@ pub fn tensor_names(graph: &Graph) -> HashMap<TensorId, String> {
     wanted.extend(states.map(|id| (id, "memory".to_owned())));
     for node in &graph.nodes {
         let stem = node.op.signature().stem;
-        let name = |id| chosen_name(&graph[id].name).unwrap_or_else(|| stem.to_owned());
+        let module = node.name.strip_prefix(MODULE_PREFIX);
+        let module =
+            module.map(|path| if path.is_empty() { stem.to_owned() } else { module_name(path) });
+        let name = |id| {
+            module
+                .clone()
+                .or_else(|| chosen_name(&graph[id].name))
+                .unwrap_or_else(|| stem.to_owned())
+        };
         wanted.extend(node.outputs.iter().map(|&id| (id, name(id))));
     }
     number_repeats(wanted)
@@ -67,6 +76,17 @@ fn number_repeats(wanted: Vec<(TensorId, String)>) -> HashMap<TensorId, String> 
 
 fn is_available(name: &str) -> bool {
     is_name(name) && name != WEIGHTS && Builtin::named(name).is_none() && word_named(name).is_none()
+}
+
+/// The path of a PyTorch module, less as many of its outer parts as make it too long.
+fn module_name(mut path: &str) -> String {
+    while let Some((_, inner)) = path.split_once(['.', '_']).filter(|_| path.len() > MAX_LENGTH) {
+        path = inner;
+    }
+    let words = path.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    let name = words.collect::<Vec<_>>().join("_").to_lowercase();
+    // `number_repeats` numbers a keyword or a built-in's name.
+    if is_name(&format!("{name}1")) { name } else { identifier(&format!("layer{name}"), "layer") }
 }
 
 /// The part of a converter's name that a person chose, if there is one and it is short.
@@ -136,6 +156,15 @@ mod tests {
         for (name, expected) in cases {
             assert_eq!(chosen_name(name).as_deref(), expected, "{name}");
         }
+    }
+
+    #[test]
+    fn a_module_keeps_its_innermost_parts() {
+        let paths = ["fc", "0.1", "backbone.features.12.block.0.conv", "relu", "?"];
+        assert_eq!(
+            paths.map(module_name),
+            ["fc", "layer0_1", "features_12_block_0_conv", "relu", "layer"]
+        );
     }
 
     #[test]

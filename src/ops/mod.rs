@@ -12,8 +12,10 @@ mod convolution;
 mod correlation;
 mod dense;
 mod foreign;
+mod gather;
 pub mod integer;
 mod layer;
+pub mod logic;
 mod lookup;
 mod lstm;
 pub mod manual;
@@ -48,8 +50,10 @@ pub use convolution::{Convolution, ConvolutionKind};
 pub use correlation::{Correlation, CorrelationScaling};
 pub use dense::Dense;
 pub use foreign::{EthosU, Foreign};
+pub use gather::Gather;
 pub use integer::Integer;
 pub use layer::Layer;
+pub use logic::{Bits, Cast, Compare, Select};
 pub use lookup::Lookup;
 pub use lstm::Lstm;
 pub use matmul::Matmul;
@@ -130,7 +134,16 @@ operators! {
     ArgExtreme => [reduce::ARG_MAX, reduce::ARG_MIN],
     Arithmetic => [arithmetic::ADD, arithmetic::SUBTRACT, arithmetic::MULTIPLY],
     Binary => [binary::MAXIMUM, binary::MINIMUM, binary::PRELU, binary::SQUARED_DIFFERENCE],
+    Bits => [
+        logic::AND, logic::OR, logic::XOR, logic::NOT, logic::SHIFT_LEFT, logic::SHIFT_RIGHT,
+        logic::COUNT_LEADING_ZEROS, logic::DIVIDE
+    ],
     Bricks => [bricks::TO_NHCWB16, bricks::TO_NHWC],
+    Cast => [logic::CAST],
+    Compare => [
+        logic::EQUAL, logic::NOT_EQUAL, logic::GREATER, logic::GREATER_EQUAL, logic::LESS,
+        logic::LESS_EQUAL
+    ],
     Concat => [concat::CONCAT, concat::PACK],
     Control => [control::BRANCH, control::REPEAT],
     Convolution => [convolution::CONV2D, convolution::DEPTHWISE_CONV2D],
@@ -139,6 +152,7 @@ operators! {
     Dequantize => [quantize::DEQUANTIZE],
     EthosU => [],
     Foreign => [foreign::FOREIGN],
+    Gather => [gather::GATHER, gather::SCATTER],
     Integer => [
         integer::CLAMP, integer::CONV2D, integer::DEPTHWISE_CONV2D, integer::MULTIPLY,
         integer::RESCALE, integer::TABLE, integer::AVG_POOL2D, integer::MATMUL, integer::RESIZE,
@@ -164,6 +178,7 @@ operators! {
     Reinterpret => [reinterpret::REINTERPRET],
     Reshape => [reshape::RESHAPE],
     Resize => [resize::RESIZE_NEAREST, resize::RESIZE_BILINEAR],
+    Select => [logic::SELECT],
     Softmax => [softmax::SOFTMAX],
     TransposeConv => [transpose_conv::TRANSPOSE_CONV2D],
     Unary => [

@@ -7,14 +7,15 @@ mod bricks;
 pub mod builtins;
 mod concats;
 pub mod constants;
+mod duplicates;
 #[cfg(feature = "float")]
 pub mod float;
 pub mod integer;
 mod islands;
-#[cfg(feature = "float")]
 mod layout;
 pub mod mend;
 pub mod shapes;
+mod slices;
 mod state_copies;
 pub mod tables;
 #[cfg(test)]
@@ -23,7 +24,6 @@ pub mod trace;
 
 pub use bricks::CANCEL_BRICKS;
 pub use constants::FOLD_CONSTANTS;
-#[cfg(feature = "float")]
 pub use layout::CANCEL_TRANSPOSES;
 pub use tables::FUSE_TABLES;
 

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use super::pass;
 use crate::engine::reference::Kernel;
 use crate::graph::{Builder, Editor, Node, Patch, Tensor, TensorId};
-use crate::ops::{Layer, Lookup, Op};
+use crate::ops::{Integer, Layer, Lookup, Op};
 use crate::tensor::{Contents, Operand, TensorType};
 
 const CASES: usize = Lookup::ENTRIES;
@@ -104,10 +104,19 @@ fn source_of(
     node: &Node,
     links: &HashMap<TensorId, TensorId>,
 ) -> Option<TensorId> {
-    let is_pointwise = matches!(
-        node.op,
-        Op::Arithmetic(_) | Op::Binary(_) | Op::Lookup(_) | Op::Quantize(_) | Op::Unary(_)
-    );
+    let is_known = |id: &TensorId| graph[*id].contents.data().is_some();
+    let is_pointwise = match &node.op {
+        Op::Arithmetic(_) | Op::Binary(_) | Op::Lookup(_) | Op::Quantize(_) | Op::Unary(_) => true,
+        Op::Bits(_) | Op::Cast(_) | Op::Compare(_) | Op::Select(_) => true,
+        // A factor for each channel makes each channel another function.
+        Op::Integer(Integer::Rescale(_)) => {
+            node.inputs[1..].iter().all(|id| is_known(id) && graph[*id].ty.shape.elements() == 1)
+        }
+        Op::Integer(op) => {
+            op.elementwise_operands().is_some_and(|count| node.inputs[count..].iter().all(is_known))
+        }
+        _ => false,
+    };
     let mut tensors = node.inputs.iter().chain(&node.outputs);
     if !is_pointwise || tensors.any(|&id| graph[id].ty.element.is_per_axis()) {
         return None;
@@ -121,9 +130,14 @@ fn source_of(
     (suits && sources.all(|other| other == source)).then_some(source)
 }
 
-/// All but a table.
+/// All but a table or factors.
 fn elementwise_operands(node: &Node) -> &[TensorId] {
-    if matches!(node.op, Op::Lookup(_)) { &node.inputs[..1] } else { &node.inputs }
+    let count = match &node.op {
+        Op::Integer(op) => op.elementwise_operands(),
+        Op::Lookup(_) => Some(1),
+        _ => None,
+    };
+    &node.inputs[..count.unwrap_or(node.inputs.len())]
 }
 
 pub(super) fn is_byte(tensor: &Tensor) -> bool {

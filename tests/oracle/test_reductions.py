@@ -159,3 +159,14 @@ def test_what_cannot_be_decomposed_is_named(avior, parameters, body, named):
     result = avior("export", source(avior, parameters, body), "-o", "m.tflite", status=1)
     assert named in result.stderr
     assert not (avior.folder / "m.tflite").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "out"), [("max", "uint8", "i64"), ("min", "int8", "i32")]
+)
+def test_the_extreme_class_of_each_of_many_pixels(avior, name, dtype, out):
+    element = f"{dtype[0]}8(0.5, 3)"
+    text = f"model m(x: {element}[1, 67, 65, 21]) {{ arg_{name}(x, axis: 3, out: {out}) }}"
+    x = np.random.default_rng(0).integers(0, 256, [1, 1, 67, 65, 21]).astype(dtype)
+    [found] = avior.run(avior.file(text.encode(), "m.avior"), [x], outputs=1)
+    np.testing.assert_array_equal(found.ravel(), getattr(np, f"arg{name}")(x, axis=-1).ravel())

@@ -109,6 +109,15 @@ def test_what_the_npu_lacks_is_exact_on_the_cpu(avior):
     assert "no TFLite builtin" in avior("build", model, "-o", "out.tflite", status=1).stderr
 
 
+def test_bits_and_computed_indices_are_exact_on_the_cpu(avior):
+    g = Graph()
+    binary = g.serialize(tosa_graphs.on_the_cpu(g))
+    model, inputs = avior.file(binary, "model.tosa"), g.sample()
+    inputs[2] = np.array([[6, 0, 3, 2]], np.int32)
+    assert_matches(avior, model, binary, inputs, engines=["reference"])
+    assert tosa.run(exported(avior, model), inputs) == tosa.run(binary, inputs)
+
+
 def test_clamp_table_and_multiply_become_builtins(avior):
     g = Graph()
     x = g.input([4, 64])
@@ -191,9 +200,9 @@ def test_a_variable_is_not_taken_for_a_constant(avior):
 
 def test_every_operator_that_we_lack_is_named(avior):
     g = Graph()
-    binary = g.serialize([g.op("BITWISE_NOT", [g.op("CLZ", [g.input([4], "INT32")])])])
+    binary = g.serialize([g.op("EXP", [g.op("FLOOR", [g.input([4], "FP32")])])])
     message = avior("check", avior.file(binary, "model.tosa"), status=1).stderr
-    assert "lacks the TOSA operators CLZ, BITWISE_NOT" in message
+    assert "lacks the TOSA operators FLOOR, EXP" in message
 
 
 @pytest.mark.parametrize("path", shared.models("core"), ids=shared.stem)

@@ -251,7 +251,77 @@ def means(g: Graph) -> list[Value]:
     return outputs
 
 
+def logic(g: Graph) -> list[Value]:
+    limits = [-(2**31), 2**31 - 1, 0, -1, 1, 2**31 - 2, 77, 1 - 2**31]
+    a, edges = g.input([8, 1], "INT32"), g.constant([limits], "INT32")
+    a = g.op("CONCAT", [a, g.constant(np.array(limits)[:, None], "INT32")], 0, shape=[16, 1])
+    names = ("EQUAL", "GREATER", "GREATER_EQUAL")
+    masks = [g.op(name, [a, edges], shape=[16, 8], dtype="BOOL") for name in names]
+    flags = g.input([1, 8], "BOOL")
+    outputs = [*masks, g.op("LOGICAL_NOT", [flags]), g.op("CLZ", [a]), g.op("CLZ", [edges])]
+    outputs += [g.op(f"LOGICAL_{name}", [masks[1], flags]) for name in ("AND", "OR", "XOR")]
+    for dtype, bits in [("INT8", 8), ("INT16", 16), ("INT32", 32)]:
+        x, y = g.input([16, 8], dtype), g.input([1, 8], dtype)
+        if dtype == "INT32":
+            x = g.op("TILE", [a, g.shape(1, 8)], shape=[16, 8])
+        shifts = g.constant([[0, 1, 2, 3, 5, bits // 2, bits - 2, bits - 1]], dtype)
+        others = [other for other in ("BOOL", "INT8", "INT16", "INT32") if other != dtype]
+        outputs += [
+            g.op("SELECT", [masks[2], x, y], dtype=dtype),
+            g.op("BITWISE_NOT", [x]),
+            g.op("CAST", [flags], dtype=dtype),
+            *(g.op("CAST", [x], dtype=other) for other in others),
+            *(g.op("ARITHMETIC_RIGHT_SHIFT", [x, shifts], rounds) for rounds in (False, True)),
+        ]
+        if dtype != "INT32":
+            computed = g.clamp(y, 0, bits - 1)
+            outputs.append(g.op("LOGICAL_LEFT_SHIFT", [x, shifts]))
+            outputs.append(g.op("ARITHMETIC_RIGHT_SHIFT", [x, computed], False))
+        if dtype == "INT8":
+            outputs.append(g.op("LOGICAL_RIGHT_SHIFT", [x, shifts]))
+    return outputs
+
+
+def constant_indices(g: Graph) -> list[Value]:
+    x, updates = g.input([2, 9, 5]), g.input([2, 4, 5])
+    picked = g.constant([[0, 2, 4, 6, 6, 1], [8, 7, 3, 4, 5, 0]], "INT32")
+    places = g.constant([[1, 2, 3, 0], [8, 0, 4, 6]], "INT32")
+    return [g.op("GATHER", [x, picked], shape=[2, 6, 5]), g.op("SCATTER", [x, places, updates])]
+
+
+def volumes(g: Graph) -> list[Value]:
+    x, zeros = g.input([2, 6, 5, 4, 3]), [g.constant(-7, "INT8"), g.constant(0, "INT8")]
+    inputs = [x, g.weights([4, 2, 3, 2, 3]), g.weights([4], "INT32", 999), *zeros]
+    attributes = ([1, 0, 1, 1, 0, 0], [2, 1, 2], [2, 1, 1], False, "INT32")
+    sums = g.op("CONV3D", inputs, *attributes, shape=[2, 3, 5, 2, 4], dtype="INT32")
+    return [narrow(g, sums, 0.002, 3)]
+
+
+def activations(g: Graph) -> list[Value]:
+    """PyTorch's `maximum`, `abs` and `where` between rescalings."""
+    x, y = g.input([4, 64]), g.input([4, 64])
+    a, b = g.rescale(x, "INT32", 2**19, (-3, 0)), g.rescale(y, "INT32", 3e5, (20, 0))
+    wide = [*(g.op(name, [a, b], "PROPAGATE") for name in ("MAXIMUM", "MINIMUM")), g.op("ABS", [a])]
+    positive = g.op("GREATER", [a, g.constant([[0]], "INT32")], dtype="BOOL")
+    leaky = g.op("SELECT", [positive, x, g.rescale(x, "INT8", 0.2, (-3, -3))], dtype="INT8")
+    return [leaky, *(g.rescale(each, "INT8", 1.7e-6, (0, 5)) for each in wide)]
+
+
+def on_the_cpu(g: Graph) -> list[Value]:
+    a, b = g.input([4, 8], "INT32"), g.input([1, 8], "INT32")
+    shifts = g.constant([[0, 1, 2, 3, 5, 16, 30, 31]], "INT32")
+    indices = g.input([1, 4], "INT32")
+    values = g.weights([1, 7, 3])
+    return [
+        *(g.op(name, [a, b]) for name in ("BITWISE_AND", "BITWISE_OR", "BITWISE_XOR", "INTDIV")),
+        *(g.op(f"LOGICAL_{side}_SHIFT", [a, shifts]) for side in ("LEFT", "RIGHT")),
+        g.op("GATHER", [values, indices], shape=[1, 4, 3]),
+        g.op("SCATTER", [values, indices, g.weights([1, 4, 3])]),
+    ]
+
+
 OFFLOADED: list[Callable[[Graph], list[Value]]] = [
     *(cnn, convolutions, matrices, rescales, elementwise, pools, movement),
     *(resizes, attention, rescaled_arithmetic, means),
+    *(logic, constant_indices, volumes, activations),
 ]

@@ -29,7 +29,7 @@ macro_rules! stored {
         }
     )*};
 }
-stored!(i8, i16, i32, i64);
+stored!(i8, u8, i16, i32, i64);
 
 /// Multiplication by `multiplier / 2^shift`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

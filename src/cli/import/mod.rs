@@ -6,6 +6,7 @@ use super::shape_flags::ShapeFlags;
 use super::{Failure, Outcome, destination, output};
 use crate::diagnostics::{Problem, Severity, counted};
 use crate::files;
+use crate::formats::tosa;
 use crate::formats::weights::Weights;
 use crate::import;
 
@@ -58,7 +59,13 @@ impl Import {
             output::status(&format!("{severity}[{}]: {message}{help}", rule.name));
         }
         if self.update {
-            return update::run(&self.path, &text_path, &[imported.weights]);
+            let mut imports = vec![imported.weights];
+            // The first release made other layers of a TOSA graph.
+            let earlier = files::read(&self.path).ok().map(|b| tosa::read_as_first_release(&b));
+            if let Some(Ok(graph)) = earlier {
+                imports.push(import::import(&graph, &self.path, "")?.weights);
+            }
+            return update::run(&self.path, &text_path, &imports);
         }
         let weights = imported.weights.write()?;
         let is_same_text = |old: String| old.lines().eq(imported.text.lines());

@@ -37,7 +37,7 @@ pub fn run(source: &Path, text: &Path, imports: &[Weights]) -> Outcome {
         )
     };
     let (updated, damaged) = match file.contents(&opened.db).clone() {
-        Ok(old) => (update(&old, &imports[0]).map_err(|all| mismatch(&all.join("\n")))?, None),
+        Ok(old) => (closest(&old, imports).map_err(|all| mismatch(&all.join("\n")))?, None),
         Err(cause) => {
             let damaged = path.exists().then(|| salvage(&path, &cause)).transpose()?;
             (fitting(&mut opened, &path, imports).map_err(|lack| mismatch(&lack))?, damaged)
@@ -92,6 +92,13 @@ fn salvage(path: &Path, cause: &str) -> Result<(PathBuf, bytes::Bytes), String> 
         copy.add_extension("damaged");
     }
     Ok((copy, bytes))
+}
+
+/// `old` updated from the first of `imports` that matches it, or else the fewest differences.
+fn closest(old: &Weights, imports: &[Weights]) -> Result<Weights, Vec<String>> {
+    let outcomes = imports.iter().map(|new| update(old, new));
+    let closest = outcomes.min_by_key(|outcome| outcome.as_ref().err().map_or(0, Vec::len));
+    closest.expect("there is today's import")
 }
 
 /// The first of `imports` that has every key which the text reads. The error names one that lacks.

@@ -115,7 +115,7 @@ pub fn prepare(op: &Integer, layer: &Layer) -> Result<Option<Call>, Error> {
     })
 }
 
-fn broadcast(layer: &Layer) -> Result<Broadcast, Error> {
+pub(super) fn broadcast(layer: &Layer) -> Result<Broadcast, Error> {
     let [left, right] = [0, 1].map(|index| full_rank(&layer.operands[index].ty.shape, 1));
     Ok(Broadcast { left: left?, right: right? })
 }

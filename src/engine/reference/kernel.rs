@@ -2,8 +2,8 @@
 
 use super::call::{Call, Slot};
 use super::{
-    Error, arithmetic, binary, bricks, builtins, control, convert, correlation, integer, matmul,
-    pad, pool, rearrange, reduce, resize, softmax, state, unary, weighted,
+    Error, arithmetic, binary, bricks, builtins, control, convert, correlation, integer, logic,
+    matmul, pad, pool, rearrange, reduce, resize, softmax, state, unary, weighted,
 };
 use crate::graph::{Graph, Node};
 use crate::ops::{Layer, Op, Variable};
@@ -33,6 +33,11 @@ impl Kernel {
             Op::ArgExtreme(op) => one(reduce::prepare_position(op, &layer)?)?,
             Op::Arithmetic(op) => one(arithmetic::prepare(op, &layer)?)?,
             Op::Binary(op) => one(binary::prepare(op, &layer)?)?,
+            Op::Bits(op) => one(logic::prepare_bits(*op, &layer)?)?,
+            Op::Cast(_) => one(logic::prepare_cast(&layer))?,
+            Op::Compare(op) => one(logic::prepare_comparison(op.0, &layer)?)?,
+            Op::Gather(op) => one(logic::prepare_gather(op, &layer))?,
+            Op::Select(_) => vec![logic::prepare_select(&layer)?],
             Op::Bricks(op) => vec![bricks::prepare(*op, &layer)],
             Op::Concat(op) => rearrange::prepare_concat(op, &layer),
             Op::Convolution(op) => one(weighted::prepare_convolution(op, &layer)?)?,

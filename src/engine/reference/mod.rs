@@ -12,6 +12,7 @@ mod convert;
 mod correlation;
 mod integer;
 mod kernel;
+mod logic;
 mod matmul;
 mod pad;
 mod parameter;

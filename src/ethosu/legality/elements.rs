@@ -19,6 +19,10 @@ impl Check<'_> {
         let is_taken = |place, dtype| match (&layer.op, dtype) {
             // As bytes, "any" is a maximum and "all" a minimum.
             (Op::Aggregate(_) | Op::Bricks(_) | Op::Reduce(_), DType::Bool) => true,
+            (Op::Bits(_) | Op::Cast(_) | Op::Compare(_) | Op::Select(_), DType::Bool) => true,
+            (Op::Concat(_) | Op::Gather(_) | Op::Rearrange(_) | Op::Reshape(_), DType::Bool) => {
+                true
+            }
             // An index is written as two words.
             (Op::ArgExtreme(_), DType::I64) => place == Place::Operator,
             _ => FEATURE_TYPES.contains(&dtype),

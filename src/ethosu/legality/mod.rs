@@ -5,6 +5,7 @@
 
 mod elements;
 mod integer;
+mod logic;
 #[cfg(feature = "cli")]
 pub mod manual;
 mod matmul;
@@ -44,6 +45,9 @@ pub fn check(layer: &Layer, npu: Npu) -> Vec<Problem> {
             check.symmetric(Place::Attribute("out"), &layer.output().element);
         }
         Op::Bricks(_) | Op::Concat(_) | Op::Rearrange(_) => {}
+        Op::Bits(op) => check.bits(*op),
+        Op::Cast(_) | Op::Compare(_) | Op::Select(_) => {}
+        Op::Gather(_) => check.indices(),
         Op::Convolution(convolution) => check.convolution(convolution),
         Op::Correlation(op) => {
             check.depth(0);

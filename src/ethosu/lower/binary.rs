@@ -1,9 +1,11 @@
 //! Functions of two elements other than sums and products.
 
+use std::sync::Arc;
+
 use avior_rt::kernels::fixed_point::Rescale;
 
 use super::{Builder, Input, Map, Pointwise, scale};
-use crate::ethosu::program::{Element, Elementwise, OperandScaling};
+use crate::ethosu::program::{Element, Elementwise, Function, OperandScaling, Table};
 use crate::fixed_point::{Multiplier, binary};
 use crate::ops::{Binary, BinaryKind, Layer};
 
@@ -39,18 +41,47 @@ fn prelu(builder: &mut Builder, layer: &Layer, x: &Map, mut alpha: Map, output: 
         return builder.write(&output.raw(), greater);
     }
     let [least, greatest] = [*to.dtype.range().start(), *to.dtype.range().end()].map(|n| n as i32);
-    let negative = step(x, x.shape(), Pointwise::identity(x).clamp(Some((least, x.zero_point))));
-    let negative = step(output, output.shape(), sloped(&negative));
+    // `negative` is the result below zero, and real zero above. Without a falling slope, a clamp
+    // of the product does what otherwise takes a clamp of the input.
+    let negative = if slope_bounds(layer)[0] >= 0 {
+        sloped(x).clamp(Some((least, output.zero_point)))
+    } else {
+        sloped(&step(x, x.shape(), Pointwise::identity(x).clamp(Some((least, x.zero_point)))))
+    };
+    let negative = step(output, output.shape(), negative);
+    if x.element.bytes() == 1 {
+        // A table and a maximum take less time than a rescaling and a sum.
+        let entry = |index: usize| match least + index as i32 - x.zero_point {
+            ..0 => least as u8,
+            centred => {
+                let scaled = Rescale::from(above).apply_saturating(centred);
+                scaled.saturating_add(output.zero_point).clamp(least, greatest) as u8
+            }
+        };
+        let table = Function::Table(Table::Bytes(Arc::new(std::array::from_fn(entry))));
+        let positive = step(&x.raw(), x.shape(), Pointwise::identity(&x.raw()).function(table));
+        return builder
+            .write(&output.raw(), Pointwise::binary(Elementwise::Max, &negative.raw(), &positive));
+    }
     let positive = step(output, x.shape(), rescaled.clamp(Some((output.zero_point, greatest))));
     builder.write(output, Pointwise::add(&negative, &positive));
+}
+
+/// The least and the greatest slope of a `prelu`, stored and less the zero point.
+fn slope_bounds(layer: &Layer) -> [i64; 2] {
+    let (alpha, dtype) = (&layer.operands[1], layer.operands[1].ty.dtype());
+    let known = alpha
+        .contents
+        .data()
+        .and_then(|data| Some((dtype.integers(data).min()?, dtype.integers(data).max()?)));
+    <[i64; 2]>::from(known.unwrap_or(dtype.range().into_inner()))
+        .map(|stored| stored - alpha.ty.element.zero_point())
 }
 
 /// Whether PReLU equals `max(x, alpha * x)` after rounding, for every input and slope. Rounding is
 /// monotonic, so only the largest slope is tested.
 fn is_convex(layer: &Layer, below: Multiplier, above: Multiplier) -> bool {
-    let (input, alpha) = (&layer.input().element, &layer.operands[1]);
-    let known = alpha.contents.data().and_then(|data| alpha.ty.dtype().integers(data).max());
-    let steepest = known.unwrap_or(*alpha.ty.dtype().range().end()) - alpha.ty.element.zero_point();
+    let (input, [_, steepest]) = (&layer.input().element, slope_bounds(layer));
     let (below, above) = (Rescale::from(below), Rescale::from(above));
     input.dtype.range().map(|stored| (stored - input.zero_point()) as i32).all(|x| {
         let sloped = below.apply_saturating(x.saturating_mul(steepest as i32));

@@ -1,7 +1,7 @@
 //! The largest or smallest value over any axes, and its position along one.
 
 use super::total::{as_window, whole_window};
-use super::{Builder, Map, Pointwise, Walk};
+use super::{Builder, Map, Pointwise, Walk, many_lines};
 use crate::ethosu::program::{Element, Elementwise, OperandScaling, Scale};
 use crate::ops::{ArgExtreme, Extreme, Fold, Layer, PoolKind, Reduction, merge_axes, remaining};
 use crate::tensor::DType;
@@ -12,7 +12,7 @@ const HALVED_MINIMUM: usize = 8;
 /// Pooling over channels reads one value a cycle. More than this many channels are first reduced by
 /// elementwise maxima of halves, unless the tensor has at most `SMALL_TENSOR` elements.
 const POOLED_DEPTH: usize = 16;
-const SMALL_TENSOR: usize = 4096;
+const SMALL_TENSOR: usize = 2048;
 /// How many indices fit below an 8-bit value in an `i16`, whichever its sign.
 const PACKED_INDICES: usize = 128;
 /// The longest axis whose indices fit an `i16`.
@@ -112,6 +112,9 @@ pub(super) fn lower_position(builder: &mut Builder, op: &ArgExtreme, layer: &Lay
     };
     let output = if layer.output().dtype() == DType::I64 {
         let words = builder.output_words(0);
+        if indices.elements() >= many_lines::LEAST_LINES && indices.element == Element::I16 {
+            return many_lines::store_words(builder, &indices, &words);
+        }
         builder.fill(0, &words.slice(1, 1, 1));
         words.slice(1, 0, 1)
     } else {
@@ -132,17 +135,24 @@ fn ramp(builder: &mut Builder, map: &Map, first: i32) -> Map {
 fn packed_search(builder: &mut Builder, extreme: Extreme, input: &Map) -> Map {
     const STEP: u16 = PACKED_INDICES as u16;
     let middle = if input.element == Element::U8 { 128 } else { 0 };
-    let (values, ramp) = (input.with_zero_point(middle), ramp(builder, input, middle));
-    let ramp = ramp.with_zero_point(middle);
+    let values = input.with_zero_point(middle);
     let factors = |a, b| OperandScaling::Factors { a, b };
-    let keys = match extreme {
-        Extreme::Largest => Pointwise::binary(Elementwise::Add(factors(STEP, 1)), &values, &ramp),
-        Extreme::Smallest => {
-            Pointwise::binary(Elementwise::Subtract(factors(1, STEP)), &ramp, &values)
-        }
+    let best = if many_lines::suits(input) {
+        let weight = if extreme == Extreme::Largest { STEP as i16 } else { -(STEP as i16) };
+        many_lines::greatest_keys(builder, &values, weight)
+    } else {
+        let ramp = ramp(builder, input, middle).with_zero_point(middle);
+        let keys = match extreme {
+            Extreme::Largest => {
+                Pointwise::binary(Elementwise::Add(factors(STEP, 1)), &values, &ramp)
+            }
+            Extreme::Smallest => {
+                Pointwise::binary(Elementwise::Subtract(factors(1, STEP)), &ramp, &values)
+            }
+        };
+        let keys = builder.compute(Element::I16, keys);
+        along_lines(builder, Elementwise::Max, keys)
     };
-    let keys = builder.compute(Element::I16, keys);
-    let best = along_lines(builder, Elementwise::Max, keys);
     let best = builder.reshape(&best, &[best.elements()]);
     // Natural rounding adds another half of a step, so this rounds up.
     let value = Pointwise::add(&best, i32::from(STEP / 2 - 1)).shift(STEP.ilog2() as u8).natural();

@@ -8,7 +8,7 @@ use crate::ethosu::program::{
     Activation, Element, Elementwise, Function, Kernel, Operation, Pooling, Table,
 };
 use crate::graph::{Graph, Node, TensorId, Uses};
-use crate::ops::{Border, Layer, Lookup, Op};
+use crate::ops::{Border, Integer, Layer, Lookup, Op};
 use crate::passes::tables::tabulate;
 
 /// A node's result as a function of `source`.
@@ -79,7 +79,7 @@ pub(super) fn lower(
         return builder.define(0, &Map { element: to, ..input });
     }
     // These operators lower to one operation anyway, which needs no table in flash.
-    if matches!(layer.op, Op::Arithmetic(_) | Op::Quantize(_)) {
+    if matches!(layer.op, Op::Arithmetic(_) | Op::Quantize(_) | Op::Integer(Integer::Rescale(_))) {
         return super::lower_layer(builder, layer);
     }
     own_pass(builder, &input, &mapping);

@@ -15,6 +15,9 @@ use crate::tensor::DType;
 /// Matrices of a batch are multiplied together while their 32-bit products are at most this many.
 const PRODUCTS_AT_ONCE: usize = 4096;
 
+/// To spare memory, a frugal product may take two operations for each of this many rows.
+const FRUGAL_ROWS: usize = 16;
+
 pub(super) fn lower(builder: &mut Builder, op: &Matmul, layer: &Layer) {
     let [a, b] = [0, 1].map(|index| &layer.operands[index].ty.element);
     let multiplier = scaling::matrix_product(a, b, &layer.output().element);
@@ -54,6 +57,15 @@ pub(super) fn lower_dense(builder: &mut Builder, dense: &Dense, layer: &Layer) {
     let input = builder.reshape(&input, &[1, rows, features]);
     let output = builder.reshape(&output, &[1, 1, rows, units]);
 
+    let scale = convolve.channels[0].scale;
+    if layer.operands.len() == 2 && convolve.channels.iter().all(|channel| channel.scale == scale) {
+        let right = builder.input(1);
+        let right = builder.reshape(&right, &[1, units, features]);
+        let finish =
+            Finish { scale, rounding: convolve.rounding, clamp: convolve.activation.clamp };
+        let output = builder.reshape(&output, &[1, rows, units]);
+        return builder.dot_rows(&input, &right, finish, &output);
+    }
     let mut sums = builder.temporary(Element::I32, &[1, rows, units]);
     if filter.contents.is_constant() {
         let [input, sums] = [&input, &sums].map(as_image);
@@ -107,7 +119,11 @@ fn constant_matrices(op: &Matmul, layer: &Layer, stack: &[usize]) -> impl Fn(usi
 impl Builder<'_> {
     /// From `[matrices, m, k]` and `[matrices, n, k]` to `[matrices, m, n]`.
     pub(super) fn dot_rows(&mut self, left: &Map, right: &Map, finish: Finish, output: &Map) {
-        if left.extent(1) < right.extent(1) {
+        // Each row of the right side takes two operations, and the left side's products memory.
+        let [fewer, more] =
+            [left.extent(1).min(right.extent(1)), left.extent(1).max(right.extent(1))];
+        let spares_memory = self.frugal && 2 * fewer < more && more <= FRUGAL_ROWS;
+        if left.extent(1) != if spares_memory { fewer } else { more } {
             return self.dot_rows(right, left, finish, &output.permuted(&[0, 2, 1]));
         }
         let (matrices, columns) = (left.extent(0), right.extent(1));

@@ -18,10 +18,13 @@ mod convolution;
 mod convolve;
 mod correlation;
 mod extreme;
+mod gather;
 mod integer;
+mod logic;
 mod long_sum;
 mod lookup;
 mod lstm;
+mod many_lines;
 mod map;
 mod matmul;
 mod movement;
@@ -38,10 +41,12 @@ mod softmax;
 mod tiling;
 mod total;
 mod transpose_conv;
+mod transposition;
 mod unary;
 
 pub use self::convolve::needs_partial_sums;
 pub use self::extreme::SEARCHED_EXTENT;
+pub use self::logic::has_bits_lowering;
 pub use self::long_sum::{LONG_SUM_TERMS, factor_scales_long_sums, scales_long_sums};
 pub use self::pool::exact_average_taps;
 pub use self::resize::{resizes_exactly, sums_in_32_bits};
@@ -74,6 +79,11 @@ fn lower_layer(builder: &mut Builder, layer: &Layer) {
         Op::Arithmetic(arithmetic) => arithmetic::lower(builder, arithmetic, layer),
         Op::Concat(concat) => rearrange::lower_concat(builder, concat, layer),
         Op::Binary(op) => binary::lower(builder, op, layer),
+        Op::Bits(op) => logic::lower_bits(builder, *op, layer),
+        Op::Cast(_) => logic::lower_cast(builder, layer),
+        Op::Compare(op) => logic::lower_comparison(builder, op.0, layer),
+        Op::Gather(op) => gather::lower(builder, op, layer),
+        Op::Select(_) => logic::lower_select(builder),
         Op::Bricks(op) => bricks::lower(builder, *op),
         Op::Convolution(convolution) => convolution::lower(builder, convolution, layer),
         Op::Correlation(op) => correlation::lower(builder, op, layer),
@@ -168,8 +178,10 @@ fn lower_run(
     for (step, &node) in nodes.iter().enumerate() {
         host.checkpoint();
         let tabulated = Tabulated::of(graph, &graph.nodes[node], uses, shared);
+        let is_needed = |id: TensorId| last_reads[id.0] > step;
         let lower = |builder: &mut Builder, layer: &Layer| match &tabulated {
-            Some(table) => lookup::lower(builder, table, layer, |id| last_reads[id.0] > step),
+            Some(table) => lookup::lower(builder, table, layer, is_needed),
+            None if integer::append_wide_table(builder, layer, is_needed) => {}
             None => lower_layer(builder, layer),
         };
         // Legality has bounded each layer alone. A strided operand may add some pieces.

@@ -10,6 +10,9 @@ impl Builder<'_> {
     /// Copies the stored values of `input`, which broadcasts to `output`'s shape.
     pub fn copy(&mut self, input: &Map, output: &Map) {
         let (input, output) = (input.broadcast_to(&output.shape()).raw(), output.raw());
+        if self.transpose_by_convolution(&input, &output) {
+            return;
+        }
         let seed: Vec<_> = input
             .axes
             .iter()

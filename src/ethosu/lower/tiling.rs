@@ -35,6 +35,19 @@ pub(super) fn outer_count(maps: &[Map]) -> usize {
     arranged(maps).iter().rev().skip(3).map(|joint| joint[0].extent).product()
 }
 
+/// `input` and `output` as `[matrices, a, b]`, if the input has `b` adjacent and the output `a`.
+pub(super) fn as_matrices(input: &Map, output: &Map) -> Option<[Map; 2]> {
+    let mut axes: Vec<Joint> =
+        (0..input.rank()).map(|at| smallvec![output.axes[at], input.axes[at]]).collect();
+    axes.sort_by_key(|joint| std::cmp::Reverse(joint[0].stride));
+    let mut axes = merged(&axes);
+    let a = axes.pop_if(|joint| joint[0].stride == 1)?;
+    let b = axes.remove(axes.iter().position(|joint| joint[1].stride == 1)?);
+    let matrices = axes.pop().unwrap_or(smallvec![Axis { extent: 1, stride: 0 }; 2]);
+    let with = |map: &Map, side: usize| map.with_axes(smallvec![matrices[side], a[side], b[side]]);
+    axes.is_empty().then(|| [with(input, 1), with(output, 0)])
+}
+
 fn arranged(maps: &[Map]) -> Vec<Joint> {
     let unit: Joint = smallvec![Axis { extent: 1, stride: 0 }; maps.len()];
     let mut axes = Vec::with_capacity(3 + maps[0].rank());

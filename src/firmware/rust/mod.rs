@@ -23,6 +23,7 @@ use crate::engine::Error;
 use crate::engine::arena::{MemoryPlan, npu_calls};
 use crate::engine::reference::{Literal, initial_value};
 use crate::ethosu::target::Target;
+use crate::formats::tosa::is_generated;
 use crate::graph::{Graph, TensorId};
 use crate::tensor::{Blob, Contents, DType};
 
@@ -93,6 +94,7 @@ pub fn generate(build: &Build, choices: &Choices<'_>) -> Result<Module, Error> {
         ("OUTPUT_COUNT", graph.outputs.len().to_string()),
         ("OUTPUT_DESCRIPTIONS", code.descriptions(&graph.outputs)),
         ("OUTPUT_FIELDS", code.output_fields(&names)),
+        ("OUTPUT_METHODS", code.output_methods(&names)),
         ("OUTPUT_VALUES", output_values),
         ("RESET", reset),
         ("SELF_TEST", self_test.unwrap_or_default()),
@@ -158,6 +160,15 @@ impl Interface {
     }
 }
 
+/// The position of each of `names` that an exporter made up, and a second name for it: `stem`, with
+/// that position if there are several.
+fn short_names(names: &[String], stem: &str) -> impl Iterator<Item = (usize, String)> {
+    let short =
+        move |index| if names.len() == 1 { stem.to_owned() } else { format!("{stem}{index}") };
+    let generated = (0..names.len()).filter(|&index| is_generated(&names[index]));
+    generated.map(move |index| (index, short(index))).filter(|(_, short)| !names.contains(short))
+}
+
 impl Generator<'_> {
     fn place(&self, id: TensorId) -> Range<usize> {
         self.plan.place_of(id).unwrap_or_default()
@@ -204,7 +215,27 @@ impl Generator<'_> {
                  support::input(&mut self.arena[{place:?}], &INPUTS[{index}])\n}}\n\n"
             )
         };
-        self.graph.inputs.iter().zip(&names.inputs).enumerate().map(method).collect()
+        let all = self.graph.inputs.iter().zip(&names.inputs).enumerate().map(method);
+        let aliases = short_names(&names.inputs, "input").map(|(index, short)| {
+            let ((_, arguments), name) = (self.declare(self.graph.inputs[index]), &names.inputs[index]);
+            format!(
+                "/// Short for [`Self::{name}`].\npub fn {short}(&mut self) -> Input<'_, {arguments}> {{\n    \
+                 self.{name}()\n}}\n\n"
+            )
+        });
+        all.chain(aliases).collect()
+    }
+
+    fn output_methods(&self, names: &Interface) -> String {
+        let alias = |(index, short): (usize, String)| {
+            let ((_, arguments), name) =
+                (self.declare(self.graph.outputs[index]), &names.outputs[index]);
+            format!(
+                "/// Short for the field `{name}`.\npub fn {short}(&self) -> Output<'i, {arguments}> {{\n    \
+                 self.{name}\n}}\n\n"
+            )
+        };
+        short_names(&names.outputs, "output").map(alias).collect()
     }
 
     fn output_fields(&self, names: &Interface) -> String {

@@ -14,6 +14,7 @@ mod tests;
 #[cfg(any(feature = "cli", test))]
 mod write;
 
+pub use self::import::names::{MODULE_PREFIX, is_generated};
 use super::error::{Error, Result};
 use super::flatbuffer::File;
 use crate::graph::Graph;
@@ -25,11 +26,25 @@ pub fn is_tosa(bytes: &[u8]) -> bool {
 }
 
 pub fn read(bytes: &[u8]) -> Result<Graph> {
+    with_block(bytes, |block| {
+        let mut graph = passes::run(import::graph(block)?, integer::IMPORT);
+        import::names::name_nodes(&mut graph, block);
+        Ok(graph)
+    })
+}
+
+/// The layers that Avior 0.1.0 read, by which the weights files of its imports name their entries.
+#[cfg(feature = "cli")]
+pub fn read_as_first_release(bytes: &[u8]) -> Result<Graph> {
+    with_block(bytes, |block| Ok(passes::run(import::graph(block)?, integer::FIRST_RELEASE)))
+}
+
+fn with_block(bytes: &[u8], import: impl FnOnce(&read::Block) -> Result<Graph>) -> Result<Graph> {
     if !is_tosa(bytes) {
         return Err(Error::new("this is not a TOSA graph: bytes 4 to 7 are not `TOSA`")
             .help("pass the binary that Arm's serializer or `tosa-translate --serialize` wrote"));
     }
-    Ok(passes::run(import::graph(&read::block(&File::new(bytes))?)?, integer::FIRST_RELEASE))
+    import(&read::block(&File::new(bytes))?)
 }
 
 /// `graph` has passed its checks.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::schema::{self, block, operator, region, root, shape, tensor, version};
+use super::schema::{self, block, location, operator, region, root, shape, tensor, version};
 use crate::formats::error::{Error, Result};
 use crate::formats::flatbuffer::{File, Table};
 use crate::graph::Tensor;
@@ -27,6 +27,8 @@ pub struct Operator<'a> {
     pub attributes: Option<Table<'a>>,
     pub inputs: Vec<String>,
     pub outputs: Vec<String>,
+    /// What the exporter says of the operator's origin.
+    pub location: &'a [u8],
 }
 
 impl Operator<'_> {
@@ -67,6 +69,9 @@ pub fn block<'a>(file: &'a File<'a>) -> Result<Block<'a>> {
             attributes: table.table(operator::ATTRIBUTES)?,
             inputs: table.strings(operator::INPUTS)?,
             outputs: table.strings(operator::OUTPUTS)?,
+            location: table
+                .table(operator::LOCATION)?
+                .map_or(Ok(&[][..]), |own| own.bytes(location::TEXT, 1))?,
         })
     });
     Ok(Block {

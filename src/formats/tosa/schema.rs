@@ -87,7 +87,8 @@ tables! {
     block { NAME = 0, OPERATORS = 1, TENSORS = 2, INPUTS = 3, OUTPUTS = 4, SHAPES = 5 }
     tensor { NAME = 0, SHAPE = 1, TYPE = 2, DATA = 3, VARIABLE = 4, UNRANKED = 5, OFFSET = 7, SIZE = 8 }
     shape { NAME = 0, RANK = 1, DATA = 2 }
-    operator { CODE = 0, ATTRIBUTE_CODE = 1, ATTRIBUTES = 2, INPUTS = 3, OUTPUTS = 4 }
+    operator { CODE = 0, ATTRIBUTE_CODE = 1, ATTRIBUTES = 2, INPUTS = 3, OUTPUTS = 4, LOCATION = 5 }
+    location { TEXT = 0 }
 }
 
 // The attribute tables. Operators that share a name here have the same layout.
@@ -98,6 +99,7 @@ tables! {
     convolution { PAD = 0, STRIDE = 1, DILATION = 2 }
     pool { KERNEL = 0, STRIDE = 1, PAD = 2 }
     rescale { SCALE32 = 0, ROUNDING = 1, PER_CHANNEL = 2, INPUT_UNSIGNED = 3, OUTPUT_UNSIGNED = 4 }
+    right_shift { ROUND = 0 }
     resize { MODE = 0 }
     transpose { PERMUTATION = 0 }
     transpose_conv { OUT_PAD = 0, STRIDE = 1 }

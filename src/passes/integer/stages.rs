@@ -13,6 +13,16 @@ pass!(
     pub CONVOLVE_CONSTANT_MATMULS, "convolve-constant-matmuls", Rule(convolve_matmul)
 );
 
+pass!(
+    /// Moves a reshape of wide values behind their rescaling, which can then be fused.
+    pub NARROW_FIRST, "narrow-before-reshapes", Rule(narrow_first)
+);
+pass!(
+    /// PyTorch's linear layer has each row as a batch of one pixel. The NPU is quicker on a row of
+    /// pixels, and the layers around have that shape.
+    pub BATCHES_AS_PIXELS, "batches-as-pixels", Rule(batches_as_pixels)
+);
+
 /// A `rescale` to signed `i8` or `i16` that is the only use of some sums.
 pub(super) struct Narrowing<'g> {
     pub stage: &'g OutputStage,
@@ -66,6 +76,43 @@ fn fuse_rescale(graph: &Editor, index: usize) -> Option<Patch<'_>> {
     let fused = patch.apply(Op::Integer(op), &[&node.inputs, narrowing.factors].concat()).ok()?;
     patch.replace(narrowing.result, fused);
     patch.remove(index);
+    Some(patch)
+}
+
+fn narrow_first(graph: &Editor, index: usize) -> Option<Patch<'_>> {
+    let node = &graph[index];
+    let Op::Integer(Integer::Rescale(_)) = node.op else { return None };
+    let reshape =
+        graph.private_writer(node.inputs[0]).filter(|w| matches!(w.op, Op::Reshape(_)))?;
+    let (wide, result) = (&graph[reshape.inputs[0]].ty, &graph[node.outputs[0]].ty);
+    let has_one_factor = node.inputs[1..].iter().all(|&id| graph[id].ty.shape.elements() == 1);
+    let keeps_channels = has_one_factor || wide.shape.depth() == result.shape.depth();
+    if wide.dtype().bytes() <= result.dtype().bytes() || !keeps_channels {
+        return None;
+    }
+    let mut patch = Patch::new(graph);
+    let narrow =
+        patch.apply(node.op.clone(), &[&reshape.inputs[..1], &node.inputs[1..]].concat()).ok()?;
+    let reshaped = patch.reshaped(narrow, &result.shape).ok()?;
+    patch.replace(node.outputs[0], reshaped);
+    Some(patch)
+}
+
+fn batches_as_pixels(graph: &Editor, index: usize) -> Option<Patch<'_>> {
+    let node = &graph[index];
+    let Op::Integer(Integer::Convolution(op)) = &node.op else { return None };
+    let [batch, 1, 1, depth] = graph[node.inputs[0]].ty.shape.nhwc() else { return None };
+    let is_pointwise =
+        graph[node.inputs[1]].ty.shape[1..3] == [1, 1] && op.padding == Padding::Valid;
+    if batch == 1 || !is_pointwise || op.stride != [1, 1] {
+        return None;
+    }
+    let (mut patch, mut inputs, result) = (Patch::new(graph), node.inputs.clone(), node.outputs[0]);
+    inputs[0] = patch.reshaped(inputs[0], &[1, 1, batch, depth]).ok()?;
+    let row = patch.apply(node.op.clone(), &inputs).ok()?;
+    patch.named(row, &graph[result].name);
+    let batches = patch.reshaped(row, &graph[result].ty.shape).ok()?;
+    patch.replace(result, batches);
     Some(patch)
 }
 

@@ -33,11 +33,10 @@ pub fn elementwise_operands(layer: &Layer) -> Option<usize> {
     match &layer.op {
         Op::Arithmetic(_) | Op::Binary(_) => Some(2),
         Op::Dequantize(_) | Op::Lookup(_) | Op::Quantize(_) | Op::Unary(_) => Some(1),
-        Op::Integer(Integer::Table { .. }) => Some(1),
+        Op::Bits(_) | Op::Cast(_) | Op::Compare(_) | Op::Select(_) => Some(layer.operands.len()),
         // Factors for each channel follow the last axis.
-        Op::Integer(op) => {
-            op.elementwise_operands().filter(|&n| layer.operands[n..].iter().all(is_single))
-        }
+        Op::Integer(Integer::Rescale(_)) if !layer.operands[1..].iter().all(is_single) => None,
+        Op::Integer(op) => op.elementwise_operands(),
         _ => None,
     }
 }

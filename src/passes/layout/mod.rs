@@ -17,7 +17,7 @@ use self::frame::{Frame, elementwise_operands, movable_operands, reduced};
 use self::view::{View, inverse};
 use super::pass;
 use crate::graph::{Builder, Editor, Patch, TensorId};
-use crate::ops::{Layer, Op, Rearrange};
+use crate::ops::{Integer, Layer, Op, Rearrange};
 use crate::tensor::Contents;
 
 pass!(
@@ -51,6 +51,7 @@ fn cancel(graph: &mut Editor) {
         }
         let patch = match graph[node].op {
             Op::Dense(_) => weights::absorb_into_filter(graph, node, &survey),
+            Op::Integer(Integer::Convolution(_)) => weights::absorb_into_taps(graph, node, &survey),
             Op::Matmul(_) => weights::absorb_into_flags(graph, node, &survey),
             _ if step(graph, node).is_some() => survey.shorten(graph, node),
             _ => survey.sink(graph, node),

@@ -1,8 +1,8 @@
 //! Products that can take an operand as it lies.
 
 use super::Survey;
-use crate::graph::{Builder, Editor, Patch};
-use crate::ops::{Dense, Matmul, Op};
+use crate::graph::{Builder, Editor, Patch, TensorId};
+use crate::ops::{ConvolutionKind, Dense, Integer, Matmul, Op};
 
 /// A dense layer after a flattened feature map reads that in any order, if its filter follows.
 pub(super) fn absorb_into_filter<'g>(
@@ -12,11 +12,44 @@ pub(super) fn absorb_into_filter<'g>(
 ) -> Option<Patch<'g>> {
     let (mut inputs, result) = (graph[node].inputs.clone(), graph[node].outputs[0]);
     let Op::Dense(dense) = &graph[node].op else { return None };
+    let (mut patch, features) = (Patch::new(graph), graph[inputs[1]].ty.shape.depth());
+    let rows = graph[inputs[0]].ty.shape.elements() / features;
+    follow_input(graph, &mut patch, &mut inputs, &[rows, features], survey)?;
+    let flat = patch.apply(Op::Dense(Dense { keep_dims: false, ..dense.clone() }), &inputs).ok()?;
+    let new = patch.reshaped(flat, &graph[result].ty.shape).ok()?;
+    patch.replace(result, new);
+    Some(patch)
+}
+
+/// TOSA has no dense layer, but convolves the flattened features as one pixel.
+pub(super) fn absorb_into_taps<'g>(
+    graph: &'g Editor,
+    node: usize,
+    survey: &Survey,
+) -> Option<Patch<'g>> {
+    let (mut inputs, mut patch) = (graph[node].inputs.clone(), Patch::new(graph));
+    let Op::Integer(Integer::Convolution(op)) = &graph[node].op else { return None };
+    (op.kind == ConvolutionKind::Full).then_some(())?;
+    follow_input(graph, &mut patch, &mut inputs, &graph[graph[node].inputs[0]].ty.shape, survey)?;
+    patch.rewrite(node, graph[node].op.clone(), &inputs).ok()?;
+    Some(patch)
+}
+
+/// If the first of `inputs` only rearranges the last axis of another tensor, replaces it by that
+/// tensor in this `shape`, and rearranges the last axis of the second, a filter, to match.
+fn follow_input(
+    graph: &Editor,
+    patch: &mut Patch,
+    inputs: &mut [TensorId],
+    shape: &[usize],
+    survey: &Survey,
+) -> Option<()> {
     let (view, filter) = (survey.view(graph, inputs[0]), &graph[inputs[1]]);
     let (data, features) = (filter.contents.data()?, filter.ty.shape.depth());
     let rows = graph[inputs[0]].ty.shape.elements() / features;
+    let reads_all = shape.last() == Some(&features);
     let scales_rows = filter.ty.element.quantization.as_ref().is_none_or(|q| q.axis() != Some(1));
-    if !view.moves() || !view.keeps_rows(rows) || !scales_rows {
+    if !view.moves() || !view.keeps_rows(rows) || !scales_rows || !reads_all {
         return None;
     }
     let width = filter.ty.dtype().bytes();
@@ -27,13 +60,9 @@ pub(super) fn absorb_into_filter<'g>(
             new[place..place + width].copy_from_slice(value);
         }
     }
-    let mut patch = Patch::new(graph);
-    inputs[0] = patch.reshaped(view.source, &[rows, features]).ok()?;
+    inputs[0] = patch.reshaped(view.source, shape).ok()?;
     inputs[1] = patch.constant(filter.ty.clone(), bytes);
-    let flat = patch.apply(Op::Dense(Dense { keep_dims: false, ..dense.clone() }), &inputs).ok()?;
-    let new = patch.reshaped(flat, &graph[result].ty.shape).ok()?;
-    patch.replace(result, new);
-    Some(patch)
+    Some(())
 }
 
 /// `matmul` reads transposed matrices by itself.

@@ -2,6 +2,10 @@
 
 import os
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 REPOSITORY = Path(__file__).resolve().parents[3]
 SHARED = Path(os.environ.get("AVIOR_SHARED", REPOSITORY.parent / "shared")).resolve()
@@ -19,13 +23,27 @@ def cases() -> list[Path]:
     return _listing(SHARED / "cases")
 
 
+def pytorch_graphs() -> list[Path]:
+    """TOSA files that ExecuTorch exported."""
+    return _listing(SHARED / "pytorch", "tosa")
+
+
+def recorded_run(graph: Path) -> tuple[list[NDArray[Any]], list[NDArray[Any]]]:
+    """Inputs of a PyTorch graph and the TOSA reference model's outputs, as stacks of one."""
+    inputs, outputs = (
+        [np.load(path)[None] for path in sorted(graph.parent.glob(f"{graph.stem}.{side}*.npy"))]
+        for side in "xy"
+    )
+    return inputs, outputs
+
+
 def stem(path: Path) -> str:
     """A test's id: `@pytest.mark.parametrize("path", models("core"), ids=stem)`."""
     return path.stem
 
 
-def _listing(folder: Path) -> list[Path]:
-    found = sorted(folder.glob("*.tflite"))
+def _listing(folder: Path, extension: str = "tflite") -> list[Path]:
+    found = sorted(folder.glob(f"*.{extension}"))
     if not found:
         raise FileNotFoundError(f"there are no models in {folder}; set AVIOR_SHARED")
     return found

@@ -5,7 +5,7 @@ use crate::ethosu::program::{Operation, Step, Storage};
 use crate::graph::TensorId;
 
 impl Builder<'_> {
-    /// The operations that have written the bytes of `input`'s buffer, if this node is the only
+    /// The operations that have written the values of `input`'s buffer, if this node is the only
     /// one ever to read it. `is_needed` says whether a later node reads a tensor.
     pub fn sole_writers(
         &mut self,
@@ -28,8 +28,9 @@ impl Builder<'_> {
             return None;
         }
         let writers: Vec<_> = run.iter_mut().filter(|each| each.output.buffer == buffer).collect();
-        let writes_bytes = writers.iter().all(|writer| writer.output.element.bytes() == 1);
-        (writes_bytes && !writers.is_empty()).then_some(writers)
+        let width = input.element.bytes();
+        let writes_elements = writers.iter().all(|writer| writer.output.element.bytes() == width);
+        (writes_elements && !writers.is_empty()).then_some(writers)
     }
 
     /// Says that the result, less its zero point, equals `map` less that one's, though their types

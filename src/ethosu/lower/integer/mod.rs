@@ -6,6 +6,7 @@ mod table;
 
 use avior_rt::kernels::tosa::Factor;
 
+pub(super) use self::table::append_wide_table;
 use super::total::Finish;
 use super::{Builder, Map, Pointwise, resize};
 use crate::ethosu::program::{Activation, Element, Rounding, Scale};

@@ -43,7 +43,7 @@ pub fn export_lookup(node: &Node, out: &mut Export) {
     out.push(gather.with_options("Gather", &[0]));
 }
 
-fn widened(input: TensorId, out: &mut Export) -> TensorId {
+pub(super) fn widened(input: TensorId, out: &mut Export) -> TensorId {
     let name = format!("{}/{}", out.tensors[input.0].name, out.tensors.len());
     let ty = TensorType::new(Element::plain(DType::I32), out.ty(input).shape.clone());
     let output = out.add(name, ty, Contents::Runtime);

@@ -16,6 +16,7 @@ mod foreign;
 mod gather;
 mod import;
 mod integer;
+mod logic;
 mod lstm;
 mod matmul;
 mod pad;
@@ -103,6 +104,9 @@ pub fn export(node: &Node, out: &mut Export) -> Result<()> {
         Op::ArgExtreme(op) => reduce::export_position(op, node, out),
         Op::Arithmetic(op) => arithmetic::export(op, node, out)?,
         Op::Binary(op) => pointwise::export_binary(op, node, out),
+        Op::Bits(_) | Op::Cast(_) | Op::Compare(_) | Op::Gather(_) | Op::Select(_) => {
+            logic::export(node, out)?
+        }
         Op::Bricks(op) => bricks::export(*op, node, out),
         Op::Concat(op) => concat::export(op, node, out),
         Op::Control(op) => control::export(op, node, out),

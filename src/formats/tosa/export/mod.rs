@@ -5,6 +5,7 @@
 mod arithmetic;
 mod compose;
 mod integer;
+mod logic;
 mod matmul;
 mod movement;
 mod reduce;
@@ -31,6 +32,9 @@ fn export(out: &mut Export, layer: &Layer, inputs: &[Id]) -> Result<Vec<Id>> {
         Op::ArgExtreme(op) => reduce::position(out, op, layer, inputs[0]),
         Op::Arithmetic(op) => arithmetic::export(out, op, layer, inputs),
         Op::Binary(op) => arithmetic::binary(out, op, layer, inputs),
+        Op::Bits(_) | Op::Cast(_) | Op::Compare(_) | Op::Gather(_) | Op::Select(_) => {
+            logic::export(out, layer, inputs)
+        }
         Op::Concat(op) => movement::concat(out, op, layer, inputs),
         Op::Convolution(op) => weighted::convolution(out, op, layer, inputs),
         Op::Dense(op) => weighted::dense(out, op, layer, inputs),

@@ -2,9 +2,7 @@
 
 use super::Source;
 use crate::formats::error::{Error, Result};
-use crate::formats::tosa::schema::{
-    DOUBLE_ROUND, INEXACT_ROUND, SINGLE_ROUND, cast, clamp, rescale,
-};
+use crate::formats::tosa::schema::{DOUBLE_ROUND, INEXACT_ROUND, SINGLE_ROUND, clamp, rescale};
 use crate::graph::TensorId;
 use crate::ops::integer::{OutputStage, Rescale};
 use crate::ops::{Activation, Arithmetic, ArithmeticKind, Binary, BinaryKind, Integer, Op};
@@ -67,7 +65,7 @@ pub fn table(source: &mut Source) -> Result<TensorId> {
 }
 
 /// `input` less the first zero point and plus the second, saturated to `dtype`.
-fn recentred(
+pub fn recentred(
     source: &mut Source,
     input: TensorId,
     zero_points: [i64; 2],
@@ -76,18 +74,8 @@ fn recentred(
     source.apply(Op::Integer(Integer::Rescale(Rescale::recentring(zero_points, dtype))), &[input])
 }
 
-pub fn cast(source: &mut Source) -> Result<TensorId> {
-    let input = source.input(0)?;
-    let (from, to) = (source.ty(input).dtype(), source.result()?.dtype());
-    if !matches!((from, to), (I8, I16 | I32) | (I16, I32)) || source.flag(cast::INPUT_UNSIGNED)? {
-        return Err(Error::new(format!("Avior has no cast from `{from}` to `{to}`"))
-            .help("it only widens signed integers; narrow them with RESCALE"));
-    }
-    recentred(source, input, [0, 0], to)
-}
-
 /// The first two operands. TOSA broadcasts only between equal ranks.
-fn pair(source: &mut Source, types: &[DType]) -> Result<[TensorId; 2]> {
+pub fn pair(source: &mut Source, types: &[DType]) -> Result<[TensorId; 2]> {
     let pair = [source.input_of(0, types)?, source.input(1)?];
     match pair.map(|id| source.ty(id).shape.rank()) {
         [a, b] if a != b => Err(Error::new(format!("its operands have the ranks {a} and {b}"))),
@@ -110,7 +98,7 @@ pub fn multiply(source: &mut Source) -> Result<TensorId> {
     source.apply(Op::Integer(Integer::Multiply { shift }), &inputs)
 }
 
-pub fn select(source: &mut Source, kind: BinaryKind) -> Result<TensorId> {
+pub fn extreme(source: &mut Source, kind: BinaryKind) -> Result<TensorId> {
     let inputs = pair(source, &[I32])?;
     source.apply(Op::Binary(Binary { kind, out: None }), &inputs)
 }

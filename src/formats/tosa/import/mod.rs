@@ -2,7 +2,9 @@
 //! here: the arithmetic is all in the operators, as it is in the file.
 
 mod elementwise;
+mod logic;
 mod movement;
+pub mod names;
 mod order;
 mod pool;
 mod source;
@@ -10,12 +12,15 @@ mod weighted;
 
 use std::collections::HashSet;
 
+use self::logic::INTEGERS;
 use self::source::Source;
 use super::read::Block;
 use crate::formats::error::{Error, Result};
 use crate::graph::{Graph, Tensor, TensorId};
-use crate::ops::{ArithmeticKind, BinaryKind, ReduceKind};
+use crate::ops::logic::{Bitwise, Comparison};
+use crate::ops::{ArithmeticKind, BinaryKind, Bits, ReduceKind};
 use crate::tensor::Contents;
+use crate::tensor::DType::{Bool, I32};
 
 type Mapping = fn(&mut Source) -> Result<TensorId>;
 
@@ -24,18 +29,38 @@ fn mapping(name: &str) -> Option<Mapping> {
         "ABS" => elementwise::abs,
         "ADD" => |source| elementwise::arithmetic(source, ArithmeticKind::Add),
         "ARGMAX" => pool::arg_max,
+        "ARITHMETIC_RIGHT_SHIFT" => logic::arithmetic_shift,
         "AVG_POOL2D" => pool::average,
-        "CAST" => elementwise::cast,
+        "BITWISE_AND" => |source| logic::binary(source, Bitwise::And, INTEGERS),
+        "BITWISE_NOT" => |source| logic::unary(source, Bits::Not, INTEGERS),
+        "BITWISE_OR" => |source| logic::binary(source, Bitwise::Or, INTEGERS),
+        "BITWISE_XOR" => |source| logic::binary(source, Bitwise::Xor, INTEGERS),
+        "CAST" => logic::cast,
         "CLAMP" => elementwise::clamp,
+        "CLZ" => |source| logic::unary(source, Bits::CountLeadingZeros, &[I32]),
         "CONCAT" => movement::concat,
         "CONST" => |source| source.tensor(&source.operator.outputs[0]),
         "CONV2D" => weighted::full,
+        "CONV3D" => weighted::volumetric,
         "DEPTHWISE_CONV2D" => weighted::depthwise,
+        "EQUAL" => |source| logic::compare(source, Comparison::Equal),
+        "GATHER" => |source| logic::index(source, false),
+        "GREATER" => |source| logic::compare(source, Comparison::Greater),
+        "GREATER_EQUAL" => |source| logic::compare(source, Comparison::GreaterEqual),
         "IDENTITY" => |source| source.input(0),
+        "INTDIV" => |source| logic::binary(source, Bitwise::Divide, &[I32]),
+        "LOGICAL_AND" => |source| logic::binary(source, Bitwise::And, &[Bool]),
+        "LOGICAL_LEFT_SHIFT" => |source| logic::binary(source, Bitwise::ShiftLeft, INTEGERS),
+        "LOGICAL_NOT" => |source| logic::unary(source, Bits::Not, &[Bool]),
+        "LOGICAL_OR" => |source| logic::binary(source, Bitwise::Or, &[Bool]),
+        "LOGICAL_RIGHT_SHIFT" => {
+            |source| logic::binary(source, Bitwise::ShiftRightLogical, INTEGERS)
+        }
+        "LOGICAL_XOR" => |source| logic::binary(source, Bitwise::Xor, &[Bool]),
         "MATMUL" => weighted::matmul,
-        "MAXIMUM" => |source| elementwise::select(source, BinaryKind::Maximum),
+        "MAXIMUM" => |source| elementwise::extreme(source, BinaryKind::Maximum),
         "MAX_POOL2D" => pool::max,
-        "MINIMUM" => |source| elementwise::select(source, BinaryKind::Minimum),
+        "MINIMUM" => |source| elementwise::extreme(source, BinaryKind::Minimum),
         "MUL" => elementwise::multiply,
         "NEGATE" => elementwise::negate,
         "PAD" => movement::pad,
@@ -49,6 +74,8 @@ fn mapping(name: &str) -> Option<Mapping> {
         "RESHAPE" => movement::reshape,
         "RESIZE" => movement::resize,
         "REVERSE" => movement::reverse,
+        "SCATTER" => |source| logic::index(source, true),
+        "SELECT" => logic::select,
         "SLICE" => movement::slice,
         "SUB" => |source| elementwise::arithmetic(source, ArithmeticKind::Subtract),
         "TABLE" => elementwise::table,

@@ -26,8 +26,7 @@ fn rearrange(source: &mut Source, op: Rearrange) -> Result<TensorId> {
 }
 
 pub fn concat(source: &mut Source) -> Result<TensorId> {
-    let inputs = (0..source.operator.inputs.len()).map(|index| source.input(index));
-    let inputs = inputs.collect::<Result<Vec<_>>>()?;
+    let inputs = source.inputs()?;
     source.apply(Op::Concat(Concat { axis: axis(source)?, new_axis: false, out: None }), &inputs)
 }
 

@@ -93,6 +93,10 @@ impl<'a> Source<'a> {
         self.tensor(self.input_name(index)?)
     }
 
+    pub fn inputs(&mut self) -> Result<Vec<TensorId>> {
+        (0..self.operator.inputs.len()).map(|index| self.input(index)).collect()
+    }
+
     /// Operand `index`, which must be of one of the `types`.
     pub fn input_of(&mut self, index: usize, types: &[DType]) -> Result<TensorId> {
         let id = self.input(index)?;

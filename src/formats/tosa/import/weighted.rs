@@ -5,7 +5,9 @@ use crate::formats::error::{Error, Result};
 use crate::formats::tosa::schema::{convolution, transpose_conv};
 use crate::graph::TensorId;
 use crate::ops::integer::{IntegerConvolution, IntegerMatmul, IntegerTransposeConv, OutputStage};
-use crate::ops::{ConvolutionKind, Integer, Op, Padding, Window};
+use crate::ops::{
+    Border, Concat, ConvolutionKind, Integer, Op, Pad, Padding, Rearrange, Slice, Window,
+};
 use crate::tensor::DType::{I8, I16, I32, I64};
 
 /// The positions of a convolution's operands.
@@ -58,19 +60,85 @@ pub fn depthwise(source: &mut Source) -> Result<TensorId> {
 
 fn windowed(source: &mut Source, kind: ConvolutionKind, filter: TensorId) -> Result<TensorId> {
     let input = source.input(INPUT)?;
-    let op = IntegerConvolution {
+    let sides = source.sizes(convolution::PAD, "padding", 0)?;
+    let stride = source.sizes(convolution::STRIDE, "stride", 1)?;
+    let dilation = source.sizes(convolution::DILATION, "dilation", 1)?;
+    let op = convolution(source, kind, sides, stride, dilation)?;
+    convolve(source, op, input, filter)
+}
+
+fn convolution(
+    source: &mut Source,
+    kind: ConvolutionKind,
+    sides: [usize; 4],
+    stride: [usize; 2],
+    dilation: [usize; 2],
+) -> Result<IntegerConvolution> {
+    Ok(IntegerConvolution {
         kind,
-        padding: padding(source.sizes(convolution::PAD, "padding", 0)?),
-        stride: source.sizes(convolution::STRIDE, "stride", 1)?,
-        dilation: source.sizes(convolution::DILATION, "dilation", 1)?,
+        padding: padding(sides),
+        stride,
+        dilation,
         input_zero_point: source.number(INPUT_ZERO_POINT)?,
         filter_zero_point: source.number(FILTER_ZERO_POINT)?,
         output: OutputStage::default(),
-    };
+    })
+}
+
+fn convolve(
+    source: &mut Source,
+    op: IntegerConvolution,
+    input: TensorId,
+    filter: TensorId,
+) -> Result<TensorId> {
     let (map, taps) = (extents::<4>(source, input)?, extents::<4>(source, filter)?);
     require_whole_steps(&op.geometry().window(&map.into(), &taps.into()))?;
     let bias = bias(source, taps[op.geometry().channel_axis()])?;
     source.apply(Op::Integer(Integer::Convolution(op)), &[input, filter, bias])
+}
+
+/// CONV3D as a 2D convolution: the slices of depth under one window lie side by side as channels.
+pub fn volumetric(source: &mut Source) -> Result<TensorId> {
+    /// Each tap along the depth becomes a layer.
+    const MOST_TAPS: usize = 1024;
+    let (filter, mut input) = (source.input_of(FILTER, &[I8])?, source.input(INPUT)?);
+    let [channels, taps, rows, columns, depth] = extents(source, filter)?;
+    let [batch, slices, height, width, _] = extents(source, input)?;
+    let [front, back, sides @ ..] = source.sizes::<6>(convolution::PAD, "padding", 0)?;
+    let [step, stride @ ..] = source.sizes::<3>(convolution::STRIDE, "stride", 1)?;
+    let [gap, dilation @ ..] = source.sizes::<3>(convolution::DILATION, "dilation", 1)?;
+    let op = convolution(source, ConvolutionKind::Full, sides, stride, dilation)?;
+    let room = (front + slices + back).checked_sub((taps - 1) * gap + 1);
+    let Some(room) = room.filter(|room| room.is_multiple_of(step) && taps <= MOST_TAPS) else {
+        return Err(Error::new(format!(
+            "its {taps} taps along the depth do not suit {slices} slices"
+        )));
+    };
+    if front + back > 0 {
+        let (before, after) = (vec![0, front, 0, 0, 0], vec![0, back, 0, 0, 0]);
+        let border = Border::Stored(op.input_zero_point);
+        input = source.apply(Op::Pad(Pad { before, after, border }), &[input])?;
+    }
+    let windows = room / step + 1;
+    let tap = |tap: usize| {
+        let size = [batch, windows, height, width, depth].map(|extent| extent as i64).into();
+        let (begin, step) =
+            (vec![0, (tap * gap) as i64, 0, 0, 0], Some(vec![1, step as i64, 1, 1, 1]));
+        source.apply(
+            Op::Rearrange(Rearrange::Slice(Slice { begin, size, step, shape: None })),
+            &[input],
+        )
+    };
+    let parts = (0..taps).map(tap).collect::<Result<Vec<_>>>()?;
+    let joined =
+        source.apply(Op::Concat(Concat { axis: 4, new_axis: false, out: None }), &parts)?;
+    let input = source.reshaped(joined, &[batch * windows, height, width, taps * depth])?;
+    let order = vec![0, 2, 3, 1, 4];
+    let filter = source.apply(Op::Rearrange(Rearrange::Transpose { order }), &[filter])?;
+    let filter = source.reshaped(filter, &[channels, rows, columns, taps * depth])?;
+    let sums = convolve(source, op, input, filter)?;
+    let [_, height, width, _] = extents(source, sums)?;
+    source.reshaped(sums, &[batch, windows, height, width, channels])
 }
 
 /// TOSA lets one value serve every channel.
