@@ -117,6 +117,8 @@ def cell(body, count, sequence, hidden, outputs, in_place):
         tail = body.apply(
             "SLICE", [old, index(after, [0, 0]), body.integers([-1] * 3)], [1, 1, 4], STATE
         )
+        for part in (head, tail):
+            body.graph.tensors[part].shapeSignature = [-1, 1, 4]
         new = body.apply("CONCATENATION", [head, row, tail], [STEPS, 1, 4], STATE, "Concatenation")
         outputs = body.apply("DEQUANTIZE", [new], [STEPS, 1, 4], FLOATS)
     return [sequence, body.apply("DEQUANTIZE", [total], [1, 4], FLOATS), outputs]
