@@ -61,7 +61,7 @@ impl File {
                 Origin { place: format!("{METADATA} {name}"), structure: "bytes".to_owned() };
             self.weights.entries.insert(key.clone(), Entry::Tensor(ty, data.clone()));
             self.weights.origins.insert(key.clone(), origin);
-            format!("#[metadata(name: {}, bytes: {WEIGHTS}.{key})]\n", quote(name))
+            format!("#[metadata(key: {}, bytes: {WEIGHTS}.{key})]\n", quote(name))
         });
         lines.collect()
     }

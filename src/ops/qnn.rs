@@ -1,6 +1,6 @@
 //! The QNN checks that several operators share.
 
-use super::{Activation, Bound, Layer, sums};
+use super::{Activation, Bound, Layer, Op, sums};
 use crate::diagnostics::{Place, Problem, counted, rule};
 use crate::tensor::{DType, Element, Quantization, Shape};
 
@@ -15,6 +15,9 @@ rule!(CLIP_RANGE, "clip-range", Error);
 /// The layer's problems. `None` if it cannot be judged, because one of its scales or zero points is
 /// nonsense; that is reported once, where the element is written.
 pub fn check(layer: &Layer) -> Option<Vec<Problem>> {
+    if matches!(layer.op, Op::Foreign(_)) {
+        return Some(Vec::new());
+    }
     let operands = || layer.operands.iter().map(|operand| &operand.ty);
     let mut elements = operands().chain(&layer.results).map(|ty| &ty.element);
     if elements.any(|element| check_element(Place::Operator, element).is_some())

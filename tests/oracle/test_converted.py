@@ -360,3 +360,12 @@ def test_check_refuses_what_build_would(avior):
     assert "limit-exceeded" in avior("check", path, status=1).stderr
     report = json.loads(avior("check", path, "--format", "sarif", status=1).stdout)
     assert report["runs"][0]["results"][0]["ruleId"] == "limit-exceeded"
+
+
+def test_a_vendors_operator_keeps_scales_that_fit_no_axis(avior):
+    net, scales = Network(), np.linspace(0.1, 0.6, 6, dtype="float32")
+    inputs = [net.image([1, 4]), net.constant(np.ones((2, 3, 4), "int8"), scales)]
+    result = net.apply("CUSTOM", inputs, [1, 6], ("int8", 0.5, 0))
+    net.model.operatorCodes[0].customCode = "blocked_dense"
+    graph = tflite.unpack(avior.build(net.finish([result]))).subgraphs[0]
+    assert list(graph.tensors[graph.operators[0].inputs[1]].quantization.scale) == list(scales)

@@ -32,7 +32,7 @@ impl Generator<'_> {
         if let Some(call) = call {
             return Ok(Step::Npu(self.job(node, call)));
         }
-        let kernel = Kernel::for_node(self.graph, node)?;
+        let kernel = Kernel::prepare(self.graph.layer(node)).map_err(|error| error.at(node))?;
         let calls = kernel.calls.iter().map(|call| self.call(node, call));
         calls.collect::<Result<_, _>>().map(Step::Cpu).map_err(|error| error.at(node))
     }

@@ -1,10 +1,11 @@
 //! What the user is told about how a file was read.
 
 use super::operator::Operator;
-use crate::diagnostics::{Problem, counted, rule};
+use crate::diagnostics::{Problem, Severity, counted, rule};
 use crate::formats::input_shapes::DeclaredInput;
 use crate::graph::{Graph, Tensor};
-use crate::tensor::Shape;
+use crate::ops::qnn::QUANTIZATION_MISMATCH;
+use crate::tensor::{Element, Shape};
 
 rule!(DYNAMIC_SHAPE, "dynamic-shape", Warning);
 rule!(FOLDED_SHAPES, "folded-shapes", Note);
@@ -60,4 +61,11 @@ pub fn unfused_activation(operator: &Operator, is_applied: bool) -> Problem<()> 
     Problem::new(&FUSED_ACTIVATION, (), message)
         .help("convert the model with the activation as an operator of its own")
         .note(outcome)
+}
+
+pub fn rescaled_operand(from: &Element, to: &Element) -> Problem<()> {
+    let message = format!("the file joins values of `{from}` into a result of `{to}`");
+    let problem = Problem::new(&QUANTIZATION_MISMATCH, (), message)
+        .note("Avior rescales them with a `quantize`, where a runtime may refuse or differ");
+    Problem { severity: Severity::Warning, ..problem }
 }

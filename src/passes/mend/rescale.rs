@@ -4,8 +4,8 @@ use super::Mender;
 use crate::fixed_point::unary::curve;
 use crate::graph::{Builder, TensorId};
 use crate::ops::{
-    Activation, ArithmeticKind, Attribute, Concat, Layer, Lookup, Op, Pool, PoolKind, Quantize,
-    Softmax, Unary, qnn,
+    Activation, ArithmeticKind, Attribute, Layer, Lookup, Op, Pool, PoolKind, Quantize, Softmax,
+    Unary, qnn,
 };
 use crate::tensor::{DType, Element, TensorType};
 
@@ -24,11 +24,6 @@ impl Mender {
         let (from, to) = (&layer.input().element, &layer.output().element);
         let is_byte = Lookup::TYPES.contains(&from.dtype);
         let (op, input) = match &layer.op {
-            Op::Concat(op) => {
-                let parts = inputs.iter().map(|&id| self.requantized(id, to));
-                let parts: Vec<_> = parts.collect::<Option<_>>()?;
-                return self.apply(Op::Concat(Concat { out: None, ..op.clone() }), &parts);
-            }
             Op::Unary(op) if is_byte => {
                 return self.tabulated(inputs[0], to, |real| curve(op.kind).at(real));
             }
@@ -101,18 +96,10 @@ impl Mender {
 
     /// The real values of `input`, stored as `to`.
     fn requantized(&mut self, input: TensorId, to: &Element) -> Option<TensorId> {
-        let tensor = &self.graph[input];
-        let from = &tensor.ty.element;
-        if from == to {
+        if self.graph.ty(input).element == *to {
             return Some(input);
         }
-        let is_simple = from.is_quantized() && to.is_quantized() && !from.is_per_axis();
-        let Some(data) = tensor.contents.data().filter(|_| is_simple) else {
-            return self.apply(Op::Quantize(Quantize { out: to.clone() }), &[input]);
-        };
-        let values: Vec<_> =
-            from.dtype.integers(data).map(|value| to.stored(from.real(value))).collect();
-        Some(self.graph.integers(TensorType::new(to.clone(), tensor.ty.shape.clone()), values))
+        self.apply(Op::Quantize(Quantize { out: to.clone() }), &[input])
     }
 
     /// `function` of the real values of an 8-bit `input`.

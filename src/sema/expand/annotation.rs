@@ -174,10 +174,10 @@ impl Expander<'_> {
     }
 
     fn metadata(&mut self, annotation: &Annotation) -> Option<()> {
-        let [Some(name), Some(bytes)] = self.named(annotation, ["name", "bytes"])? else {
+        let [Some(name), Some(bytes)] = self.named(annotation, ["key", "bytes"])? else {
             let problem =
                 Problem::new(&ANNOTATION, annotation.name, "`metadata` lacks an argument");
-            self.report(problem.help("write `#[metadata(name: \"…\", bytes: w.…)]`"));
+            self.report(problem.help("write `#[metadata(key: \"…\", bytes: w.…)]`"));
             return None;
         };
         let (text, value) = (self.evaluate(name), self.evaluate(bytes));

@@ -130,6 +130,9 @@ impl Expander<'_> {
             return None;
         }
         let problems = qnn_checks(db, LayerKey::new(db, layer.clone()));
+        if problems.is_none() {
+            self.check_trained_channels(layer, &origin);
+        }
         if let Some(found) = problems.filter(|found| found.iter().any(Problem::is_error))
             && let Some(outputs) = self.add_mended(layer, found, &inputs, &origin)
         {

@@ -11,7 +11,7 @@ use crate::ops::{Layer, qnn};
 use crate::passes::mend::mend;
 use crate::sema::layer::LayerKey;
 use crate::syntax::tree::NodeId;
-use crate::tensor::{DType, Element, Quantization};
+use crate::tensor::{DType, Element, Operand, Quantization};
 
 #[salsa::tracked(returns(as_ref))]
 fn mended<'db>(db: &'db dyn Db, key: LayerKey<'db>) -> Option<Graph> {
@@ -39,6 +39,19 @@ impl Expander<'_> {
         usable
     }
 
+    /// A vendor's operator may count its scales as it likes, so a tensor from a weights file is held
+    /// to its channels only where one of ours reads it.
+    pub(super) fn check_trained_channels(&mut self, layer: &Layer, origin: &Origin) {
+        for (index, Operand { ty, .. }) in layer.operands.iter().enumerate() {
+            let is_trained =
+                ty.element.quantization.as_ref().is_some_and(|one| self.trained.contains(one));
+            let problem = qnn::check_channels(Place::Operand(index), &ty.element, &ty.shape);
+            if let Some(problem) = problem.filter(|_| is_trained) {
+                self.report_finding(origin.locate(problem));
+            }
+        }
+    }
+
     /// Adds the layers that stand for `layer`, whose `problems` include errors, and reports those as
     /// warnings. `None`, with nothing done, if they are to remain errors.
     pub(super) fn add_mended(
@@ -54,13 +67,12 @@ impl Expander<'_> {
             .any(|one| self.trained.contains(one))
             .then(|| mended(self.db, LayerKey::new(self.db, layer.clone())))??;
         for problem in problems {
-            let note = match problem.place {
-                _ if !problem.is_error() => None,
-                Place::Operand(2..) if *problem.rule != qnn::QUANTIZATION_MISMATCH => {
-                    Some("Avior adds the bias as it is stored, as TensorFlow Lite does")
+            let note = problem.is_error().then_some(match problem.place {
+                Place::Operand(2..) => {
+                    "Avior adds the bias as it is stored, as TensorFlow Lite does"
                 }
-                _ => Some("Avior follows the real values, where a runtime may refuse or differ"),
-            };
+                _ => "Avior follows the real values, where a runtime may refuse or differ",
+            });
             let mut problem = problem.clone();
             problem.severity = problem.severity.min(Severity::Warning);
             problem.notes.extend(note.map(str::to_owned));

@@ -86,8 +86,7 @@ impl<'db> Expander<'db> {
         let stored = ty.element.quantization.take();
         ty.element.quantization =
             stored.map(|stored| self.trained_quantization(&stored, key, node));
-        let problem = qnn::check_element(Place::Operator, &ty.element)
-            .or_else(|| qnn::check_channels(Place::Operator, &ty.element, &ty.shape));
+        let problem = qnn::check_element(Place::Operator, &ty.element);
         if let Some(problem) = problem {
             self.report(
                 problem.map_place(|_| node).note(format!("in `{key}` of the weights file")),

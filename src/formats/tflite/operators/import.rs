@@ -100,26 +100,19 @@ fn apply(
             let out = Some(out.clone()).filter(Element::is_quantized);
             checked(Op::Unary(Unary { kind: UnaryKind::Tanh, out }), &sums, graph)?[0]
         }
-        Op::Concat(_) if unfused != 0 => {
+        Op::Concat(concat) => {
+            let joined = join(concat, inputs, out, graph)?;
             let kind = match activation::import(unfused) {
+                Some(Activation::None) => return Ok(vec![joined]),
                 Some(Activation::Relu) => UnaryKind::Relu,
                 Some(Activation::Relu6) => UnaryKind::Relu6,
                 Some(Activation::ReluN1To1) => UnaryKind::ReluN1To1,
                 _ => return Err(Refusal::Options),
             };
-            let joined = checked(op, inputs, graph)?;
-            checked(Op::Unary(Unary { kind, out: None }), &joined, graph)?[0]
+            checked(Op::Unary(Unary { kind, out: None }), &[joined], graph)?[0]
         }
-        Op::Concat(Concat { new_axis: false, out: None, .. }) if inputs.len() == 1 => first,
-        // Only a concatenation can name the scale of its result.
-        Op::Concat(Concat { new_axis: true, axis, .. }) if rescales => {
-            let expanded = |&id| graph.apply(Op::Rearrange(Rearrange::ExpandDims { axis }), &[id]);
-            let parts: Vec<_> = inputs.iter().map(expanded).collect::<Result<_, _>>()?;
-            checked(
-                Op::Concat(Concat { axis, new_axis: false, out: Some(out.clone()) }),
-                &parts,
-                graph,
-            )?[0]
+        Op::Convolution(_) | Op::Pool(_) | Op::Unary(_) if graph[first].ty.bytes() == 0 => {
+            graph.constant(TensorType::new(out.clone(), graph[first].ty.shape.clone()), Vec::new())
         }
         // The border holds the result's zero point.
         Op::Pad(_) if input.dtype == out.dtype => {
@@ -136,6 +129,25 @@ fn apply(
     Ok(vec![result])
 }
 
+/// Only a concatenation of `u8` rescales. The runtimes refuse others, so the real values decide.
+fn join(op: Concat, inputs: &[TensorId], out: &Element, graph: &mut Graph) -> Translated<TensorId> {
+    if out.dtype == DType::U8 && !op.new_axis && op.out.is_some() || !out.is_quantized() {
+        return Ok(checked(Op::Concat(op), inputs, graph)?[0]);
+    }
+    let mut parts = inputs.to_vec();
+    for part in &mut parts {
+        let element = &graph[*part].ty.element;
+        if element != out && element.is_quantized() && (op.new_axis || out.dtype != DType::U8) {
+            graph.remarks.push(remarks::rescaled_operand(element, out));
+            *part = checked(Op::Quantize(Quantize { out: out.clone() }), &[*part], graph)?[0];
+        }
+    }
+    match parts[..] {
+        [only] if !op.new_axis => Ok(only),
+        _ => Ok(checked(Op::Concat(Concat { out: None, ..op }), &parts, graph)?[0]),
+    }
+}
+
 /// The element that spans the inputs for which tanh has not yet saturated `out`.
 fn before_tanh(out: &Element) -> Option<Element> {
     let scale = match out.dtype {
@@ -150,6 +162,12 @@ fn before_tanh(out: &Element) -> Option<Element> {
 fn checked(op: Op, inputs: &[TensorId], graph: &mut Graph) -> Translated {
     let results = graph.apply_all(op, inputs)?;
     let layer = graph.layer(graph.nodes.last().expect("it was just added"));
+    let mut types = layer.operands.iter().map(|operand| &operand.ty);
+    if let Some(problem) =
+        types.find_map(|ty| qnn::check_channels(Place::Operator, &ty.element, &ty.shape))
+    {
+        return Err(Refusal::Because(problem.message));
+    }
     match qnn::check(&layer).into_iter().flatten().find(Problem::is_error) {
         Some(problem) if mend(&layer).is_none() => Err(Refusal::Because(problem.message)),
         _ => Ok(results),
