@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use super::target::is_known;
 use super::{Model, Unit};
 use crate::db::Db;
 use crate::diagnostics::{LIMIT_EXCEEDED, Problem, rule};
 use crate::ethosu::error::{BackendError, Overflow};
 use crate::ethosu::host::Host;
-use crate::ethosu::target::Target;
+use crate::ethosu::target::{Optimise, Target};
 use crate::ethosu::{self, Compiled};
 use crate::graph::{Graph, Placement};
 use crate::inspect::{Depth, Inspection, inspect_with};
@@ -27,6 +28,8 @@ pub struct Job {
     interface: Vec<String>,
     placements: Vec<Placement>,
     target: Target,
+    /// In nanoseconds.
+    latency_budget: Option<u64>,
 }
 
 #[salsa::tracked(returns(as_ref))]
@@ -34,13 +37,14 @@ fn job(db: &dyn Db, unit: Unit, id: ItemId) -> Option<Arc<Job>> {
     let model = Model { unit, id };
     let expansion = model.expansion(db);
     let is_sound = expansion.complete && expansion.layers.iter().all(Option::is_some);
-    is_sound.then(|| {
+    (is_sound && is_known(db, unit)).then(|| {
         let mut graph = expansion.graph.clone();
         let edges = graph.inputs.iter().chain(&graph.outputs);
         let interface = edges.map(|&id| graph[id].name.clone()).collect();
         name_edges(&mut graph, expansion.input_names.iter().chain(&expansion.output_names));
         let placements = model.placement(db).placements.clone();
-        Arc::new(Job { graph, interface, placements, target: model.target(db) })
+        let latency_budget = model.limits(db).latency.map(|limit| limit.amount);
+        Arc::new(Job { graph, interface, placements, target: model.target(db), latency_budget })
     })
 }
 
@@ -51,14 +55,24 @@ fn name_edges<'a>(graph: &mut Graph, names: impl IntoIterator<Item = &'a String>
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum BuildError {
-    DoesNotFit(Overflow),
+    /// With a build in the least memory that would do, for its figures.
+    DoesNotFit(Overflow, Option<Box<Build>>),
     TooLarge(String),
     Internal(String),
 }
 
 pub type Scheduled = Result<Build, BuildError>;
+
+/// The build to take figures from, also for a model that does not fit. It must not be written.
+pub fn measured(scheduled: &Scheduled) -> Option<&Build> {
+    match scheduled {
+        Ok(build) => Some(build),
+        Err(BuildError::DoesNotFit(_, least)) => least.as_deref(),
+        Err(_) => None,
+    }
+}
 
 impl Job {
     /// For a graph that has no text.
@@ -73,10 +87,37 @@ impl Job {
     }
 
     pub fn run(&self, host: &Host<'_>) -> Scheduled {
-        let Self { graph, interface, placements, target } = self;
+        let mut scheduled = self.run_for(&self.target, host);
+        let build = match &mut scheduled {
+            Ok(build) => Some(build),
+            Err(BuildError::DoesNotFit(overflow, least)) => {
+                let enough = self.target.with_arena_limit(Some(overflow.needed));
+                *least = self.run_for(&enough, host).ok().map(Box::new);
+                least.as_deref_mut()
+            }
+            Err(_) => None,
+        };
+        if let Some(build) = build
+            && self.latency_budget.is_some_and(|budget| build.nanoseconds().saturating_add(build.cpu_nanoseconds()) > budget)
+        {
+            build.roomy = self.with_room(host);
+        }
+        scheduled
+    }
+
+    /// The SRAM bytes and nanoseconds of the quickest schedule, if limits or the goal held it back.
+    fn with_room(&self, host: &Host<'_>) -> Option<(u64, u64)> {
+        let roomy =
+            Target { optimise: Optimise::Performance, ..self.target.with_arena_limit(None) };
+        let build = (roomy != self.target).then(|| self.run_for(&roomy, host))?.ok()?;
+        Some((build.sram_bytes(), build.nanoseconds()))
+    }
+
+    fn run_for(&self, target: &Target, host: &Host<'_>) -> Scheduled {
+        let Self { graph, interface, placements, .. } = self;
         let mut compiled = ethosu::compile(graph, placements, target, host).map_err(|error| {
             match error.cause {
-                BackendError::DoesNotFit(overflow) => BuildError::DoesNotFit(overflow),
+                BackendError::DoesNotFit(overflow) => BuildError::DoesNotFit(overflow, None),
                 BackendError::Unsupported { .. } => BuildError::Internal(error.to_string()),
                 cause => BuildError::TooLarge(cause.to_string()),
             }
@@ -93,7 +134,7 @@ impl Job {
             Some(violation) => {
                 Err(BuildError::Internal(format!("the binary fails verification: {violation}")))
             }
-            None => Ok(Build { compiled, inspection }),
+            None => Ok(Build { compiled, inspection, roomy: None }),
         }
     }
 }
@@ -103,6 +144,8 @@ impl Job {
 pub struct Build {
     pub compiled: Compiled,
     pub inspection: Inspection,
+    /// For a model over its latency budget: its SRAM bytes and nanoseconds without a limit on SRAM.
+    pub roomy: Option<(u64, u64)>,
 }
 
 impl Build {
@@ -110,6 +153,20 @@ impl Build {
     pub fn sram_bytes(&self) -> u64 {
         let Inspection { target, arena_bytes, fast_scratch_bytes, .. } = &self.inspection;
         *target.sram_of(arena_bytes, fast_scratch_bytes) as u64
+    }
+
+    /// The NPU's time for one inference.
+    pub fn nanoseconds(&self) -> u64 {
+        self.nanoseconds_of(self.inspection.cycles())
+    }
+
+    /// A rough estimate for the layers on the CPU.
+    pub fn cpu_nanoseconds(&self) -> u64 {
+        (self.inspection.cpu_milliseconds() * 1e6) as u64
+    }
+
+    pub fn nanoseconds_of(&self, cycles: u64) -> u64 {
+        (cycles as f64 * 1e9 / self.inspection.target.clock_hz as f64).ceil() as u64
     }
 
     /// The cycle model's figure for one node of the source graph.
@@ -155,7 +212,7 @@ impl Model {
 
     pub(super) fn explain(self, db: &dyn Db, error: &BuildError) -> Box<Finding> {
         match error {
-            BuildError::DoesNotFit(overflow) => self.does_not_fit(db, overflow).into(),
+            BuildError::DoesNotFit(overflow, _) => self.does_not_fit(db, overflow).into(),
             BuildError::TooLarge(cause) => Problem::new(&LIMIT_EXCEEDED, self.site(db), cause)
                 .help("use smaller tensors, or fewer")
                 .into(),

@@ -8,7 +8,7 @@
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
-use super::build::{Build, Scheduled};
+use super::build::{Build, Scheduled, measured};
 use super::{Diagnostic, Model, Settings, Unit, locate};
 use crate::db::{Database, Db};
 use crate::ethosu::host::Host;
@@ -143,12 +143,11 @@ impl Model {
         findings.into_iter().map(|finding| locate(db, finding)).collect()
     }
 
-    /// What only compiling finds: the back end's error, or else the broken budgets.
+    /// What only compiling finds: the back end's error, and every broken budget.
     pub fn judge(self, db: &dyn Db, scheduled: &Scheduled) -> Vec<Diagnostic> {
-        let findings = match scheduled {
-            Ok(build) => self.overspending(db, build),
-            Err(error) => vec![*self.explain(db, error)],
-        };
+        let mut findings = Vec::from_iter(scheduled.as_ref().err().map(|e| *self.explain(db, e)));
+        findings
+            .extend(measured(scheduled).into_iter().flat_map(|build| self.overspending(db, build)));
         findings.into_iter().map(|finding| locate(db, finding)).collect()
     }
 }

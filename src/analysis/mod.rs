@@ -3,11 +3,14 @@
 
 pub mod budget;
 pub mod build;
+pub mod cost;
 pub mod driver;
 pub mod edges;
 pub mod kernels;
+pub mod overspending;
 pub mod placement;
 pub mod render;
+mod rows;
 pub mod scores;
 pub mod target;
 #[cfg(test)]
@@ -35,6 +38,10 @@ pub struct Unit {
     #[returns(copy)]
     pub file: SourceFile,
     pub settings: Settings,
+    /// The project's settings cannot be used, and `settings` are only the defaults.
+    #[default]
+    #[returns(copy)]
+    pub has_broken_settings: bool,
     /// What the importer has to say, for a model that was imported in memory.
     #[default]
     remarks: Vec<Problem<()>>,
@@ -100,7 +107,10 @@ impl Unit {
             .extend(self.remarks(db).iter().map(|one| one.clone().map_place(|()| start.clone())));
         for model in models {
             findings.extend_from_slice(&model.expansion(db).findings);
-            findings.extend_from_slice(&model.placement(db).findings);
+            if !self.has_broken_settings(db) {
+                findings.extend_from_slice(&model.placement(db).findings);
+            }
+            findings.extend(model.regrouped_rows(db));
             findings.extend(model.uncounted_latency(db));
         }
         diagnostics.extend(findings.into_iter().map(|finding| locate(db, finding)));

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::{Diagnostic, Unit, locate};
 use crate::db::Db;
 use crate::diagnostics::{Problem, rule};
-use crate::ethosu::target::{Target, TargetError, TargetOptions, parse_npu};
+use crate::ethosu::target::{Target, TargetError, TargetOptions, find_board, parse_npu};
 use crate::formats::input_shapes::InputShape;
 use crate::sema::scope::reachable_files;
 use crate::sema::source::{Role, outline};
@@ -44,12 +44,29 @@ pub struct Budget {
 struct Choice {
     /// The default for the NPU if the settings are at fault, so that checking can go on.
     target: Target,
+    /// False if a name is unknown or the settings do not go together.
+    is_known: bool,
     findings: Vec<Finding>,
     error: Option<TargetError>,
 }
 
 pub fn target(db: &dyn Db, unit: Unit) -> &Target {
     &choose(db, unit).target
+}
+
+pub fn board(db: &dyn Db, unit: Unit) -> Option<&'static str> {
+    target(db, unit).board.map(|board| board.name)
+}
+
+/// Whether [`target`] is the one that was asked for, and not a stand-in that has no figures.
+pub fn is_known(db: &dyn Db, unit: Unit) -> bool {
+    choose(db, unit).is_known && !unit.has_broken_settings(db)
+}
+
+/// "ethos-u55-256 (nuvoton-m55m1)".
+pub fn title(db: &dyn Db, unit: Unit) -> String {
+    let npu = target(db, unit).npu.name();
+    board(db, unit).map_or(npu.to_owned(), |board| format!("{npu} ({board})"))
 }
 
 pub(super) fn diagnostics(db: &dyn Db, unit: Unit) -> Vec<Diagnostic> {
@@ -73,7 +90,9 @@ fn choose(db: &dyn Db, unit: Unit) -> Choice {
     let files = reachable_files(db, unit.file(db)).iter();
     for line in files.flat_map(|&file| outline(db, file).with_role(Role::Target)) {
         let site = line.id.at(line.node);
-        match (parse_npu(&line.name), options.named_npu(), &authority) {
+        let board = find_board(&line.name);
+        match (parse_npu(board.map_or(&line.name, |(_, npu)| npu)), options.named_npu(), &authority)
+        {
             _ if line.id.syntax(db)[line.node] == Node::Error => {}
             (Err(error), ..) => findings.push(problem(error, site)),
             (Ok(npu), Some(chosen), Some(authority)) if npu != chosen => {
@@ -85,19 +104,21 @@ fn choose(db: &dyn Db, unit: Unit) -> Choice {
             }
             (Ok(npu), ..) if options.leaves_npu_open() => {
                 options.accelerator_config = Some(npu.name().to_owned());
+                options.board = board.map(|(board, _)| board.to_owned());
                 authority = Some("an earlier `target` line".to_owned());
             }
             _ => {}
         }
     }
+    let is_known = findings.is_empty() || !options.leaves_npu_open();
     match options.resolve() {
         Ok(mut target) => {
             target.tensor_alignment = settings.tensor_alignment.unwrap_or(target.tensor_alignment);
-            Choice { target, findings, error: None }
+            Choice { target, is_known, findings, error: None }
         }
         Err(error) => {
             let target = options.named_npu().map(Target::standard).unwrap_or_default();
-            Choice { target, findings, error: Some(error) }
+            Choice { target, is_known: false, findings, error: Some(error) }
         }
     }
 }

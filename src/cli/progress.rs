@@ -12,7 +12,8 @@ const REFRESH: Duration = Duration::from_millis(100);
 /// Spaces erase the line, since not every terminal knows the escape sequence for that.
 const WIDTH: usize = 40;
 
-/// Erases its line when it is dropped. Holds `None` unless standard error is a terminal.
+/// Erases its line when it is dropped. Holds `None` unless standard error is a terminal, or
+/// `AVIOR_PROGRESS` is set, as by an editor that shows the line itself.
 pub struct Progress(Option<Mutex<Line>>);
 
 struct Line {
@@ -23,7 +24,8 @@ struct Line {
 impl Progress {
     pub fn new() -> Self {
         let line = Line { next_update: Instant::now() + PATIENCE, is_shown: false };
-        Self(std::io::stderr().is_terminal().then(|| Mutex::new(line)))
+        let is_wanted = std::io::stderr().is_terminal() || std::env::var_os("AVIOR_PROGRESS").is_some();
+        Self(is_wanted.then(|| Mutex::new(line)))
     }
 }
 

@@ -7,6 +7,8 @@ mod wording;
 pub use problem::{Place, Problem};
 pub(crate) use rule::rule;
 pub use rule::{Rule, Severity};
-pub use wording::{alternatives, byte_size, counted, grouped, is_unprintable, near_miss};
+pub use wording::{
+    alternatives, byte_size, counted, duration, grouped, is_unprintable, near_miss, share,
+};
 
 rule!(pub LIMIT_EXCEEDED, "limit-exceeded", Error);

@@ -42,11 +42,29 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// "512 B", "20.4 KiB".
+/// "512 B", "20.4 KiB". Rounded up, so that a need which is typed in as a budget is met. A budget
+/// is rounded to whole bytes, so less than half a byte does not count.
 pub fn byte_size(count: u64) -> String {
     match count {
         0..1024 => format!("{count} B"),
-        _ => format!("{:.1} KiB", count as f64 / 1024.0),
+        _ => format!("{:.1} KiB", ((count as f64 - 0.5) * 10.0 / 1024.0).ceil() / 10.0),
+    }
+}
+
+/// "12.5 µs", "3.25 ms". Rounded up, as [`byte_size`] is.
+pub fn duration(nanoseconds: u64) -> String {
+    match nanoseconds {
+        ..100_000 => format!("{:.1} µs", nanoseconds.div_ceil(100) as f64 / 10.0),
+        _ => format!("{:.2} ms", nanoseconds.div_ceil(10_000) as f64 / 100.0),
+    }
+}
+
+/// `part` as a percentage of `whole`.
+pub fn share(part: u64, whole: u64) -> String {
+    match 100.0 * part as f64 / whole.max(1) as f64 {
+        0.0 => "0%".to_owned(),
+        ..0.1 => "<0.1%".to_owned(),
+        percent => format!("{percent:.1}%"),
     }
 }
 

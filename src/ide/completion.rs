@@ -4,6 +4,8 @@ use avior_rt::npu::Npu;
 
 use super::Document;
 use super::cursor::{OpenCall, Typing};
+use crate::ethosu::target::{board_names, npu_names};
+use crate::files;
 use crate::formats::weights::Entry;
 use crate::ops::{Kind, SIGNATURES, manual, signature_named};
 use crate::sema::builtins::{Builtin, words_of};
@@ -24,6 +26,7 @@ pub enum Category {
     Value,
     Type,
     Group,
+    File,
 }
 
 pub struct Completion {
@@ -56,9 +59,16 @@ pub fn complete(document: Document<'_>, offset: usize) -> (Span, Vec<Completion>
         | (_, Some(Token::Let | Token::Fn | Token::For | Token::Const)) => Vec::new(),
         (Some(Token::Text), Some(Token::Target)) => {
             span.start += 1;
-            plain(Npu::ALL.map(Npu::name), Category::Value)
+            plain([npu_names(), board_names()].concat(), Category::Value)
+        }
+        (Some(Token::Text), _) if let Some(extension) = path_extension(&typing) => {
+            let written = &document.text()[span.start + 1..offset];
+            let folder = &written[..written.rfind('/').map_or(0, |slash| slash + 1)];
+            span.start += 1 + folder.len();
+            files_in(document, folder, extension)
         }
         (Some(Token::Text), _) => Vec::new(),
+        _ if is_in_number(&typing, span.start) => Vec::new(),
         (_, Some(Token::Dot)) => path_parts(document, &typing),
         (_, Some(Token::OpenBracket)) if spelling(1) == Some("#") => plain(
             ["require(npu)", "allow(cpu)", "cpu", "budget", "interface", "metadata"],
@@ -74,6 +84,55 @@ pub fn complete(document: Document<'_>, offset: usize) -> (Span, Vec<Completion>
         },
     };
     (span, candidates)
+}
+
+/// The extension of the file that is wanted, if the cursor is in the path of `use` or `weights`.
+fn path_extension(typing: &Typing<'_>) -> Option<&'static str> {
+    typing.word.as_ref().filter(|word| word.token == Token::Text)?;
+    match Vec::from_iter(typing.before.iter().map(|lexeme| lexeme.token))[..] {
+        [Token::Use] => Some("avior"),
+        [Token::Weights, _, Token::Assign] => Some("safetensors"),
+        _ => None,
+    }
+}
+
+pub fn is_in_path(document: Document<'_>, offset: usize) -> bool {
+    path_extension(&Typing::at(document, offset)).is_some()
+}
+
+fn files_in(document: Document<'_>, folder: &str, extension: &str) -> Vec<Completion> {
+    let own = document.file().path(document.db);
+    let entries = std::fs::read_dir(files::beside(own, folder)).into_iter().flatten().flatten();
+    let candidates = entries.filter_map(|entry| {
+        let (path, name) = (entry.path(), entry.file_name().into_string().ok()?);
+        let quoted = quote(&name);
+        let spelling = &quoted[1..quoted.len() - 1];
+        match path.extension() {
+            _ if name.starts_with('.') || path == own => None,
+            _ if path.is_dir() => Some(Completion::new(format!("{spelling}/"), Category::Group)),
+            Some(found) if found.eq_ignore_ascii_case(extension) => {
+                Some(Completion::new(spelling, Category::File))
+            }
+            _ => None,
+        }
+    });
+    let mut candidates: Vec<_> = candidates.collect();
+    candidates.sort_by_key(|found| (found.category != Category::File, found.label.clone()));
+    candidates
+}
+
+/// Whether the text up to `start` ends in a number, as with `0.`, `1e` and `0..`.
+fn is_in_number(typing: &Typing<'_>, start: usize) -> bool {
+    let is_number = |token| matches!(token, Token::Integer | Token::Float);
+    let is_unit = || typing.word.is_some() && typing.open_call().is_some_and(|c| c.is_annotation);
+    match &typing.before[..] {
+        [.., last] if last.span.end < start => false,
+        [.., last] if is_number(last.token) => !is_unit(),
+        [.., number, last] if is_number(number.token) => {
+            last.token == Token::Dot || last.token == Token::DotDot && typing.word.is_none()
+        }
+        _ => false,
+    }
 }
 
 fn plain<S: Into<String>>(
@@ -150,10 +209,18 @@ fn arguments(document: Document<'_>, typing: &Typing<'_>, call: &OpenCall<'_>) -
         None if starts_argument => {
             let left = signature.attributes.iter().filter(|spec| !call.labels.contains(&spec.name));
             let labels = left.map(|spec| label(spec.name).documented(spec.doc));
-            match signature.operand(call.position) {
-                Some(_) => values(document, typing).into_iter().chain(labels).collect(),
-                None => labels.collect(),
+            let labels: Vec<_> = labels.collect();
+            if signature.operand(call.position).is_none() {
+                return labels;
             }
+            // Editors rank a whole match first, so `pad` would always stand above `padding:`.
+            let hides =
+                |c: &Completion| labels.iter().any(|label| label.label.starts_with(&c.label));
+            let (calls, names): (Vec<_>, Vec<_>) = values(document, typing)
+                .into_iter()
+                .filter(|c| call.position == 0 || c.category != Category::Function || !hides(c))
+                .partition(|c| c.category == Category::Function);
+            names.into_iter().chain(labels).chain(calls).collect()
         }
         _ => values(document, typing),
     }

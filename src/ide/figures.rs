@@ -7,10 +7,11 @@ use line_index::TextSize;
 use super::Document;
 use crate::analysis::Model;
 use crate::analysis::budget::Limit;
-use crate::analysis::build::{Build, BuildError, Scheduled};
+use crate::analysis::build::{Build, BuildError, Scheduled, measured};
 use crate::analysis::render::lines;
+use crate::analysis::target::{is_known, title};
 use crate::db::Db;
-use crate::diagnostics::{byte_size, counted};
+use crate::diagnostics::{self, byte_size, counted, duration};
 use crate::graph::Placement;
 use crate::sema::expand::Caller;
 use crate::syntax::Span;
@@ -70,6 +71,9 @@ fn label(document: Document<'_>, line: &Line, build: Option<&Build>) -> String {
     if line.nodes.len() > 1 {
         parts.push(counted(line.nodes.len(), "layer"));
     }
+    if !is_known(document.db, document.unit) {
+        return parts.join(" · ");
+    }
     let (on_npu, on_cpu) = (count(Placement::Npu), count(Placement::Cpu));
     if on_npu > 0 {
         parts.push("NPU".to_owned());
@@ -99,11 +103,7 @@ pub(super) fn cpu_time(db: &dyn Db, model: Model, nodes: &[usize]) -> String {
 /// The part of the NPU's time that `nodes` take.
 pub(super) fn share(build: &Build, nodes: &[usize]) -> String {
     let cycles: u64 = nodes.iter().map(|&node| build.cycles_of(node)).sum();
-    match 100.0 * cycles as f64 / build.inspection.cycles().max(1) as f64 {
-        0.0 => "0%".to_owned(),
-        ..0.1 => "<0.1%".to_owned(),
-        percent => format!("{percent:.1}%"),
-    }
+    diagnostics::share(cycles, build.inspection.cycles())
 }
 
 /// Operators offloaded, then SRAM, flash and latency, each against its budget.
@@ -112,29 +112,34 @@ pub fn summary(db: &dyn Db, model: Model, scheduled: Option<&Scheduled>) -> Stri
     let count = |wanted| placements.iter().filter(|&&placement| placement == wanted).count();
     let (on_npu, on_cpu) = (count(Placement::Npu), count(Placement::Cpu));
     let (all, target) = (counted(on_npu + on_cpu, "operator"), model.target(db));
-    let offloaded = format!("{on_npu} of {all} on {}", target.npu.name());
+    let offloaded = format!("{on_npu} of {all} on {}", title(db, model.unit));
     let budget = model.limits(db);
-    let build = match scheduled {
-        Some(Ok(build)) => build,
-        Some(Err(BuildError::DoesNotFit(over))) => {
-            let (needed, limit) = (byte_size(over.needed), byte_size(over.limit));
-            return format!("{offloaded} · SRAM {needed} of {limit}: over budget");
-        }
-        Some(Err(_)) => return format!("{offloaded} · does not compile"),
-        None if model.job(db).is_some() => return format!("{offloaded} · scheduling…"),
-        None => return format!("{offloaded} · no figures until the errors are fixed"),
+    let build = match (scheduled, scheduled.and_then(measured)) {
+        _ if !is_known(db, model.unit) => return "no figures until the target is fixed".to_owned(),
+        (_, Some(build)) => build,
+        (Some(_), _) => return format!("{offloaded} · does not compile"),
+        _ if model.job(db).is_some() => return format!("{offloaded} · scheduling…"),
+        _ => return "no figures until the errors are fixed".to_owned(),
     };
     let inspection = &build.inspection;
-    let mut memory = against(build.sram_bytes(), budget.sram, byte_size);
+    let on_board = |bytes: Option<u64>| {
+bytes.map(|bytes| format!(" of the board's {}", byte_size(bytes))).unwrap_or_default()
+};
+    let mut memory = match scheduled {
+        Some(Err(BuildError::DoesNotFit(over, _))) => {
+            format!("{} of {}: over budget", byte_size(over.needed), byte_size(over.limit))
+        }
+        _ => against(build.sram_bytes(), budget.sram, byte_size) + &on_board(target.board_sram()),
+    };
     if target.has_dedicated_sram() {
         memory += &format!(" · DRAM {}", byte_size(inspection.arena_bytes as u64));
     }
-    let flash = against(inspection.flash_bytes() as u64, budget.flash, byte_size);
+    let board_flash = target.board.and_then(|board| board.flash_bytes).filter(|_| budget.flash.is_none());
+    let flash = against(inspection.flash_bytes() as u64, budget.flash, byte_size) + &on_board(board_flash);
     let estimate = if build.compiled.estimated { " (estimate)" } else { "" };
-    let nanoseconds = |milliseconds: f64| (milliseconds * 1e6) as u64;
-    let cpu = nanoseconds(inspection.cpu_milliseconds());
+    let cpu = build.cpu_nanoseconds();
     let time = against(
-        nanoseconds(inspection.milliseconds()).saturating_add(cpu),
+        build.nanoseconds().saturating_add(cpu),
         budget.latency,
         duration,
     );
@@ -160,12 +165,5 @@ fn against(amount: u64, limit: Option<Limit>, show: fn(u64) -> String) -> String
         }
         Some(limit) => format!("{} of {}", show(amount), show(limit)),
         None => show(amount),
-    }
-}
-
-fn duration(nanoseconds: u64) -> String {
-    match nanoseconds {
-        ..100_000 => format!("{:.1} µs", nanoseconds as f64 / 1e3),
-        _ => format!("{:.2} ms", nanoseconds as f64 / 1e6),
     }
 }

@@ -3,6 +3,8 @@
 use super::cursor::{Typing, binding_of, callee_of_label, word_at};
 use super::{Document, code, figures};
 use crate::analysis::Model;
+use crate::analysis::cost::Cost;
+use crate::analysis::target::is_known;
 use crate::db::{Db, WeightsFile};
 use crate::diagnostics::counted;
 use crate::diagnostics::{byte_size, grouped};
@@ -61,7 +63,9 @@ fn layer_at(document: Document<'_>, callee: Site) -> Option<String> {
 fn tensor(document: Document<'_>, model: Model, id: TensorId) -> String {
     let graph = &model.expansion(document.db).graph;
     let mut facts = type_facts(&graph[id].ty);
-    if let Some(node) = graph.nodes.iter().position(|node| node.outputs.contains(&id)) {
+    if let Some(node) = graph.nodes.iter().position(|node| node.outputs.contains(&id))
+        && is_known(document.db, model.unit)
+    {
         facts.extend(layer_facts(document, model, node, id));
     }
     listed(format!("{}: {}", graph[id].name, graph[id].ty), &facts)
@@ -124,6 +128,9 @@ fn layer_facts(
     let macs = expansion.layers[index].as_ref().map_or(0, |layer| layer.op.macs(layer));
     facts.extend((macs > 0).then(|| format!("MACs: {}", grouped(macs))));
     let Some(build) = build else { return facts };
+    if let Some(cost) = Cost::of(&expansion.graph, build, index).filter(|cost| cost.cycles > 0) {
+        facts.push(format!("Time: {}; {}", cost.verdict(), cost.advice()));
+    }
     let compiled = &build.compiled.nodes[index];
     let layout = node.outputs.iter().zip(&compiled.layouts).find(|(id, _)| **id == result);
     facts.push(match layout.and_then(|(_, layout)| *layout) {

@@ -9,6 +9,7 @@ pub mod highlight;
 pub mod hover;
 pub mod navigation;
 pub mod outline;
+pub mod paths;
 pub mod schedules;
 pub mod signature_help;
 

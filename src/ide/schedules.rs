@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::analysis::build::{Build, Job, Scheduled};
+use crate::analysis::build::{Build, Job, Scheduled, measured};
 use crate::analysis::{Diagnostic, Model, Unit};
 use crate::db::Db;
 use crate::ethosu::cache::Cache;
@@ -43,7 +43,11 @@ impl Schedules {
     }
 
     pub fn build(&self, db: &dyn Db, model: Model) -> Option<&Build> {
-        self.current(db, model)?.as_ref().ok()
+        measured(self.current(db, model)?)
+    }
+
+    pub fn cache(&self, db: &dyn Db, model: Model) -> Option<Arc<Cache>> {
+        Some(self.0.get(&key_of(db, model))?.cache.clone())
     }
 
     /// The first model of `unit` that could be scheduled and has not been.

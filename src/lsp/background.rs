@@ -79,10 +79,7 @@ fn run(task: Task, monitor: &dyn Monitor) -> Option<Scheduled> {
         Err(cause) if cause.is::<Cancelled>() => return None,
         Err(_) => Err(BuildError::Internal("the back end failed; the log has the cause".into())),
     };
-    // A model that does not fit never reaches its weights, and will need them once it does.
-    if !matches!(scheduled, Err(BuildError::DoesNotFit(_))) {
-        task.cache.sweep();
-    }
+    task.cache.sweep();
     Some(scheduled)
 }
 

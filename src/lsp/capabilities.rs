@@ -31,6 +31,8 @@ pub struct Abilities {
     pub refreshes_hints: bool,
     pub refreshes_lenses: bool,
     pub refreshes_colours: bool,
+    /// It wants `avior/figuresChanged`.
+    pub follows_figures: bool,
     pub shows_related_places: bool,
     pub links_to_rules: bool,
     pub markdown_in_hover: bool,
@@ -73,6 +75,7 @@ impl Abilities {
             refreshes_hints: refreshes("inlayHint"),
             refreshes_lenses: refreshes("codeLens"),
             refreshes_colours: refreshes("semanticTokens"),
+            follows_figures: is_set(&client["experimental"]["figuresChanged"]),
             shows_related_places: in_diagnostics("/relatedInformation"),
             links_to_rules: in_diagnostics("/codeDescriptionSupport"),
             markdown_in_hover: has("hover", "/contentFormat", markdown),
@@ -120,6 +123,14 @@ impl Abilities {
             supported: Some(true),
             change_notifications: Some(OneOf::Left(true)),
         };
+        let moves = [
+            ("**/*.{avior,safetensors}", FileOperationPatternKind::File),
+            ("**/*", FileOperationPatternKind::Folder),
+        ];
+        let moves = moves.map(|(glob, kind)| FileOperationFilter {
+            scheme: Some("file".to_owned()),
+            pattern: FileOperationPattern { glob: glob.into(), matches: Some(kind), options: None },
+        });
         ServerCapabilities {
             position_encoding: Some(match self.encoding {
                 Encoding::Utf8 => PositionEncodingKind::UTF8,
@@ -131,7 +142,7 @@ impl Abilities {
                 .then_some(DiagnosticServerCapabilities::Options(diagnostics)),
             hover_provider: Some(true.into()),
             completion_provider: Some(CompletionOptions {
-                trigger_characters: triggers(".:\"["),
+                trigger_characters: triggers(".:\"[/"),
                 ..Default::default()
             }),
             signature_help_provider: Some(SignatureHelpOptions {
@@ -160,7 +171,10 @@ impl Abilities {
             inlay_hint_provider: Some(OneOf::Left(true)),
             workspace: Some(WorkspaceServerCapabilities {
                 workspace_folders: Some(folders),
-                ..Default::default()
+                file_operations: Some(WorkspaceFileOperationsServerCapabilities {
+                    will_rename: Some(FileOperationRegistrationOptions { filters: moves.into() }),
+                    ..Default::default()
+                }),
             }),
             ..Default::default()
         }

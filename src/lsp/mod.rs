@@ -11,6 +11,7 @@ mod extensions;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod incoming;
+mod picker;
 mod positions;
 mod publish;
 mod server;

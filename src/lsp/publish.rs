@@ -29,6 +29,8 @@ pub async fn keep_published(state: Arc<State>) {
         };
         if are_stale {
             refresh_figures(&state.client, abilities);
+        } else {
+            announce_figures(&state.client, abilities);
         }
         if are_stale && abilities.refreshes_colours {
             let client = state.client.clone();
@@ -52,12 +54,26 @@ pub async fn keep_published(state: Arc<State>) {
 
 /// Has the client ask for hints and lenses again, if it can be told to.
 pub fn refresh_figures(client: &Client, abilities: Abilities) {
+    announce_figures(client, abilities);
     let (for_hints, for_lenses) = (client.clone(), client.clone());
     if abilities.refreshes_hints {
         tokio::spawn(async move { for_hints.inlay_hint_refresh().await });
     }
     if abilities.refreshes_lenses {
         tokio::spawn(async move { for_lenses.code_lens_refresh().await });
+    }
+}
+
+/// Tells a client that shows figures of its own, as in a panel, to ask for them again.
+fn announce_figures(client: &Client, abilities: Abilities) {
+    enum FiguresChanged {}
+    impl lsp::notification::Notification for FiguresChanged {
+        type Params = ();
+        const METHOD: &str = "avior/figuresChanged";
+    }
+    if abilities.follows_figures {
+        let client = client.clone();
+        tokio::spawn(async move { client.send_notification::<FiguresChanged>(()).await });
     }
 }
 

@@ -149,7 +149,9 @@ impl LanguageServer for Server {
     }
 
     async fn completion(&self, params: CompletionParams) -> Result<Option<CompletionResponse>> {
-        self.0.with(|workspace| workspace.completions(&params.text_document_position))
+        self.0.with(|w| {
+            w.wants_completions(&params).then(|| w.completions(&params.text_document_position))?
+        })
     }
 
     async fn signature_help(&self, params: SignatureHelpParams) -> Result<Option<SignatureHelp>> {
@@ -160,7 +162,8 @@ impl LanguageServer for Server {
         &self,
         params: GotoDefinitionParams,
     ) -> Result<Option<GotoDefinitionResponse>> {
-        self.0.with(|workspace| workspace.definition(&params.text_document_position_params))
+        let at = &params.text_document_position_params;
+        self.0.with(|workspace| workspace.definition(at).or_else(|| workspace.named_file(at)))
     }
 
     async fn references(&self, params: ReferenceParams) -> Result<Option<Vec<Location>>> {
@@ -214,6 +217,15 @@ impl LanguageServer for Server {
     }
 
     async fn formatting(&self, params: DocumentFormattingParams) -> Result<Option<Vec<TextEdit>>> {
-        self.0.with(|workspace| workspace.formatting(&params.text_document.uri))
+        let uri = &params.text_document.uri;
+        let (edits, obstacle) = self.0.with(|w| (w.formatting(uri), w.formatting_obstacle(uri)))?;
+        if let Some(obstacle) = obstacle {
+            self.0.client.show_message(MessageType::WARNING, obstacle).await;
+        }
+        Ok(edits)
+    }
+
+    async fn will_rename_files(&self, params: RenameFilesParams) -> Result<Option<WorkspaceEdit>> {
+        self.0.with(|workspace| workspace.follow_moves(&params))
     }
 }

@@ -43,7 +43,7 @@ pub struct Open {
     /// What the client was last told, and of which version.
     pub published: Option<(i32, Vec<lsp::Diagnostic>)>,
     /// `None` for a buffer that has never been saved.
-    saved_as: Option<PathBuf>,
+    pub saved_as: Option<PathBuf>,
 }
 
 pub fn path_of(uri: &Uri) -> Option<PathBuf> {
@@ -112,7 +112,9 @@ impl Workspace {
             let file = unit.file(&old);
             weights_files(&old, file).into_iter().for_each(|used| self.db.inherit(&old, used));
             let settings = unit.settings(&old).clone();
+            let is_broken = unit.has_broken_settings(&old);
             *unit = self.load(file.path(&old), file.text(&old).to_owned(), settings);
+            unit.set_has_broken_settings(&mut self.db).to(is_broken);
         }
         self.open = open;
     }
@@ -141,6 +143,9 @@ impl Workspace {
             let found = open.saved_as.as_deref().map(project::settings_for).transpose();
             let error = found.as_ref().err().cloned();
             changed |= std::mem::replace(&mut open.project_error, error) != open.project_error;
+            if open.unit.has_broken_settings(&self.db) != found.is_err() {
+                open.unit.set_has_broken_settings(&mut self.db).to(found.is_err());
+            }
             let settings = found.ok().flatten().unwrap_or_default();
             if *open.unit.settings(&self.db) != settings {
                 open.unit.set_settings(&mut self.db).to(settings);
@@ -173,8 +178,11 @@ impl Workspace {
     /// As the client spelt it, if the file is open.
     pub fn uri_of(&self, file: SourceFile) -> Option<Uri> {
         let open = self.open.iter().find(|(_, open)| open.unit.file(&self.db) == file);
-        let on_disk = || file_uri::from_path(&self.as_opened(file.path(&self.db))).parse().ok();
-        open.map(|(uri, _)| uri.clone()).or_else(on_disk)
+        open.map(|(uri, _)| uri.clone()).or_else(|| self.uri_on_disk(file.path(&self.db)))
+    }
+
+    pub fn uri_on_disk(&self, path: &Path) -> Option<Uri> {
+        file_uri::from_path(&self.as_opened(path)).parse().ok()
     }
 
     /// Below a folder as the client names it, perhaps through a link: under any other path the

@@ -8,7 +8,7 @@ use super::{
     Activation, Attribute, AttributeSpec, Attributes, Inferred, Kind, Layer, Op, OperandSpec,
     Operator, Signature, qnn,
 };
-use crate::diagnostics::{Place, Problem};
+use crate::diagnostics::{Place, Problem, grouped};
 use crate::tensor::{Element, Operand, TensorType};
 
 pub static DENSE: Signature = Signature {
@@ -71,12 +71,21 @@ impl Operator for Dense {
                 vec![input.elements() / features, units]
             }
             _ => {
+                let samples = input.split_first().filter(|(_, rest)| !rest.is_empty());
+                let sample = input.elements() / samples.map_or(1, |(&count, _)| count);
+                let expected = match self.keep_dims {
+                    true => format!("expected [units, {}]", input.depth()),
+                    false => format!(
+                        "expected [units, {sample}]: each sample has {} values",
+                        grouped(sample as u64)
+                    ),
+                };
                 return Err(shape_mismatch(
                     Place::Operand(1),
                     format!(
                         "weights for {features} features do not suit an input of shape {input}"
                     ),
-                    format!("expected [units, {}]", input.depth()),
+                    expected,
                     "check that these weights belong to this layer's input",
                 ));
             }

@@ -140,7 +140,7 @@ impl<'a> Value<'a> {
 
 /// A size such as `256 KiB`.
 pub fn bytes_in(text: &str) -> Option<u64> {
-    quantity(text, &[("b", 1.0), ("", 1.0), ("kib", 1024.0), ("mib", 1048576.0)])
+    quantity(text, &[("b", 1.0), ("bytes", 1.0), ("", 1.0), ("kib", 1024.0), ("mib", 1048576.0)])
 }
 
 fn quantity(text: &str, units: &[(&str, f64)]) -> Option<u64> {

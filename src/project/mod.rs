@@ -2,6 +2,7 @@
 
 mod document;
 mod error;
+mod hardware;
 mod models;
 mod options;
 mod search;
@@ -14,6 +15,7 @@ use self::document::Value;
 #[cfg(feature = "cli")]
 pub use self::document::bytes_in;
 pub use self::error::{Place, ProjectError};
+pub use self::hardware::Hardware;
 pub use self::models::{Pattern, stem};
 pub use self::options::Options;
 pub use self::search::{STANDALONE, Search};
@@ -37,12 +39,23 @@ impl Search {
         let model = files::identity(model);
         Ok(self.upwards_from(model.parent().unwrap_or(&model))?.options_for(&model))
     }
+
+    /// Where to name the model's NPU or board. `None` if it is in no project.
+    pub fn hardware_for(&mut self, model: &Path) -> Result<Option<Hardware>, ProjectError> {
+        let model = files::identity(model);
+        let project = self.upwards_from(model.parent().unwrap_or(&model))?;
+        let keys = project.options_for(&model).hardware;
+        let Project { file: table, first_key, .. } = project;
+        Ok(table.is_some().then_some(Hardware { keys, table, first_key }))
+    }
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Project {
     /// The innermost table of settings; `None` if there is none.
     pub file: Option<Place>,
+    /// That table's first key whose value is no table.
+    first_key: Option<Place>,
     pub patterns: Vec<Pattern>,
     options: Options,
     overrides: Vec<Override>,
@@ -63,6 +76,9 @@ impl Project {
         let mut project = Self { file: Some(table.place()), ..Self::default() };
         let keys = [&["models", "overrides"], &options::KEYS[..]].concat();
         for entry in table.entries()? {
+            if project.first_key.is_none() && entry.value.entries().is_err() {
+                project.first_key = Some(entry.place.clone());
+            }
             match entry.one_of(&keys)? {
                 "models" => {
                     let patterns = entry.value.items().into_iter().map(Pattern::read);
@@ -84,6 +100,7 @@ impl Project {
     pub fn under(mut self, upper: Self) -> Self {
         self.overrides.extend(upper.overrides);
         Self {
+            first_key: if upper.file.is_some() { upper.first_key } else { self.first_key },
             file: upper.file.or(self.file),
             patterns: if upper.patterns.is_empty() { self.patterns } else { upper.patterns },
             options: self.options.under(&upper.options),

@@ -6,6 +6,7 @@ use avior_rt::npu::Npu;
 
 use super::document::{Entry, Value};
 use super::error::{Place, ProjectError};
+use super::hardware::Key;
 use crate::analysis::Settings;
 use crate::analysis::target::Budget;
 use crate::ethosu::target::{ConfigFile, Setting, TargetError, TargetOptions};
@@ -40,6 +41,8 @@ pub struct Options {
     pub self_test: Option<bool>,
     /// Where each setting was last given; `None` for a flag.
     places: Vec<(Setting, Option<Place>)>,
+    /// The `target` and `board` keys of the innermost table that has either.
+    pub(super) hardware: Vec<Key>,
 }
 
 impl Options {
@@ -65,6 +68,10 @@ impl Options {
         read: &mut Vec<PathBuf>,
     ) -> Result<(), ProjectError> {
         let value = entry.value;
+        if let "target" | "board" = key {
+            let (is_board, name) = (key == "board", entry.place.clone());
+            self.hardware.push(Key { is_board, name, value: value.place() });
+        }
         let mut name = |setting| {
             self.places.push((setting, Some(value.place())));
             value.text().map(|name| Some(name.to_owned()))
@@ -126,6 +133,7 @@ impl Options {
             },
             link_section: upper.link_section.or(lower.link_section),
             self_test: upper.self_test.or(lower.self_test),
+            hardware: if upper.hardware.is_empty() { lower.hardware } else { upper.hardware },
             places: [lower.places, upper.places].concat(),
         }
     }
@@ -136,7 +144,7 @@ impl Options {
             let place = blamed.into_iter().flatten().next().cloned().flatten().map(Box::new);
             ProjectError { place, message: error.message, help: error.help }
         })?;
-        let npu_from = self.npu_place().map(|(place, _)| place.file.clone());
+        let npu_from = self.npu_place().map(|place| place.file.clone());
         Ok(Settings {
             options: self.target.clone(),
             npu_from,
@@ -146,11 +154,11 @@ impl Options {
         })
     }
 
-    /// The value in a project file that decides the NPU, and whether it names a board.
-    pub fn npu_place(&self) -> Option<(&Place, bool)> {
+    /// The value in a project file that decides the NPU.
+    fn npu_place(&self) -> Option<&Place> {
         let names_npu = |setting| matches!(setting, Setting::Accelerator | Setting::Board);
-        let (setting, place) = self.places.iter().rev().find(|given| names_npu(given.0))?;
-        Some((place.as_ref()?, *setting == Setting::Board))
+        let (_, place) = self.places.iter().rev().find(|given| names_npu(given.0))?;
+        place.as_ref()
     }
 
     fn check(&self) -> Result<(), TargetError> {

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use line_index::TextSize;
 use serde_json::{Value, json};
 
-use crate::analysis::build::{Job, Scheduled};
+use crate::analysis::build::{Job, Scheduled, measured};
 use crate::analysis::render::lines;
 use crate::analysis::{Diagnostic, Model};
 use crate::db::Db;
@@ -63,7 +63,7 @@ impl Report {
         diagnostics: &[Diagnostic],
     ) -> Self {
         let (expansion, file) = (model.expansion(db), model.unit.file(db));
-        let build = scheduled.and_then(|scheduled| scheduled.as_ref().ok());
+        let build = scheduled.and_then(measured);
         let line_at = |offset| lines(db, file).line_col(TextSize::new(offset as u32)).line + 1;
         let nodes = expansion.graph.nodes.iter().zip(&expansion.origins).enumerate();
         let layers: Vec<_> = nodes

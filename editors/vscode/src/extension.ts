@@ -2,7 +2,9 @@ import * as vscode from "vscode";
 
 import { importModel } from "./importer";
 import { ReportPanel } from "./panel";
+import { quantizeModel } from "./quantizer";
 import { Server } from "./server";
+import { compareTargets } from "./sweep";
 import { TargetPicker } from "./target";
 
 let server: Server | undefined;
@@ -14,11 +16,13 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
   context.subscriptions.push(
     panel,
     picker,
-    vscode.commands.registerCommand("avior.showReport", (uri?: vscode.Uri | string, model?: unknown) =>
-      panel.show(uri, typeof model === "string" ? model : undefined),
+    vscode.commands.registerCommand("avior.showReport", (uri?: vscode.Uri | string, model?: unknown, index?: unknown) =>
+      panel.show(uri, typeof model === "string" ? model : undefined, typeof index === "number" ? index : undefined),
     ),
     vscode.commands.registerCommand("avior.pickTarget", () => picker.pick()),
     vscode.commands.registerCommand("avior.import", importModel),
+    vscode.commands.registerCommand("avior.quantize", quantizeModel),
+    vscode.commands.registerCommand("avior.compareTargets", compareTargets),
     vscode.commands.registerCommand("avior.restart", () => current.restart()),
     vscode.workspace.onDidChangeConfiguration(async (change) => {
       if (change.affectsConfiguration("avior.path")) await current.restart();

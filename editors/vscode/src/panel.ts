@@ -1,78 +1,105 @@
 // The panel beside the text. The server draws it, as it does for `avior report`.
 
-import { randomUUID } from "node:crypto";
 import * as vscode from "vscode";
 
 import type { Server } from "./server";
+import { shell, type Update } from "./webview";
 
 /** Drawing a large graph on every keystroke would only get in the way. */
 const QUIET_MILLISECONDS = 400;
 
-/** Swaps new content in without losing the reader's place, and reports clicks on layers. */
-const SCRIPT = `
-  const editor = acquireVsCodeApi();
-  addEventListener("message", ({ data }) => {
-    const panes = () => [...document.querySelectorAll(".pane")];
-    const places = panes().map((pane) => [pane.scrollLeft, pane.scrollTop]);
-    const page = new DOMParser().parseFromString(data, "text/html");
-    document.body.replaceChildren(page.querySelector("style"), ...page.body.children);
-    panes().forEach((pane, index) => places[index] && pane.scrollTo(...places[index]));
-    if (places.length === 0) document.getElementById("start")?.scrollIntoView({ block: "nearest", inline: "center" });
-  });
-  addEventListener("click", (event) => {
-    const line = event.target.closest("[data-line]")?.dataset.line;
-    if (line === undefined) return;
-    event.preventDefault();
-    event.stopPropagation();
-    editor.postMessage(Number(line));
-  }, true);
-  editor.postMessage("ready");
-`;
+/** Without `model`, the file's first. `index` finds the model after it is renamed. */
+interface Subject {
+  uri: vscode.Uri;
+  model?: string | undefined;
+  index?: number | undefined;
+  /** The server is drawing it. */
+  isBusy?: boolean;
+  /** Something changed since it was last asked for. */
+  isStale?: boolean;
+}
 
 export class ReportPanel implements vscode.Disposable {
   private panel: vscode.WebviewPanel | undefined;
-  private subject: { uri: vscode.Uri; model: string | undefined } | undefined;
+  private subject: Subject | undefined;
   private timer: NodeJS.Timeout | undefined;
-  private readonly listener: vscode.Disposable;
+  private readonly listeners: vscode.Disposable[];
 
   constructor(private readonly server: Server) {
-    this.listener = server.onDidChange(() => {
-      clearTimeout(this.timer);
-      this.timer = setTimeout(() => void this.update(), QUIET_MILLISECONDS);
-    });
+    this.listeners = [
+      server.onDidChange(() => this.outdate()),
+      vscode.workspace.onDidRenameFiles(({ files }) => files.forEach((file) => this.follow(file.oldUri, file.newUri))),
+      vscode.window.tabGroups.onDidChangeTabs(({ opened, closed }) => {
+        if ([...opened, ...closed].some((tab) => this.isAboutSubject(tab))) this.outdate();
+      }),
+    ];
   }
 
-  async show(given: vscode.Uri | string | undefined, model: string | undefined): Promise<void> {
+  async show(given: vscode.Uri | string | undefined, model?: string, index?: number): Promise<void> {
     const uri = typeof given === "string" ? vscode.Uri.parse(given) : (given ?? vscode.window.activeTextEditor?.document.uri);
     if (uri === undefined) return;
-    this.subject = { uri, model };
+    this.subject = { uri, model, index };
     if (this.panel === undefined) return this.create();
     this.panel.reveal(undefined, true);
+    this.post({ page: null, notice: "Drawing the report…" });
     await this.update();
   }
 
   dispose(): void {
     clearTimeout(this.timer);
-    this.listener.dispose();
+    vscode.Disposable.from(...this.listeners).dispose();
     this.panel?.dispose();
   }
 
   private create(): void {
     const place = { viewColumn: vscode.ViewColumn.Beside, preserveFocus: true };
     const panel = vscode.window.createWebviewPanel("avior.report", "Avior Report", place, { enableScripts: true, localResourceRoots: [] });
-    const nonce = randomUUID();
-    const policy = `default-src 'none'; style-src 'unsafe-inline'; script-src 'nonce-${nonce}'`;
     panel.webview.onDidReceiveMessage((message: unknown) => (typeof message === "number" ? this.reveal(message) : this.update()));
-    panel.webview.html = `<!DOCTYPE html><html><head><meta http-equiv="Content-Security-Policy" content="${policy}">
-      <script nonce="${nonce}">${SCRIPT}</script></head><body></body></html>`;
+    panel.webview.html = shell();
     panel.onDidDispose(() => (this.panel = undefined));
     this.panel = panel;
   }
 
+  private post(update: Update): void {
+    void this.panel?.webview.postMessage(update);
+  }
+
+  private isAboutSubject(tab: vscode.Tab): boolean {
+    return tab.input instanceof vscode.TabInputText && tab.input.uri.toString() === this.subject?.uri.toString();
+  }
+
+  /** `from` is a file or a folder. */
+  private follow(from: vscode.Uri, to: vscode.Uri): void {
+    if (this.subject === undefined || !`${this.subject.uri.path}/`.startsWith(`${from.path}/`)) return;
+    const { uri, model, index } = this.subject;
+    this.subject = { uri: to.with({ path: to.path + uri.path.slice(from.path.length) }), model, index };
+    this.outdate();
+  }
+
+  private outdate(): void {
+    if (this.subject === undefined) return;
+    this.subject.isStale = true;
+    this.post({ notice: "Updating…" });
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => void this.update(), QUIET_MILLISECONDS);
+  }
+
   private async update(): Promise<void> {
-    if (this.subject === undefined || !this.panel?.visible) return;
-    const page = await this.server.ask<string>("avior/report", this.subject.uri, { model: this.subject.model });
-    if (page !== undefined) await this.panel?.webview.postMessage(page);
+    const subject = this.subject;
+    if (subject === undefined || subject.isBusy || !this.panel?.visible) return;
+    const name = vscode.workspace.asRelativePath(subject.uri);
+    if (!vscode.window.tabGroups.all.some((group) => group.tabs.some((tab) => this.isAboutSubject(tab)))) {
+      return this.post({ page: null, notice: `${name} is closed. Open it again to see its report.` });
+    }
+    Object.assign(subject, { isBusy: true, isStale: false });
+    const answer = await this.server.ask<string>("avior/report", subject.uri, { model: subject.model, index: subject.index });
+    subject.isBusy = false;
+    if (subject !== this.subject) return;
+    if (answer === "failed") this.post({ page: null, notice: "Avior's server gave no report. Its output channel has the cause." });
+    else if (answer === "overtaken") subject.isStale = true;
+    else if (answer.result === null) this.post({ page: null, notice: `${name} has no model to report on.` });
+    else this.post({ page: answer.result, notice: subject.isStale ? "Updating…" : "" });
+    if (subject.isStale) await this.update();
   }
 
   /** `line` counts from 1. */

@@ -8,8 +8,38 @@ import * as vscode from "vscode";
 // Never the open folder: Windows looks for programs in the working directory first.
 export const workingDirectory: string = homedir();
 
-export async function run(program: string, args: string[]): Promise<void> {
+/** The program ends each report of progress with a carriage return alone. */
+const PROGRESS_LINE = /[^\r\n]*\r(?!\n)/g;
+
+async function run(program: string, args: string[]): Promise<void> {
   await promisify(execFile)(program, args, { cwd: workingDirectory });
+}
+
+/** Runs the program under a notification that can cancel it. Gives its output, unless it is cancelled. */
+export function runWithProgress(title: string, program: string, args: string[]): Thenable<string | undefined> {
+  const options = { title, location: vscode.ProgressLocation.Notification, cancellable: true };
+  return vscode.window.withProgress(options, async (progress, token) => {
+    const env = { ...process.env, AVIOR_PROGRESS: "1" };
+    const running = promisify(execFile)(program, args, { cwd: workingDirectory, env, maxBuffer: Infinity });
+    token.onCancellationRequested(() => running.child.kill());
+    running.child.stderr?.on("data", (text: string) => {
+      const stage = text.match(PROGRESS_LINE)?.at(-1)?.trim();
+      if (stage) progress.report({ message: stage });
+    });
+    try {
+      return (await running).stdout;
+    } catch (error) {
+      if (token.isCancellationRequested) return undefined;
+      throw error;
+    }
+  });
+}
+
+/** What a failed run printed, without progress and without advice on flags, which a dialog has none of. */
+export function causeOf(error: unknown): string {
+  const printed = ((error as { stderr?: string }).stderr || String(error)).replace(PROGRESS_LINE, "");
+  const lines = printed.split("\n").filter((line) => !/^\s*(\|\s*$|= .*`-)/.test(line));
+  return lines.join("\n").replace(/^error: |^\s*= note: |`/gm, "").trim();
 }
 
 /** The program, or `undefined` after telling the user how to get it. */

@@ -18,6 +18,9 @@ pub(crate) struct PortLoad {
 #[derive(Default)]
 pub(crate) struct Cost {
     pub compute_cycles: f64,
+    /// The parts of that in which the MAC array and the output stage work, side by side.
+    pub array_cycles: f64,
+    pub output_cycles: f64,
     /// Time in which nothing else of the operation proceeds.
     pub latency: f64,
     pub ports: [PortLoad; 2],

@@ -61,6 +61,8 @@ pub struct OperationTiming {
     /// The command's share of the total. A DMA is charged only while no kernel runs.
     pub cycles: u64,
     pub macs: u64,
+    /// How long it keeps the MAC array, the output stage and each port busy.
+    pub busy_cycles: [u32; 4],
 }
 
 /// The estimate for a whole stream.
@@ -135,7 +137,15 @@ fn estimate_steps<G: Generation>(
 
 impl Timing {
     fn record(&mut self, word: usize, name: &'static str, cost: &Cost) {
-        self.operations.push(OperationTiming { word, name, cycles: 0, macs: cost.macs });
+        let [first, second] = cost.ports.map(|port| port.busy_cycles);
+        let busy_cycles = [cost.array_cycles, cost.output_cycles, first, second].map(|c| c as u32);
+        self.operations.push(OperationTiming {
+            word,
+            name,
+            cycles: 0,
+            macs: cost.macs,
+            busy_cycles,
+        });
         self.macs = self.macs.saturating_add(cost.macs);
         for (total, load) in self.traffic.iter_mut().zip(&cost.ports) {
             for (total, part) in [

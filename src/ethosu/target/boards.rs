@@ -48,6 +48,11 @@ pub fn board_names() -> Vec<&'static str> {
     BOARDS.iter().map(|board| board.name).collect()
 }
 
+/// The proper names of the board called `name` and of its NPU.
+pub fn find_board(name: &str) -> Option<(&'static str, &'static str)> {
+    Board::find(name).ok().map(|board| (board.name, board.npu.name()))
+}
+
 impl Board {
     const fn new(
         name: &'static str,

@@ -12,7 +12,7 @@ mod tests;
 
 use avior_rt::npu::Npu;
 use avior_sim::{MemorySystem, Port};
-pub use boards::{Board, board_names};
+pub use boards::{Board, board_names, find_board};
 use calibration::Calibration;
 pub use error::{Setting, TargetError};
 pub use record::TIMING_RECORD;
@@ -167,6 +167,12 @@ impl Target {
             .filter(|_| !self.has_dedicated_sram() && self.arena_limit().is_none())
     }
 
+    /// This target with `limit` as its [`Self::arena_limit`].
+    pub fn with_arena_limit(&self, limit: Option<u64>) -> Self {
+        let arena_cache_size = self.arena_cache_size.filter(|_| self.has_dedicated_sram());
+        Self { arena_cache_size, arena_budget: limit, ..self.clone() }
+    }
+
     /// The most bytes that the arena may take.
     pub fn arena_limit(&self) -> Option<u64> {
         let shared = self.arena_cache_size.filter(|_| !self.has_dedicated_sram());
@@ -233,6 +239,10 @@ impl TargetOptions {
         check_memories(&target)?;
         Ok(target)
     }
+}
+
+pub fn npu_names() -> Vec<&'static str> {
+    Npu::ALL.map(Npu::name).into()
 }
 
 /// The NPU called `name`, in any letter case.

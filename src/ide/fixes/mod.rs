@@ -11,6 +11,7 @@ mod tests;
 use std::collections::{HashMap, HashSet};
 
 use crate::analysis::edges::{Adapter, adapters};
+use crate::analysis::overspending::OVER_BUDGET;
 use crate::analysis::scores::COARSE_SCORES;
 use crate::analysis::{Diagnostic, Model, Unit};
 use crate::db::Db;
@@ -143,6 +144,11 @@ impl<'a> Fixer<'a> {
 
 fn replacement(db: &dyn Db, diagnostic: &Diagnostic) -> Option<Fix> {
     let text = diagnostic.replacement.clone()?;
+    if *diagnostic.rule == OVER_BUDGET {
+        let (budget, _) = diagnostic.related.last()?;
+        let action = format!("Raise the budget to {text}");
+        return Some(Fix { action, effect: Effect::Accepts, edits: vec![(budget.clone(), text)] });
+    }
     let action = match (diagnostic.place.span.is_empty(), text.is_empty()) {
         (true, _) => format!("Insert `{text}`"),
         (_, true) => "Remove this".to_owned(),

@@ -3,7 +3,10 @@
 use tower_lsp_server::ls_types::*;
 
 use super::markup;
-use crate::ide::completion::{Category, complete};
+use crate::analysis::overspending::OVER_BUDGET;
+use crate::analysis::render::line_and_column;
+use crate::analysis::syntax_errors;
+use crate::ide::completion::{Category, complete, is_in_path};
 use crate::ide::diagnostics::{diagnostics, shown_at};
 use crate::ide::fixes::{Effect, Fixer};
 use crate::ide::signature_help::signature_help;
@@ -35,6 +38,7 @@ fn item_kind(category: Category, knows_later_kinds: bool) -> CompletionItemKind 
         Category::Function => CompletionItemKind::FUNCTION,
         Category::Variable => CompletionItemKind::VARIABLE,
         Category::Attribute => CompletionItemKind::PROPERTY,
+        Category::File => CompletionItemKind::FILE,
         Category::Group => CompletionItemKind::MODULE,
     }
 }
@@ -58,6 +62,18 @@ impl Workspace {
             ..Default::default()
         });
         Some(CompletionResponse::Array(items.collect()))
+    }
+
+    /// Typing `[` or `/` opens the list only for an annotation or a path, not before a number.
+    pub fn wants_completions(&self, params: &CompletionParams) -> bool {
+        let Some((document, offset)) = self.cursor(&params.text_document_position) else {
+            return false;
+        };
+        match params.context.as_ref().and_then(|context| context.trigger_character.as_deref()) {
+            Some("[") => document.text()[..offset].ends_with("#["),
+            Some("/") => is_in_path(document, offset),
+            _ => true,
+        }
     }
 
     pub fn signature_help(&self, at: &TextDocumentPositionParams) -> Option<SignatureHelp> {
@@ -105,8 +121,14 @@ impl Workspace {
         let positions = self.positions(document.file());
         let mut found = diagnostics(document);
         found.retain(|diagnostic| {
-            let range = positions.range(&shown_at(document.db, document.file(), diagnostic));
-            range.start.line <= params.range.end.line && params.range.start.line <= range.end.line
+            let shown = shown_at(document.db, document.file(), diagnostic);
+            let budget = diagnostic.related.last().filter(|_| *diagnostic.rule == OVER_BUDGET);
+            let budget =
+                budget.filter(|(at, _)| at.file == document.file()).map(|(at, _)| &at.span);
+            budget.into_iter().chain([&shown]).map(|span| positions.range(span)).any(|range| {
+                range.start.line <= params.range.end.line
+                    && params.range.start.line <= range.end.line
+            })
         });
         let (fixer, cursor) = (Fixer::new(&self.db, document.unit), positions.span(params.range));
         found.sort_by_cached_key(|diagnostic| {
@@ -128,6 +150,13 @@ impl Workspace {
             })
         });
         Some(actions.map(Into::into).collect())
+    }
+
+    /// Why [`Self::formatting`] does nothing, if it does.
+    pub fn formatting_obstacle(&self, uri: &Uri) -> Option<String> {
+        let error = syntax_errors(&self.db, self.document(uri)?.file()).into_iter().next()?;
+        let (line, _) = line_and_column(&self.db, &error.place);
+        Some(format!("Avior did not format the file: line {line} has a syntax error."))
     }
 
     pub fn formatting(&self, uri: &Uri) -> Option<Vec<TextEdit>> {

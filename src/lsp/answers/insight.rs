@@ -6,7 +6,8 @@ use super::markup;
 use crate::ide::{figures, hover};
 use crate::lsp::workspace::Workspace;
 
-/// The clients in `editors/` implement it; its arguments are the document and the model's name.
+/// The clients in `editors/` implement it; its arguments are the document, the model's name and its
+/// index among the file's models.
 const SHOW_REPORT: &str = "avior.showReport";
 
 impl Workspace {
@@ -31,8 +32,8 @@ impl Workspace {
 
     pub fn code_lenses(&self, uri: &Uri) -> Option<Vec<CodeLens>> {
         let (db, document) = (&self.db, self.document(uri)?);
-        let lenses = document.unit.models(db).into_iter().map(|model| {
-            let arguments = vec![uri.as_str().into(), model.id.name(db).into()];
+        let lenses = document.unit.models(db).into_iter().enumerate().map(|(index, model)| {
+            let arguments = vec![uri.as_str().into(), model.id.name(db).into(), index.into()];
             let title = document.summary(model);
             CodeLens {
                 range: self.positions(document.file()).range(&model.site(db).locate(db).span),

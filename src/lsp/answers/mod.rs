@@ -1,6 +1,7 @@
 //! Each feature of `ide`, in the protocol's types.
 
 mod editing;
+mod files;
 mod insight;
 mod structure;
 

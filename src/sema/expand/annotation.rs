@@ -17,7 +17,7 @@ const POLICIES: [(&str, Option<&str>, Policy); 3] = [
 const MODEL_ONLY: [&str; 3] = ["budget", "interface", "metadata"];
 
 const BYTE_UNITS: &[(&str, f64)] =
-    &[("B", 1.0), ("KiB", 1024.0), ("MiB", 1_048_576.0), ("kB", 1e3), ("MB", 1e6)];
+    &[("B", 1.0), ("bytes", 1.0), ("KiB", 1024.0), ("MiB", 1_048_576.0), ("kB", 1e3), ("MB", 1e6)];
 const NANOSECOND_UNITS: &[(&str, f64)] = &[("us", 1e3), ("µs", 1e3), ("ms", 1e6), ("s", 1e9)];
 
 /// What to do about a layer that cannot run on the NPU. The innermost annotation decides.

@@ -4,6 +4,8 @@ mod client;
 mod diagnostics;
 mod endurance;
 mod features;
+mod guidance;
+mod picker;
 mod protocol;
 mod random_edits;
 

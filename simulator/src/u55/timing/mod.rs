@@ -50,6 +50,7 @@ pub(super) fn kernel_cost(npu: Npu, memory: &MemorySystem, kernel: &Kernel) -> C
     } else {
         (fetch_cycles - store_cycles).abs()
     };
+    (cost.array_cycles, cost.output_cycles) = (array, output);
     let turnaround = (blocks * waiting + array + output) / BLOCKS_IN_FLIGHT;
     cost.compute_cycles = (array.max(output) + array.min(output) / blocks).max(turnaround);
     // The pipeline must refill when it cannot overlap with the kernel before.

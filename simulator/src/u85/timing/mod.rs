@@ -99,6 +99,7 @@ pub(super) fn chain_cost(size: Size, memory: &MemorySystem, chain: &Chain) -> Co
     } else {
         fetch_cycles.max(store_cycles)
     };
+    (cost.array_cycles, cost.output_cycles) = (array, output);
     let turnaround = (blocks * waiting + array + output) / BLOCKS_IN_FLIGHT;
     let pipelined = array.max(output) + array.min(output) / blocks;
     cost.compute_cycles = channels.into_iter().fold(pipelined.max(turnaround), f64::max);

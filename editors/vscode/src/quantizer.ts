@@ -1,0 +1,48 @@
+// Quantizes a float model from samples, into text beside it.
+
+import * as vscode from "vscode";
+
+import { showAsSaved, withExtension } from "./importer";
+import { causeOf, findProgram, runWithProgress } from "./program";
+
+const ACTIVATIONS = [
+  { label: "mixed", description: "16 bits only where they pay" },
+  { label: "i8", description: "the smallest and quickest" },
+  { label: "i16", description: "the most accurate" },
+];
+
+export async function quantizeModel(clicked?: vscode.Uri): Promise<void> {
+  const filters = { "Float models": ["onnx", "tflite", "avior"] };
+  const source = clicked ?? (await vscode.window.showOpenDialog({ filters, openLabel: "Quantize" }))?.[0];
+  const program = source && (await findProgram());
+  if (source === undefined || program === undefined) return;
+  const samples = await pickSamples(source);
+  const activations = samples && (await vscode.window.showQuickPick(ACTIVATIONS, { placeHolder: "Which type for the activations?" }));
+  if (samples === undefined || activations === undefined) return;
+  const text = withExtension(source, "_quantized.avior");
+  const args = ["quantize", source.fsPath, "--activations", activations.label, "-o", text.fsPath];
+  const results = [text, withExtension(text, ".safetensors")].map((uri) => vscode.workspace.fs.stat(uri));
+  if ((await Promise.allSettled(results)).some(({ status }) => status === "fulfilled")) {
+    const question = `${vscode.workspace.asRelativePath(text)} or its weights exist already.`;
+    if (!(await vscode.window.showWarningMessage(question, { modal: true }, "Overwrite"))) return;
+    args.push("--force");
+  }
+  if (source.path.endsWith(".avior")) await vscode.workspace.save(source);
+  try {
+    const printed = await runWithProgress("Quantizing", program, [...args, "--calibration", ...samples.map((uri) => uri.fsPath)]);
+    if (printed !== undefined) await showAsSaved(text);
+  } catch (error) {
+    await vscode.window.showErrorMessage("Avior cannot quantize this model.", { modal: true, detail: causeOf(error) });
+  }
+}
+
+/** One array or folder for each input, in order. */
+async function pickSamples(source: vscode.Uri): Promise<vscode.Uri[] | undefined> {
+  const folder = vscode.Uri.joinPath(source, "..");
+  const entries = await vscode.workspace.fs.readDirectory(folder);
+  const near = entries.filter(([name, type]) => name.endsWith(".npy") || (type === vscode.FileType.Directory && !name.startsWith(".")));
+  const [files, images] = ["Other arrays, one for each input…", "Another folder of samples…"];
+  const picked = await vscode.window.showQuickPick([...near.map(([name]) => name), files, images], { placeHolder: "Calibrate with which samples?" });
+  if (picked !== files && picked !== images) return picked === undefined ? undefined : [vscode.Uri.joinPath(folder, picked)];
+  return vscode.window.showOpenDialog({ defaultUri: folder, canSelectMany: true, canSelectFiles: picked === files, canSelectFolders: picked === images });
+}

@@ -1,0 +1,23 @@
+// One table of a model on every NPU and board.
+
+import * as vscode from "vscode";
+
+import { causeOf, findProgram, runWithProgress } from "./program";
+
+export async function compareTargets(): Promise<void> {
+  const document = vscode.window.activeTextEditor?.document;
+  const program = document && (await findProgram());
+  if (document === undefined || program === undefined || !(await document.save())) return;
+  const lenses = await vscode.commands.executeCommand<vscode.CodeLens[]>("vscode.executeCodeLensProvider", document.uri);
+  const models = lenses.map((lens) => String(lens.command?.arguments?.[1]));
+  const model = models.length > 1 ? await vscode.window.showQuickPick(models, { placeHolder: "Compare which model?" }) : models[0];
+  if (model === undefined) return;
+  try {
+    const content = await runWithProgress("Comparing targets", program, ["sweep", document.uri.fsPath, `--model=${model}`, "--format", "markdown"]);
+    if (content === undefined) return;
+    const table = await vscode.workspace.openTextDocument({ language: "markdown", content });
+    await vscode.commands.executeCommand("markdown.showPreviewToSide", table.uri);
+  } catch (error) {
+    await vscode.window.showErrorMessage("Avior cannot compare the targets.", { modal: true, detail: causeOf(error) });
+  }
+}
