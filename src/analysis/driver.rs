@@ -8,6 +8,8 @@
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
+use salsa::Setter;
+
 use super::build::{Build, Scheduled, measured};
 use super::{Diagnostic, Model, Settings, Unit, locate};
 use crate::db::{Database, Db};
@@ -103,6 +105,11 @@ impl Opened {
     /// Replaces the contents of a weights file, in memory.
     pub fn set_weights(&mut self, path: &Path, weights: Weights) {
         self.db.set_weights(path, weights);
+        self.diagnostics.take();
+    }
+
+    pub fn retarget(&mut self, settings: Settings) {
+        self.unit.set_settings(&mut self.db).to(settings);
         self.diagnostics.take();
     }
 

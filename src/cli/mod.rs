@@ -4,6 +4,7 @@ mod board_check;
 mod build;
 mod check;
 mod compare;
+mod comparison;
 mod completions;
 mod deny;
 mod deployed;
@@ -73,6 +74,8 @@ enum Command {
     Compare(compare::Compare),
     Inspect(inspect::Inspect),
     Report(report::Report),
+    Diff(comparison::diff::Diff),
+    Sweep(comparison::sweep::Sweep),
     Export(export::Export),
     BoardCheck(board_check::BoardCheck),
     Vela(Box<vela::Vela>),
@@ -122,6 +125,8 @@ pub fn run_command_line() -> ExitCode {
         Command::Compare(command) => command.run(),
         Command::Inspect(command) => command.run(),
         Command::Report(command) => command.run(),
+        Command::Diff(command) => command.run(),
+        Command::Sweep(command) => command.run(),
         Command::Export(command) => command.run(),
         Command::Vela(command) => command.run(),
         Command::BoardCheck(command) => command.run(),

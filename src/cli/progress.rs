@@ -24,7 +24,8 @@ struct Line {
 impl Progress {
     pub fn new() -> Self {
         let line = Line { next_update: Instant::now() + PATIENCE, is_shown: false };
-        let is_wanted = std::io::stderr().is_terminal() || std::env::var_os("AVIOR_PROGRESS").is_some();
+        let is_wanted =
+            std::io::stderr().is_terminal() || std::env::var_os("AVIOR_PROGRESS").is_some();
         Self(is_wanted.then(|| Mutex::new(line)))
     }
 }

@@ -8,7 +8,7 @@ use crate::ethosu::target::{ConfigFile, Setting, TargetError, TargetOptions};
 use crate::files;
 use crate::project::{self, Options, ProjectError, Search};
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Target")]
 pub struct TargetFlags {
     /// A preset for NPU, clock and memories, such as alif-ensemble-hp or himax-we2

@@ -50,7 +50,7 @@ impl<'a> Document<'a> {
 }
 
 /// `text` as Markdown code, whatever it holds.
-fn code(text: impl std::fmt::Display) -> String {
+pub fn code(text: impl std::fmt::Display) -> String {
     let text = crate::analysis::render::printable(&text.to_string());
     let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let (fence, gap) = ("`".repeat(longest_run + 1), if longest_run > 0 { " " } else { "" });

@@ -15,8 +15,6 @@ const HEIGHT: f64 = 40.0;
 const MARGIN: f64 = 12.0;
 const NAME_CHARACTERS: usize = 28;
 const DETAIL_CHARACTERS: usize = 38;
-/// A narrow pane shrinks the graph to no less than this, and then scrolls.
-const LEAST_SCALE: f64 = 0.7;
 /// Beyond these, a layout takes many seconds.
 pub(super) const MAX_BOXES: usize = 2000;
 const MAX_ARROWS: usize = 4000;
@@ -42,7 +40,8 @@ type Layout = Graph<NodeLabel, EdgeLabel>;
 pub(super) struct Drawing {
     width: f64,
     height: f64,
-    least_width: f64,
+    /// The middle of the first input.
+    start: f64,
     card_width: f64,
     card_height: f64,
     /// The corners of each.
@@ -61,7 +60,6 @@ struct Card {
     detail: String,
     /// The length of the bar along its foot, which is full for the slowest layer.
     bar: f64,
-    is_start: bool,
 }
 
 impl Diagram {
@@ -142,10 +140,8 @@ impl Diagram {
             let card = Card::new(layer.placement.name(), &layer.name, &detail, layer.line);
             Card { bar: WIDTH * layer.cycles as f64 / slowest, ..card }
         });
-        let inputs = self.inputs.iter().enumerate().map(|(index, (name, ty))| Card {
-            is_start: index == 0,
-            ..Card::new("input", name, ty, self.inputs_line)
-        });
+        let inputs =
+            self.inputs.iter().map(|(name, ty)| Card::new("input", name, ty, self.inputs_line));
         let cards = layers.chain(inputs).enumerate().map(|(index, card)| {
             let centre = layout.node(&index.to_string())?;
             Some(Card { x: centre.x? - WIDTH / 2.0, y: centre.y? - HEIGHT / 2.0, ..card })
@@ -157,7 +153,8 @@ impl Diagram {
         Some(Drawing {
             width: right + MARGIN,
             height: bottom + MARGIN,
-            least_width: (right + MARGIN) * LEAST_SCALE,
+            start: cards.get(cards.len() - self.inputs.len()).map_or(0.0, |card| card.x)
+                + WIDTH / 2.0,
             card_width: WIDTH,
             card_height: HEIGHT,
             arrows,

@@ -3,18 +3,21 @@
 
 mod charts;
 mod diagram;
+mod findings;
 mod template;
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use line_index::TextSize;
 use serde_json::{Value, json};
 
 use crate::analysis::build::{Job, Scheduled, measured};
+use crate::analysis::cost::costs;
 use crate::analysis::render::lines;
 use crate::analysis::{Diagnostic, Model};
 use crate::db::Db;
-use crate::diagnostics::{byte_size, grouped};
+use crate::diagnostics::{byte_size, grouped, share};
 use crate::ethosu::host::Host;
 use crate::graph::Placement;
 use crate::ide::diagnostics::{full_message, shown_at};
@@ -28,6 +31,7 @@ pub struct Report {
     source: String,
     remarks: Vec<Value>,
     layers: Vec<LayerRow>,
+    findings: Option<Value>,
     diagram: diagram::Diagram,
     /// `None` if the model does not compile.
     measured: Option<Measured>,
@@ -45,6 +49,8 @@ struct LayerRow {
     cpu_cycles: Option<u64>,
     weight_bytes: u64,
     live_bytes: u64,
+    /// What bounds it and what would help, if it takes any time on the NPU.
+    bound: Option<Value>,
 }
 
 struct Measured {
@@ -66,7 +72,7 @@ impl Report {
         let build = scheduled.and_then(measured);
         let line_at = |offset| lines(db, file).line_col(TextSize::new(offset as u32)).line + 1;
         let nodes = expansion.graph.nodes.iter().zip(&expansion.origins).enumerate();
-        let layers: Vec<_> = nodes
+        let mut layers: Vec<_> = nodes
             .map(|(index, (node, origin))| {
                 let outermost =
                     Caller::chain(&origin.caller).last().map_or(origin.call, |caller| caller.call);
@@ -86,9 +92,19 @@ impl Report {
                     cpu_cycles: model.cpu_cycles_of(db, index),
                     weight_bytes: facts.map_or(0, |facts| facts.weight_bytes.into()),
                     live_bytes: facts.map_or(0, |facts| facts.live_bytes),
+                    bound: None,
                 }
             })
             .collect();
+        let findings = build.map(|build| {
+            let costs = costs(&expansion.graph, build);
+            for cost in costs.iter().filter(|cost| cost.cycles > 0) {
+                let why = format!("{}; {}", cost.verdict(), cost.advice());
+                let name = cost.bound_name().trim_start_matches("the ");
+                layers[cost.node].bound = Some(json!({ "name": name, "why": why }));
+            }
+            findings::gather(&layers, &costs, build)
+        });
         let remark = |found: &Diagnostic| {
             json!({
                 "severity": found.severity.name(),
@@ -110,6 +126,7 @@ impl Report {
             remarks: diagnostics.iter().map(remark).collect(),
             diagram: diagram::Diagram::of(expansion, line_at(model.site(db).locate(db).span.start)),
             layers,
+            findings,
             measured,
         }
     }
@@ -125,33 +142,51 @@ impl Report {
             "diagram": self.diagram.draw(&self.layers),
             "max_boxes": diagram::MAX_BOXES,
             "remarks": self.remarks,
+            "findings": self.findings,
             "arena": measured.map(|measured| charts::arena(&self.layers, measured)),
             "trade": measured.and_then(|measured| charts::trade(measured, host)),
-            "rows": self.rows(),
+            "table": { "rows": self.rows() },
             "listing": listing.collect::<Value>(),
         });
         template::render("page.html", values)
     }
 
+    /// The slowest first. Each has its rank in the other orders, by which the style sheet sorts.
     fn rows(&self) -> Value {
-        let slowest = self.layers.iter().map(|layer| layer.cycles).max().unwrap_or(0).max(1);
-        let rows = self.layers.iter().map(|layer| {
-            let time = match (layer.placement, &self.measured) {
-                (Placement::Npu, Some(_)) => grouped(layer.cycles),
-                (Placement::Cpu, _) => match layer.cpu_cycles {
-                    Some(cycles) => format!("CPU, roughly {}", grouped(cycles)),
-                    None => "CPU, unknown".to_owned(),
-                },
-                _ => String::new(),
+        let layers = &self.layers;
+        let ranks = |key: fn(&LayerRow) -> u64| {
+            let mut order = Vec::from_iter(0..layers.len());
+            order.sort_by_key(|&index| Reverse(key(&layers[index])));
+            let mut ranks = vec![0; layers.len()];
+            order.into_iter().enumerate().for_each(|(rank, index)| ranks[index] = rank);
+            ranks
+        };
+        let (by_weights, by_arena) = (ranks(|it| it.weight_bytes), ranks(|it| it.live_bytes));
+        let mut slowest_first = Vec::from_iter(layers.iter().enumerate());
+        slowest_first.sort_by_key(|(_, layer)| Reverse(layer.cycles));
+        let size = |bytes| (bytes > 0).then(|| byte_size(bytes));
+        let rows = slowest_first.into_iter().map(|(index, layer)| {
+            let (cycles, share) = match (layer.placement, &self.measured) {
+                (Placement::Npu, Some(all)) => {
+                    (grouped(layer.cycles), share(layer.cycles, all.cycles))
+                }
+                (Placement::Cpu, _) => {
+let cycles = layer.cpu_cycles.map(|cycles| format!("roughly {}", grouped(cycles)));
+(cycles.unwrap_or_else(|| "unknown".to_owned()), "CPU".to_owned())
+}
+                _ => Default::default(),
             };
             json!({
                 "name": layer.name,
                 "line": layer.line,
                 "operator": layer.operator,
                 "placement": layer.placement.name(),
-                "weights": (layer.weight_bytes > 0).then(|| byte_size(layer.weight_bytes)),
-                "time": time,
-                "bar": 100 * layer.cycles / slowest,
+                "weights": size(layer.weight_bytes),
+                "arena": size(layer.live_bytes),
+                "cycles": cycles,
+                "share": share,
+                "bound": layer.bound,
+                "ranks": [index, by_weights[index], by_arena[index]],
             })
         });
         rows.collect()

@@ -14,7 +14,17 @@ macro_rules! templates {
 pub fn render(name: &str, values: impl Serialize) -> String {
     let mut engine = Engine::new();
     engine.set_default_formatter(&escape);
-    let all = templates!["page.html", "page.css", "link.html", "chart.svg", "diagram.svg"];
+    engine.add_formatter("prose", prose);
+    let all = templates![
+        "page.html",
+        "page.css",
+        "findings.html",
+        "times.html",
+        "layers.html",
+        "link.html",
+        "chart.svg",
+        "diagram.svg"
+    ];
     for (name, source) in all {
         engine.add_template(name, source).expect("the templates are well formed");
     }
@@ -31,4 +41,16 @@ fn escape(out: &mut fmt::Formatter<'_>, value: &Value) -> fmt::Result {
         Value::Float(number) => Ok(write!(out, "{}", (number * 100.0).round() / 100.0)?),
         _ => fmt::default(out, value),
     }
+}
+
+/// A message, with what stands between backticks as code.
+fn prose(out: &mut fmt::Formatter<'_>, value: &Value) -> fmt::Result {
+    let Value::String(text) = value else { return escape(out, value) };
+    for (index, part) in text.split('`').enumerate() {
+        let (open, close) = if index % 2 == 1 { ("<code>", "</code>") } else { ("", "") };
+        out.write_str(open)?;
+        escape(out, &part.into())?;
+        out.write_str(close)?;
+    }
+    Ok(())
 }

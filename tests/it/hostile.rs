@@ -127,10 +127,7 @@ fn long_graphs_that_a_naive_pass_would_walk_again_and_again() {
     assert!(capped(&folder, 0, "check pairs.avior").contains("m: 0 operators"));
     folder.write("skips.avior", model("for i in 0..200 from y = x { add(y, x, out: x.element) }"));
     capped(&folder, 0, "report skips.avior");
-    assert_eq!(
-        folder.text("skips.html").split("</svg>").next().unwrap().matches("\"arrow\"").count(),
-        399
-    );
+    assert_eq!(folder.text("skips.html").matches("\"arrow\"").count(), 399);
 }
 
 #[test]

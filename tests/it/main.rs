@@ -3,6 +3,7 @@
 mod automation;
 mod boards;
 mod commands;
+mod comparisons;
 mod folder;
 mod frozen;
 #[cfg(target_os = "linux")]

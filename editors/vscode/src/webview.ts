@@ -15,13 +15,15 @@ const SCRIPT = `
   addEventListener("message", ({ data }) => {
     if (data.page === null) document.body.replaceChildren(notice);
     if (data.page) {
-      const panes = () => [...document.querySelectorAll(".pane")];
+      const panes = () => [...document.querySelectorAll(".facts, .layers tbody, .scroller")];
       const places = panes().map((pane) => [pane.scrollLeft, pane.scrollTop]);
       const [top, order] = [scrollY, document.querySelector("[name=order]:checked")?.id];
       const page = new DOMParser().parseFromString(data.page, "text/html");
       document.body.replaceChildren(notice, page.querySelector("style"), ...page.body.children);
-      if (order) document.getElementById(order)?.setAttribute("checked", "");
+      if (order) document.getElementById(order).checked = true;
       panes().forEach((pane, index) => places[index] && pane.scrollTo(...places[index]));
+      const [graph, start] = [document.querySelector(".scroller"), document.getElementById("start")];
+      if (graph && places.length === 0) graph.scrollLeft = start.offsetLeft - graph.clientWidth / 2;
       scrollTo(0, top);
     }
     notice.textContent = data.notice;

@@ -1,0 +1,86 @@
+//! The report, budget errors, `avior diff` and `avior sweep` say what to change.
+
+use serde_json::Value;
+
+use crate::folder::Folder;
+
+/// `big` has a hundred times the MACs of any other layer.
+fn network(channels: usize) -> String {
+    format!(
+        "const Q = i8(0.05, 0);
+model m(x: Q[1, 32, 32, 16]) {{
+    let small = conv2d(x, placeholder(Q[16, 1, 1, 16]), out: Q);
+    let big = conv2d(small, placeholder(Q[{channels}, 5, 5, 16]), out: Q);
+    max_pool2d(big, size: 2, stride: 2)
+}}"
+    )
+}
+
+fn json(folder: &Folder, arguments: &str) -> Value {
+    serde_json::from_str(&folder.run(0, &format!("{arguments} --format json"))).unwrap()
+}
+
+#[test]
+fn a_report_over_budget_opens_with_the_slowest_layer_and_keeps_its_charts() {
+    let folder = Folder::new();
+    folder.write("a.avior", network(64).replace("model", "#[budget(sram: 1 KiB)] model"));
+    folder.run(1, "report a.avior");
+    let page = folder.text("a.html");
+    let first = page.split_once("Slowest layers").unwrap().1.split_once("</li>").unwrap().0;
+    assert!(first.contains(">big</a>") && first.contains("bound by the MAC array"), "{first}");
+    for section in ["By operator", "Memory peak", "Arena over time", "SRAM against latency"] {
+        assert!(page.contains(section), "{section}");
+    }
+    assert!(!page.contains('`'));
+}
+
+#[test]
+fn budget_errors_name_attention_and_commands() {
+    let folder = Folder::new();
+    let text = "#[budget(flash: 100 B, latency: 1 us)]
+model m(q: i8(0.05, 0)[1, 64, 32]) {
+    matmul(q, q, transpose_right: true, out: i8(0.5, 0))
+}";
+    folder.write("a.avior", text);
+    let printed = folder.run(1, "check a.avior");
+    assert!(printed.contains("attention") && printed.contains("the most commands"), "{printed}");
+}
+
+#[test]
+fn a_latency_error_offers_more_sram_only_if_that_would_do() {
+    let folder = Folder::new();
+    folder.write("a.avior", network(64));
+    let quick = json(&folder, "diff a.avior a.avior")["before"]["nanoseconds"].as_u64().unwrap();
+    for (budget, is_enough) in [(quick.div_ceil(1000) + 1, true), (1, false)] {
+        let budget = format!("#[budget(latency: {budget} us)] model");
+        folder.write("a.avior", network(64).replace("model", &budget));
+        let printed = folder.run(1, "check a.avior --optimise Size");
+        assert_eq!(printed.contains("help: allow more SRAM"), is_enough, "{printed}");
+    }
+}
+
+#[test]
+fn diff_agrees_with_a_build_and_names_the_layer_that_changed() {
+    let folder = Folder::new();
+    folder.write("a.avior", network(64));
+    folder.write("b.avior", network(32));
+    let built = json(&folder, "build b.avior --allow-placeholders -o b.tflite");
+    let diff = json(&folder, "diff a.avior b.avior");
+    assert_eq!(diff["layers"][0]["name"], "big");
+    let compiled = json(&folder, "diff a.avior b.tflite");
+    for field in ["cycles", "arena_bytes", "flash_bytes"] {
+        assert_eq!([&diff["after"][field], &compiled["after"][field]], [&built[field]; 2]);
+    }
+    assert!(folder.run(0, "diff a.avior b.avior --format markdown").contains("\n| `big` "));
+    assert!(folder.run(0, "diff a.avior a.avior").contains("No layer changed."));
+}
+
+#[test]
+fn sweep_agrees_with_a_build_for_each_target() {
+    let folder = Folder::new();
+    let sweep = json(&folder, "sweep digits.tflite --on ethos-u55-32,NXP-imx93");
+    for (index, flag) in ["--target ethos-u55-32", "--board nxp-imx93"].iter().enumerate() {
+        let built = json(&folder, &format!("build digits.tflite -o out.tflite {flag}"));
+        assert_eq!(sweep["targets"][index]["cycles"], built["cycles"]);
+    }
+}
