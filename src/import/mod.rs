@@ -1,5 +1,7 @@
 //! Turns a graph from another format into text that a person can edit, and a weights file.
 
+#[cfg(feature = "cli")]
+pub mod blocks;
 #[cfg(feature = "float")]
 mod float;
 mod names;

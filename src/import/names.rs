@@ -74,7 +74,7 @@ fn number_repeats(wanted: Vec<(TensorId, String)>) -> HashMap<TensorId, String> 
     names
 }
 
-fn is_available(name: &str) -> bool {
+pub fn is_available(name: &str) -> bool {
     is_name(name) && name != WEIGHTS && Builtin::named(name).is_none() && word_named(name).is_none()
 }
 
@@ -117,7 +117,7 @@ fn is_operation(scope: &str) -> bool {
     scope.starts_with(|c: char| c.is_ascii_uppercase())
 }
 
-fn is_automatic(scope: &str) -> bool {
+pub fn is_automatic(scope: &str) -> bool {
     let scope = scope.to_lowercase();
     let scope = scope.strip_suffix("_int8").unwrap_or(&scope);
     let stem = scope.trim_end_matches(|c: char| c.is_ascii_digit() || c == '_');

@@ -68,3 +68,27 @@ fn weights_of_a_newer_layout_are_not_taken_for_damaged() {
     assert!(folder.run(1, "import digits.tflite --update").contains("upgrade Avior"));
     assert!(folder.read("digits.safetensors") == newer);
 }
+
+#[test]
+fn text_with_blocks_and_flat_text_build_alike_and_both_take_an_update() {
+    let folder = Folder::new();
+    for (name, value) in [("old", 3), ("new", 5)] {
+        let layer = format!("conv2d(x, tensor(Q[4, 1, 1, 4], {value} + n), activation: relu, out: Q)");
+        let body = format!("for n in 0..8 from x = x {{ max_pool2d({layer}, size: 2) }}");
+        folder.write("source.avior", format!("const Q = i8(0.1, 0); model m(x: Q[1, 12, 12, 4]) {{ {body} }}"));
+        folder.run(0, &format!("export source.avior -o {name}.tflite"));
+    }
+    folder.run(0, "build new.tflite -o expected");
+    for (flags, has_fn) in [("--force", true), ("--force --flat", false)] {
+        folder.run(0, &format!("import old.tflite -o m.avior {flags}"));
+        assert_eq!(folder.text("m.avior").contains("fn "), has_fn);
+        for is_lost in [false, true] {
+            if is_lost {
+                std::fs::remove_file(folder.0.path().join("m.safetensors")).unwrap();
+            }
+            folder.run(0, "import new.tflite -o m.avior --update");
+            folder.run(0, "build m.avior -o built");
+            assert!(folder.read("built") == folder.read("expected"), "{flags}");
+        }
+    }
+}

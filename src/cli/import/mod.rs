@@ -26,6 +26,9 @@ pub struct Import {
     /// Overwrite text or weights that differ from what the import gives
     #[arg(long)]
     force: bool,
+    /// One `let` for each layer, with no `fn`, no loop and no wrapping
+    #[arg(long, conflicts_with = "update")]
+    flat: bool,
     #[command(flatten)]
     shapes: ShapeFlags,
 }
@@ -48,18 +51,19 @@ impl Import {
             )));
         }
         let graph = import::read_shaped(&self.path, &self.shapes.shapes(&self.path)?)?;
-        let print = |weights: &Path| {
+        let print = |weights: &Path, is_flat: bool| {
             let name = weights.file_name().unwrap_or_default().to_string_lossy();
-            import::import(&graph, &self.path, &name)
+            let flat = import::import(&graph, &self.path, &name)?;
+            Ok::<_, String>(if is_flat { flat } else { import::blocks::restructure(&graph, flat) })
         };
-        let imported = print(&weights_path)?;
+        let imported = print(&weights_path, self.flat)?;
         for Problem { severity, rule, message, help, .. } in import::remarks(&graph) {
             let help = help.filter(|_| severity > Severity::Note).map(|help| format!("; {help}"));
             let (severity, help) = (severity.name(), help.unwrap_or_default());
             output::status(&format!("{severity}[{}]: {message}{help}", rule.name));
         }
         if self.update {
-            let mut imports = vec![imported.weights];
+            let mut imports = vec![imported.weights, print(&weights_path, true)?.weights];
             // The first release made other layers of a TOSA graph.
             let earlier = files::read(&self.path).ok().map(|b| tosa::read_as_first_release(&b));
             if let Some(Ok(graph)) = earlier {
@@ -79,7 +83,7 @@ impl Import {
         let pair = [(weights_path.as_path(), weights), (&text_path, text)];
         if loses_text && loses_weights {
             let interim = interim_path(&weights_path, weights);
-            let interim_text = print(&interim)?.text;
+            let interim_text = print(&interim, self.flat)?.text;
             destination::write(&steps(pair, &interim, interim_text.as_bytes()))?;
             _ = std::fs::remove_file(interim);
         } else {

@@ -1,0 +1,227 @@
+//! Finds the runs of steps that repeat, and turns each into calls of one function.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use super::naming::shared_scopes;
+use super::step::{Action, Body, Step, Value};
+
+/// A `fn` with a wider interface is harder to read than its layers.
+const MAX_INPUTS: usize = 3;
+const MAX_RESULTS: usize = 2;
+const MAX_PARAMETERS: usize = 4;
+const MAX_FUNCTIONS: usize = 16;
+const MAX_STEPS: usize = 256;
+/// Limits the length of a run in a very long model, so that one search extends runs this often.
+const MAX_EXTENSIONS: usize = 500_000;
+/// The lines of a `fn` apart from its body, and the least that it must save to be worth a name.
+const OVERHEAD_LINES: usize = 5;
+/// A run that repeats more often is preferred if it covers this share of the steps that the widest
+/// choice covers. That picks one block over a group of several.
+const NEARLY: f64 = 0.75;
+
+/// The steps of the model or of one function's first call.
+struct Sequence<'a> {
+    function: Option<usize>,
+    steps: &'a [Step],
+    /// For each step, a number that is equal for equal [`Step::pattern`]s.
+    patterns: Vec<usize>,
+    /// The step that gives each value, and the value's position among its results.
+    writers: HashMap<Value, (usize, usize)>,
+    /// The last step that reads each value; past the end for a result of the whole.
+    last_readers: HashMap<Value, usize>,
+}
+
+/// A run of steps, as it grows from `start`.
+#[derive(Clone)]
+struct Run {
+    sequence: usize,
+    start: usize,
+    inputs: Vec<Value>,
+    /// The results that later steps read.
+    results: Vec<Value>,
+}
+
+struct Candidate {
+    length: usize,
+    /// In order, and not overlapping.
+    runs: Vec<Run>,
+}
+
+/// Gives the number of functions.
+pub fn extract(body: &mut Body) -> usize {
+    for function in 0..MAX_FUNCTIONS {
+        let sequences = sequences(body, function);
+        let Some(Candidate { length, runs }) = choose(&sequences) else { return function };
+        let places = runs.iter().rev().map(|run| (sequences[run.sequence].function, run.start));
+        let places = Vec::from_iter(places);
+        let (writers, first) = (&sequences[runs[0].sequence].writers, &runs[0]);
+        let results = first.results.iter().map(|it| (writers[it].0 - first.start, writers[it].1));
+        let cut = Cut { function, length, places, results: results.collect() };
+        cut.apply(None, &mut body.steps);
+    }
+    MAX_FUNCTIONS
+}
+
+/// Every call of `function` among `steps`, at any depth.
+pub fn calls(steps: &[Step], function: usize) -> Vec<&Step> {
+    let found = steps.iter().flat_map(|step| match &step.action {
+        Action::Call { function: own, .. } if *own == function => vec![step],
+        Action::Call { steps, .. } => calls(steps, function),
+        Action::Layer(_) => Vec::new(),
+    });
+    found.collect()
+}
+
+/// For each literal, its values in each of `instances`.
+pub fn literal_columns<'a>(instances: &[&'a [Step]]) -> Vec<Vec<&'a str>> {
+    let literals = |steps: &&'a [Step]| Vec::from_iter(steps.iter().flat_map(Step::literals));
+    let rows = Vec::from_iter(instances.iter().map(literals));
+    (0..rows[0].len()).map(|column| rows.iter().map(|row| row[column].0).collect()).collect()
+}
+
+fn sequences(body: &Body, functions: usize) -> Vec<Sequence<'_>> {
+    let bodies = (0..functions).filter_map(|function| match calls(&body.steps, function).first()? {
+        Step { action: Action::Call { steps, .. }, results, .. } => Some((Some(function), steps, results)),
+        _ => None,
+    });
+    let mut numbers = HashMap::new();
+    let all = [(None, &body.steps, &body.outputs)].into_iter().chain(bodies);
+    let all = all.map(|(function, steps, outputs)| {
+        let (mut patterns, mut writers, mut last_readers) = (Vec::new(), HashMap::new(), HashMap::new());
+        for (at, step) in steps.iter().enumerate() {
+            let next = numbers.len();
+            patterns.push(*numbers.entry(step.pattern()).or_insert(next));
+            writers.extend(step.results.iter().zip(0..).map(|(&value, nth)| (value, (at, nth))));
+            last_readers.extend(step.inputs.iter().map(|&value| (value, at)));
+        }
+        last_readers.extend(outputs.iter().map(|&value| (value, steps.len())));
+        Sequence { function, steps, patterns, writers, last_readers }
+    });
+    all.collect()
+}
+
+/// Grows all runs step by step, in groups of those that are still equal.
+fn candidates(sequences: &[Sequence<'_>]) -> Vec<Candidate> {
+    let starts = sequences.iter().enumerate().flat_map(|(sequence, own)| {
+        let run = move |start| Run { sequence, start, inputs: Vec::new(), results: Vec::new() };
+        (0..own.steps.len()).map(run)
+    });
+    let (mut groups, mut found) = (vec![Vec::from_iter(starts)], Vec::new());
+    for length in 1..=MAX_STEPS.min(MAX_EXTENSIONS / groups[0].len().max(1)) {
+        let mut next = BTreeMap::<_, Vec<Run>>::new();
+        for (group, runs) in groups.into_iter().enumerate() {
+            for mut run in runs {
+                if let Some(token) = run.extend(&sequences[run.sequence], length) {
+                    next.entry((group, token)).or_default().push(run);
+                }
+            }
+        }
+        groups = next.into_values().filter(|runs| runs.len() > 1).collect();
+        for runs in groups.iter().filter(|_| length > 1) {
+            found.extend(closed(sequences, runs, length));
+        }
+    }
+    found
+}
+
+impl Run {
+    /// Takes in its `length`th step, and describes that by its pattern and where its inputs come from.
+    fn extend(&mut self, sequence: &Sequence<'_>, length: usize) -> Option<(usize, Vec<[usize; 2]>)> {
+        let at = self.start + length - 1;
+        let step = sequence.steps.get(at).filter(|_| length < sequence.steps.len())?;
+        // A layer that only changes a state stays in the model's body, beside that state.
+        if matches!(&step.action, Action::Layer(layer) if layer.is_effect) {
+return None;
+}
+        let sources = step.inputs.iter().map(|value| match sequence.writers.get(value) {
+            Some(&(writer, nth)) if writer >= self.start => [at - writer, nth],
+            _ => {
+                if !self.inputs.contains(value) {
+                    self.inputs.push(*value);
+                }
+                [0, self.inputs.iter().position(|input| input == value).unwrap_or_default()]
+            }
+        });
+        let sources = sources.collect();
+        self.results.extend(&step.results);
+        self.results.retain(|value| sequence.last_readers.get(value).is_some_and(|&it| it > at));
+        (self.inputs.len() <= MAX_INPUTS).then_some((sequence.patterns[at], sources))
+    }
+}
+
+/// The sets of `runs` that can be calls of one function: those with the same few results.
+fn closed(sequences: &[Sequence<'_>], runs: &[Run], length: usize) -> Vec<Candidate> {
+    let mut by_results = BTreeMap::<Vec<_>, Vec<Run>>::new();
+    for run in runs.iter().filter(|run| (1..=MAX_RESULTS).contains(&run.results.len())) {
+        let writers = run.results.iter().map(|value| sequences[run.sequence].writers[value]);
+        let alike = by_results.entry(writers.map(|(at, nth)| (at - run.start, nth)).collect());
+        let alike = alike.or_default();
+        if alike.last().is_none_or(|it| it.sequence != run.sequence || it.start + length <= run.start) {
+            alike.push(run.clone());
+        }
+    }
+    let sets = by_results.into_values().filter(|runs| runs.len() > 1);
+    sets.map(|runs| Candidate { length, runs }).collect()
+}
+
+fn choose(sequences: &[Sequence<'_>]) -> Option<Candidate> {
+    let steps = |it: &Candidate, run: &Run| &sequences[run.sequence].steps[run.start..][..it.length];
+    let coverage = |it: &Candidate| it.length * it.runs.len();
+    let is_worthwhile = |it: &Candidate| {
+        let lines = steps(it, &it.runs[0]).iter().map(|step| match &step.action {
+            Action::Layer(layer) => layer.lines,
+            Action::Call { .. } => 1,
+        });
+        if (it.runs.len() - 1) * lines.sum::<usize>() < it.runs.len() + OVERHEAD_LINES {
+            return false;
+        }
+        let columns = literal_columns(&Vec::from_iter(it.runs.iter().map(|run| steps(it, run))));
+        let varying = columns.into_iter().filter(|column| column.iter().any(|it| *it != column[0]));
+        HashSet::<_>::from_iter(varying).len() <= MAX_PARAMETERS
+    };
+    let mut all = candidates(sequences);
+    all.sort_by_key(|it| Reverse(coverage(it)));
+    all.drain(..all.iter().position(is_worthwhile)?);
+    let least = NEARLY * coverage(&all[0]) as f64;
+    all.retain(|it| coverage(it) as f64 >= least);
+    // Of the rotations of one block, the right one lies in one of the source's scopes and starts
+    // with a layer that has weights.
+    all.sort_by_cached_key(|it| {
+        let (run, steps) = (&it.runs[0], steps(it, &it.runs[0]));
+        let interface = Reverse(run.inputs.len() + run.results.len());
+        let weighted = steps[0].layers()[0].1.callee.contains("conv") || steps[0].pattern().contains("dense");
+        Reverse((it.runs.len(), Reverse(run.results.len()), it.length, interface, shared_scopes(steps).len(), weighted))
+    });
+    all.into_iter().find(is_worthwhile)
+}
+
+/// Where a new function is cut out.
+struct Cut {
+    function: usize,
+    length: usize,
+    /// The function, or `None` for the model, and the first step there. The last place first.
+    places: Vec<(Option<usize>, usize)>,
+    /// The step and the position of each result.
+    results: Vec<(usize, usize)>,
+}
+
+impl Cut {
+    /// `steps` are those of the model, or of a call of `owner`.
+    fn apply(&self, owner: Option<usize>, steps: &mut Vec<Step>) {
+        for step in steps.iter_mut() {
+            if let Action::Call { function, steps } = &mut step.action {
+                self.apply(Some(*function), steps);
+            }
+        }
+        for &(_, start) in self.places.iter().filter(|place| place.0 == owner) {
+            let run = Vec::from_iter(steps.drain(start..start + self.length));
+            let mut seen = HashSet::<_>::from_iter(run.iter().flat_map(|step| &step.results));
+            let inputs = run.iter().flat_map(|step| &step.inputs).filter(|value| seen.insert(value));
+            let inputs = inputs.copied().collect();
+            let results = self.results.iter().map(|&(at, nth)| run[at].results[nth]).collect();
+            let action = Action::Call { function: self.function, steps: run };
+            steps.insert(start, Step { inputs, results, action });
+        }
+    }
+}
