@@ -1,5 +1,7 @@
 use std::path::{Path, PathBuf};
 
+use super::import::pair::Pair;
+use crate::formats::weights::Loss;
 use super::open::ModelArguments;
 use super::progress::Progress;
 use super::run::Labels;
@@ -13,7 +15,7 @@ use crate::files;
 use crate::formats::tflite;
 use crate::graph::Graph;
 use crate::import;
-use crate::quantize::{Activations, Quantized, Samples};
+use crate::quantize::{Activations, Quantized, Report, Samples};
 
 /// Turn a float model into a quantized one, with the help of sample inputs
 #[derive(clap::Args)]
@@ -67,7 +69,7 @@ impl Quantize {
             float.quantize(&opened.db, model, &Progress::new())?;
         let written = if is_text {
             name_as_in_text(&mut report, &graph);
-            self.write_text(&graph)?
+            self.write_text(&graph, &report)?
         } else {
             let cannot = |error| format!("cannot write `{}`: {error}", self.output.display());
             destination::write(&[(&self.output, &tflite::write(&graph).map_err(cannot)?)])?;
@@ -95,24 +97,23 @@ impl Quantize {
         destination::check(&[self.output.with_extension("safetensors")], &read)
     }
 
-    fn write_text(&self, graph: &Graph) -> Outcome<String> {
+    fn write_text(&self, graph: &Graph, report: &Report) -> Outcome<String> {
         let (text_path, weights_path) = (&self.output, self.output.with_extension("safetensors"));
-        let weights_name = weights_path.file_name().unwrap_or_default().to_string_lossy();
-        let imported = import::import(graph, &self.model.path, &weights_name)?;
-        let is_same = |old: String| old.lines().eq(imported.text.lines());
-        let weights = imported.weights.write()?;
-        let in_the_way: Option<&Path> = match text_path.exists() {
-            true => {
-                Some(text_path.as_path()).filter(|path| !files::read_text(path).is_ok_and(is_same))
-            }
-            false => Some(weights_path.as_path())
-                .filter(|path| files::read(path).is_ok_and(|old| old != weights)),
+        let print = |weights: &Path| {
+            let name = weights.file_name().unwrap_or_default().to_string_lossy();
+            import::import(graph, &self.model.path, &name)
         };
-        if let Some(path) = in_the_way.filter(|_| !self.force) {
-            let path = path.display();
+        let mut imported = print(&weights_path)?;
+        imported.weights.losses.extend(report.losses.iter().map(|loss| {
+            let share_ppm = (loss.shares.iter().sum::<f64>() * 1e6).round() as u32;
+            (loss.name.clone(), Loss { share_ppm, decibels: loss.energy.sqnr().round() as i32 })
+        }));
+        let pair = Pair::new(text_path, imported)?;
+        if !self.force && (pair.loses_text || pair.loses_weights) {
+            let path = if pair.loses_text { text_path } else { &weights_path }.display();
             return Err(format!("`{path}` exists, and differs from the result\nchoose another name with `-o`; `--force` overwrites it").into());
         }
-        destination::write(&[(&weights_path, &weights), (text_path, imported.text.as_bytes())])?;
+        pair.write(|interim| Ok(print(interim)?.text))?;
         Ok(format!("{} and {}", text_path.display(), weights_path.display()))
     }
 }

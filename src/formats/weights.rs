@@ -33,6 +33,16 @@ pub struct Weights {
     pub entries: BTreeMap<String, Entry>,
     /// Where `avior import` took each entry from, so that an update can find it again.
     pub origins: BTreeMap<String, Origin>,
+    /// What `avior quantize` measured, by the layer's name.
+    pub losses: BTreeMap<String, Loss>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Loss {
+    /// The millionths of the output's error that rounding this layer causes.
+    pub share_ppm: u32,
+    /// The signal-to-noise ratio of its result.
+    pub decibels: i32,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,11 +62,13 @@ pub struct Origin {
     pub structure: String,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Header {
     version: u32,
     #[serde(default)]
     origins: BTreeMap<String, Origin>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    losses: BTreeMap<String, Loss>,
 }
 
 impl Weights {
@@ -64,7 +76,7 @@ impl Weights {
     pub fn read(file: &Bytes) -> Result<Self, String> {
         let (header_bytes, metadata) =
             SafeTensors::read_metadata(file).map_err(|error| explain(&error))?;
-        let origins = read_header(&metadata)?;
+        let Header { origins, losses, .. } = read_header(&metadata)?;
         let data = file.slice(size_of::<u64>() + header_bytes..);
         let stored = metadata.tensors().into_iter().map(|(key, info)| {
             let (start, end) = info.data_offsets;
@@ -77,7 +89,7 @@ impl Weights {
             };
             (key, entry)
         });
-        let mut weights = Self { entries: stored.collect(), origins };
+        let mut weights = Self { entries: stored.collect(), origins, losses };
         let keys = weights.entries.keys().filter_map(|key| key.strip_suffix(".zero_point"));
         for key in keys.map(str::to_owned).collect::<Vec<_>>() {
             weights.gather_quantization(key);
@@ -129,7 +141,7 @@ impl Weights {
             let theirs = DTYPES.iter().find(|(ours, _)| ours == dtype).map_or(Dtype::U8, |d| d.1);
             Ok((key, TensorView::new(theirs, shape.0.clone(), bytes)?))
         });
-        let header = Header { version: VERSION, origins: self.origins.clone() };
+        let header = Header { version: VERSION, origins: self.origins.clone(), losses: self.losses.clone() };
         let header = serde_json::to_string(&header).map_err(|error| error.to_string())?;
         let metadata = HashMap::from([(METADATA_KEY.to_owned(), header)]);
         views
@@ -162,9 +174,9 @@ fn explain(error: &SafeTensorError) -> String {
 }
 
 /// A file without our header was written by other tools, and follows version 1.
-fn read_header(metadata: &Metadata) -> Result<BTreeMap<String, Origin>, String> {
+fn read_header(metadata: &Metadata) -> Result<Header, String> {
     let Some(text) = metadata.metadata().as_ref().and_then(|all| all.get(METADATA_KEY)) else {
-        return Ok(BTreeMap::new());
+        return Ok(Header::default());
     };
     let damaged = |error| format!("{DAMAGED_HEADER} ({error})");
     let header: serde_json::Value = serde_json::from_str(text).map_err(damaged)?;
@@ -173,7 +185,7 @@ fn read_header(metadata: &Metadata) -> Result<BTreeMap<String, Origin>, String> 
             "its layout is version {version}, and this Avior reads up to {VERSION}; upgrade Avior"
         ));
     }
-    serde_json::from_value(header).map(|header: Header| header.origins).map_err(damaged)
+    serde_json::from_value(header).map_err(damaged)
 }
 
 fn quantization_from(parts: [Option<Entry>; 3]) -> Result<Quantization, &'static str> {

@@ -1,5 +1,7 @@
 //! A document's diagnostics, each at a place inside it.
 
+use std::collections::HashSet;
+
 use super::Document;
 use crate::analysis::Diagnostic;
 use crate::db::{Db, SourceFile};
@@ -8,12 +10,18 @@ use crate::sema::scope::{reachable_files, used_file};
 use crate::sema::source::{Role, outline};
 use crate::syntax::Span;
 
-/// Exactly what `avior check` reports, once scheduling has caught up.
+/// Exactly what `avior check` reports, once scheduling has caught up; and what it reports about this
+/// file for the files that use it.
 pub fn diagnostics(document: Document<'_>) -> Vec<Diagnostic> {
-    let Document { db, unit, schedules } = document;
+    let Document { db, unit, schedules, users } = document;
     let models = unit.models(db);
     let mut all = unit.diagnostics(db, &models);
     all.extend(models.into_iter().flat_map(|model| schedules.errors(db, model)));
+    // A mistake in a `fn` is found only where a model calls it.
+    let mut seen = HashSet::<_>::from_iter(all.iter().map(|it| (it.place.clone(), it.message.clone())));
+    let theirs = users.iter().flat_map(|user| user.diagnostics(db, &user.models(db)));
+    let here = theirs.filter(|found| found.place.file == document.file());
+    all.extend(here.filter(|found| seen.insert((found.place.clone(), found.message.clone()))));
     all
 }
 

@@ -12,6 +12,8 @@ use crate::analysis::render::lines;
 use crate::analysis::target::{is_known, title};
 use crate::db::Db;
 use crate::diagnostics::{self, byte_size, counted, duration};
+use crate::formats::weights::Loss;
+use crate::sema::scope::weights_files;
 use crate::graph::Placement;
 use crate::sema::expand::Caller;
 use crate::syntax::Span;
@@ -34,7 +36,7 @@ pub fn hints(document: Document<'_>) -> Vec<Hint> {
     let (db, file, text) = (document.db, document.file(), document.text());
     let index = lines(db, file);
     let mut by_line: BTreeMap<u32, Line> = BTreeMap::new();
-    for model in document.unit.models(db) {
+    for model in document.models() {
         for (node, origin) in model.expansion(db).origins.iter().enumerate() {
             let calls = Caller::chain(&origin.caller).map(|caller| caller.call);
             for site in calls.chain([origin.call]).filter(|site| site.item.file == file) {
@@ -48,7 +50,7 @@ pub fn hints(document: Document<'_>) -> Vec<Hint> {
             }
         }
     }
-    let models = document.unit.models(db).into_iter();
+    let models = document.models().into_iter();
     let builds: Vec<_> =
         models.filter_map(|m| Some((m, document.schedules.build(db, m)?))).collect();
     let hints = by_line.into_iter().filter_map(|(number, line)| {
@@ -71,7 +73,7 @@ fn label(document: Document<'_>, line: &Line, build: Option<&Build>) -> String {
     if line.nodes.len() > 1 {
         parts.push(counted(line.nodes.len(), "layer"));
     }
-    if !is_known(document.db, document.unit) {
+    if !is_known(document.db, line.model.unit) {
         return parts.join(" · ");
     }
     let (on_npu, on_cpu) = (count(Placement::Npu), count(Placement::Cpu));
@@ -87,6 +89,14 @@ fn label(document: Document<'_>, line: &Line, build: Option<&Build>) -> String {
             cpu_time(document.db, line.model, &line.nodes)
         )),
     }
+    let losses = Vec::from_iter(line.nodes.iter().filter_map(|&node| loss(document.db, line.model, node)));
+    if !losses.is_empty() {
+        let millionths: u64 = losses.iter().map(|loss| u64::from(loss.share_ppm)).sum();
+        parts.push(format!("{} of the quantization error", diagnostics::share(millionths, 1_000_000)));
+    }
+    if line.model.unit != document.unit {
+        parts.push(format!("in {}", line.model.id.name(document.db)));
+    }
     parts.join(" · ")
 }
 
@@ -98,6 +108,13 @@ pub(super) fn cpu_time(db: &dyn Db, model: Model, nodes: &[usize]) -> String {
         Some(cycles) => format!("roughly {}", duration((cycles as f64 * 1e9 / hertz) as u64)),
         None => "time unknown".to_owned(),
     }
+}
+
+/// What `avior quantize` recorded about the layer of this name.
+pub(super) fn loss(db: &dyn Db, model: Model, node: usize) -> Option<Loss> {
+    let name = &model.expansion(db).graph.nodes[node].name;
+    let mut files = weights_files(db, model.id.file).into_iter().flat_map(|file| file.contents(db));
+    files.find_map(|weights| weights.losses.get(name).copied())
 }
 
 /// The part of the NPU's time that `nodes` take.

@@ -7,7 +7,7 @@ use crate::analysis::cost::Cost;
 use crate::analysis::target::is_known;
 use crate::db::{Db, WeightsFile};
 use crate::diagnostics::counted;
-use crate::diagnostics::{byte_size, grouped};
+use crate::diagnostics::{byte_size, grouped, share};
 use crate::ethosu::binary::Layout;
 use crate::ethosu::legality::manual::page_with_limits;
 use crate::formats::weights::Entry;
@@ -53,7 +53,7 @@ fn local(document: Document<'_>, name: Site) -> Option<String> {
 
 /// The first layer that the call of `callee` gives.
 fn layer_at(document: Document<'_>, callee: Site) -> Option<String> {
-    document.unit.models(document.db).into_iter().find_map(|model| {
+    document.models().into_iter().find_map(|model| {
         let expansion = model.expansion(document.db);
         let node = expansion.origins.iter().position(|o| o.call.item.at(o.callee) == callee)?;
         Some(tensor(document, model, *expansion.graph.nodes[node].outputs.first()?))
@@ -67,8 +67,35 @@ fn tensor(document: Document<'_>, model: Model, id: TensorId) -> String {
         && is_known(document.db, model.unit)
     {
         facts.extend(layer_facts(document, model, node, id));
+        facts.extend(figures::loss(document.db, model, node).map(|loss| {
+            let (part, decibels) = (share(loss.share_ppm.into(), 1_000_000), loss.decibels);
+            format!("Quantization: {part} of the output's error; its result is at {decibels} dB")
+        }));
+        facts.extend(repeats(document, model, node));
     }
     listed(format!("{}: {}", graph[id].name, graph[id].ty), &facts)
+}
+
+/// For a layer in a `fn` or a loop: the layers that the same text gives, in each model.
+fn repeats(document: Document<'_>, model: Model, node: usize) -> Option<String> {
+    const LISTED: usize = 12;
+    let (db, call) = (document.db, model.expansion(document.db).origins[node].call);
+    let mut all = Vec::new();
+    for model in document.models() {
+        let (expansion, build) = (model.expansion(db), document.schedules.build(db, model));
+        let nodes = expansion.origins.iter().enumerate().filter(|(_, origin)| origin.call == call);
+        all.extend(nodes.map(|(node, _)| (&expansion.graph, build, node)));
+    }
+    let lines = all.iter().take(LISTED).map(|&(graph, build, node)| {
+        let layer = &graph.nodes[node];
+        let shape = layer.outputs.first().map(|&id| graph[id].ty.shape.to_string());
+        let time = build.map(|build| format!(", {} of the time", figures::share(build, &[node])));
+        let (name, model) = (code(&layer.name), code(&graph.name));
+        format!("\n  - {name} in {model}: {}{}", shape.unwrap_or_default(), time.unwrap_or_default())
+    });
+    let rest = if all.len() > LISTED { "\n  - …" } else { "" };
+    let list = format!("The first of {} layers from here:{}{rest}", all.len(), String::from_iter(lines));
+    (all.len() > 1).then_some(list)
 }
 
 fn listed(title: String, facts: &[String]) -> String {

@@ -25,6 +25,8 @@ pub struct Document<'a> {
     pub db: &'a dyn Db,
     pub unit: Unit,
     pub schedules: &'a Schedules,
+    /// The other files that use it, directly or not.
+    pub users: &'a [Unit],
 }
 
 impl<'a> Document<'a> {
@@ -40,10 +42,14 @@ impl<'a> Document<'a> {
         figures::summary(self.db, model, self.schedules.current(self.db, model))
     }
 
+    /// Its own models, and then those of other files that may call its `fn`s.
+    fn models(self) -> Vec<Model> {
+        [self.unit].iter().chain(self.users).flat_map(|unit| unit.models(self.db)).collect()
+    }
+
     /// What the name bound at `site` stands for, in the first model that reaches it.
     fn local(self, site: Site) -> Option<(Model, &'a Local)> {
-        let models = self.unit.models(self.db).into_iter();
-        models
+        self.models()
             .into_iter()
             .find_map(|model| Some((model, model.expansion(self.db).locals.get(&site)?)))
     }

@@ -13,7 +13,7 @@ pub fn update(old: &Weights, new: &Weights) -> Result<Weights, Vec<String>> {
     }
     let mut unmatched: BTreeMap<&str, (&String, &Origin)> =
         new.origins.iter().map(|(key, origin)| (origin.place.as_str(), (key, origin))).collect();
-    let mut updated = old.clone();
+    let mut updated = Weights { losses: new.losses.clone(), ..old.clone() };
     let mut differences = Vec::new();
     for (key, Origin { place, structure }) in &old.origins {
         match unmatched.remove(place.as_str()) {

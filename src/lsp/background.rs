@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::State;
 use super::publish::refresh_figures;
-use super::workspace::{Open, Workspace};
+use super::workspace::Workspace;
 use crate::analysis::build::{BuildError, Scheduled};
 use crate::ethosu::host::{Host, Monitor};
 use crate::ide::schedules::Task;
@@ -63,8 +63,9 @@ fn announce(state: &State) {
 
 impl Workspace {
     fn next_task(&mut self) -> Option<Task> {
-        let pending = |open: &Open| self.schedules.pending(&self.db, open.unit);
-        let model = self.open.values().find_map(pending)?;
+        let (own, users) = (self.open.values().map(|open| &open.unit), self.open.values());
+        let mut units = own.chain(users.flat_map(|open| &open.users));
+        let model = units.find_map(|&unit| self.schedules.pending(&self.db, unit))?;
         self.schedules.start(&self.db, model)
     }
 }

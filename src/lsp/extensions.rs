@@ -25,7 +25,7 @@ impl Server {
     pub async fn report(&self, subject: Subject) -> Result<Option<String>> {
         let uri = &subject.text_document.uri;
         let gather = |workspace: &Workspace| {
-            let Document { db, unit, schedules } = workspace.document(uri)?;
+            let Document { db, unit, schedules, .. } = workspace.document(uri)?;
             let models = unit.models(db);
             let is_meant = |name| subject.model.as_deref().is_none_or(|meant| meant == name);
             let named = models.iter().find(|model| is_meant(model.id.name(db)));

@@ -16,6 +16,7 @@ mod positions;
 mod publish;
 mod server;
 mod transport;
+mod users;
 mod workspace;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

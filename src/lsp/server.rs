@@ -87,7 +87,11 @@ impl LanguageServer for Server {
     }
 
     async fn did_save(&self, _: DidSaveTextDocumentParams) {
-        self.0.change(Workspace::refresh);
+        self.0.change(|workspace| {
+            let has_changed = workspace.refresh();
+            workspace.find_users();
+            has_changed || workspace.views_are_stale
+        });
     }
 
     async fn did_change_watched_files(&self, _: DidChangeWatchedFilesParams) {

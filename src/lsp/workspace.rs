@@ -32,11 +32,13 @@ pub struct Workspace {
     /// Something other than its own text may have changed what an open document shows.
     pub views_are_stale: bool,
     /// A file that is open under two URIs has one unit.
-    units: BTreeMap<PathBuf, Unit>,
+    pub units: BTreeMap<PathBuf, Unit>,
 }
 
 pub struct Open {
     pub unit: Unit,
+    /// The other files that use it.
+    pub users: Vec<Unit>,
     pub version: i32,
     /// Why the project's settings cannot be used; the defaults stand in.
     pub project_error: Option<ProjectError>,
@@ -60,10 +62,11 @@ impl Workspace {
         let path = saved_as.clone().unwrap_or_else(unsaved);
         let unit = self.load(&path, item.text, Settings::default());
         let open =
-            Open { unit, version: item.version, project_error: None, published: None, saved_as };
+            Open { unit, users: Vec::new(), version: item.version, project_error: None, published: None, saved_as };
         self.note_change_of(unit.file(&self.db), &item.uri);
         self.open.insert(item.uri, open);
         self.refresh();
+        self.find_users();
     }
 
     pub fn edit(&mut self, change: lsp::DidChangeTextDocumentParams) {
@@ -86,8 +89,10 @@ impl Workspace {
     /// The client asks again about `uri` by itself, but not about the documents that use it.
     fn note_change_of(&mut self, file: SourceFile, uri: &Uri) {
         let mut others = self.open.iter().filter(|(other, _)| *other != uri);
-        let uses_it =
-            |open: &Open| reachable_files(&self.db, open.unit.file(&self.db)).contains(&file);
+        let uses_it = |open: &Open| {
+            let mut units = open.users.iter().chain([&open.unit]);
+            units.any(|unit| reachable_files(&self.db, unit.file(&self.db)).contains(&file))
+        };
         self.views_are_stale |= others.any(|(_, open)| uses_it(open));
     }
 
@@ -97,6 +102,8 @@ impl Workspace {
         self.note_change_of(open.unit.file(&self.db), uri);
         if self.open.values().all(|other| other.unit != open.unit) {
             let path = open.unit.file(&self.db).path(&self.db).to_owned();
+            let users = open.users.iter().filter(|&&user| self.open.values().all(|it| it.unit != user));
+            users.for_each(|user| self.schedules.forget(user.file(&self.db).path(&self.db)));
             self.schedules.forget(&path);
             self.renew_database();
         }
@@ -117,6 +124,7 @@ impl Workspace {
             unit.set_has_broken_settings(&mut self.db).to(is_broken);
         }
         self.open = open;
+        self.find_users();
     }
 
     fn load(&mut self, path: &Path, text: String, settings: Settings) -> Unit {
@@ -139,25 +147,26 @@ impl Workspace {
         if self.db.has_replaced_weights() {
             self.renew_database();
         }
+        let mut projects = Vec::new();
         for open in self.open.values_mut() {
             let found = open.saved_as.as_deref().map(project::settings_for).transpose();
             let error = found.as_ref().err().cloned();
             changed |= std::mem::replace(&mut open.project_error, error) != open.project_error;
-            if open.unit.has_broken_settings(&self.db) != found.is_err() {
-                open.unit.set_has_broken_settings(&mut self.db).to(found.is_err());
-            }
-            let settings = found.ok().flatten().unwrap_or_default();
-            if *open.unit.settings(&self.db) != settings {
-                open.unit.set_settings(&mut self.db).to(settings);
-                changed = true;
-            }
+            projects.push((open.unit, found.ok().map(Option::unwrap_or_default)));
+        }
+        for (unit, settings) in projects {
+            changed |= self.settle(unit, settings);
+        }
+        if changed {
+            self.find_users();
         }
         self.views_are_stale |= changed;
         changed
     }
 
     pub fn document(&self, uri: &Uri) -> Option<Document<'_>> {
-        Some(Document { db: &self.db, unit: self.open.get(uri)?.unit, schedules: &self.schedules })
+        let Open { unit, users, .. } = self.open.get(uri)?;
+Some(Document { db: &self.db, unit: *unit, schedules: &self.schedules, users })
     }
 
     /// The open files, those in the workspace's folders, and all that they use.

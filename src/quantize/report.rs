@@ -127,7 +127,7 @@ impl Report {
     /// One row for each layer, under a row of headings.
     pub fn loss_table(&self) -> Vec<Vec<String>> {
         let headings = ["layers that lose most", "operator", "by result", "by weights", "SQNR"];
-        let rows = self.losses.iter().map(|loss| {
+        let rows = self.losses.iter().take(LISTED).map(|loss| {
             let [result, weights] = loss.shares.map(|share| format!("{:.0}%", 100.0 * share));
             vec![loss.name.clone(), loss.operator.clone(), result, weights, loss.energy.to_string()]
         });
@@ -191,7 +191,6 @@ fn losses(plan: &Plan, swept: &Swept) -> Vec<Loss> {
     let sum = |loss: &Loss| loss.shares[0] + loss.shares[1];
     let total = losses.iter().map(sum).sum::<f64>().max(f64::MIN_POSITIVE);
     losses.sort_by(|a, b| sum(b).total_cmp(&sum(a)));
-    losses.truncate(LISTED);
     losses.iter_mut().for_each(|loss| loss.shares = loss.shares.map(|noise| noise / total));
     losses
 }

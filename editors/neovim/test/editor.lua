@@ -72,6 +72,23 @@ await("the report", function()
   return opened and opened:find("größe", 1, true)
 end)
 
+vim.ui.select = function(choices, _, on_choice)
+  on_choice(vim.iter(choices):find(function(choice)
+    return choice.name == "nuvoton-m55m1"
+  end))
+end
+vim.cmd.AviorTarget()
+await("the board, saved in the file", function()
+  return vim.fn.readfile(path)[1] == 'target "nuvoton-m55m1";'
+end)
+change("1d")
+
+change("1s/^/#[budget(sram: 1 B)] /")
+expect("2 ERROR over-budget")
+vim.api.nvim_win_set_cursor(0, { 1, 0 })
+vim.lsp.buf.code_action({ apply = true })
+expect("")
+
 vim.treesitter.get_parser():parse(true)
 local captures = vim.treesitter.get_captures_at_pos(0, 1, #"    let größe = m")
 assert(captures[#captures].capture == "function.call", vim.inspect(captures))

@@ -82,10 +82,51 @@ async function until(locator, action) {
   assert.ok(await locator.isVisible(), `${locator} never appeared`);
 }
 
+const status = (text) => page.locator(".statusbar-item", { hasText: text });
+
+async function open(name) {
+  await page.getByRole("treeitem", { name }).dblclick();
+  await page.locator(".tab.active", { hasText: name }).waitFor();
+}
+
+async function command(title) {
+  await page.keyboard.press("F1");
+  await page.locator(".quick-input-box input").fill(`>${title}`);
+  await page.locator(".quick-input-list .monaco-list-row", { hasText: title }).first().click();
+}
+
+async function menu(file, title) {
+  const entry = page.getByRole("menuitem", { name: title });
+  await until(entry, () => page.getByRole("treeitem", { name: file }).click({ button: "right" }));
+  await sleep(500);
+  await entry.click();
+}
+
+/** Types `text` over the first `old` in the editor. */
+async function replace(old, text) {
+  await page.locator(".view-line").first().click();
+  await page.keyboard.press("Control+f");
+  await page.locator(".find-widget.visible .find-part textarea").fill(old);
+  await page.locator(".find-widget .matchesCount", { hasText: /^1 of/ }).waitFor();
+  await page.keyboard.press("Escape");
+  await page.keyboard.insertText(text);
+}
+
+/** A `.npy` file of 32 samples, each of two floats. */
+function samples() {
+  const header = "{'descr': '<f4', 'fortran_order': False, 'shape': (32, 2)}\n";
+  const values = Float32Array.from({ length: 64 }, (_, index) => Math.sin(index));
+  return Buffer.concat([Buffer.from(`\x93NUMPY\x01\x00${String.fromCharCode(header.length)}\x00${header}`, "latin1"), Buffer.from(values.buffer)]);
+}
+
 before(async () => {
   mkdirSync(folder);
   writeFileSync(join(folder, "kws.avior"), MODEL);
   writeFileSync(join(folder, "avior.toml"), 'target = "ethos-u55-128"\n');
+  writeFileSync(join(folder, "pools.avior"), "fn pool(x) {\n    max_pool2d(x, size: 2)\n}\n");
+  writeFileSync(join(folder, "user.avior"), 'use "pools.avior";\nmodel user(x: i8(0.5, 0)[1, 8, 8, 4]) { pool(x) }\n');
+  writeFileSync(join(folder, "float.avior"), "model m(x: f32[1, 2]) { dense(x, tensor(f32[2, 2], [0.3, -0.7, 0.11, 0.9])) }\n");
+  writeFileSync(join(folder, "samples.npy"), samples());
   copyFileSync("../../examples/digits/models/digits.tflite", join(folder, "digits.tflite"));
   const intruder = join(folder, ".vscode", "avior");
   mkdirSync(join(folder, ".vscode"));
@@ -156,10 +197,6 @@ test("the picker changes the project's target", async () => {
 
 test("the picker leaves unsaved settings alone", async () => {
   await page.keyboard.press("Control+Shift+e");
-  const open = async (name) => {
-    await page.getByRole("treeitem", { name }).dblclick();
-    await page.locator(".tab.active", { hasText: name }).waitFor();
-  };
   await open("avior.toml");
   await page.locator(".view-line", { hasText: "ethos-u65-256" }).click();
   await page.keyboard.press("Home");
@@ -171,12 +208,94 @@ test("the picker leaves unsaved settings alone", async () => {
   assert.equal(readFileSync(join(folder, "avior.toml"), "utf8"), 'target = "ethos-u65-256"\n');
 });
 
+test("the picker offers boards, and the status bar and the report name the choice", async () => {
+  await open("avior.toml");
+  await command("File: Revert File");
+  await open("kws.avior");
+  await status("ethos-u65-256").click();
+  await page.locator(".quick-input-list .monaco-list-row", { hasText: "current" }).getByText("ethos-u65-256").waitFor();
+  await page.keyboard.type("nuvoton");
+  await page.locator(".quick-input-list").getByText("nuvoton-m55m1").click();
+  await status("nuvoton-m55m1").waitFor();
+  await panel().locator("header", { hasText: "nuvoton-m55m1" }).waitFor();
+  assert.equal(readFileSync(join(folder, "avior.toml"), "utf8"), 'board = "nuvoton-m55m1"\n');
+});
+
+test("the report opens with the slowest layers, fits 480 pixels, and sorts", async () => {
+  await panel().locator(".advice").first().waitFor();
+  const fits = await panel().locator("body").evaluate((body) => {
+    body.ownerDocument.defaultView.frameElement.style.width = "480px";
+    return body.scrollWidth <= 480;
+  });
+  assert.ok(fits);
+  await panel().locator("label", { hasText: "layer" }).click();
+  const top = (name) => panel().locator(".layers td a").getByText(name, { exact: true }).boundingBox();
+  assert.ok((await top("stem")).y < (await top("body.mixed")).y);
+  await panel().locator("body").evaluate((body) => (body.ownerDocument.defaultView.frameElement.style.width = "100%"));
+});
+
+test("a blown budget keeps the charts, and its fix meets it", async () => {
+  await replace("64 KiB", "1 KiB");
+  await lens("over budget").waitFor();
+  await panel().locator(".remark.error code").first().waitFor();
+  await panel().locator(".chart").first().waitFor();
+  await until(page.locator(".action-widget").getByText("Raise the budget to"), () => page.keyboard.press("Control+."));
+  await page.keyboard.press("Enter");
+  await page.locator(".squiggly-error").waitFor({ state: "detached" });
+  await lens("over budget").waitFor({ state: "detached" });
+});
+
+test("without lenses, the panel follows a renamed model and says when its tab is closed", async () => {
+  configure({ "editor.codeLens": false });
+  await lens("operators").waitFor({ state: "detached" });
+  await replace("model kws", "model spotter");
+  await panel().locator("h1", { hasText: "spotter" }).waitFor();
+  await page.keyboard.press("Control+s");
+  await page.locator(".tab.dirty").waitFor({ state: "detached" });
+  await command("View: Close Editor");
+  await panel().locator("#notice", { hasText: "kws.avior is closed" }).waitFor();
+  configure({});
+});
+
+test("a used file has the hints of its caller, and no model to report on", async () => {
+  await open("pools.avior");
+  await page.locator(".view-line", { hasText: /NPU.*in.user/ }).waitFor();
+  await command("Avior: Show Graph");
+  await panel().locator("#notice", { hasText: "has no model" }).waitFor();
+});
+
+test("a path follows a rename in the explorer", async () => {
+  await menu("pools.avior", "Rename");
+  await page.locator(".explorer-item-edited input").fill("layers.avior");
+  await page.keyboard.press("Enter");
+  await page.getByRole("treeitem", { name: "layers.avior" }).waitFor();
+  await open("user.avior");
+  await page.locator(".view-line", { hasText: "layers.avior" }).waitFor();
+});
+
 test("a .tflite file is imported from its menu", async () => {
-  const entry = page.getByRole("menuitem", { name: "Import as Avior Text" });
-  await until(entry, () => page.getByRole("treeitem", { name: "digits.tflite" }).click({ button: "right" }));
-  await sleep(500);
-  await entry.click();
+  await menu("digits.tflite", "Import as Avior Text");
   await page.locator(".view-line", { hasText: "digits.safetensors" }).waitFor();
+});
+
+test("importing again updates the weights and says so, or replaces unsaved text", async () => {
+  await replace("weights w", "// Unsaved\nweights w");
+  const unsaved = page.locator(".view-line", { hasText: "Unsaved" });
+  await menu("digits.tflite", "Import as Avior Text");
+  await page.getByRole("button", { name: "Update Weights Only" }).click();
+  await page.locator(".notification-list-item", { hasText: "updated the weights" }).waitFor();
+  assert.ok(await unsaved.isVisible());
+  await menu("digits.tflite", "Import as Avior Text");
+  await page.getByRole("button", { name: "Overwrite" }).click();
+  await unsaved.waitFor({ state: "detached" });
+});
+
+test("a float model is quantized from its menu, and hints give each layer's error", async () => {
+  await menu("float.avior", "Quantize with Avior");
+  await page.locator(".quick-input-list").getByText("samples.npy").click();
+  await page.locator(".quick-input-list").getByText("the smallest and quickest").click();
+  await page.locator(".tab.active", { hasText: "float_quantized.avior" }).waitFor();
+  await page.locator(".view-line", { hasText: /quantization.error/ }).first().waitFor();
 });
 
 test("the program that the folder's settings name was never run", () => {

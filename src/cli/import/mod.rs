@@ -1,14 +1,15 @@
+pub mod pair;
 mod update;
 
 use std::path::{Path, PathBuf};
 
 use super::shape_flags::ShapeFlags;
-use super::{Failure, Outcome, destination, output};
+use super::{Failure, Outcome, output};
 use crate::diagnostics::{Problem, Severity, counted};
 use crate::files;
 use crate::formats::tosa;
-use crate::formats::weights::Weights;
 use crate::import;
+use pair::Pair;
 
 /// Write a model as text, with its weights in a file beside it
 #[derive(clap::Args)]
@@ -71,24 +72,11 @@ impl Import {
             }
             return update::run(&self.path, &text_path, &imports);
         }
-        let weights = imported.weights.write()?;
-        let is_same_text = |old: String| old.lines().eq(imported.text.lines());
-        let loses_text =
-            text_path.exists() && !files::read_text(&text_path).is_ok_and(is_same_text);
-        let loses_weights = weights_path.exists() && !holds(&weights_path, &weights);
+        let pair = Pair::new(&text_path, imported)?;
         if !self.force {
-            refuse_losses(&text_path, loses_text, &weights_path, loses_weights)?;
+            refuse_losses(&text_path, pair.loses_text, &weights_path, pair.loses_weights)?;
         }
-        let (text, weights) = (imported.text.as_bytes(), &weights[..]);
-        let pair = [(weights_path.as_path(), weights), (&text_path, text)];
-        if loses_text && loses_weights {
-            let interim = interim_path(&weights_path, weights);
-            let interim_text = print(&interim, self.flat)?.text;
-            destination::write(&steps(pair, &interim, interim_text.as_bytes()))?;
-            _ = std::fs::remove_file(interim);
-        } else {
-            destination::write(&pair)?;
-        }
+        pair.write(|interim| Ok(print(interim, self.flat)?.text))?;
         let layers = counted(graph.nodes.len(), "layer");
         output::status(&format!(
             "Wrote {} ({layers}) and {}",
@@ -97,12 +85,6 @@ impl Import {
         ));
         Ok(())
     }
-}
-
-/// Whether the weights file at `path` has the entries of `new` and no others.
-fn holds(path: &Path, new: &[u8]) -> bool {
-    let entries = |bytes| Weights::read(&bytes).map(|weights| weights.entries);
-    files::read(path).is_ok_and(|old| old == new || entries(old) == entries(new.to_vec().into()))
 }
 
 fn refuse_losses(text: &Path, loses_text: bool, weights: &Path, loses_weights: bool) -> Outcome {
@@ -121,40 +103,3 @@ fn refuse_losses(text: &Path, loses_text: bool, weights: &Path, loses_weights: b
     }))
 }
 
-type File<'a> = (&'a Path, &'a [u8]);
-
-/// Two files cannot be replaced at once. The text first moves to a copy of the new weights, so that
-/// wherever a kill stops these steps, it names weights that belong to it.
-fn steps<'a>(
-    [weights, text]: [File<'a>; 2],
-    interim: &'a Path,
-    interim_text: &'a [u8],
-) -> [File<'a>; 4] {
-    [(interim, weights.1), (text.0, interim_text), weights, text]
-}
-
-/// Named by its contents, so that it never replaces other weights which a killed import left in use.
-fn interim_path(path: &Path, weights: &[u8]) -> PathBuf {
-    path.with_extension(format!("{:016x}.safetensors", xxhash_rust::xxh3::xxh3_64(weights)))
-}
-
-#[cfg(test)]
-mod tests {
-    use std::collections::HashMap;
-
-    use super::*;
-
-    #[test]
-    fn after_any_step_the_text_names_weights_of_its_own_age() {
-        let [text, weights, interim] = ["text", "weights", "interim"].map(Path::new);
-        let mut disk = HashMap::from([(text, &b"old weights"[..]), (weights, b"old")]);
-        for (path, bytes) in
-            steps([(weights, b"new"), (text, b"new weights")], interim, b"new interim")
-        {
-            disk.insert(path, bytes);
-            let (age, named) = str::from_utf8(disk[text]).unwrap().split_once(' ').unwrap();
-            assert_eq!(disk[Path::new(named)], age.as_bytes());
-        }
-        assert_eq!(disk[text], b"new weights");
-    }
-}

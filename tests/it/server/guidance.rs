@@ -116,3 +116,33 @@ fn dense_names_the_size_of_a_sample() {
         assert!(found["code"] == rule && found["message"].to_string().contains(said), "{found}");
     }
 }
+
+#[test]
+fn a_used_file_shows_the_errors_hints_and_hovers_of_a_caller_that_is_not_open() {
+    let mut editor = Editor::start();
+    editor.save("net.avior", "use \"lib.avior\";\nmodel net(x: i8(0.5, 0)[1, 8, 8, 4]) { pool(pool(x)) }");
+    let mut library = editor.open("lib.avior", "fn pool(x) {\n    max_pool2d(x, size: 2)\n}\n");
+    let hint = editor.ask("inlayHint", library.whole())[0]["label"].to_string();
+    assert!(hint.contains("2 layers · NPU") && hint.contains("in net"), "{hint}");
+    let hover = editor.ask("hover", library.at("max_|pool2d")).to_string();
+    assert!(hover.contains("[1, 7, 7, 4]") && hover.contains("[1, 6, 6, 4]"), "{hover}");
+
+    editor.replace(&mut library, "size: 2", "size: 20");
+    let error = editor.diagnostics(&library).remove(0);
+    assert_eq!(library.text_in(&error["range"]), "20");
+}
+
+#[test]
+fn a_hint_gives_the_share_of_the_error_that_quantizing_recorded() {
+    let folder = crate::folder::Folder::new();
+    let layer = "dense(x, tensor(f32[2, 2], [0.3, -0.7, 0.11, 0.9]))";
+    folder.write("float.avior", format!("model m(x: f32[1, 2]) {{ {layer} }}"));
+    let samples = Vec::from_iter((0..64).flat_map(|n| (n as f32).sin().to_le_bytes()));
+    folder.write("x.npy", crate::folder::npy("<f4", "(32, 2)", &samples));
+    folder.run(0, "quantize float.avior --calibration x.npy --activations i8 -o m.avior");
+    let mut editor = Editor::start();
+    editor.save("m.safetensors", folder.read("m.safetensors"));
+    let buffer = editor.open("m.avior", &folder.text("m.avior"));
+    let hints = editor.ask("inlayHint", buffer.whole()).to_string();
+    assert!(hints.contains("% of the quantization error"), "{hints}");
+}
