@@ -78,7 +78,7 @@ impl Job {
     /// For a graph that has no text.
     #[cfg(feature = "float")]
     pub fn bare(graph: Graph, placements: Vec<Placement>, target: Target) -> Self {
-        Self { graph, interface: Vec::new(), placements, target }
+        Self { graph, interface: Vec::new(), placements, target, latency_budget: None }
     }
 
     /// What more or less SRAM would do to the latency. Empty if the model does not compile.

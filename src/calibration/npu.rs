@@ -34,7 +34,7 @@ impl Hardware for Npu {
         let build =
             job.run(&Host { cache: Some(&self.cache), monitor: &() }).map_err(
                 |error| match error {
-                    BuildError::DoesNotFit(overflow) => {
+                    BuildError::DoesNotFit(overflow, _) => {
                         format!(
                             "it needs an arena of {} bytes, but the limit is {}",
                             overflow.needed, overflow.limit

@@ -1,7 +1,6 @@
 use std::path::{Path, PathBuf};
 
 use super::import::pair::Pair;
-use crate::formats::weights::Loss;
 use super::open::ModelArguments;
 use super::progress::Progress;
 use super::run::Labels;
@@ -13,6 +12,7 @@ use crate::analysis::{Diagnostic, Model};
 use crate::calibration::{Calibration, FloatModel, name_as_in_text};
 use crate::files;
 use crate::formats::tflite;
+use crate::formats::weights::Loss;
 use crate::graph::Graph;
 use crate::import;
 use crate::quantize::{Activations, Quantized, Report, Samples};

@@ -141,7 +141,8 @@ impl Weights {
             let theirs = DTYPES.iter().find(|(ours, _)| ours == dtype).map_or(Dtype::U8, |d| d.1);
             Ok((key, TensorView::new(theirs, shape.0.clone(), bytes)?))
         });
-        let header = Header { version: VERSION, origins: self.origins.clone(), losses: self.losses.clone() };
+        let header =
+            Header { version: VERSION, origins: self.origins.clone(), losses: self.losses.clone() };
         let header = serde_json::to_string(&header).map_err(|error| error.to_string())?;
         let metadata = HashMap::from([(METADATA_KEY.to_owned(), header)]);
         views

@@ -18,7 +18,8 @@ pub fn diagnostics(document: Document<'_>) -> Vec<Diagnostic> {
     let mut all = unit.diagnostics(db, &models);
     all.extend(models.into_iter().flat_map(|model| schedules.errors(db, model)));
     // A mistake in a `fn` is found only where a model calls it.
-    let mut seen = HashSet::<_>::from_iter(all.iter().map(|it| (it.place.clone(), it.message.clone())));
+    let mut seen =
+        HashSet::<_>::from_iter(all.iter().map(|it| (it.place.clone(), it.message.clone())));
     let theirs = users.iter().flat_map(|user| user.diagnostics(db, &user.models(db)));
     let here = theirs.filter(|found| found.place.file == document.file());
     all.extend(here.filter(|found| seen.insert((found.place.clone(), found.message.clone()))));

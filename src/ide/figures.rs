@@ -13,9 +13,9 @@ use crate::analysis::target::{is_known, title};
 use crate::db::Db;
 use crate::diagnostics::{self, byte_size, counted, duration};
 use crate::formats::weights::Loss;
-use crate::sema::scope::weights_files;
 use crate::graph::Placement;
 use crate::sema::expand::Caller;
+use crate::sema::scope::weights_files;
 use crate::syntax::Span;
 use crate::syntax::lexer::{Token, lex};
 
@@ -89,10 +89,14 @@ fn label(document: Document<'_>, line: &Line, build: Option<&Build>) -> String {
             cpu_time(document.db, line.model, &line.nodes)
         )),
     }
-    let losses = Vec::from_iter(line.nodes.iter().filter_map(|&node| loss(document.db, line.model, node)));
+    let losses =
+        Vec::from_iter(line.nodes.iter().filter_map(|&node| loss(document.db, line.model, node)));
     if !losses.is_empty() {
         let millionths: u64 = losses.iter().map(|loss| u64::from(loss.share_ppm)).sum();
-        parts.push(format!("{} of the quantization error", diagnostics::share(millionths, 1_000_000)));
+        parts.push(format!(
+            "{} of the quantization error",
+            diagnostics::share(millionths, 1_000_000)
+        ));
     }
     if line.model.unit != document.unit {
         parts.push(format!("in {}", line.model.id.name(document.db)));

@@ -91,10 +91,15 @@ fn repeats(document: Document<'_>, model: Model, node: usize) -> Option<String> 
         let shape = layer.outputs.first().map(|&id| graph[id].ty.shape.to_string());
         let time = build.map(|build| format!(", {} of the time", figures::share(build, &[node])));
         let (name, model) = (code(&layer.name), code(&graph.name));
-        format!("\n  - {name} in {model}: {}{}", shape.unwrap_or_default(), time.unwrap_or_default())
+        format!(
+            "\n  - {name} in {model}: {}{}",
+            shape.unwrap_or_default(),
+            time.unwrap_or_default()
+        )
     });
     let rest = if all.len() > LISTED { "\n  - …" } else { "" };
-    let list = format!("The first of {} layers from here:{}{rest}", all.len(), String::from_iter(lines));
+    let list =
+        format!("The first of {} layers from here:{}{rest}", all.len(), String::from_iter(lines));
     (all.len() > 1).then_some(list)
 }
 

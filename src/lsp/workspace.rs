@@ -61,8 +61,14 @@ impl Workspace {
         };
         let path = saved_as.clone().unwrap_or_else(unsaved);
         let unit = self.load(&path, item.text, Settings::default());
-        let open =
-            Open { unit, users: Vec::new(), version: item.version, project_error: None, published: None, saved_as };
+        let open = Open {
+            unit,
+            users: Vec::new(),
+            version: item.version,
+            project_error: None,
+            published: None,
+            saved_as,
+        };
         self.note_change_of(unit.file(&self.db), &item.uri);
         self.open.insert(item.uri, open);
         self.refresh();
@@ -102,7 +108,8 @@ impl Workspace {
         self.note_change_of(open.unit.file(&self.db), uri);
         if self.open.values().all(|other| other.unit != open.unit) {
             let path = open.unit.file(&self.db).path(&self.db).to_owned();
-            let users = open.users.iter().filter(|&&user| self.open.values().all(|it| it.unit != user));
+            let users =
+                open.users.iter().filter(|&&user| self.open.values().all(|it| it.unit != user));
             users.for_each(|user| self.schedules.forget(user.file(&self.db).path(&self.db)));
             self.schedules.forget(&path);
             self.renew_database();
@@ -166,7 +173,7 @@ impl Workspace {
 
     pub fn document(&self, uri: &Uri) -> Option<Document<'_>> {
         let Open { unit, users, .. } = self.open.get(uri)?;
-Some(Document { db: &self.db, unit: *unit, schedules: &self.schedules, users })
+        Some(Document { db: &self.db, unit: *unit, schedules: &self.schedules, users })
     }
 
     /// The open files, those in the workspace's folders, and all that they use.

@@ -29,7 +29,7 @@ mod widths;
 use bytes::Bytes;
 
 use self::network::Network;
-use self::report::Report;
+pub use self::report::Report;
 pub use self::values::{float_bytes, reals};
 use self::weights::Price;
 use crate::graph::Graph;

@@ -73,9 +73,13 @@ fn weights_of_a_newer_layout_are_not_taken_for_damaged() {
 fn text_with_blocks_and_flat_text_build_alike_and_both_take_an_update() {
     let folder = Folder::new();
     for (name, value) in [("old", 3), ("new", 5)] {
-        let layer = format!("conv2d(x, tensor(Q[4, 1, 1, 4], {value} + n), activation: relu, out: Q)");
+        let layer =
+            format!("conv2d(x, tensor(Q[4, 1, 1, 4], {value} + n), activation: relu, out: Q)");
         let body = format!("for n in 0..8 from x = x {{ max_pool2d({layer}, size: 2) }}");
-        folder.write("source.avior", format!("const Q = i8(0.1, 0); model m(x: Q[1, 12, 12, 4]) {{ {body} }}"));
+        folder.write(
+            "source.avior",
+            format!("const Q = i8(0.1, 0); model m(x: Q[1, 12, 12, 4]) {{ {body} }}"),
+        );
         folder.run(0, &format!("export source.avior -o {name}.tflite"));
     }
     folder.run(0, "build new.tflite -o expected");

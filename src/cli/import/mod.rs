@@ -102,4 +102,3 @@ fn refuse_losses(text: &Path, loses_text: bool, weights: &Path, loses_weights: b
         _ => return Ok(()),
     }))
 }
-

@@ -29,7 +29,8 @@ impl<'a> Pair<'a> {
 
     /// `print` gives the text as it would be with another path for its weights.
     pub fn write(&self, print: impl FnOnce(&Path) -> Outcome<String>) -> Outcome {
-        let pair = [(&*self.weights_path, &self.weights[..]), (self.text_path, self.text.as_bytes())];
+        let pair =
+            [(&*self.weights_path, &self.weights[..]), (self.text_path, self.text.as_bytes())];
         if !(self.loses_text && self.loses_weights) {
             return destination::write(&pair);
         }

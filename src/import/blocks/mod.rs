@@ -27,7 +27,8 @@ pub fn restructure(graph: &Graph, flat: Imported) -> Imported {
     let Imported { mut text, mut weights } = flat;
     let items = crate::syntax::parse(&text).items;
     let model = items.iter().find(|parsed| matches!(parsed.item.kind, ItemKind::Model(_)));
-    if let Some((model, mut body)) = model.and_then(|it| Some((it, Body::read(&text, it, graph)?))) {
+    if let Some((model, mut body)) = model.and_then(|it| Some((it, Body::read(&text, it, graph)?)))
+    {
         let names = lex(&text).into_iter().filter(|lexeme| lexeme.token == Token::Name);
         let taken: HashSet<_> = names.map(|lexeme| text[lexeme.span].to_owned()).collect();
         let helper = rescale::gather(&mut body, graph, &taken, &mut weights);

@@ -43,11 +43,13 @@ pub fn function_names(instances: &[&[Step]]) -> Vec<String> {
 
 fn description(steps: &[Step]) -> String {
     let layers = steps.iter().flat_map(Step::layers);
-    let operators = Vec::from_iter(layers.map(|(_, layer)| layer.callee.trim_start_matches("integer_")));
+    let operators =
+        Vec::from_iter(layers.map(|(_, layer)| layer.callee.trim_start_matches("integer_")));
     let has = |name| operators.contains(&name);
     let computing = operators.iter().copied().filter(|&it| it != "pad" && it != "rescale");
     let last = &steps[steps.len() - 1];
-    let is_added_back = operators.last() == Some(&"add") && last.inputs.contains(steps[0].inputs.first().unwrap_or(&usize::MAX));
+    let is_added_back = operators.last() == Some(&"add")
+        && last.inputs.contains(steps[0].inputs.first().unwrap_or(&usize::MAX));
     let name = match Vec::from_iter(computing)[..] {
         _ if has("softmax") && has("rsqrt") => "transformer_block",
         _ if has("softmax") && (has("matmul") || has("dense")) => "attention",

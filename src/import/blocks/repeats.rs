@@ -81,14 +81,18 @@ pub fn literal_columns<'a>(instances: &[&'a [Step]]) -> Vec<Vec<&'a str>> {
 }
 
 fn sequences(body: &Body, functions: usize) -> Vec<Sequence<'_>> {
-    let bodies = (0..functions).filter_map(|function| match calls(&body.steps, function).first()? {
-        Step { action: Action::Call { steps, .. }, results, .. } => Some((Some(function), steps, results)),
-        _ => None,
-    });
+    let bodies =
+        (0..functions).filter_map(|function| match calls(&body.steps, function).first()? {
+            Step { action: Action::Call { steps, .. }, results, .. } => {
+                Some((Some(function), steps, results))
+            }
+            _ => None,
+        });
     let mut numbers = HashMap::new();
     let all = [(None, &body.steps, &body.outputs)].into_iter().chain(bodies);
     let all = all.map(|(function, steps, outputs)| {
-        let (mut patterns, mut writers, mut last_readers) = (Vec::new(), HashMap::new(), HashMap::new());
+        let (mut patterns, mut writers, mut last_readers) =
+            (Vec::new(), HashMap::new(), HashMap::new());
         for (at, step) in steps.iter().enumerate() {
             let next = numbers.len();
             patterns.push(*numbers.entry(step.pattern()).or_insert(next));
@@ -127,13 +131,17 @@ fn candidates(sequences: &[Sequence<'_>]) -> Vec<Candidate> {
 
 impl Run {
     /// Takes in its `length`th step, and describes that by its pattern and where its inputs come from.
-    fn extend(&mut self, sequence: &Sequence<'_>, length: usize) -> Option<(usize, Vec<[usize; 2]>)> {
+    fn extend(
+        &mut self,
+        sequence: &Sequence<'_>,
+        length: usize,
+    ) -> Option<(usize, Vec<[usize; 2]>)> {
         let at = self.start + length - 1;
         let step = sequence.steps.get(at).filter(|_| length < sequence.steps.len())?;
         // A layer that only changes a state stays in the model's body, beside that state.
         if matches!(&step.action, Action::Layer(layer) if layer.is_effect) {
-return None;
-}
+            return None;
+        }
         let sources = step.inputs.iter().map(|value| match sequence.writers.get(value) {
             Some(&(writer, nth)) if writer >= self.start => [at - writer, nth],
             _ => {
@@ -157,7 +165,10 @@ fn closed(sequences: &[Sequence<'_>], runs: &[Run], length: usize) -> Vec<Candid
         let writers = run.results.iter().map(|value| sequences[run.sequence].writers[value]);
         let alike = by_results.entry(writers.map(|(at, nth)| (at - run.start, nth)).collect());
         let alike = alike.or_default();
-        if alike.last().is_none_or(|it| it.sequence != run.sequence || it.start + length <= run.start) {
+        if alike
+            .last()
+            .is_none_or(|it| it.sequence != run.sequence || it.start + length <= run.start)
+        {
             alike.push(run.clone());
         }
     }
@@ -166,7 +177,8 @@ fn closed(sequences: &[Sequence<'_>], runs: &[Run], length: usize) -> Vec<Candid
 }
 
 fn choose(sequences: &[Sequence<'_>]) -> Option<Candidate> {
-    let steps = |it: &Candidate, run: &Run| &sequences[run.sequence].steps[run.start..][..it.length];
+    let steps =
+        |it: &Candidate, run: &Run| &sequences[run.sequence].steps[run.start..][..it.length];
     let coverage = |it: &Candidate| it.length * it.runs.len();
     let is_worthwhile = |it: &Candidate| {
         let lines = steps(it, &it.runs[0]).iter().map(|step| match &step.action {
@@ -190,8 +202,16 @@ fn choose(sequences: &[Sequence<'_>]) -> Option<Candidate> {
     all.sort_by_cached_key(|it| {
         let (run, steps) = (&it.runs[0], steps(it, &it.runs[0]));
         let interface = Reverse(run.inputs.len() + run.results.len());
-        let weighted = steps[0].layers()[0].1.callee.contains("conv") || steps[0].pattern().contains("dense");
-        Reverse((it.runs.len(), Reverse(run.results.len()), it.length, interface, shared_scopes(steps).len(), weighted))
+        let weighted =
+            steps[0].layers()[0].1.callee.contains("conv") || steps[0].pattern().contains("dense");
+        Reverse((
+            it.runs.len(),
+            Reverse(run.results.len()),
+            it.length,
+            interface,
+            shared_scopes(steps).len(),
+            weighted,
+        ))
     });
     all.into_iter().find(is_worthwhile)
 }
@@ -217,7 +237,8 @@ impl Cut {
         for &(_, start) in self.places.iter().filter(|place| place.0 == owner) {
             let run = Vec::from_iter(steps.drain(start..start + self.length));
             let mut seen = HashSet::<_>::from_iter(run.iter().flat_map(|step| &step.results));
-            let inputs = run.iter().flat_map(|step| &step.inputs).filter(|value| seen.insert(value));
+            let inputs =
+                run.iter().flat_map(|step| &step.inputs).filter(|value| seen.insert(value));
             let inputs = inputs.copied().collect();
             let results = self.results.iter().map(|&(at, nth)| run[at].results[nth]).collect();
             let action = Action::Call { function: self.function, steps: run };

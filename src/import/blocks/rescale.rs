@@ -30,7 +30,8 @@ pub fn gather(
     weights: &mut Weights,
 ) -> Option<String> {
     let uses = Uses::of(graph);
-    let places = (0..graph.nodes.len()).filter_map(|at| Some((at, run_before(body, graph, &uses, at)?)));
+    let places =
+        (0..graph.nodes.len()).filter_map(|at| Some((at, run_before(body, graph, &uses, at)?)));
     let places = Vec::from_iter(places);
     if places.len() < LEAST_PLACES || taken.contains(NAME) {
         return None;
@@ -38,7 +39,8 @@ pub fn gather(
     for (at, count) in places.into_iter().rev() {
         let run = Vec::from_iter(body.steps.drain(at - count..at));
         let (join, list) = (&mut body.steps[at - count], body.names.len());
-        let original = |&value| run.iter().find(|it| it.results == [value]).map_or(value, |it| it.inputs[0]);
+        let original =
+            |&value| run.iter().find(|it| it.results == [value]).map_or(value, |it| it.inputs[0]);
         let inputs = Vec::from_iter(join.inputs.iter().map(original));
         let mut scales = run.iter().flat_map(Step::layers).map(|(_, it)| it.arguments[1].clone());
         let mut scale = scales.next()?;
@@ -55,10 +57,17 @@ pub fn gather(
         arguments[inputs.len() - 1].after = "]";
         let count_term = Term::Fixed(inputs.len().to_string());
         arguments.extend([Argument { before: String::new(), term: count_term, after: "" }, scale]);
-        let call = Layer { callee: NAME.to_owned(), arguments, source: layer.source.clone(), lines: 1, is_effect: false };
+        let call = Layer {
+            callee: NAME.to_owned(),
+            arguments,
+            source: layer.source.clone(),
+            lines: 1,
+            is_effect: false,
+        };
         join.inputs = vec![list];
         body.names.push(body.names[run[0].results[0]].clone());
-        body.steps.insert(at - count, Step { inputs, results: vec![list], action: Action::Layer(call) });
+        body.steps
+            .insert(at - count, Step { inputs, results: vec![list], action: Action::Layer(call) });
     }
     Some(DEFINITION.to_owned())
 }
@@ -73,7 +82,8 @@ fn run_before(body: &Body, graph: &Graph, uses: &Uses, at: usize) -> Option<usiz
     }
     let mut count = 0;
     for &operand in &join.inputs {
-        let before = at.checked_sub(count + 1).filter(|&before| uses.writer(operand) == Some(before));
+        let before =
+            at.checked_sub(count + 1).filter(|&before| uses.writer(operand) == Some(before));
         let is_rescaling = |&before: &usize| {
             let node = &graph.nodes[before];
             node.op.name() == "quantize"

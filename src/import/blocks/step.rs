@@ -34,7 +34,10 @@ pub struct Step {
 pub enum Action {
     Layer(Layer),
     /// The calls of one function have the same steps, apart from their keys and literals.
-    Call { function: usize, steps: Vec<Step> },
+    Call {
+        function: usize,
+        steps: Vec<Step>,
+    },
 }
 
 #[derive(Clone)]
@@ -157,8 +160,10 @@ impl Reader<'_> {
             arguments.push(Argument { before: String::new(), term, after: "" });
         }
         for spec in signature.attributes {
-            let written = given.iter().find(|it| it.name.is_some_and(|n| item.text(n) == spec.name));
-            let default = if let Presence::Default(text) = spec.presence { Some(text) } else { None };
+            let written =
+                given.iter().find(|it| it.name.is_some_and(|n| item.text(n) == spec.name));
+            let default =
+                if let Presence::Default(text) = spec.presence { Some(text) } else { None };
             let Some(text) = written.map(|it| spelling(it.value)).or(default) else { continue };
             let (mut before, mut after) = (format!("{}: ", spec.name), "");
             let term = match (spec.kind, text.strip_suffix(')').and_then(|it| it.split_once('('))) {
@@ -178,7 +183,13 @@ impl Reader<'_> {
         let results = item.bound_by(&binding.pattern).iter().map(|&id| self.values[item.text(id)]);
         let flat = format!("    let {} = {};", spelling(binding.pattern), spelling(binding.value));
         let (callee, lines) = (signature.name.to_owned(), wrap(&flat).lines().count());
-        let layer = Layer { callee, arguments, source: source.to_owned(), lines, is_effect: spelling(binding.pattern) == "_" };
+        let layer = Layer {
+            callee,
+            arguments,
+            source: source.to_owned(),
+            lines,
+            is_effect: spelling(binding.pattern) == "_",
+        };
         Some(Step { inputs, results: results.collect(), action: Action::Layer(layer) })
     }
 

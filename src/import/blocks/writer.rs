@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use super::naming::{allot, function_names, local_stem, numbered_prefix};
 use super::repeats::{calls, literal_columns};
+use super::rescale;
 use super::step::{Action, Argument, Body, Step, Term, Value};
 use super::wrap::WIDTH;
-use super::rescale;
 use crate::formats::weights::Weights;
 use crate::import::names::WEIGHTS;
 
@@ -42,7 +42,8 @@ type Names = HashMap<Value, String>;
 
 impl<'a> Writer<'a> {
     pub fn new(body: &'a Body, functions: usize, mut taken: HashSet<String>) -> Self {
-        let functions = (0..functions).map(|index| Function::new(calls(&body.steps, index), &mut taken));
+        let functions =
+            (0..functions).map(|index| Function::new(calls(&body.steps, index), &mut taken));
         let (functions, mut readers) = (functions.collect(), HashMap::new());
         let inputs = body.steps.iter().flat_map(Step::layers).flat_map(|(step, _)| &step.inputs);
         inputs.chain(&body.outputs).for_each(|&value| *readers.entry(value).or_default() += 1);
@@ -73,7 +74,8 @@ impl<'a> Writer<'a> {
         let (lines, _) = self.lines(function, &names, Some(&nameless));
         let inputs = call.inputs.iter().map(|value| names[value].as_str());
         let literals = function.parameters.iter().map(|(name, _)| name.as_str());
-        let parameters = Vec::from_iter(inputs.chain(has_keys(call).then_some(PART)).chain(literals));
+        let parameters =
+            Vec::from_iter(inputs.chain(has_keys(call).then_some(PART)).chain(literals));
         let text = format!("fn {}({}) {{\n{lines}}}\n\n", function.name, parameters.join(", "));
         self.functions[index].parts = steps.iter().map(|step| part_of(step, &names)).collect();
         text
@@ -83,10 +85,12 @@ impl<'a> Writer<'a> {
     /// leave no gaps in the others' numbers.
     fn locals(&self, function: &Function<'_>, nameless: &HashSet<usize>) -> Names {
         let steps = function.instances[0];
-        let mut wanted = Vec::from_iter(function.call.inputs.iter().map(|&it| (false, it, "x".to_owned())));
+        let mut wanted =
+            Vec::from_iter(function.call.inputs.iter().map(|&it| (false, it, "x".to_owned())));
         for (at, step) in steps.iter().enumerate() {
             for (nth, &value) in step.results.iter().enumerate() {
-                let flat = function.instances.iter().map(|it| &self.body.names[it[at].results[nth]][..]);
+                let flat =
+                    function.instances.iter().map(|it| &self.body.names[it[at].results[nth]][..]);
                 let stem = local_stem(step, &Vec::from_iter(flat));
                 let stem = stem.unwrap_or_else(|| self.short_name(step).to_owned());
                 wanted.push((nameless.contains(&at), value, stem));
@@ -108,7 +112,12 @@ impl<'a> Writer<'a> {
     }
 
     /// A function's body, and its nameless steps: those `given`, or else all that fit.
-    fn lines(&self, function: &Function<'_>, names: &Names, given: Option<&HashSet<usize>>) -> (String, HashSet<usize>) {
+    fn lines(
+        &self,
+        function: &Function<'_>,
+        names: &Names,
+        given: Option<&HashSet<usize>>,
+    ) -> (String, HashSet<usize>) {
         let (steps, results) = (function.instances[0], &function.call.results);
         let (mut calls, mut nameless) = (Vec::<(usize, String)>::new(), HashSet::new());
         let mut literals = &function.literals[..];
@@ -141,34 +150,43 @@ impl<'a> Writer<'a> {
             return None;
         };
         let input = outer.inputs.iter().position(|value| inner.results == [*value])?;
-        let is_only = NAMELESS.contains(&&first.callee[..]) && self.readers[&outer.inputs[input]] == 1;
+        let is_only =
+            NAMELESS.contains(&&first.callee[..]) && self.readers[&outer.inputs[input]] == 1;
         let leads = second.arguments[..input].iter().all(|it| matches!(it.term, Term::Input));
         (is_only && leads).then_some(input)
     }
 
     /// The call of `step`. Its keys lie under the path `part`, or else stay where they are.
-    fn call(&self, step: &Step, inputs: &[String], part: Option<&str>, literals: &[String]) -> String {
+    fn call(
+        &self,
+        step: &Step,
+        inputs: &[String],
+        part: Option<&str>,
+        literals: &[String],
+    ) -> String {
         let (callee, arguments): (_, Vec<_>) = match &step.action {
             Action::Call { function, .. } => {
                 let Function { name, parameters, .. } = &self.functions[*function];
                 let part = part.filter(|_| has_keys(step)).map(str::to_owned);
-                let named = parameters.iter().map(|(name, at)| format!("{name}: {}", literals[*at]));
+                let named =
+                    parameters.iter().map(|(name, at)| format!("{name}: {}", literals[*at]));
                 (name, inputs.iter().cloned().chain(part).chain(named).collect())
             }
             Action::Layer(layer) => {
                 let (mut inputs, mut literals) = (inputs.iter(), literals.iter());
-                let arguments = layer.arguments.iter().filter_map(|Argument { before, term, after }| {
-                    let text = match (term, part) {
-                        (Term::Input, _) => inputs.next()?.clone(),
-                        (Term::Key(key), Some(part)) => format!("{part}.{}", role(key)),
-                        (Term::Key(key), None) => format!("{WEIGHTS}.{key}"),
-                        (Term::Fixed(text), _) => text.clone(),
-                        (Term::Literal { default, .. }, _) => {
-                            literals.next().filter(|&text| Some(&text[..]) != *default)?.clone()
-                        }
-                    };
-                    Some(format!("{before}{text}{after}"))
-                });
+                let arguments =
+                    layer.arguments.iter().filter_map(|Argument { before, term, after }| {
+                        let text = match (term, part) {
+                            (Term::Input, _) => inputs.next()?.clone(),
+                            (Term::Key(key), Some(part)) => format!("{part}.{}", role(key)),
+                            (Term::Key(key), None) => format!("{WEIGHTS}.{key}"),
+                            (Term::Fixed(text), _) => text.clone(),
+                            (Term::Literal { default, .. }, _) => {
+                                literals.next().filter(|&text| Some(&text[..]) != *default)?.clone()
+                            }
+                        };
+                        Some(format!("{before}{text}{after}"))
+                    });
                 (&layer.callee, arguments.collect())
             }
         };
@@ -178,7 +196,9 @@ impl<'a> Writer<'a> {
     fn statements(&mut self, moves: &mut Vec<(&'a str, String)>) -> String {
         let body = self.body;
         let rows = Vec::from_iter(body.steps.chunk_by(|a, b| self.continues(a, b)));
-        let rows = rows.into_iter().flat_map(|row| row.chunks(if row.len() < LEAST_ROUNDS { 1 } else { row.len() }));
+        let rows = rows
+            .into_iter()
+            .flat_map(|row| row.chunks(if row.len() < LEAST_ROUNDS { 1 } else { row.len() }));
         let rows = Vec::from_iter(rows);
         let names = self.model_names(&rows);
         let lines = rows.into_iter().map(|row| {
@@ -193,10 +213,15 @@ impl<'a> Writer<'a> {
                     self.call(step, &inputs, Some(&format!("{WEIGHTS}.{key}")), &literals)
                 }
                 (_, rounds) => {
-                    (0..).zip(row).for_each(|(i, it)| self.move_keys(it, &format!("{key}.{i}"), moves));
+                    (0..)
+                        .zip(row)
+                        .for_each(|(i, it)| self.move_keys(it, &format!("{key}.{i}"), moves));
                     let part = format!("{WEIGHTS}.{key}[i]");
                     let call = self.call(step, &["x".to_owned()], Some(&part), &literals);
-                    format!("for i in 0..{rounds} from x = {} {{\n        {call}\n    }}", inputs[0])
+                    format!(
+                        "for i in 0..{rounds} from x = {} {{\n        {call}\n    }}",
+                        inputs[0]
+                    )
                 }
             };
             statement(last, &names, &text)
@@ -206,8 +231,15 @@ impl<'a> Writer<'a> {
 
     /// Whether `next` can be the round of a loop that follows `step`.
     fn continues(&self, step: &Step, next: &Step) -> bool {
-        let literals = |step: &Step| Vec::from_iter(step.literals().into_iter().map(|it| it.0.to_owned()));
-        let uses = || next.layers().iter().flat_map(|it| &it.0.inputs).filter(|it| step.results == [**it]).count();
+        let literals =
+            |step: &Step| Vec::from_iter(step.literals().into_iter().map(|it| it.0.to_owned()));
+        let uses = || {
+            next.layers()
+                .iter()
+                .flat_map(|it| &it.0.inputs)
+                .filter(|it| step.results == [**it])
+                .count()
+        };
         matches!(step.action, Action::Call { .. })
             && step.pattern() == next.pattern()
             && next.inputs.len() == 1
@@ -222,7 +254,8 @@ impl<'a> Writer<'a> {
         let mut names: Names = (0..).zip(body.names.iter().cloned()).collect();
         let mut wanted = Vec::new();
         for row in rows.iter().filter(|row| matches!(row[0].action, Action::Call { .. })) {
-            let inner = Vec::from_iter(row.iter().flat_map(Step::layers).flat_map(|it| &it.0.results));
+            let inner =
+                Vec::from_iter(row.iter().flat_map(Step::layers).flat_map(|it| &it.0.results));
             let inner = inner.into_iter().map(|&value| &body.names[value][..]);
             let prefix = numbered_prefix(inner.clone());
             // A name that only the call's own layers had is free again.
@@ -246,10 +279,12 @@ impl<'a> Writer<'a> {
 
     fn move_keys(&self, step: &'a Step, part: &str, moves: &mut Vec<(&'a str, String)>) {
         match &step.action {
-            Action::Layer(layer) => moves.extend(layer.arguments.iter().filter_map(|it| match &it.term {
-                Term::Key(key) => Some((key.as_str(), format!("{part}.{}", role(key)))),
-                _ => None,
-            })),
+            Action::Layer(layer) => {
+                moves.extend(layer.arguments.iter().filter_map(|it| match &it.term {
+                    Term::Key(key) => Some((key.as_str(), format!("{part}.{}", role(key)))),
+                    _ => None,
+                }))
+            }
             Action::Call { function, steps } => {
                 for (step, own) in steps.iter().zip(&self.functions[*function].parts) {
                     self.move_keys(step, &format!("{part}.{own}"), moves);
@@ -271,7 +306,9 @@ impl<'a> Function<'a> {
         let (columns, arguments) = (literal_columns(&instances), calls[0].literals());
         let mut varying: Vec<usize> = Vec::new();
         for (at, column) in columns.iter().enumerate() {
-            if column.iter().any(|it| *it != column[0]) && varying.iter().all(|&it| columns[it] != *column) {
+            if column.iter().any(|it| *it != column[0])
+                && varying.iter().all(|&it| columns[it] != *column)
+            {
                 varying.push(at);
             }
         }

@@ -120,7 +120,10 @@ fn dense_names_the_size_of_a_sample() {
 #[test]
 fn a_used_file_shows_the_errors_hints_and_hovers_of_a_caller_that_is_not_open() {
     let mut editor = Editor::start();
-    editor.save("net.avior", "use \"lib.avior\";\nmodel net(x: i8(0.5, 0)[1, 8, 8, 4]) { pool(pool(x)) }");
+    editor.save(
+        "net.avior",
+        "use \"lib.avior\";\nmodel net(x: i8(0.5, 0)[1, 8, 8, 4]) { pool(pool(x)) }",
+    );
     let mut library = editor.open("lib.avior", "fn pool(x) {\n    max_pool2d(x, size: 2)\n}\n");
     let hint = editor.ask("inlayHint", library.whole())[0]["label"].to_string();
     assert!(hint.contains("2 layers · NPU") && hint.contains("in net"), "{hint}");
