@@ -98,7 +98,9 @@ impl Job {
             Err(_) => None,
         };
         if let Some(build) = build
-            && self.latency_budget.is_some_and(|budget| build.nanoseconds().saturating_add(build.cpu_nanoseconds()) > budget)
+            && self.latency_budget.is_some_and(|budget| {
+                build.nanoseconds().saturating_add(build.cpu_nanoseconds()) > budget
+            })
         {
             build.roomy = self.with_room(host);
         }

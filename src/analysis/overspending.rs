@@ -70,7 +70,8 @@ impl Model {
         let kinds = totals(&costs, |cost| cost.kind());
         let slowest = kinds.first().filter(|kind| build.nanoseconds_of(kind.cycles) >= cpu);
         let slowest = slowest.map(|kind| kind.layers[0]);
-        let on_cpu = || (0..build.compiled.nodes.len()).max_by_key(|&it| self.cpu_cycles_of(db, it));
+        let on_cpu =
+            || (0..build.compiled.nodes.len()).max_by_key(|&it| self.cpu_cycles_of(db, it));
         let (needed, allowed) = (duration(total), limit.amount as f64 / 1e6);
         let message = format!("the model takes about {needed}, but its budget is {allowed} ms");
         let node = slowest.map(|cost| cost.node).or_else(on_cpu);
@@ -87,14 +88,16 @@ impl Model {
         }
         if cpu > 0 {
             let cpu = duration(cpu);
-            finding = finding.note(format!("{cpu} of that is a rough estimate for the layers on the CPU"));
+            finding = finding
+                .note(format!("{cpu} of that is a rough estimate for the layers on the CPU"));
         }
         let Some(slowest) = slowest else {
             let help = "move those layers to the NPU, use smaller tensors, or raise the budget";
             return Some(finding.label("this layer takes longest").help(help));
         };
         let finding = finding.label(format!("the slowest of its kind: {}", slowest.verdict()));
-        let roomy = build.roomy.filter(|&(_, time)| time < npu).map(|(bytes, time)| (bytes, time + cpu));
+        let roomy =
+            build.roomy.filter(|&(_, time)| time < npu).map(|(bytes, time)| (bytes, time + cpu));
         let with_room = |(bytes, time)| {
             format!("with {} of SRAM it would take {}", byte_size(bytes), duration(time))
         };

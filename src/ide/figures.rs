@@ -144,8 +144,8 @@ pub fn summary(db: &dyn Db, model: Model, scheduled: Option<&Scheduled>) -> Stri
     };
     let inspection = &build.inspection;
     let on_board = |bytes: Option<u64>| {
-bytes.map(|bytes| format!(" of the board's {}", byte_size(bytes))).unwrap_or_default()
-};
+        bytes.map(|bytes| format!(" of the board's {}", byte_size(bytes))).unwrap_or_default()
+    };
     let mut memory = match scheduled {
         Some(Err(BuildError::DoesNotFit(over, _))) => {
             format!("{} of {}: over budget", byte_size(over.needed), byte_size(over.limit))
@@ -155,15 +155,13 @@ bytes.map(|bytes| format!(" of the board's {}", byte_size(bytes))).unwrap_or_def
     if target.has_dedicated_sram() {
         memory += &format!(" · DRAM {}", byte_size(inspection.arena_bytes as u64));
     }
-    let board_flash = target.board.and_then(|board| board.flash_bytes).filter(|_| budget.flash.is_none());
-    let flash = against(inspection.flash_bytes() as u64, budget.flash, byte_size) + &on_board(board_flash);
+    let board_flash =
+        target.board.and_then(|board| board.flash_bytes).filter(|_| budget.flash.is_none());
+    let flash =
+        against(inspection.flash_bytes() as u64, budget.flash, byte_size) + &on_board(board_flash);
     let estimate = if build.compiled.estimated { " (estimate)" } else { "" };
     let cpu = build.cpu_nanoseconds();
-    let time = against(
-        build.nanoseconds().saturating_add(cpu),
-        budget.latency,
-        duration,
-    );
+    let time = against(build.nanoseconds().saturating_add(cpu), budget.latency, duration);
     let mut time = match (inspection.runs.len(), cpu) {
         (0, 0) if on_cpu > 0 => "time unknown".to_owned(),
         (_, 0) => format!("about {time}"),

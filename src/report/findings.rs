@@ -23,6 +23,8 @@ pub(super) fn gather(layers: &[LayerRow], costs: &[Cost<'_>], build: &Build) -> 
             "line": layers[node].line,
             "time": duration(build.nanoseconds_of(cycles)),
             "share": share(cycles, all),
+            "count": null,
+            "why": null,
             "bar": 100.0 * cycles as f64 / all.max(1) as f64,
         })
     };

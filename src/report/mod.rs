@@ -171,9 +171,10 @@ impl Report {
                     (grouped(layer.cycles), share(layer.cycles, all.cycles))
                 }
                 (Placement::Cpu, _) => {
-let cycles = layer.cpu_cycles.map(|cycles| format!("roughly {}", grouped(cycles)));
-(cycles.unwrap_or_else(|| "unknown".to_owned()), "CPU".to_owned())
-}
+                    let cycles =
+                        layer.cpu_cycles.map(|cycles| format!("roughly {}", grouped(cycles)));
+                    (cycles.unwrap_or_else(|| "unknown".to_owned()), "CPU".to_owned())
+                }
                 _ => Default::default(),
             };
             json!({

@@ -80,17 +80,17 @@ fn text_with_blocks_and_flat_text_build_alike_and_both_take_an_update() {
             "source.avior",
             format!("const Q = i8(0.1, 0); model m(x: Q[1, 12, 12, 4]) {{ {body} }}"),
         );
-        folder.run(0, &format!("export source.avior -o {name}.tflite"));
+        folder.run(0, &format!("export source.avior -o {name}/net.tflite"));
     }
-    folder.run(0, "build new.tflite -o expected");
+    folder.run(0, "build new/net.tflite -o expected");
     for (flags, has_fn) in [("--force", true), ("--force --flat", false)] {
-        folder.run(0, &format!("import old.tflite -o m.avior {flags}"));
+        folder.run(0, &format!("import old/net.tflite -o m.avior {flags}"));
         assert_eq!(folder.text("m.avior").contains("fn "), has_fn);
         for is_lost in [false, true] {
             if is_lost {
                 std::fs::remove_file(folder.0.path().join("m.safetensors")).unwrap();
             }
-            folder.run(0, "import new.tflite -o m.avior --update");
+            folder.run(0, "import new/net.tflite -o m.avior --update");
             folder.run(0, "build m.avior -o built");
             assert!(folder.read("built") == folder.read("expected"), "{flags}");
         }

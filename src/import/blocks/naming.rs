@@ -8,6 +8,8 @@ use crate::import::names::{identifier, is_automatic, is_available};
 use crate::ops::signature_named;
 
 const MAX_LENGTH: usize = 24;
+/// These say nothing about what a block is.
+const MOVERS: [&str; 5] = ["pad", "reshape", "slice", "split", "transpose"];
 
 /// The scopes that the source's names of all layers among `steps` start with.
 pub fn shared_scopes(steps: &[Step]) -> Vec<&str> {
@@ -56,13 +58,19 @@ fn description(steps: &[Step]) -> String {
         ["add", ..] if has("rsqrt") && !has("dense") => "add_and_norm",
         _ if has("rsqrt") && !has("dense") => "layer_norm",
         _ if has("logistic") && has("tanh") => "recurrent_cell",
+        _ if has("split") && has("dense") && has("pack") => "batched_matmul",
         _ if is_added_back => "residual",
         ["conv2d", "depthwise_conv2d", "conv2d"] => "inverted_bottleneck",
         ["depthwise_conv2d", "conv2d"] => "separable_conv",
         ["conv2d", "logistic", "multiply"] => "conv_silu",
         ["mean", .., "multiply"] => "squeeze_excite",
         ["dense", "reshape", "transpose"] => "split_heads",
-        _ => return format!("{}_block", stem(operators[0])),
+        _ => {
+            return format!(
+                "{}_block",
+                stem(operators.iter().find(|it| !MOVERS.contains(it)).unwrap_or(&operators[0]))
+            );
+        }
     };
     name.to_owned()
 }

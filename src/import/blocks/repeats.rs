@@ -11,6 +11,8 @@ const MAX_INPUTS: usize = 3;
 const MAX_RESULTS: usize = 2;
 const MAX_PARAMETERS: usize = 4;
 const MAX_FUNCTIONS: usize = 16;
+/// With this many runs, one can be left out.
+const MANY_RUNS: usize = 8;
 const MAX_STEPS: usize = 256;
 /// Limits the length of a run in a very long model, so that one search extends runs this often.
 const MAX_EXTENSIONS: usize = 500_000;
@@ -176,44 +178,60 @@ fn closed(sequences: &[Sequence<'_>], runs: &[Run], length: usize) -> Vec<Candid
     sets.map(|runs| Candidate { length, runs }).collect()
 }
 
-fn choose(sequences: &[Sequence<'_>]) -> Option<Candidate> {
-    let steps =
-        |it: &Candidate, run: &Run| &sequences[run.sequence].steps[run.start..][..it.length];
-    let coverage = |it: &Candidate| it.length * it.runs.len();
-    let is_worthwhile = |it: &Candidate| {
-        let lines = steps(it, &it.runs[0]).iter().map(|step| match &step.action {
+impl Candidate {
+    fn instances<'a>(&self, sequences: &[Sequence<'a>]) -> impl Iterator<Item = &'a [Step]> {
+        self.runs.iter().map(|run| &sequences[run.sequence].steps[run.start..][..self.length])
+    }
+
+    fn coverage(&self) -> usize {
+        self.length * self.runs.len()
+    }
+
+    fn is_worthwhile(&self, sequences: &[Sequence<'_>]) -> bool {
+        let first = self.instances(sequences).next().unwrap_or_default();
+        let lines = first.iter().map(|step| match &step.action {
             Action::Layer(layer) => layer.lines,
             Action::Call { .. } => 1,
         });
-        if (it.runs.len() - 1) * lines.sum::<usize>() < it.runs.len() + OVERHEAD_LINES {
-            return false;
-        }
-        let columns = literal_columns(&Vec::from_iter(it.runs.iter().map(|run| steps(it, run))));
-        let varying = columns.into_iter().filter(|column| column.iter().any(|it| *it != column[0]));
-        HashSet::<_>::from_iter(varying).len() <= MAX_PARAMETERS
-    };
+        // A run of calls alone is a list of blocks, which reads better as it is.
+        first.iter().any(|step| matches!(step.action, Action::Layer(_)))
+            && (self.runs.len() - 1) * lines.sum::<usize>() >= self.runs.len() + OVERHEAD_LINES
+            && parameters(self.instances(sequences)) <= MAX_PARAMETERS
+    }
+}
+
+fn parameters<'a>(instances: impl Iterator<Item = &'a [Step]>) -> usize {
+    let columns = literal_columns(&Vec::from_iter(instances)).into_iter();
+    HashSet::<_>::from_iter(columns.filter(|all| all.iter().any(|it| *it != all[0]))).len()
+}
+
+fn choose(sequences: &[Sequence<'_>]) -> Option<Candidate> {
+    let is_worthwhile = |it: &Candidate| it.is_worthwhile(sequences);
     let mut all = candidates(sequences);
-    all.sort_by_key(|it| Reverse(coverage(it)));
+    all.sort_by_key(|it| Reverse(it.coverage()));
     all.drain(..all.iter().position(is_worthwhile)?);
-    let least = NEARLY * coverage(&all[0]) as f64;
-    all.retain(|it| coverage(it) as f64 >= least);
-    // Of the rotations of one block, the right one lies in one of the source's scopes and starts
-    // with a layer that has weights.
-    all.sort_by_cached_key(|it| {
-        let (run, steps) = (&it.runs[0], steps(it, &it.runs[0]));
-        let interface = Reverse(run.inputs.len() + run.results.len());
-        let weighted =
-            steps[0].layers()[0].1.callee.contains("conv") || steps[0].pattern().contains("dense");
-        Reverse((
-            it.runs.len(),
-            Reverse(run.results.len()),
-            it.length,
-            interface,
-            shared_scopes(steps).len(),
-            weighted,
-        ))
-    });
-    all.into_iter().find(is_worthwhile)
+    let least = NEARLY * all[0].coverage() as f64;
+    all.retain(|it| it.coverage() as f64 >= least);
+    let rank =
+        |it: &Candidate| (Reverse(it.runs.len()), it.runs[0].results.len(), Reverse(it.length));
+    all.sort_by_key(rank);
+    let best = rank(all.iter().find(|it| is_worthwhile(it))?);
+    // Of the rotations of one block, the right one has the narrowest interface, lies in one of the
+    // source's scopes, and starts with a layer that has weights.
+    let rotations = all.into_iter().filter(|it| rank(it) == best && is_worthwhile(it));
+    let mut chosen = rotations.min_by_key(|it| {
+        let first = it.instances(sequences).next().unwrap_or_default();
+        let callee = &first[0].layers()[0].1.callee;
+        let is_weighted = callee.contains("conv") || callee == "dense";
+        let interface = it.runs[0].inputs.len() + parameters(it.instances(sequences));
+        (interface, Reverse(shared_scopes(first).len()), !is_weighted)
+    })?;
+    // A model's stem often resembles its blocks by chance, and would cost them a parameter.
+    let without_first = || parameters(chosen.instances(sequences).skip(1));
+    if chosen.runs.len() >= MANY_RUNS && without_first() < parameters(chosen.instances(sequences)) {
+        chosen.runs.remove(0);
+    }
+    Some(chosen)
 }
 
 /// Where a new function is cut out.
