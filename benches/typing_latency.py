@@ -210,7 +210,8 @@ def main() -> None:
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         path, large = Path(name, "model.avior"), Path(name, "large.avior")
-        subprocess.run([arguments.avior, "import", arguments.model, "-o", path], check=True)
+        command = [arguments.avior, "import", "--flat", arguments.model, "-o", path]
+        subprocess.run(command, check=True)
         path.write_text(with_any_image_size(path.read_text()))
         large.write_text(repeated(path.read_text(), 10))
         subprocess.run([arguments.avior, "check", large], check=True, capture_output=True)

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::folder::Folder;
 
-/// `big` has a hundred times the MACs of any other layer.
+/// `big` has a hundred times the MACs of any other layer, and 25 KiB of weights to fetch.
 fn network(channels: usize) -> String {
     format!(
         "const Q = i8(0.05, 0);
@@ -27,7 +27,7 @@ fn a_report_over_budget_opens_with_the_slowest_layer_and_keeps_its_charts() {
     folder.run(1, "report a.avior");
     let page = folder.text("a.html");
     let first = page.split_once("Slowest layers").unwrap().1.split_once("</li>").unwrap().0;
-    assert!(first.contains(">big</a>") && first.contains("bound by the MAC array"), "{first}");
+    assert!(first.contains(">big</a>") && first.contains("with more SRAM"), "{first}");
     for section in ["By operator", "Memory peak", "Arena over time", "SRAM against latency"] {
         assert!(page.contains(section), "{section}");
     }

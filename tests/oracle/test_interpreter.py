@@ -17,7 +17,7 @@ SMALL = ("--target", "ethos-u55-64", "--optimise", "Size")
 
 def mixed(avior, model, period):
     """`model` as text, with one layer in each `period` kept on the CPU."""
-    text, count = avior.to_text(model), itertools.count(1)
+    text, count = avior.to_text(model, "--flat"), itertools.count(1)
 
     def mark(match):
         return match[0] if next(count) % period else f"#[cpu] {match[0]}"

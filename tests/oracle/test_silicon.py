@@ -45,7 +45,7 @@ def test_cpu_time_is_near_a_cortex_m55s(avior):
         rows = [
             row for row in csv.DictReader(table, delimiter="\t") if row["model"] == "ds_cnn_kws"
         ]
-    text = avior.to_text(KWS)
+    text = avior.to_text(KWS, "--flat")
     source = text.read_text()
     # One layer on the CPU at a time. The published model has the layers of this one.
     layers = list(re.finditer(r"(?m)^ +let ", source))

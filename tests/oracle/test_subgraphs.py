@@ -135,7 +135,7 @@ def test_a_recurrent_loop_ends_wholly_on_the_npu(avior, in_place):
     assert diagnose(avior, data) == (set(), [])
     inputs = tflite.seeded_inputs(data)
     oracle.assert_identical(avior.run(data, inputs), oracle.run_litert(data, inputs))
-    assert avior.to_text(data).read_text().count("concat(") == 1
+    assert avior.to_text(data, "--flat").read_text().count("concat(") == 1
 
 
 def test_each_signature_is_a_model(avior):

@@ -65,8 +65,13 @@ impl Diff {
     /// A model is measured even if it is over its budget.
     fn measure(&self, path: &Path) -> Outcome<Side> {
         let (model, target) = (self.model.clone(), self.target.clone());
-        let arguments = ModelArguments { path: path.to_owned(), model, shapes: Default::default(), target };
-        let opened = match import::is_foreign(path).then(|| import::read_as_stored(path)).transpose()?.flatten() {
+        let arguments =
+            ModelArguments { path: path.to_owned(), model, shapes: Default::default(), target };
+        let opened = match import::is_foreign(path)
+            .then(|| import::read_as_stored(path))
+            .transpose()?
+            .flatten()
+        {
             Some(graph) if import::is_compiled(&graph) => return self.inspect(path, &graph),
             _ => arguments.open()?,
         };

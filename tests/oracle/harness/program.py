@@ -65,8 +65,8 @@ class Avior:
     def build(self, model: Model, *options: str) -> Path:
         return self._convert("build", model, "compiled.tflite", *options)
 
-    def to_text(self, model: Model) -> Path:
-        return self._convert("import", model, "imported.avior")
+    def to_text(self, model: Model, *options: str) -> Path:
+        return self._convert("import", model, "imported.avior", "--force", *options)
 
     def export(self, model: Model) -> Path:
         return self._convert("export", model, "exported.tflite")
