@@ -108,10 +108,10 @@ fn a_compiled_file_remembers_its_timing() {
     folder.write("m.avior", WIDE);
     folder.write("own.ini", "[System_Config.Own]\ninherit=System_Config.RA8P1\ncore_clock=1e8");
     for flags in ["--board nuvoton-m55m1", "--config own.ini --system-config Own"] {
-        folder.run(0, &format!("build m.avior -o out {flags}"));
-        let inspect = |flags| folder.run(0, &format!("inspect out/m.tflite --format json {flags}"));
+        folder.run(0, &format!("build m.avior -o m.tflite {flags}"));
+        let inspect = |flags| folder.run(0, &format!("inspect m.tflite --format json {flags}"));
         assert_eq!(json(&inspect("")), json(&inspect(flags)));
     }
-    let other = folder.run(0, "inspect out/m.tflite --system-config Ethos_U55_Deep_Embedded");
+    let other = folder.run(0, "inspect m.tflite --system-config Ethos_U55_Deep_Embedded");
     assert!(other.contains("Ethos_U55_Deep_Embedded"), "{other}");
 }

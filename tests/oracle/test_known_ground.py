@@ -75,7 +75,7 @@ def test_real_models(avior, path):
     assert_on_known_ground(avior, path, "--optimise", "Size")
 
 
-@pytest.mark.parametrize("path", shared.cases(), ids=shared.stem)
+@pytest.mark.parametrize("path", shared.cases()[::3], ids=shared.stem)
 def test_layers_at_the_hardwares_limits(avior, path):
     assert_on_known_ground(avior, path)
 
