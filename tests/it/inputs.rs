@@ -149,7 +149,9 @@ fn settings_give_the_same_binary_however_they_are_saved() {
     let toml = "# Größe 数字\ntarget = 'ETHOS-u55-32'\nconfig = ['my boards\\é.ini',]\n\
                 \tmemory-mode\t= 'MINE'\narena-cache-size = 100_000";
     let ini = "; 数字\n[Memory_Mode.Mine]\ninherit\t=\tMemory_Mode.Sram_Only";
-    folder.run(0, "build digits.tflite --target ethos-u55-32 --memory-mode Sram_Only -o clean");
+    folder.write("a.ini", "[Memory_Mode.Mine]\ninherit=Memory_Mode.Sram_Only");
+    let flags = "--target ethos-u55-32 --config a.ini --memory-mode Mine";
+    folder.run(0, &format!("build digits.tflite {flags} -o clean"));
     let windows = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
     let narrow = |text: &str| windows(text).into_bytes();
     let wide = |text: &str| windows(text).encode_utf16().flat_map(u16::to_le_bytes).collect();
