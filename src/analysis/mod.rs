@@ -51,7 +51,7 @@ impl Unit {
     /// Opens a `.avior` file, or imports a model of another format in memory.
     pub fn open(db: &mut Database, path: &Path, settings: Settings) -> Result<Self, String> {
         if import::is_foreign(path) {
-            let graph = import::read_shaped(path, &settings.input_shapes)?;
+            let graph = import::read_shaped(path, &settings.input_shapes, &settings.outputs)?;
             return Self::import(db, &graph, path, settings);
         }
         let file = db.source(path);

@@ -25,6 +25,8 @@ pub struct Settings {
     pub budget: Budget,
     /// For a model that is imported in memory.
     pub input_shapes: Vec<InputShape>,
+    /// The tensors at which an ONNX model ends, if not at its own outputs.
+    pub outputs: Vec<String>,
     /// Operators to leave on the CPU, as if each such layer had `#[cpu]`.
     pub on_cpu: BTreeSet<&'static str>,
     /// In bytes, for tensors in the arena, if the NPU's own alignment is not enough.

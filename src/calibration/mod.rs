@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 pub use self::data::{Data, inputs_of};
 use self::npu::Npu;
 pub use self::preparation::{Preparation, Resize, number};
-use crate::analysis::Model;
+use crate::analysis::{Model, Settings};
 use crate::db::Db;
 use crate::ethosu::host::Monitor;
 use crate::ethosu::target::Target;
@@ -36,12 +36,19 @@ pub struct FloatModel {
     pub graph: Graph,
     pub data: Data,
     activations: Activations,
+    /// See [`Options::keeps_layers`].
+    pub keeps_layers: bool,
 }
 
 impl FloatModel {
     /// Reads a file of another format. The data gives the extents that it leaves open.
-    pub fn read(path: &Path, calibration: &Calibration) -> Result<Self, String> {
-        Self::new(path, import::read_graph(path)?, calibration)
+    pub fn read(
+        path: &Path,
+        settings: &Settings,
+        calibration: &Calibration,
+    ) -> Result<Self, String> {
+        let graph = import::read_shaped(path, &settings.input_shapes, &settings.outputs)?;
+        Self::new(path, import::as_floats(graph, path)?, calibration)
     }
 
     /// For a `graph` that was made from `path`.
@@ -49,7 +56,13 @@ impl FloatModel {
         let Calibration { data, preparation, activations } = calibration;
         let mut data = Data::open(path, &inputs_of(&graph), data, preparation)?;
         data.suit(&graph);
-        Ok(Self { path: path.to_owned(), graph, data, activations: *activations })
+        Ok(Self {
+            path: path.to_owned(),
+            graph,
+            data,
+            activations: *activations,
+            keeps_layers: false,
+        })
     }
 
     /// For the target and the budget of `model`, which is this one as text.
@@ -76,6 +89,7 @@ impl FloatModel {
         let options = Options {
             activations: self.activations,
             cycles: limits.latency.map(|limit| cycles(limit.amount)),
+            keeps_layers: self.keeps_layers,
             flash: limits.flash.map(|limit| limit.amount),
         };
         (target, options)

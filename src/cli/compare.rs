@@ -74,7 +74,7 @@ impl Compare {
 
     fn open(&self, path: &Path) -> Outcome<Graph> {
         if import::is_foreign(path) {
-            return Ok(import::read_graph(path)?);
+            return Ok(import::as_floats(import::read_graph(path)?, path)?);
         }
         let opened = Opened::open(path, TargetFlags::default().settings(path)?)?;
         let model = opened

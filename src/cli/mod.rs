@@ -11,6 +11,7 @@ mod deployed;
 mod destination;
 mod explain;
 mod export;
+mod fill;
 mod fix;
 mod fmt;
 mod import;

@@ -14,12 +14,13 @@ use crate::diagnostics::{Severity, alternatives, counted};
 use crate::ethosu::cache::Cache;
 use crate::ethosu::host::Host;
 use crate::graph::Graph;
+use crate::import::{self, sketch};
 use crate::sema::Finding;
-use crate::{import, project};
+use crate::{files, project};
 
 #[derive(clap::Args)]
 pub struct ModelArguments {
-    /// A .avior file, or a .tflite or .tosa file to import in memory
+    /// A .avior file, or a .tflite, .tosa or .onnx file to import in memory
     #[arg(value_name = "MODEL")]
     pub path: PathBuf,
     /// Which of the file's models, if it has several
@@ -36,14 +37,15 @@ impl ModelArguments {
         self.select(Opened::open(&self.path, self.settings()?)?)
     }
 
-    fn settings(&self) -> Outcome<Settings> {
+    pub fn settings(&self) -> Outcome<Settings> {
         let settings = self.target.settings(&self.path)?;
-        Ok(Settings { input_shapes: self.shapes.shapes(&self.path)?, ..settings })
+        let outputs = self.shapes.outputs(&self.path)?;
+        Ok(Settings { input_shapes: self.shapes.shapes(&self.path)?, outputs, ..settings })
     }
 
     /// The graph in a file of another format, compiled or not.
     pub fn read(&self) -> Outcome<Graph> {
-        Ok(import::read_shaped(&self.path, &self.shapes.shapes(&self.path)?)?)
+        self.shapes.read(&self.path)
     }
 
     /// The model, and the files that its settings come from.
@@ -57,6 +59,24 @@ impl ModelArguments {
         let opened = self.open()?;
         self.spare_inputs(&opened, &[output.to_owned()])?;
         Ok(opened)
+    }
+
+    /// The checked model as it was written, without any `#[trained]`, and that text if it has one.
+    pub fn open_sketch(
+        &self,
+        flash_budget: Option<u64>,
+    ) -> Outcome<(Opened, Model, Option<String>)> {
+        let mut settings = self.settings()?;
+        settings.budget.flash = flash_budget.or(settings.budget.flash);
+        let mut opened = self.select(Opened::open(&self.path, settings)?)?;
+        let mut text = None;
+        if let ([only], false) = (&opened.models()[..], import::is_foreign(&self.path)) {
+            let emptied = sketch::emptied(&files::read_text(&self.path)?, only.id.name(&opened.db));
+            opened.edit(&self.path, text.insert(emptied).clone());
+        }
+        let model =
+            opened.checked(|found| found.is_error() && !found.rule.name.starts_with("npu-"))?;
+        Ok((opened, model, text))
     }
 
     /// Refuses `outputs` if one is among the files that the model is made of.

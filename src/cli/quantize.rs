@@ -1,5 +1,6 @@
 use std::path::{Path, PathBuf};
 
+use super::fill::Sketch;
 use super::import::pair::Pair;
 use super::open::ModelArguments;
 use super::progress::Progress;
@@ -26,9 +27,13 @@ pub struct Quantize {
     /// For each input, in order: a .npy stack of samples, or a folder of arrays or images
     #[arg(long, value_name = "DATA", num_args = 1.., required = true)]
     calibration: Vec<PathBuf>,
-    /// The activations' type: i8, i16, or mixed for 16 bits only where they pay
-    #[arg(long, value_name = "TYPE", default_value = "mixed")]
-    activations: Activations,
+    /// The activations' type: i8, i16, or mixed for 16 bits only where they pay [default: mixed, or
+    /// with --weights that of the sketch]
+    #[arg(long, value_name = "TYPE")]
+    activations: Option<Activations>,
+    /// Fill a sketch with this state_dict (safetensors) of the module that `avior export` wrote
+    #[arg(long, value_name = "FILE")]
+    weights: Option<PathBuf>,
     /// The .avior file to write, with its weights beside it, or a plain .tflite file
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
@@ -59,15 +64,38 @@ impl Quantize {
             )));
         }
         let (data, preparation) = (self.calibration.clone(), self.samples.preparation());
-        let calibration = Calibration { data, preparation, activations: self.activations };
-        let (mut float, opened, model) = open_float(&self.model, &calibration, self.flash_budget)?;
-        self.spare_inputs(&opened, is_text)?;
+        let sketch = self
+            .weights
+            .as_ref()
+            .map(|_| Sketch::open(&self.model, self.flash_budget))
+            .transpose()?;
+        let activations = self.activations.or(sketch.as_ref().map(Sketch::activations));
+        let calibration =
+            Calibration { data, preparation, activations: activations.unwrap_or_default() };
+        let whole;
+        let (mut float, opened, model) = match sketch.as_ref().zip(self.weights.as_ref()) {
+            Some((sketch, weights)) => {
+                let mut float =
+                    FloatModel::new(&self.model.path, sketch.trained(weights)?, &calibration)?;
+                float.keeps_layers = is_text;
+                (float, &sketch.opened, sketch.model)
+            }
+            None => {
+                let (float, opened, model) =
+                    open_float(&self.model, &calibration, self.flash_budget)?;
+                whole = opened;
+                (float, &whole, model)
+            }
+        };
+        self.spare_inputs(opened, is_text)?;
         if let Some(path) = &self.labels {
             float.data.labels = Labels::read(path, &float.graph, float.data.count())?.classes();
         }
         let Quantized { graph, mut report } =
             float.quantize(&opened.db, model, &Progress::new())?;
-        let written = if is_text {
+        let written = if let Some(sketch) = sketch.as_ref().filter(|_| is_text) {
+            sketch.write(&graph, &self.model.path, &self.output, self.force)?
+        } else if is_text {
             name_as_in_text(&mut report, &graph);
             self.write_text(&graph, &report)?
         } else {
@@ -83,8 +111,15 @@ impl Quantize {
     }
 
     fn spare_inputs(&self, opened: &Opened, is_text: bool) -> Outcome {
-        let read =
+        let mut read =
             [self.model.root_files(), opened.files_read(), self.calibration.clone()].concat();
+        if let Some(weights) = &self.weights {
+            // A sketch is filled in place.
+            read.retain(|path| {
+                !is_text || files::destination(path) != files::destination(&self.model.path)
+            });
+            read.push(weights.clone());
+        }
         if !is_text {
             return destination::check(std::slice::from_ref(&self.output), &read);
         }
@@ -125,9 +160,11 @@ pub(super) fn open_float(
     flash_budget: Option<u64>,
 ) -> Outcome<(FloatModel, Opened, Model)> {
     let path = &arguments.path;
-    let mut settings = arguments.target.settings(path)?;
+    let mut settings = arguments.settings()?;
     settings.budget.flash = flash_budget.or(settings.budget.flash);
-    let read = import::is_foreign(path).then(|| FloatModel::read(path, calibration)).transpose()?;
+    let read = import::is_foreign(path)
+        .then(|| FloatModel::read(path, &settings, calibration))
+        .transpose()?;
     let opened = arguments.select(match &read {
         Some(float) => Opened::import(&float.graph, path, settings)?,
         None => Opened::open(path, settings)?,

@@ -10,6 +10,8 @@ pub mod npy;
 #[cfg(feature = "float")]
 pub mod onnx;
 #[cfg(feature = "cli")]
+pub mod pytorch;
+#[cfg(feature = "cli")]
 pub mod raw;
 pub mod tflite;
 pub mod tosa;

@@ -5,7 +5,7 @@ mod models;
 mod streams;
 
 pub use files::{configuration, npy, weights};
-pub use models::{source, tflite, tosa};
+pub use models::{onnx, source, tflite, tosa};
 pub use streams::{command_stream, weight_stream};
 
 pub use crate::lsp::fuzzing::edits;

@@ -46,6 +46,18 @@ pub fn tosa(bytes: &[u8]) {
     formats::tosa::read(bytes).iter().for_each(|graph| open(graph, settings(bytes)));
 }
 
+/// Open extents are 4, and the batch is 1.
+pub fn onnx(bytes: &[u8]) {
+    let Ok(file) = formats::onnx::File::decode(bytes.to_vec().into()) else { return };
+    let extent = |(axis, own): (usize, Option<usize>)| own.unwrap_or(if axis == 0 { 1 } else { 4 });
+    let inputs = file.inputs(&[]).unwrap_or_default().into_iter();
+    let shapes: Vec<_> =
+        inputs.map(|(_, own)| own.into_iter().enumerate().map(extent).collect()).collect();
+    file.graph(Path::new("fuzz.onnx"), &shapes, &[])
+        .iter()
+        .for_each(|graph| open(graph, settings(bytes)));
+}
+
 /// The length of the input picks the NPU, or leaves it open.
 fn settings(bytes: &[u8]) -> Settings {
     let npu = Npu::ALL.get(bytes.len() % (Npu::ALL.len() + 1));

@@ -71,7 +71,7 @@ pub fn complete(document: Document<'_>, offset: usize) -> (Span, Vec<Completion>
         _ if is_in_number(&typing, span.start) => Vec::new(),
         (_, Some(Token::Dot)) => path_parts(document, &typing),
         (_, Some(Token::OpenBracket)) if spelling(1) == Some("#") => plain(
-            ["require(npu)", "allow(cpu)", "cpu", "budget", "interface", "metadata"],
+            ["require(npu)", "allow(cpu)", "cpu", "budget", "interface", "metadata", "trained"],
             Category::Keyword,
         ),
         _ => match typing.open_call() {

@@ -1,26 +1,54 @@
-//! Opens a model as a graph of floats, for the quantizer.
+//! Reads ONNX, and makes a graph of floats ready for the quantizer.
 
 use std::path::Path;
 
 use bytes::Bytes;
 
-use crate::formats::onnx;
-use crate::graph::Graph;
+use crate::formats::input_shapes::{self, DeclaredInput, InputShape};
+use crate::formats::{onnx, tflite};
+use crate::graph::{Graph, Tensor};
+use crate::tensor::Shape;
+
+/// `graph`, read from `path`, as [`tflite::as_floats`] leaves it; as it is if any of it is quantized.
+pub fn as_floats(graph: Graph, path: &Path) -> Result<Graph, String> {
+    let is_quantized = |own: &Tensor| own.ty.element.is_quantized() && !own.contents.is_constant();
+    if super::is_compiled(&graph) || graph.tensors.iter().any(is_quantized) {
+        return Ok(graph);
+    }
+    tflite::as_floats(graph).map_err(|error| format!("cannot read `{}`: {error}", path.display()))
+}
 
 pub fn is_onnx(path: &Path, bytes: &[u8]) -> bool {
     let is_named = path.extension().is_some_and(|own| own.eq_ignore_ascii_case("onnx"));
     onnx::is_onnx(bytes) || is_named && bytes.first() == Some(&0x08)
 }
 
-/// An open first extent is a batch, and is 1.
-pub fn read_onnx(path: &Path, bytes: Bytes) -> Result<Graph, String> {
+/// An open first extent is a batch, and is 1 unless `given` says otherwise.
+pub fn read_onnx(
+    path: &Path,
+    bytes: Bytes,
+    given: &[InputShape],
+    outputs: &[String],
+) -> Result<Graph, String> {
     let file = onnx::File::decode(bytes).map_err(|error| error.to_string())?;
-    let inputs = file.inputs(&[]).map_err(|error| error.to_string())?;
-    let shape = |(name, extents): (String, Vec<Option<usize>>)| {
-        let extent = |(axis, extent): (usize, Option<usize>)| extent.or((axis == 0).then_some(1));
-        let shape: Option<_> = extents.into_iter().enumerate().map(extent).collect();
-        shape.ok_or_else(|| format!("the shape of input {name:?} is open"))
-    };
-    let shapes: Vec<_> = inputs.into_iter().map(shape).collect::<Result<_, _>>()?;
-    file.graph(path, &shapes, &[]).map_err(|error| error.to_string())
+    let inputs = file.inputs(outputs).map_err(|error| error.to_string())?.into_iter();
+    let inputs: Vec<_> =
+        inputs.map(|(name, extents)| DeclaredInput { names: vec![name], extents }).collect();
+    let assigned = input_shapes::assign(given, &inputs).map_err(|error| error.to_string())?;
+    let shape =
+        |(input, given): (&DeclaredInput, Option<Shape>)| match (given, &input.open_axes()[..]) {
+            (Some(shape), _) => Ok(shape.0),
+            (None, []) => Ok(input.extents.iter().map(|extent| extent.unwrap_or(1)).collect()),
+            (None, _) => {
+                let extents =
+                    input.extents.iter().map(|own| own.map_or("?".to_owned(), |n| n.to_string()));
+                let (name, extents) =
+                    (input.names[0].escape_debug(), Vec::from_iter(extents).join(","));
+                Err(format!(
+                    "the shape of an input is open; fill in `--input-shape {name}={extents}`"
+                ))
+            }
+        };
+    let shapes: Vec<_> = inputs.iter().zip(assigned).map(shape).collect::<Result<_, _>>()?;
+    file.graph(path, &shapes, outputs).map_err(|error| error.to_string())
 }

@@ -7,12 +7,14 @@ mod float;
 mod names;
 mod printer;
 #[cfg(feature = "cli")]
+pub mod sketch;
+#[cfg(feature = "cli")]
 pub mod update;
 
 use std::path::Path;
 
 #[cfg(feature = "float")]
-pub use self::names::tensor_names;
+pub use self::{float::as_floats, names::tensor_names};
 use crate::diagnostics::Problem;
 use crate::files;
 use crate::formats::input_shapes::InputShape;
@@ -37,16 +39,27 @@ pub fn names_tosa(path: &Path) -> bool {
 
 /// The graph in a file of another format, compiled or not. The error names the file.
 pub fn read_graph(path: &Path) -> Result<Graph, String> {
-    read_shaped(path, &[])
+    read_shaped(path, &[], &[])
 }
 
-/// As [`read_graph`], with sizes for inputs that the file leaves open.
-pub fn read_shaped(path: &Path, shapes: &[InputShape]) -> Result<Graph, String> {
+/// As [`read_graph`], with sizes for inputs that the file leaves open. An ONNX model ends at
+/// the tensors named `outputs`, if there are any.
+pub fn read_shaped(
+    path: &Path,
+    shapes: &[InputShape],
+    outputs: &[String],
+) -> Result<Graph, String> {
     files::read(path)
         .and_then(|bytes| {
             #[cfg(feature = "float")]
             if float::is_onnx(path, &bytes) {
-                return float::read_onnx(path, bytes);
+                return float::read_onnx(path, bytes, shapes, outputs);
+            }
+            if !outputs.is_empty() {
+                return Err(
+                    "`--outputs` is for an ONNX model; import this one, and edit its result"
+                        .to_owned(),
+                );
             }
             // The contents decide; the name only picks the complaint about a file that is neither.
             let is_tosa = tosa::is_tosa(&bytes) || (names_tosa(path) && !tflite::is_tflite(&bytes));

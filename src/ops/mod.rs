@@ -76,7 +76,7 @@ pub use variable::Variable;
 pub use window::{Padding, Window};
 
 use crate::diagnostics::Problem;
-use crate::tensor::{Operand, TensorType};
+use crate::tensor::{Element, Operand, TensorType};
 
 /// The types of an operator's results, or the first reason why it has none.
 pub type Inferred = Result<Vec<TensorType>, Box<Problem>>;
@@ -192,6 +192,32 @@ operators! {
 impl Op {
     pub fn name(&self) -> &'static str {
         self.signature().name
+    }
+
+    /// The operator with another `out:`, where its result was of `old`. Bounds in stored units
+    /// become the real values that they stood for.
+    pub fn with_result(&self, old: &Element, out: Option<Element>) -> Self {
+        let (signature, written) = (self.signature(), self.attributes());
+        let real = |bound| match bound {
+            Bound::Stored(own) => {
+                Bound::Real(Real(((own - old.zero_point()) as f64 * old.scale()) as f32))
+            }
+            real => real,
+        };
+        let attributes = signature.attributes.iter().fold(Attributes::default(), |all, spec| {
+            let value = match written.get(spec.name).cloned() {
+                own if spec.name == "out" && spec.presence == Presence::Required => {
+                    out.clone().map(Attribute::Element).or(own)
+                }
+                _ if spec.name == "out" => out.clone().map(Attribute::Element),
+                Some(Attribute::Activation(Activation::Clip(low, high))) => {
+                    Some(Attribute::Activation(Activation::Clip(real(low), real(high))))
+                }
+                own => own.or_else(|| Attribute::default_of(spec)),
+            };
+            all.with_some(spec.name, value)
+        });
+        (signature.build)(&attributes)
     }
 
     /// The attributes that differ from their defaults, in the signature's order.

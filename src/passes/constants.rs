@@ -1,7 +1,6 @@
 //! Computes the layers whose operands are all constants.
 
 use super::pass;
-use crate::diagnostics::Place;
 use crate::engine::reference::Kernel;
 use crate::graph::{Builder, Editor, Patch};
 use crate::ops::{Layer, Op, qnn};
@@ -63,14 +62,5 @@ pub(super) fn evaluate(layer: Layer) -> Option<Vec<Vec<u8>>> {
 
 /// Whether `layer` passes the checks of its scales, which a kernel relies on.
 pub(super) fn is_sound(layer: &Layer) -> bool {
-    let mut types = layer.operands.iter().map(|operand| &operand.ty).chain(&layer.results);
-    let is_usable = |ty: &TensorType| {
-        qnn::check_element(Place::Operator, &ty.element).is_none()
-            && qnn::check_channels(Place::Operator, &ty.element, &ty.shape).is_none()
-    };
-    let mut problems = Vec::new();
-    types.all(is_usable) && {
-        layer.op.check_quantization(layer, &mut problems);
-        problems.is_empty()
-    }
+    qnn::check(layer).is_some_and(|problems| problems.is_empty())
 }

@@ -108,6 +108,8 @@ pub struct Options {
     pub cycles: Option<u64>,
     /// In bytes. Weights become as coarse as this needs.
     pub flash: Option<u64>,
+    /// Whether each layer must stay the operator that it is, as those of a sketch must.
+    pub keeps_layers: bool,
 }
 
 pub struct Quantized {
@@ -142,7 +144,7 @@ pub fn quantize(
     }
     let open = state::expose(float);
     // Its message is clearer than a kernel's would be.
-    Network::new(prepare::prepare(&open))?;
+    Network::new(prepare::prepare(&open, options))?;
     let recording = state::Recording::new(float, &open, samples, progress)?;
     let Quantized { graph, mut report } =
         quantize_open(&open, states, &recording, options, hardware, progress)?;
@@ -159,7 +161,7 @@ fn quantize_open(
     hardware: &dyn Hardware,
     progress: Progress<'_>,
 ) -> Result<Quantized, String> {
-    let mut network = Network::new(prepare::prepare(float))?;
+    let mut network = Network::new(prepare::prepare(float, options))?;
     if !network.tensors().any(|id| network.is_activation(id)) {
         return Err("it holds no float layer, so it is quantized already".to_owned());
     }

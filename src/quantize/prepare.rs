@@ -19,7 +19,7 @@ pass!(GAIN_TO_DEPTHWISE, "gain-to-depthwise", Rule(gain_to_depthwise));
 pass!(OFFSET_TO_BIAS, "offset-to-bias", Rule(offset_to_bias));
 
 /// Afterwards each layer with weights has a bias of its own, and each result a name.
-pub fn prepare(source: &Graph) -> Graph {
+pub fn prepare(source: &Graph, options: &super::Options) -> Graph {
     let mut graph = source.clone();
     let mut live = source.live_nodes().into_iter();
     graph.nodes.retain(|_| live.next() == Some(true));
@@ -31,7 +31,7 @@ pub fn prepare(source: &Graph) -> Graph {
         &GAIN_TO_DEPTHWISE,
         &OFFSET_TO_BIAS,
     ];
-    let mut graph = passes::run(graph, &all);
+    let mut graph = passes::run(graph, if options.keeps_layers { &[] } else { &all });
     for index in 0..graph.nodes.len() {
         let node = graph.nodes[index].clone();
         if is_float(&graph, &node) && has_weights(&graph, &node) {

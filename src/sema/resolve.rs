@@ -92,8 +92,12 @@ impl Resolver<'_> {
     }
 
     fn annotations(&mut self, annotations: &[Annotation]) {
-        let arguments = annotations.iter().flat_map(|annotation| &annotation.arguments);
-        arguments.filter(|a| a.name.is_some()).for_each(|a| self.expression(a.value));
+        for annotation in annotations {
+            // Other arguments without a name are words, such as `npu`.
+            let takes_value = self.item.text(annotation.name) == super::expand::filled::TRAINED;
+            let values = annotation.arguments.iter().filter(|a| takes_value || a.name.is_some());
+            values.for_each(|a| self.expression(a.value));
+        }
     }
 
     fn bind(&mut self, pattern: NodeId) {

@@ -15,7 +15,7 @@ use pair::Pair;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  avior import kws.tflite -o kws.avior")]
 pub struct Import {
-    /// A .tflite or .tosa file
+    /// A .tflite, .tosa or .onnx file
     #[arg(value_name = "MODEL")]
     path: PathBuf,
     /// The text to write [default: MODEL with the extension .avior]
@@ -51,7 +51,7 @@ impl Import {
                 "the import would replace `{path}`, which it reads"
             )));
         }
-        let graph = import::read_shaped(&self.path, &self.shapes.shapes(&self.path)?)?;
+        let graph = self.shapes.read(&self.path)?;
         let print = |weights: &Path, is_flat: bool| {
             let name = weights.file_name().unwrap_or_default().to_string_lossy();
             let flat = import::import(&graph, &self.path, &name)?;

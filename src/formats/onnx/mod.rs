@@ -11,6 +11,8 @@ mod operators;
 mod order;
 mod schema;
 mod tensors;
+#[cfg(test)]
+mod tests;
 mod walk;
 
 use std::path::Path;

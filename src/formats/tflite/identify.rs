@@ -40,7 +40,7 @@ pub fn require_tflite(bytes: &[u8]) -> Result<()> {
             ("a TensorFlow SavedModel", CONVERT_KERAS)
         }
         [0x08, 1..=20, 0x12 | 0x1a | 0x22 | 0x28 | 0x3a, ..] => {
-            ("an ONNX model", "convert it to a quantized `.tflite` file, with onnx2tf for one")
+            ("an ONNX model", "use `avior import` or `avior quantize`, or the feature `float`")
         }
         _ if mentions(b"<!doctype html") || mentions(b"<html") => {
             ("a web page", "download the raw file, not the page that shows it")

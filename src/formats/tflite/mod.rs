@@ -5,6 +5,8 @@
 
 mod builtins;
 mod export;
+#[cfg(feature = "float")]
+mod float;
 mod identify;
 #[cfg(feature = "cli")]
 mod micro;
@@ -29,6 +31,8 @@ use super::error;
 use super::flatbuffer::{self, builder};
 
 pub use error::Error;
+#[cfg(feature = "float")]
+pub use float::as_floats;
 pub use identify::is_tflite;
 #[cfg(feature = "cli")]
 pub use micro::{Kernel, kernels, resource_variables};

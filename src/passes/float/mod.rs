@@ -4,6 +4,7 @@
 mod affine;
 mod clamps;
 mod functions;
+mod norms;
 mod quantization;
 mod weights;
 
@@ -20,6 +21,7 @@ use crate::tensor::DType;
 pub static SIMPLIFY: &[&Pass] = &[
     &FOLD_CONSTANTS,
     &functions::RECOGNISE_FUNCTIONS,
+    &norms::CENTRE_NORMS,
     &CANCEL_TRANSPOSES,
     &FOLD_CONSTANTS,
     &affine::FOLD_AFFINE,

@@ -53,7 +53,8 @@ fn cancel(graph: &mut Editor) {
             Op::Dense(_) => weights::absorb_into_filter(graph, node, &survey),
             Op::Integer(Integer::Convolution(_)) => weights::absorb_into_taps(graph, node, &survey),
             Op::Matmul(_) => weights::absorb_into_flags(graph, node, &survey),
-            _ if step(graph, node).is_some() => survey.shorten(graph, node),
+            _ if step(graph, node).is_some() => weights::absorb_into_channels(graph, node, &survey)
+                .or_else(|| survey.shorten(graph, node)),
             _ => survey.sink(graph, node),
         };
         if let Some(edits) = patch.map(Patch::finish) {
@@ -117,7 +118,12 @@ impl Survey {
 
     /// Transposes `input` at once if that would happen after some other layers, such as those
     /// that normalise an image.
-    fn transpose_at_edge(&mut self, graph: &mut Editor, input: TensorId) {
+    fn transpose_at_edge(&mut self, graph: &mut Editor, mut input: TensorId) {
+        if let Some(node) = graph.sole_reader(input)
+            && let Op::Quantize(_) = graph[node].op
+        {
+            input = graph[node].outputs[0];
+        }
         let Some(Some(order)) = self.awaited.get(&input) else { return };
         let is_direct = graph.uses().readers(input).all(|node| step(graph, node).is_some());
         if is_direct || graph.uses().is_output(input) || graph[input].ty.element.is_per_axis() {
@@ -190,6 +196,10 @@ impl Survey {
         }
 
         let is_awaited = graph[node].outputs.iter().any(|id| self.awaited.contains_key(id));
+        // Integers move on the NPU, and the `dequantize` of an output should stay at the edge.
+        if matches!(layer.op, Op::Dequantize(_)) && !is_awaited {
+            return None;
+        }
         let size = |view: &View| if view.moves() { view.shape.iter().product() } else { 0 };
         let is_at_edge = |view: &View| {
             graph.uses().writer(view.source).is_none() || self.pinned.contains(&view.source)

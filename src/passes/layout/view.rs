@@ -112,6 +112,18 @@ impl View {
         rows == 1 || self.order.first() == Some(&0) && self.extents[0].is_multiple_of(rows)
     }
 
+    /// The side of a square and the depth that remains, if the view spreads a feature map's channels
+    /// over squares as PyTorch does: each remaining channel has a run of the source's.
+    pub fn pixel_shuffle(&self, from: &[usize]) -> Option<(usize, usize)> {
+        match (from, &self.extents[..], &self.order[..]) {
+            (&[_, _, width, channels], &[_, columns, depth, side, other], [0, 3, 1, 4, 2]) => {
+                ([columns, other, depth * side * side] == [width, side, channels])
+                    .then_some((side, depth))
+            }
+            _ => None,
+        }
+    }
+
     /// Computes the view with at most one layer that moves elements, using layers that `graph`
     /// has already.
     pub fn make(&self, graph: &Editor, patch: &mut Patch) -> Option<TensorId> {

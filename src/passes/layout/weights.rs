@@ -1,8 +1,8 @@
-//! Products that can take an operand as it lies.
+//! Products that can take an operand as it lies, or give their result in the order that is needed.
 
 use super::Survey;
 use crate::graph::{Builder, Editor, Patch, TensorId};
-use crate::ops::{ConvolutionKind, Dense, Integer, Matmul, Op};
+use crate::ops::{ConvolutionKind, Dense, Integer, Matmul, Op, Rearrange};
 
 /// A dense layer after a flattened feature map reads that in any order, if its filter follows.
 pub(super) fn absorb_into_filter<'g>(
@@ -63,6 +63,41 @@ fn follow_input(
     inputs[0] = patch.reshaped(view.source, shape).ok()?;
     inputs[1] = patch.constant(filter.ty.clone(), bytes);
     Some(())
+}
+
+/// A pixel shuffle is `depth_to_space` once the convolution before it has its filters in that order.
+pub(super) fn absorb_into_channels<'g>(
+    graph: &'g Editor,
+    node: usize,
+    survey: &Survey,
+) -> Option<Patch<'g>> {
+    let result = graph[node].outputs[0];
+    let view = survey.view(graph, result);
+    let (side, depth) = view.pixel_shuffle(&graph[view.source].ty.shape)?;
+    let writer = graph.private_writer(view.source)?;
+    let Op::Convolution(op) = &writer.op else { return None };
+    let [input, filter] = [0, 1].map(|index| &graph[writer.inputs[index]].ty.shape);
+    if op.kind != ConvolutionKind::Full || input.depth() != filter.depth() {
+        return None;
+    }
+    let (mut patch, mut inputs) = (Patch::new(graph), writer.inputs.clone());
+    for id in &mut inputs[1..] {
+        let ty =
+            Some(&graph[*id]).filter(|own| own.contents.data().is_some()).map(|own| &own.ty)?;
+        let apart = [depth, side * side, ty.shape.elements() / (depth * side * side)];
+        let apart = patch.reshaped(*id, &apart).ok().filter(|_| !ty.element.is_per_axis())?;
+        *id = patch
+            .transposed(apart, &[1, 0, 2])
+            .and_then(|moved| patch.reshaped(moved, &ty.shape))
+            .ok()?;
+    }
+    let map = patch.apply(writer.op.clone(), &inputs).ok()?;
+    patch.named(map, &graph[view.source].name);
+    let spread =
+        patch.apply(Op::Rearrange(Rearrange::DepthToSpace { block: side }), &[map]).ok()?;
+    let new = patch.reshaped(spread, &view.shape).ok()?;
+    patch.replace(result, new);
+    Some(patch)
 }
 
 /// `matmul` reads transposed matrices by itself.

@@ -14,7 +14,7 @@ const POLICIES: [(&str, Option<&str>, Policy); 3] = [
     ("allow", Some("cpu"), Policy::AllowCpu),
     ("cpu", None, Policy::ForceCpu),
 ];
-const MODEL_ONLY: [&str; 3] = ["budget", "interface", "metadata"];
+const MODEL_ONLY: [&str; 4] = ["budget", "interface", "metadata", super::filled::TRAINED];
 
 const BYTE_UNITS: &[(&str, f64)] =
     &[("B", 1.0), ("bytes", 1.0), ("KiB", 1024.0), ("MiB", 1_048_576.0), ("kB", 1e3), ("MB", 1e6)];

@@ -8,6 +8,7 @@ mod arithmetic;
 mod attribute;
 mod control;
 mod expression;
+pub mod filled;
 mod operator;
 mod origin;
 mod subgraph;
@@ -168,6 +169,7 @@ impl<'db> Expander<'db> {
             self.out.graph.outputs.extend(output);
         }
         self.make_names_unique();
+        self.take_trained_values(&item.annotations);
         let graph = &self.out.graph;
         let names = |ids: &[TensorId]| ids.iter().map(|&id| graph[id].name.clone()).collect();
         (self.out.input_names, self.out.output_names) =

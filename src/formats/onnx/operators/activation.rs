@@ -43,7 +43,7 @@ pub fn mapping(op: &str) -> Option<One> {
             hard_sigmoid(out, call.input(0)?, call.float("alpha", 0.2), call.float("beta", 0.5))
         },
         "LeakyRelu" => |out, call| leaky_relu(out, call.input(0)?, call.float("alpha", 0.01)),
-        "LogSoftmax" | "Softmax" => softmax,
+        "LogSoftmax" | "Softmax" => |out, call| softmax(out, call, call.input(0)?, call.opset),
         "Mish" => |out, call| {
             let soft = softplus(out, call.input(0)?)?;
             let gate = out.unary(UnaryKind::Tanh, soft)?;
@@ -122,18 +122,17 @@ fn erf(out: &mut Emitter, x: TensorId) -> Result<TensorId> {
     out.unary(UnaryKind::Tanh, argument)
 }
 
-fn softmax(out: &mut Emitter, call: &Call) -> Result<TensorId> {
-    let x = call.input(0)?;
+pub fn softmax(out: &mut Emitter, call: &Call, x: TensorId, opset: i64) -> Result<TensorId> {
     let shape = out.shape(x);
     // Before opset 13, all the axes from `axis` on count as one.
-    let axis = call.axis(if call.opset < 13 { 1 } else { -1 }, shape.len())?;
+    let axis = call.axis(if opset < 13 { 1 } else { -1 }, shape.len())?;
     let mut merged = shape.clone();
-    if call.opset < 13 {
+    if opset < 13 {
         merged.splice(axis.., [shape[axis..].iter().product()]);
     }
     let x = out.reshape(x, &merged)?;
     let result = match call.op() {
-        "Softmax" => probabilities(out, x, axis)?,
+        "Softmax" | "QLinearSoftmax" => probabilities(out, x, axis)?,
         _ => {
             let largest = out.reduce(Fold::Max, x, &[axis], true)?;
             let centred = out.subtract(x, largest)?;

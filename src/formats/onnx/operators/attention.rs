@@ -70,7 +70,7 @@ fn mask(out: &mut Emitter, call: &Call, [rows, columns]: [usize; 2]) -> Result<O
         mask = Some(mask.map_or(Ok(causal), |mask| out.add(mask, causal))?);
     }
     let values = mask.and_then(|mask| out.floats(mask).ok()).unwrap_or_default();
-    match values.chunks(columns).any(|row| row.iter().all(|&value| value == f64::NEG_INFINITY)) {
+    match values.chunks(columns).any(|row| row.iter().all(|&value| value <= f32::MIN.into())) {
         true => Err(Error::new("Avior does not take a mask that hides every key from a query")),
         false => Ok(mask),
     }

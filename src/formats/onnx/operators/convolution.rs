@@ -5,7 +5,9 @@ use crate::formats::error::{Error, Result};
 use crate::formats::onnx::call::Call;
 use crate::formats::onnx::emit::Emitter;
 use crate::graph::TensorId;
-use crate::ops::{Activation, Convolution, ConvolutionKind, Op, Padding, TransposeConv, Window};
+use crate::ops::{
+    Activation, Border, Convolution, ConvolutionKind, Op, Pad, Padding, TransposeConv, Window,
+};
 
 pub fn mapping(op: &str) -> Option<One> {
     Some(match op {
@@ -91,9 +93,7 @@ pub fn convolve(
 fn transposed(out: &mut Emitter, call: &Call) -> Result<TensorId> {
     let rank = out.rank(call.input(0)?);
     let (x, filter) = (out.channels_last(call.input(0)?)?, out.channels_last(call.input(1)?)?);
-    if pair(call, "dilations", rank, 1)? != [1, 1] {
-        return Err(call.lacks("dilations"));
-    }
+    let filter = dilated(out, filter, pair(call, "dilations", rank, 1)?)?;
     let filter = ungrouped(out, filter, call.int("group", 1))?;
     let filter = out.transpose(filter, &[3, 1, 2, 0])?;
     let (input, taps) = (out.ty(x).shape.clone(), out.ty(filter).shape.clone());
@@ -152,6 +152,22 @@ fn cropping(
         total => total.div_ceil(2),
     };
     Ok(([0, 1].map(before), size))
+}
+
+/// `filter` with zeros between its taps, since the graph's transposed convolution has no dilation.
+fn dilated(out: &mut Emitter, filter: TensorId, [down, across]: [usize; 2]) -> Result<TensorId> {
+    if [down, across] == [1, 1] {
+        return Ok(filter);
+    }
+    let shape = out.shape(filter);
+    let apart = out.reshape(filter, &[shape[0], shape[1], 1, shape[2], 1, shape[3]])?;
+    let after = vec![0, 0, down - 1, 0, across - 1, 0];
+    let spaced =
+        out.apply(Op::Pad(Pad { before: vec![0; 6], after, border: Border::Zero }), &[apart])?;
+    let (rows, columns) = (shape[1] * down, shape[2] * across);
+    let spaced = out.reshape(spaced, &[shape[0], rows, columns, shape[3]])?;
+    let kept = [shape[0], rows + 1 - down, columns + 1 - across, shape[3]];
+    out.slice_all(spaced, &kept.map(|count| (0, count, 1)))
 }
 
 /// A grouped filter of `[inputs, height, width, outputs of a group]` as a full one, with zeros

@@ -6,6 +6,7 @@ mod arithmetic;
 mod attention;
 mod constants;
 mod convolution;
+mod indexing;
 mod movement;
 mod norm;
 mod pool;
@@ -41,6 +42,7 @@ fn one(node: &Node) -> Option<One> {
         activation::mapping,
         arithmetic::mapping,
         convolution::mapping,
+        indexing::mapping,
         movement::mapping,
         norm::mapping,
         pool::mapping,

@@ -19,7 +19,6 @@ pub fn mapping(op: &str) -> Option<One> {
             let shape = tensors::shape(&call.list(out, "shape", 1)?.unwrap_or_default())?;
             out.expand(call.input(0)?, &shape)
         },
-        "Gather" => gather,
         "Pad" => pad,
         "Slice" => slice,
         "Tile" => |out, call| {
@@ -62,22 +61,6 @@ fn blocks(out: &mut Emitter, call: &Call) -> Result<TensorId> {
     let apart = out.reshape(x, &apart)?;
     let moved = out.transpose(apart, &order)?;
     out.reshape(moved, &result)
-}
-
-fn gather(out: &mut Emitter, call: &Call) -> Result<TensorId> {
-    let (x, indices) = (call.input(0)?, call.input(1)?);
-    let mut shape = out.shape(x);
-    let axis = call.axis(0, shape.len())?;
-    let extent = shape[axis] as i64;
-    let position = |index: i64| match (-extent..extent).contains(&index) {
-        true => Ok(index.rem_euclid(extent) as usize),
-        false => Err(Error::new(format!("index {index} is outside an axis of extent {extent}"))),
-    };
-    let positions = out.integers(indices).map_err(|error| error.at("its indices"))?;
-    let positions = positions.into_iter().map(position).collect::<Result<Vec<_>>>()?;
-    let taken = out.take(x, axis, &positions)?;
-    shape.splice(axis..=axis, out.shape(indices));
-    out.reshape(taken, &shape)
 }
 
 fn slice(out: &mut Emitter, call: &Call) -> Result<TensorId> {

@@ -1,7 +1,7 @@
 //! Quantized models. Each `QLinear` operator is its float one between a dequantization and a
 //! quantization, as in a QDQ file, and a pass turns both kinds into quantized layers.
 
-use super::{One, arithmetic, convolution, pool, product};
+use super::{One, activation, arithmetic, convolution, pool, product};
 use crate::formats::error::{Error, Result};
 use crate::formats::onnx::call::{Call, axis as axis_in};
 use crate::formats::onnx::emit::Emitter;
@@ -53,6 +53,9 @@ pub fn contributed(op: &str) -> Option<One> {
         "QLinearSigmoid" => {
             |out, call| of_one(out, call, |out, x| out.unary(UnaryKind::Logistic, x))
         }
+        "QLinearSoftmax" => |out, call| {
+            of_one(out, call, |out, x| activation::softmax(out, call, x, call.int("opset", 13)))
+        },
         "QLinearConcat" => |out, call| {
             let parts = (2..call.inputs.len().max(3)).step_by(3).map(|at| real(out, call, at, 0));
             let parts = parts.collect::<Result<Vec<_>>>()?;
