@@ -3,6 +3,9 @@
 The expected values are the TOSA reference model's, for the graph that ExecuTorch handed over.
 """
 
+import re
+import subprocess
+
 import executorch.kernels.quantized  # noqa: F401 (registers the operators at a program's edges)
 import numpy as np
 import pytest
@@ -87,3 +90,31 @@ def input_shape(graph):
     block = TosaGraph.GetRootAs(graph.read_bytes()).Regions(0).Blocks(0)
     tensors = (block.Tensors(index) for index in range(block.TensorsLength()))
     return next(t for t in tensors if t.Name() == block.Inputs(0)).ShapeAsNumpy().tolist()
+
+
+class Choices(torch.nn.Module):
+    """Operators that ExecuTorch delegates only to an Ethos-U85."""
+
+    def __init__(self):
+        super().__init__()
+        self.encoder = torch.nn.Sequential(torch.nn.Conv2d(3, 8, 3, padding=1), torch.nn.GELU())
+        self.gate = torch.nn.Conv2d(3, 8, 1)
+
+    def forward(self, x):
+        a, b = self.encoder(x), self.gate(x)
+        chosen = torch.where(a > b, a - b, torch.maximum(a, b.abs()))
+        return torch.nn.functional.interpolate(chosen, scale_factor=2, mode="bilinear")
+
+
+def test_layers_are_named_after_modules_and_choices_are_exact(tmp_path):
+    torch.manual_seed(0)
+    shape, spec = (1, 3, 12, 12), EthosUCompileSpec("ethos-u85-256")
+    spec.dump_intermediate_artifacts_to(str(tmp_path)).dump_debug_info(spec.DebugMode.TOSA)
+    lower(quantize(Choices(), shape, spec), shape, spec, tmp_path / "model.pte")
+    [graph], inputs = tmp_path.glob("output_*.tosa"), noise(shape)
+    subprocess.run([avior.program(), "import", graph, "-o", tmp_path / "m.avior"], check=True)
+    assert {"encoder_0", "gate"} <= set(
+        re.findall(r"let (\w+)", (tmp_path / "m.avior").read_text())
+    )
+    for ours, wanted in zip(avior.run(graph, *inputs), reference(graph, inputs), strict=True):
+        np.testing.assert_array_equal(ours, wanted, strict=True)
