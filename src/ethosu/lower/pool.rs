@@ -28,7 +28,7 @@ pub(super) fn lower(builder: &mut Builder, pool: &Pool, layer: &Layer) {
         builder.input(0)
     };
     let input = shrink_window(builder, input, &mut walks, &output);
-    builder.pool(pool.kind, walks, &input, &output, clamp);
+    builder.pool(pool.kind, walks, &input.raw(), &output.raw(), clamp);
 }
 
 impl From<PoolKind> for Outside {
@@ -62,7 +62,7 @@ fn shrink_window(
 }
 
 impl Builder<'_> {
-    /// Pools the stored values of NHWC `input`. The limits must admit the window either way.
+    /// Pools NHWC `input`, less its zero point. The limits must admit the window either way.
     pub fn pool(
         &mut self,
         kind: PoolKind,
@@ -78,7 +78,7 @@ impl Builder<'_> {
         let slide = Slide { walks, outside: kind.into(), limit: self.limits.pool_kernel };
         let activation = Activation { clamp, function: None };
         for (start, count) in self.chunks(input.extent(3), EXTENT) {
-            let [input, output] = [input, output].map(|map| map.raw().slice(3, start, count));
+            let [input, output] = [input, output].map(|map| map.slice(3, start, count));
             self.slide(slide, &input, &output, &mut |builder, piece| {
                 let window = piece.window;
                 let divides = kind == PoolKind::Average && window.padding == Padding::default();

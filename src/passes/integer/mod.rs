@@ -23,6 +23,7 @@ pub static IMPORT: &[&Pass] = &[
     &moved_constants::FOLD,
     &CANCEL_TRANSPOSES,
     &rescaled::FUSE_SUMS,
+    &rescaled::SUM_NARROW_VALUES,
     &FOLD_CONSTANTS,
     &SLICE_BEFORE_CONCAT,
     &MERGE_DUPLICATES,

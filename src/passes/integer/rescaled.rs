@@ -13,6 +13,11 @@ use crate::tensor::{Element, TensorType};
 
 pass!(pub FUSE_ARITHMETIC, "fuse-rescaled-arithmetic", Rule(fuse_arithmetic));
 pass!(pub FUSE_SUMS, "fuse-rescaled-sums", Rule(fuse_sum));
+pass!(
+    /// For the sums that `fuse-rescaled-sums` leaves, such as those of a group norm: the first one at
+    /// least reads the narrow values.
+    pub SUM_NARROW_VALUES, "sum-narrow-values", Rule(sum_narrow_values)
+);
 
 /// A factor of one, with a shift that TOSA allows.
 const ONE: Factor = Factor { multiplier: 1 << 30, shift: 30 };
@@ -188,5 +193,21 @@ fn fuse_sum(graph: &Editor, index: usize) -> Option<Patch<'_>> {
     let sum =
         patch.apply(Op::Integer(Integer::Sum(op)), &[&[input], narrowing.factors].concat()).ok()?;
     patch.replace(narrowing.result, sum);
+    Some(patch)
+}
+
+fn sum_narrow_values(graph: &Editor, index: usize) -> Option<Patch<'_>> {
+    let Op::Reduce(Reduce { kind: ReduceKind::Sum, axis, .. }) = graph[index].op else {
+        return None;
+    };
+    let (wide, mut patch) = (graph[index].inputs[0], Patch::new(graph));
+    let widening = Widening::of(graph, wide).filter(|widening| is_one(widening.factor))?;
+    let input = patch.reshaped(widening.source, &graph[wide].ty.shape).ok()?;
+    let op = IntegerSum {
+        axes: vec![axis],
+        input_zero_point: widening.zero_point,
+        output: OutputStage::default(),
+    };
+    patch.rewrite(index, Op::Integer(Integer::Sum(op)), &[input]).ok()?;
     Some(patch)
 }

@@ -93,11 +93,7 @@ pub fn average(builder: &mut Builder, op: &IntegerAverage, layer: &Layer) {
     let walks = Walk::of(&op.geometry().window(&layer.input().shape));
     let [input, output] = ends(builder, op.zero_points);
     if op.padding != Padding::Valid {
-        // The hardware's count of real taps is known only without zero points.
-        let centred = builder.compute(Element::I16, Pointwise::identity(&input));
-        let averages = builder.temporary(Element::I16, &output.shape());
-        builder.pool(PoolKind::Average, walks, &centred, &averages, None);
-        return builder.write(&output, Pointwise::identity(&averages));
+        return builder.pool(PoolKind::Average, walks, &input, &output, None);
     }
     let Factor { multiplier, shift } = Average::reciprocal(op.size[0] * op.size[1]);
     let scale = Scale { multiplier: multiplier as u32, shift };

@@ -8,6 +8,7 @@ use serde::de::{IgnoredAny, MapAccess, Visitor};
 
 use crate::formats::tosa::read::{Block, Operator};
 use crate::graph::Graph;
+use crate::tensor::DType;
 
 /// Starts the name of a node whose rest is a path of modules, such as `features.3.conv`. An
 /// empty path says that the node's result has no name worth keeping.
@@ -56,7 +57,15 @@ pub fn name_nodes(graph: &mut Graph, block: &Block) {
     let mut modules: HashMap<&str, String> = HashMap::new();
     for operator in &block.operators {
         // The RESCALE and CLAMP after a convolution or a table end the same layer.
-        let continues = matches!(operator.name(), "RESCALE" | "CLAMP");
+        // A RESCALE to 32 bits starts the next.
+        let is_wide = |name: &String| {
+            block
+                .tensors
+                .get(name)
+                .is_some_and(|own| own.ty().is_ok_and(|ty| ty.dtype() == DType::I32))
+        };
+        let continues =
+            matches!(operator.name(), "RESCALE" | "CLAMP") && !operator.outputs.iter().any(is_wide);
         let inherited =
             operator.inputs.first().filter(|_| continues).and_then(|sums| modules.get(&**sums));
         if let (Some(module), [result]) =
