@@ -16,6 +16,8 @@ const WAITING_RATIO: f64 = 2.0;
 const BUSY_ARRAY: f64 = 0.6;
 /// A layer of more NPU operations than this is emulated, not just cut into stripes.
 const MANY_OPERATIONS: usize = 100;
+/// Weights that are read this often were not copied to SRAM first, for lack of room.
+const MANY_READS: f64 = 3.0;
 
 /// The part of the hardware that a layer keeps busy for longest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -202,12 +204,12 @@ impl<'a> Cost<'a> {
         let reads = self.floor as f64 * target.bytes_per_cycle(port) / weight_bytes.max(1.0);
         let is_arena = port == target.arena_port;
         match (port == target.constants_port && weight_bytes > 0.0, reads.round()) {
-            (true, ..=1.0) => {
-                "it waits for its weights: use fewer, prune them so that they compress, or keep them in quicker memory".to_owned()
-            }
-            (true, reads) if !is_arena => format!(
+            (true, reads) if !is_arena && reads >= MANY_READS => format!(
                 "it reads its weights about {reads} times: with more SRAM they are fetched once"
             ),
+            (true, _) if !is_arena => {
+                "it waits for its weights: use fewer, prune them so that they compress, or keep them in quicker memory".to_owned()
+            }
             _ if is_arena && target.has_dedicated_sram() => {
                 "its data comes from outside the NPU's own SRAM: more of that keeps it there".to_owned()
             }

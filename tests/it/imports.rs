@@ -96,3 +96,25 @@ fn text_with_blocks_and_flat_text_build_alike_and_both_take_an_update() {
         }
     }
 }
+
+#[test]
+fn blocks_that_differ_only_in_the_operands_that_were_rescaled_are_one_fn() {
+    let folder = Folder::new();
+    let source = "fn q(n) { i8(0.01 * (n + 1), 0) }
+fn conv(x, n) { conv2d(x, tensor(q(0)[4, 1, 1, 4], n), activation: relu, out: q(n)) }
+model m(x: q(0)[1, 4, 4, 4]) {
+    for n in 0..5 from x = x {
+        let (a, b) = (conv(x, 1 + n % 2), conv(x, 2 - n % 2));
+        let b = if n % 2 == 0 { quantize(b, out: q(1)) } else { b };
+        let a = if n % 2 == 1 { quantize(a, out: q(1)) } else { a };
+        max_pool2d(concat(a, b, axis: 1), size: [2, 1], stride: [2, 1])
+    }
+}";
+    folder.write("source.avior", source);
+    folder.run(0, "export source.avior -o m.tflite");
+    folder.run(0, "import m.tflite");
+    assert_eq!(folder.text("m.avior").matches("concat(").count(), 1);
+    folder.run(0, "build m.tflite -o flat");
+    folder.run(0, "build m.avior -o blocks");
+    assert!(folder.read("flat") == folder.read("blocks"));
+}

@@ -190,7 +190,7 @@ test("a click on a layer goes to its line", async () => {
 
 test("the picker changes the project's target", async () => {
   await page.locator(".statusbar-item", { hasText: "ethos-u55-128" }).click();
-  await page.locator(".quick-input-list").getByText("ethos-u65-256").click();
+  await page.locator(".quick-input-list").getByText(/^\s*ethos-u65-256$/).click();
   await lens("on ethos-u65-256").waitFor();
   assert.equal(readFileSync(join(folder, "avior.toml"), "utf8"), 'target = "ethos-u65-256"\n');
 });
@@ -203,7 +203,7 @@ test("the picker leaves unsaved settings alone", async () => {
   await page.keyboard.type("# ");
   await open("kws.avior");
   await page.locator(".statusbar-item", { hasText: "ethos-u65-256" }).click();
-  await page.locator(".quick-input-list").getByText("ethos-u55-64").click();
+  await page.locator(".quick-input-list").getByText(/^\s*ethos-u55-64$/).click();
   await page.locator(".notification-list-item", { hasText: "unsaved changes" }).waitFor();
   assert.equal(readFileSync(join(folder, "avior.toml"), "utf8"), 'target = "ethos-u65-256"\n');
 });
@@ -213,9 +213,9 @@ test("the picker offers boards, and the status bar and the report name the choic
   await command("File: Revert File");
   await open("kws.avior");
   await status("ethos-u65-256").click();
-  await page.locator(".quick-input-list .monaco-list-row", { hasText: "current" }).getByText("ethos-u65-256").waitFor();
+  await page.locator(".quick-input-list .monaco-list-row", { hasText: "current" }).getByText(/^\s*ethos-u65-256$/).waitFor();
   await page.keyboard.type("nuvoton");
-  await page.locator(".quick-input-list").getByText("nuvoton-m55m1").click();
+  await page.locator(".quick-input-list").getByText(/^\s*nuvoton-m55m1$/).click();
   await status("nuvoton-m55m1").waitFor();
   await panel().locator("header", { hasText: "nuvoton-m55m1" }).waitFor();
   assert.equal(readFileSync(join(folder, "avior.toml"), "utf8"), 'board = "nuvoton-m55m1"\n');
@@ -230,7 +230,7 @@ test("the report opens with the slowest layers, fits 480 pixels, and sorts", asy
   assert.ok(fits);
   await panel().locator("label", { hasText: "layer" }).click();
   const top = (name) => panel().locator(".layers td a").getByText(name, { exact: true }).boundingBox();
-  assert.ok((await top("stem")).y < (await top("body.mixed")).y);
+  assert.ok((await top("body.separable.mixed")).y < (await top("body")).y);
   await panel().locator("body").evaluate((body) => (body.ownerDocument.defaultView.frameElement.style.width = "100%"));
 });
 

@@ -85,8 +85,12 @@ pub fn local_stem(step: &Step, flat: &[&str]) -> Option<String> {
     let Action::Layer(layer) = &step.action else { return None };
     let word = |name: &&str| Some(without_number(name).rsplit_once('_')?.1.to_owned());
     let words = HashSet::<_>::from_iter(flat.iter().map(word));
+    // A numbered name, as `lstm_cell7`, is that of a scope around many layers.
+    let has_namesakes = flat.iter().all(|name| without_number(name) != *name);
     let is_own = |word: &String| word.len() > 1 && !stem(&layer.callee).ends_with(word.as_str());
-    let shared = (words.len() == 1).then(|| words.into_iter().flatten().find(is_own)).flatten();
+    let shared = (words.len() == 1 && !has_namesakes)
+        .then(|| words.into_iter().flatten().find(is_own))
+        .flatten();
     Some(shared.unwrap_or_else(|| stem(&layer.callee).to_owned()))
 }
 

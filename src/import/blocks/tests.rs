@@ -54,21 +54,6 @@ fn equal_blocks_become_one_fn_with_a_parameter_and_a_loop() {
 }
 
 #[test]
-fn blocks_stay_equal_whichever_operands_a_converter_rescaled() {
-    let text = restructured(&format!(
-        "{PARTS}model m(x: q(0)[1, 4, 4, 4]) {{
-            for n in 0..5 from x = x {{
-                let (a, b) = (conv(x, 1 + n % 2, 1), conv(x, 2 - n % 2, 1));
-                let b = if n % 2 == 0 {{ quantize(b, out: q(1)) }} else {{ b }};
-                let a = if n % 2 == 1 {{ quantize(a, out: q(1)) }} else {{ a }};
-                max_pool2d(concat(a, b, axis: 1), size: [2, 1], stride: [2, 1])
-            }}
-        }}"
-    ));
-    assert_eq!(text.matches("concat(").count(), 1, "{text}");
-}
-
-#[test]
 fn a_block_with_two_results_and_a_state_keeps_its_wiring() {
     let text = restructured(&format!(
         "{PARTS}model m(x: q(1)[1, 4, 4, 4]) {{

@@ -70,12 +70,15 @@ impl Expander<'_> {
         origin: &mut Origin,
     ) -> Option<Vec<TensorId>> {
         let mut inputs = Vec::new();
+        let ends_with_many = matches!(signature.operands, [_, last] if last.arity == Arity::Many);
         for (index, argument) in call.arguments.iter().take_while(|a| a.name.is_none()).enumerate()
         {
             let value = self.evaluate(argument.value);
             let takes_many = signature.operand(index).is_some_and(|s| s.arity == Arity::Many);
             let values = match &value {
                 Value::List(list) if takes_many => &list.items[..],
+                // As in `concat(parts, axis: 0)`, whose first operand is only the one that it needs.
+                Value::List(list) if ends_with_many && !list.items.is_empty() => &list.items[..],
                 single => std::slice::from_ref(single),
             };
             self.spend(values.len(), argument.value)?;
