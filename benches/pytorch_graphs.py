@@ -8,6 +8,7 @@ is 1 if a bound is exceeded.
 
 import argparse
 import json
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -29,7 +30,9 @@ GOALS = {
 
 def measure(avior: Avior, path: Path, target: str) -> Result:
     def inspect(compiled: Path) -> Report:
-        report: Report = json.loads(avior("inspect", compiled, "--format", "json").stdout)
+        """Some of Vela's streams have violations, and are measured all the same."""
+        command: list[str | Path] = [avior.program, "inspect", compiled, "--format", "json"]
+        report: Report = json.loads(subprocess.run(command, capture_output=True).stdout)
         return report
 
     def ours(*options: str) -> Report:
