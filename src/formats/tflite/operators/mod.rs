@@ -93,7 +93,7 @@ fn import_known(source: &Source) -> Imported {
         "SUM" => reduce::import(source, Fold::Sum),
         "TRANSPOSE_CONV" => transpose_conv::import(source),
         "UNIDIRECTIONAL_SEQUENCE_LSTM" => lstm::import(source),
-        _ => pointwise::import(source),
+        _ => logic::import(source).unwrap_or_else(|| pointwise::import(source)),
     }
 }
 
