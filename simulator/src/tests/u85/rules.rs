@@ -69,6 +69,10 @@ fn a_block_must_fit_each_internal_memory() {
         []
     );
     assert_breaks(wide.set(&block(2, 86)).elementwise(ElementwiseMode::Abs), Rule::ShramLayout);
+
+    let mut broadcast = Stream::new([1, 128, 48]);
+    broadcast.set(&[(R::IfmStrideX, 0), (R::OfmBlkDepthM1, 47), (R::IfmBroadcast, 4)]);
+    assert_eq!(broadcast.set(&block(2, 86)).elementwise(ElementwiseMode::Abs).broken_rules(), []);
 }
 
 #[test]

@@ -27,6 +27,10 @@ pub(crate) fn check(size: Size, chain: &Chain) -> Checked {
     check_stored_shape(chain)?;
     match &kernel.function {
         Function::Resize(_, [_, along_x]) => check_resize(size, kernel, along_x),
+        // Arm's compiler gives a block its full depth when an operand has one channel for all.
+        Function::Elementwise(..) if kernel.inputs().any(|input| input.map.shape.depth == 1) => {
+            Ok(())
+        }
         Function::Elementwise(..) => {
             let block = used_block(kernel);
             let row = block.width * block.depth * kernel.input_bytes();
