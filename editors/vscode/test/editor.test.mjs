@@ -104,9 +104,9 @@ async function menu(file, title) {
 
 /** Types `text` over the first `old` in the editor. */
 async function replace(old, text) {
-  await page.locator(".view-line").first().click();
+  await page.locator(".editor-instance > .monaco-editor").first().click({ position: { x: 200, y: 560 } });
   await page.keyboard.press("Control+f");
-  await page.locator(".find-widget.visible .find-part textarea").fill(old);
+  await page.locator(".find-widget.visible .find-part .input").fill(old);
   await page.locator(".find-widget .matchesCount", { hasText: /^1 of/ }).waitFor();
   await page.keyboard.press("Escape");
   await page.keyboard.insertText(text);
@@ -268,6 +268,7 @@ test("a path follows a rename in the explorer", async () => {
   await menu("pools.avior", "Rename");
   await page.locator(".explorer-item-edited input").fill("layers.avior");
   await page.keyboard.press("Enter");
+  await page.getByRole("button", { name: "OK", exact: true }).click();
   await page.getByRole("treeitem", { name: "layers.avior" }).waitFor();
   await open("user.avior");
   await page.locator(".view-line", { hasText: "layers.avior" }).waitFor();
