@@ -108,7 +108,11 @@ async function replace(old, text) {
   await page.keyboard.press("Control+f");
   await page.locator(".find-widget.visible .find-part .input").fill(old);
   await page.locator(".find-widget .matchesCount", { hasText: /^1 of/ }).waitFor();
-  await page.keyboard.press("Escape");
+  // A notification, if one shows, takes the first Escape.
+  for (let attempt = 0; attempt < 5 && (await page.locator(".find-widget.visible").count()) > 0; attempt++) {
+    await page.keyboard.press("Escape");
+    await sleep(500);
+  }
   await page.keyboard.insertText(text);
 }
 
