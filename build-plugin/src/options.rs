@@ -56,6 +56,18 @@ impl Options {
         self.set("arena-cache-size", bytes)
     }
 
+    /// Quantizes a float model with these samples: a `.npy` stack or a folder for each input. It
+    /// needs the feature `float`.
+    pub fn calibration(self, data: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
+        let paths = data.into_iter().map(|path| path.as_ref().to_string_lossy().into_owned());
+        self.set("calibration", paths.collect::<Vec<_>>())
+    }
+
+    /// With `calibration`: `i8`, `i16` or `mixed`.
+    pub fn activations(self, width: &str) -> Self {
+        self.set("activations", width)
+    }
+
     /// Fails the build if a model needs more SRAM.
     pub fn sram_budget(self, bytes: u32) -> Self {
         self.limit("sram", bytes)

@@ -1,6 +1,7 @@
 //! Where each layer of a model runs, and why not on the NPU.
 
 use std::collections::{BTreeSet, HashSet};
+use std::path::Path;
 use std::sync::Arc;
 
 use avior_rt::npu::Npu;
@@ -47,7 +48,7 @@ pub fn place(
     let live =
         if model.complete { model.graph.live_nodes() } else { vec![true; model.layers.len()] };
     let mut findings = unused_layers(model, &live);
-    let summary = float_summary(model, &live);
+    let summary = float_summary(model, &live, file.path(db));
     let is_summarised = |layer| summary.is_some() && unquantized::involves_floats(layer);
     let nodes = model.layers.iter().zip(&model.origins).zip(live);
     let placements = nodes.map(|((layer, origin), is_live)| match layer {
@@ -73,14 +74,15 @@ pub fn place(
 }
 
 /// The one finding that stands for all the layers of a model that is not quantized.
-fn float_summary(model: &Expansion, live: &[bool]) -> Option<Finding> {
+fn float_summary(model: &Expansion, live: &[bool], file: &Path) -> Option<Finding> {
     let nodes = model.layers.iter().zip(&model.origins).zip(live).filter(|(_, is_live)| **is_live);
     let (layers, origins): (Vec<_>, Vec<_>) = nodes
         .filter_map(|((layer, origin), _)| Some((layer.as_deref()?, origin)))
         .filter(|(_, origin)| matches!(origin.policy, Policy::WarnOfCpu | Policy::RequireNpu))
         .filter(|(layer, _)| unquantized::involves_floats(layer))
         .unzip();
-    let (first, problem) = unquantized::problem(&layers, live.iter().filter(|&&is| is).count())?;
+    let (first, problem) =
+        unquantized::problem(&layers, live.iter().filter(|&&is| is).count(), file)?;
     let required = origins.iter().find(|origin| origin.policy == Policy::RequireNpu);
     let origin = required.unwrap_or(&origins[first]);
     Some(origin.locate(under(origin.policy, &problem)?))

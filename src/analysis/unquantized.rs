@@ -1,5 +1,7 @@
 //! One message for a model whose layers with weights compute in floating point.
 
+use std::path::Path;
+
 use crate::diagnostics::{Place, Problem, counted, rule};
 use crate::ops::{Layer, Op};
 use crate::tensor::TensorType;
@@ -31,7 +33,7 @@ fn weights(layer: &Layer) -> Option<&TensorType> {
 
 /// Given the layers that floats keep on the CPU: the index of the first one with weights, and one
 /// problem to report there in place of a warning for each.
-pub fn problem(layers: &[&Layer], live: usize) -> Option<(usize, Problem)> {
+pub fn problem(layers: &[&Layer], live: usize, file: &Path) -> Option<(usize, Problem)> {
     let first = layers.iter().position(|layer| weights(layer).is_some())?;
     let has_integer_weights = layers.iter().filter_map(|l| weights(l)).any(|ty| !is_float(ty));
     let state = match has_integer_weights {
@@ -42,11 +44,20 @@ pub fn problem(layers: &[&Layer], live: usize) -> Option<(usize, Problem)> {
     let message = format!("{state}, which keeps {} on the CPU", counted(layers.len(), "layer"));
     let problem = Problem::new(&UNQUANTIZED, Place::Operator, message)
         .label("the NPU computes only with integers, activations as well as weights")
-        .help(
-            "convert it again with full integer quantization: set the TFLite converter's \
-             `optimizations` to `[tf.lite.Optimize.DEFAULT]`, its `representative_dataset` to some \
-             real inputs, and `target_spec.supported_ops` to \
-             `[tf.lite.OpsSet.TFLITE_BUILTINS_INT8]`",
-        );
+        .help(format!(
+            "with a hundred or so real inputs in samples.npy, run `avior quantize {} --calibration \
+             samples.npy -o {}`",
+            argument(&file.file_name().unwrap_or_default().to_string_lossy()),
+            argument(&format!(
+                "{}_quantized.tflite",
+                file.file_stem().unwrap_or_default().display()
+            ))
+        ));
     Some((first, problem))
+}
+
+/// `word` as a shell takes it.
+fn argument(word: &str) -> String {
+    let is_plain = word.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
+    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', "'\\''")) }
 }

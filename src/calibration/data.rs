@@ -74,6 +74,11 @@ impl Data {
         Ok(Self { sources, preparation: preparation.clone(), elements, labels: Vec::new() })
     }
 
+    /// The inputs' shapes, with nothing left open.
+    pub fn shapes(&self) -> Vec<Vec<usize>> {
+        self.sources.iter().map(|source| source.shape.clone()).collect()
+    }
+
     /// Takes the elements of the inputs of `graph`.
     pub fn suit(&mut self, graph: &Graph) {
         self.elements = graph.inputs.iter().map(|&id| graph[id].ty.element.clone()).collect();

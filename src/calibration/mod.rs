@@ -1,5 +1,6 @@
 //! Quantizes a model with samples from files, for a target and within its budget.
 
+mod cached;
 mod data;
 mod npu;
 mod picture;
@@ -9,10 +10,12 @@ mod source;
 
 use std::path::{Path, PathBuf};
 
+pub use self::cached::Calibrated;
 pub use self::data::{Data, inputs_of};
 use self::npu::Npu;
 pub use self::preparation::{Preparation, Resize, number};
-use crate::analysis::{Model, Settings};
+use crate::analysis::driver::Opened;
+use crate::analysis::{Diagnostic, Model, Settings};
 use crate::db::Db;
 use crate::ethosu::host::Monitor;
 use crate::ethosu::target::Target;
@@ -40,17 +43,39 @@ pub struct FloatModel {
     pub keeps_layers: bool,
 }
 
-impl FloatModel {
-    /// Reads a file of another format. The data gives the extents that it leaves open.
-    pub fn read(
-        path: &Path,
-        settings: &Settings,
-        calibration: &Calibration,
-    ) -> Result<Self, String> {
-        let graph = import::read_shaped(path, &settings.input_shapes, &settings.outputs)?;
-        Self::new(path, import::as_floats(graph, path)?, calibration)
-    }
+/// The graph in a file of another format. The data gives the extents that it leaves open.
+pub fn read_for(
+    path: &Path,
+    settings: &Settings,
+    data: &[PathBuf],
+    preparation: &Preparation,
+) -> Result<Graph, String> {
+    let graph = import::read_to_fit(path, &settings.input_shapes, &settings.outputs, |inputs| {
+        Ok(Data::open(path, inputs, data, preparation)?.shapes())
+    })?;
+    import::as_floats(graph, path)
+}
 
+/// A float model as text, which has its target and its budget. For a file of another format, also
+/// its own graph.
+pub fn open(
+    path: &Path,
+    settings: Settings,
+    calibration: &Calibration,
+) -> Result<(Opened, Option<FloatModel>), String> {
+    if !import::is_foreign(path) {
+        return Ok((Opened::open(path, settings)?, None));
+    }
+    let graph = read_for(path, &settings, &calibration.data, &calibration.preparation)?;
+    Ok((Opened::import(&graph, path, settings)?, Some(FloatModel::new(path, graph, calibration)?)))
+}
+
+/// Whether `found` keeps a model from being run on the host. That the NPU takes no floats does not.
+pub fn is_obstacle(found: &Diagnostic) -> bool {
+    found.is_error() && !found.rule.name.starts_with("npu-")
+}
+
+impl FloatModel {
     /// For a `graph` that was made from `path`.
     pub fn new(path: &Path, graph: Graph, calibration: &Calibration) -> Result<Self, String> {
         let Calibration { data, preparation, activations } = calibration;

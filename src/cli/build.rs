@@ -1,5 +1,6 @@
 use std::path::{Path, PathBuf};
 
+use super::calibration_flags::CalibrationFlags;
 use super::deny::Deny;
 use super::open::ModelArguments;
 use super::output::Format;
@@ -42,16 +43,20 @@ pub struct Build {
     deny: Deny,
     #[command(flatten)]
     model: ModelArguments,
+    #[command(flatten)]
+    float: CalibrationFlags,
 }
 
 impl Build {
     pub fn run(self) -> Outcome {
         let path = self.output_path();
         destination::check(std::slice::from_ref(&path), &self.model.root_files())?;
+        let open = || Ok(self.float.open(&self.model, &path)?.0);
         if self.watch {
-            watch::watch(&self.model, |opened, cache| self.compile(opened, Some(cache), &path));
+            let roots = || [self.model.root_files(), self.float.files(&self.model)].concat();
+            watch::watch(roots, open, |opened, cache| self.compile(opened, Some(cache), &path));
         }
-        self.compile(&self.model.open()?, None, &path)
+        self.compile(&open()?, None, &path)
     }
 
     fn compile(&self, opened: &Opened, cache: Option<&Cache>, path: &Path) -> Outcome {

@@ -1,13 +1,13 @@
 use std::path::{Path, PathBuf};
 
+use super::output::Format;
 use super::progress::Progress;
 use super::run::Labels;
 use super::sample_flags::SampleFlags;
 use super::target_flags::TargetFlags;
 use super::{Outcome, output};
-use crate::analysis::Diagnostic;
 use crate::analysis::driver::Opened;
-use crate::calibration::{Data, inputs_of};
+use crate::calibration::{self, Data, inputs_of};
 use crate::diagnostics::counted;
 use crate::ethosu::host::Monitor;
 use crate::graph::{Graph, TensorId};
@@ -18,7 +18,7 @@ use crate::quantize::{Samples, drift, takes_reals};
 
 /// Run two models on the same samples, and say how far the second is from the first
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  avior compare net.onnx net.avior --input test.npy")]
+#[command(after_help = "Example:\n  avior compare float.tflite net.avior --input samples.npy")]
 pub struct Compare {
     /// The model to judge by: float, quantized or compiled
     #[arg(value_name = "A")]
@@ -36,13 +36,6 @@ pub struct Compare {
     format: Format,
     #[command(flatten)]
     samples: SampleFlags,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
-enum Format {
-    #[default]
-    Text,
-    Json,
 }
 
 impl Compare {
@@ -73,12 +66,17 @@ impl Compare {
     }
 
     fn open(&self, path: &Path) -> Outcome<Graph> {
+        let settings = TargetFlags::default().settings(path)?;
         if import::is_foreign(path) {
-            return Ok(import::as_floats(import::read_graph(path)?, path)?);
+            return Ok(calibration::read_for(
+                path,
+                &settings,
+                &self.input,
+                &self.samples.preparation(),
+            )?);
         }
-        let opened = Opened::open(path, TargetFlags::default().settings(path)?)?;
-        let model = opened
-            .checked(|found| Diagnostic::is_error(found) && !found.rule.name.starts_with("npu-"))?;
+        let opened = Opened::open(path, settings)?;
+        let model = opened.checked(calibration::is_obstacle)?;
         opened.show_findings(model.placeholders(&opened.db))?;
         Ok(model.live_graph(&opened.db))
     }

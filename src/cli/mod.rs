@@ -2,6 +2,7 @@
 
 mod board_check;
 mod build;
+mod calibration_flags;
 mod check;
 mod compare;
 mod comparison;

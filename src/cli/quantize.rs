@@ -8,9 +8,9 @@ use super::run::Labels;
 use super::sample_flags::SampleFlags;
 use super::target_flags::byte_count;
 use super::{Failure, Outcome, destination, output};
+use crate::analysis::Model;
 use crate::analysis::driver::Opened;
-use crate::analysis::{Diagnostic, Model};
-use crate::calibration::{Calibration, FloatModel, name_as_in_text};
+use crate::calibration::{self, Calibration, FloatModel, name_as_in_text};
 use crate::files;
 use crate::formats::tflite;
 use crate::formats::weights::Loss;
@@ -21,7 +21,7 @@ use crate::quantize::{Activations, Quantized, Report, Samples};
 /// Turn a float model into a quantized one, with the help of sample inputs
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  avior quantize net.onnx --calibration samples.npy -o net.avior"
+    after_help = "Example:\n  avior quantize float.tflite --calibration samples.npy -o net.avior"
 )]
 pub struct Quantize {
     /// For each input, in order: a .npy stack of samples, or a folder of arrays or images
@@ -162,16 +162,9 @@ pub(super) fn open_float(
     let path = &arguments.path;
     let mut settings = arguments.settings()?;
     settings.budget.flash = flash_budget.or(settings.budget.flash);
-    let read = import::is_foreign(path)
-        .then(|| FloatModel::read(path, &settings, calibration))
-        .transpose()?;
-    let opened = arguments.select(match &read {
-        Some(float) => Opened::import(&float.graph, path, settings)?,
-        None => Opened::open(path, settings)?,
-    })?;
-    // That floats cannot run on the NPU is about to be mended.
-    let model = opened
-        .checked(|found| Diagnostic::is_error(found) && !found.rule.name.starts_with("npu-"))?;
+    let (opened, read) = calibration::open(path, settings, calibration)?;
+    let opened = arguments.select(opened)?;
+    let model = opened.checked(calibration::is_obstacle)?;
     opened.show_findings(model.placeholders(&opened.db))?;
     let float =
         read.map_or_else(|| FloatModel::new(path, model.live_graph(&opened.db), calibration), Ok)?;

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use super::open::ModelArguments;
 use super::{Outcome, output};
 use crate::analysis::driver::Opened;
 use crate::diagnostics::counted;
@@ -14,15 +13,19 @@ use crate::files;
 const POLL: Duration = Duration::from_millis(100);
 
 /// Runs until the process is stopped. A failed build is shown, and leaves the last output.
-pub fn watch(model: &ModelArguments, build: impl Fn(&Opened, &Cache) -> Outcome) -> ! {
+pub fn watch(
+    roots: impl Fn() -> Vec<PathBuf>,
+    open: impl Fn() -> Outcome<Opened>,
+    build: impl Fn(&Opened, &Cache) -> Outcome,
+) -> ! {
     let cache = Cache::default();
     loop {
         // Taken before anything is read, so that an edit during the build is not missed.
-        let roots = model.root_files();
+        let roots = roots();
         let before = stamps(&roots);
         let started = Instant::now();
         let mut db = None;
-        let outcome = model.open().and_then(|opened| {
+        let outcome = open().and_then(|opened| {
             let outcome = build(&opened, &cache);
             db = Some(opened.db);
             outcome

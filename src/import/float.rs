@@ -52,3 +52,21 @@ pub fn read_onnx(
     let shapes: Vec<_> = inputs.iter().zip(assigned).map(shape).collect::<Result<_, _>>()?;
     file.graph(path, &shapes, outputs).map_err(|error| error.to_string())
 }
+
+/// The graph in a file of another format. For an ONNX file with no `given` shapes, `fit` gets the
+/// inputs' names and extents, of which `None` is open, and gives their shapes.
+pub fn read_to_fit(
+    path: &Path,
+    given: &[InputShape],
+    outputs: &[String],
+    fit: impl FnOnce(&[(String, Vec<Option<usize>>)]) -> Result<Vec<Vec<usize>>, String>,
+) -> Result<Graph, String> {
+    let bytes = crate::files::read(path).ok().filter(|bytes| is_onnx(path, bytes));
+    let Some(bytes) = bytes.filter(|_| given.is_empty()) else {
+        return super::read_shaped(path, given, outputs);
+    };
+    let cannot = |error| format!("cannot read `{}`: {error}", path.display());
+    let file = onnx::File::decode(bytes).map_err(cannot)?;
+    let shapes = fit(&file.inputs(outputs).map_err(cannot)?)?;
+    file.graph(path, &shapes, outputs).map_err(cannot)
+}

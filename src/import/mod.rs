@@ -14,7 +14,9 @@ pub mod update;
 use std::path::Path;
 
 #[cfg(feature = "float")]
-pub use self::{float::as_floats, names::tensor_names};
+pub use self::float::{as_floats, read_to_fit};
+#[cfg(feature = "float")]
+pub use self::names::tensor_names;
 use crate::diagnostics::Problem;
 use crate::files;
 use crate::formats::input_shapes::InputShape;

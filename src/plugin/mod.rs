@@ -1,5 +1,7 @@
 //! The work of `avior-build`, which is the crate to use from `build.rs`.
 
+#[cfg(feature = "float")]
+mod float;
 #[cfg(test)]
 mod tests;
 mod watch;
@@ -120,7 +122,14 @@ impl Session<'_> {
         let mut settings = options.settings()?;
         // A board's default is for its vendor's runtime, and `avior-rt` keeps state in place.
         settings.options.state_form.get_or_insert_with(|| "in-place".to_owned());
-        let opened = Opened::open(path, settings).map_err(ProjectError::new)?;
+        #[cfg(feature = "float")]
+        let opened = match options.quantizing.clone().calibration() {
+            Some(calibration) => self.quantized(path, settings, &calibration),
+            None => Opened::open(path, settings),
+        };
+        #[cfg(not(feature = "float"))]
+        let opened = Opened::open(path, settings);
+        let opened = opened.map_err(ProjectError::new)?;
         let (db, models, diagnostics) = (&opened.db, opened.models(), opened.diagnostics());
         self.report.inputs.extend(opened.files_read());
         self.show(db, diagnostics);

@@ -240,3 +240,21 @@ fn a_failed_build_says_where_and_keeps_the_last_output() {
     package.write("Cargo.toml", &format!("{MANIFEST}overrides.nett.optimise = 'Size'"));
     expect("", &["Cargo.toml:4:11: unknown model `nett`"]);
 }
+
+#[cfg(feature = "float")]
+#[test]
+fn a_float_model_is_quantized_once_with_its_calibration() {
+    let package = Package::new(
+        "model tiny(x: f32[1, 2]) { dense(x, tensor(f32[2, 2], [0.5, -1.0, 0.25, 2.0])) }",
+    );
+    let values: Vec<_> = (0..40).flat_map(|step| (step as f32 / 20.0).to_le_bytes()).collect();
+    let stack = crate::formats::npy::write(crate::tensor::DType::F32, &[20, 2], &values);
+    files::write(&package.path("samples.npy"), &stack).unwrap();
+    package.write("Cargo.toml", &format!("{MANIFEST}calibration = 'samples.npy'\n"));
+    let report = package.build_with("");
+    assert_eq!([report.errors, report.warnings].concat(), [""; 0]);
+    assert!(report.inputs.contains(&package.path("samples.npy")));
+    assert_eq!(report.layers_encoded, 1);
+    assert!(String::from_utf8_lossy(&package.generated()["net.rs"]).contains("mod tiny"));
+    assert_eq!(package.work(), (0, 0));
+}

@@ -31,6 +31,6 @@ pub fn links(model: &Path, package: &Path, out_dir: &Path) -> Vec<PathBuf> {
 
 /// Cargo searches a watched folder to any depth, so if `out_dir` is inside, each build triggers
 /// another.
-fn can_be_watched(folder: &Path, out_dir: &Path) -> bool {
+pub fn can_be_watched(folder: &Path, out_dir: &Path) -> bool {
     !files::identity(out_dir).starts_with(folder.canonicalize().as_deref().unwrap_or(folder))
 }

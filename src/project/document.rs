@@ -128,8 +128,13 @@ impl<'a> Value<'a> {
         time.ok_or_else(|| self.expected("a time such as \"5 ms\""))
     }
 
+    /// As it stands in the file.
+    pub fn written(self) -> &'a str {
+        self.document.text.get(self.value.span()).unwrap_or_default()
+    }
+
     fn expected(self, what: &str) -> ProjectError {
-        let written = self.document.text.get(self.value.span()).unwrap_or_default();
+        let written = self.written();
         let found = match written.contains('\n') || written.len() > 40 {
             true => self.value.get_ref().type_str().to_owned(),
             false => format!("`{written}`"),

@@ -5,6 +5,8 @@ mod error;
 mod hardware;
 mod models;
 mod options;
+#[cfg(feature = "float")]
+mod quantizing;
 mod search;
 #[cfg(test)]
 mod tests;
@@ -18,6 +20,8 @@ pub use self::error::{Place, ProjectError};
 pub use self::hardware::Hardware;
 pub use self::models::{Pattern, stem};
 pub use self::options::Options;
+#[cfg(feature = "float")]
+pub use self::quantizing::Quantizing;
 pub use self::search::{STANDALONE, Search};
 use crate::analysis::Settings;
 use crate::files;

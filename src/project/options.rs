@@ -13,7 +13,7 @@ use crate::ethosu::target::{ConfigFile, Setting, TargetError, TargetOptions};
 use crate::files;
 use crate::formats::input_shapes::InputShape;
 
-pub const KEYS: [&str; 14] = [
+pub const KEYS: [&str; 17] = [
     "target",
     "board",
     "config",
@@ -26,6 +26,9 @@ pub const KEYS: [&str; 14] = [
     "state-form",
     "budget",
     "input-shape",
+    "calibration",
+    "activations",
+    "preparation",
     "link-section",
     "self-test",
 ];
@@ -35,6 +38,8 @@ pub struct Options {
     target: TargetOptions,
     budget: Budget,
     pub input_shapes: Vec<InputShape>,
+    #[cfg(feature = "float")]
+    pub quantizing: super::Quantizing,
     /// Where generated code puts the model's constants.
     pub link_section: Option<String>,
     /// Whether generated code has a `self_test`.
@@ -85,6 +90,13 @@ impl Options {
             "arena-cache-size" => self.target.arena_cache_size = Some(value.bytes()?),
             "conservative" => self.target.conservative = Some(value.flag()?),
             "state-form" => self.target.state_form = name(Setting::StateForm)?,
+            #[cfg(feature = "float")]
+            "calibration" | "activations" | "preparation" => self.quantizing.set(key, value)?,
+            #[cfg(not(feature = "float"))]
+            "calibration" | "activations" | "preparation" => {
+                let error = entry.place.error(format!("`{key}` needs the quantizer"));
+                return Err(error.help("give `avior-build` the feature `float`"));
+            }
             "budget" => self.budget = read_budget(value)?,
             "input-shape" => self.input_shapes = read_input_shapes(value)?,
             "link-section" => self.link_section = Some(read_section(value)?),
@@ -131,6 +143,8 @@ impl Options {
             } else {
                 upper.input_shapes
             },
+            #[cfg(feature = "float")]
+            quantizing: lower.quantizing.under(upper.quantizing),
             link_section: upper.link_section.or(lower.link_section),
             self_test: upper.self_test.or(lower.self_test),
             hardware: if upper.hardware.is_empty() { lower.hardware } else { upper.hardware },

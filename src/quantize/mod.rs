@@ -171,6 +171,15 @@ fn quantize_open(
         return Err("there are no samples to calibrate with".to_owned());
     }
     let extents = observe::extents(&session, &network, &session.fitted)?;
+    let given = &network.graph.inputs[..network.graph.inputs.len() - states];
+    if let Some(&id) =
+        given.iter().find(|&&id| network.is_float(id) && extents[id.0].power() == 0.0)
+    {
+        return Err(format!(
+            "the input `{}` is 0 in every sample, which gives it no range\nuse values that it takes in real use",
+            network.graph[id].name
+        ));
+    }
     let doubt = plausibility::doubt(&network, &extents);
     network.feedback = state::feedback(&network, &extents, states);
     let mut plan = trials::plan(&session, network, extents, options.activations)?;

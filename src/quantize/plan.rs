@@ -42,11 +42,12 @@ impl Plan {
     /// that spares a pass and loses little.
     pub fn element(&self, mut id: TensorId) -> &Element {
         let own = |id: TensorId| self.ranges[id.0].element(self.wide[id.0]);
-        while let Some((join, is_only_use)) = self.join_of(id) {
-            let ([low, high], [least, most]) = (bounds(own(id)), bounds(own(join)));
-            let slack = (high - low) / 16.0;
+        let ([low, high], mut is_only_use) = (bounds(own(id)), true);
+        while let Some((join, is_only_reader)) = self.join_of(id) {
+            let ([least, most], slack) = (bounds(own(join)), (high - low) / 16.0);
             let suits =
                 least <= low + slack && most >= high - slack && most - least <= 2.0 * (high - low);
+            is_only_use &= is_only_reader;
             if self.wide[join.0] != self.wide[id.0] || !(is_only_use || suits) {
                 break;
             }

@@ -16,6 +16,7 @@ pass!(MATMUL_TO_DENSE, "matmul-to-dense", Rule(matmul_to_dense));
 pass!(POOL_TO_MEAN, "pool-to-mean", Rule(pool_to_mean));
 pass!(SPELL_SQUARES, "spell-squares", Rule(spell_squares));
 pass!(GAIN_TO_DEPTHWISE, "gain-to-depthwise", Rule(gain_to_depthwise));
+pass!(SOFTEN_MASKS, "soften-masks", Rule(soften_mask));
 pass!(OFFSET_TO_BIAS, "offset-to-bias", Rule(offset_to_bias));
 
 /// Afterwards each layer with weights has a bias of its own, and each result a name.
@@ -29,6 +30,7 @@ pub fn prepare(source: &Graph, options: &super::Options) -> Graph {
         &POOL_TO_MEAN,
         &SPELL_SQUARES,
         &GAIN_TO_DEPTHWISE,
+        &SOFTEN_MASKS,
         &OFFSET_TO_BIAS,
     ];
     let mut graph = passes::run(graph, if options.keeps_layers { &[] } else { &all });
@@ -165,6 +167,23 @@ fn gain_to_depthwise(graph: &Editor, node: usize) -> Option<Patch<'_>> {
     let input = patch.reshaped(input, &graph[input].ty.shape.nhwc()).ok()?;
     let result =
         patch.apply(per_channel_filter(rule::activation(&node.op)), &[input, filter]).ok()?;
+    finish(patch, node, result)
+}
+
+/// Attention masks add a huge negative number, which would take up the scores' whole range.
+fn soften_mask(graph: &Editor, node: usize) -> Option<Patch<'_>> {
+    /// Still leaves a masked score no share, unless it is far above all others.
+    const LEAST: f32 = -64.0;
+    let (node, mut patch) = start(graph, node)?;
+    let (Op::Arithmetic(op), &[a, b]) = (&node.op, &node.inputs[..]) else { return None };
+    let Op::Softmax(softmax) = &graph[graph.sole_reader(node.outputs[0])?].op else { return None };
+    let (scores, mask) = if graph[a].contents.is_constant() { (b, a) } else { (a, b) };
+    let values = constant(&graph[mask].contents);
+    let is_mask = values.iter().any(|&value| value < 16.0 * LEAST)
+        && values.iter().all(|&value| value < 16.0 * LEAST || value == 0.0);
+    (op.kind == ArithmeticKind::Add && softmax.beta.0 >= 1.0 && is_mask).then_some(())?;
+    let mask = patch.floats(&graph[mask].ty.shape, values.iter().map(|value| value.max(LEAST)));
+    let result = patch.apply(node.op.clone(), &[scores, mask]).ok()?;
     finish(patch, node, result)
 }
 

@@ -5,7 +5,7 @@ use super::plan::Plan;
 use super::rule::{Rule, activation, blends, fixed_element};
 use super::values::round;
 use crate::graph::TensorId;
-use crate::ops::Activation;
+use crate::ops::{Activation, ArithmeticKind, Op, UnaryKind};
 use crate::tensor::{DType, Element};
 
 /// The least and the most that 16 bits cover, in multiples of the largest value seen.
@@ -61,6 +61,7 @@ pub fn choose(plan: &Plan, caution: f64) -> Result<Vec<Range>, String> {
         weights[network.root(node.outputs[0]).0] += weights[node.outputs[0].0];
     }
     let negligible = NEGLIGIBLE * plan.weight_noise()?;
+    let saturations = saturations(plan);
     let range = |id: TensorId| {
         let (bounds @ [low, high], weight) = (extents[id.0].bounds(), weights[id.0]);
         let op = network.producer(id).map(|(node, _)| &node.op);
@@ -72,7 +73,8 @@ pub fn choose(plan: &Plan, caution: f64) -> Result<Vec<Range>, String> {
         };
         let seen = high.max(-low);
         let affordable = (32767.0 * (12.0 * negligible / weight).sqrt()) as f32;
-        let room = affordable.min(HEADROOM[1] * seen).max(HEADROOM[0] * seen);
+        let room =
+            affordable.min(HEADROOM[1] * seen).max(HEADROOM[0] * seen).min(saturations[id.0]);
         let reach =
             if network.is_activation(id) { room.min(possible[0].max(possible[1])) } else { seen };
         let wide = fixed(DType::I16).unwrap_or_else(|| symmetric(DType::I16, reach));
@@ -85,6 +87,31 @@ pub fn choose(plan: &Plan, caution: f64) -> Result<Vec<Range>, String> {
         }
     };
     Ok(network.tensors().map(range).collect())
+}
+
+/// By tensor: the magnitude past which a value changes nothing, since it only goes into gates.
+fn saturations(plan: &Plan) -> Vec<f32> {
+    let (network, graph) = (&plan.network, &plan.network.graph);
+    let mut limits = vec![0.0_f32; graph.tensors.len()];
+    graph.outputs.iter().for_each(|id| limits[id.0] = f32::INFINITY);
+    for (_, node, _) in network.nodes().rev() {
+        let after = node.outputs.iter().map(|id| limits[id.0]).fold(0.0, f32::max);
+        for (position, id) in node.inputs.iter().enumerate() {
+            let limit = match &node.op {
+                // Within a step of `i16` of their ends.
+                Op::Unary(op) if op.kind == UnaryKind::Logistic => 12.0,
+                Op::Unary(op) if op.kind == UnaryKind::Tanh => 6.0,
+                Op::Rearrange(_) | Op::Reshape(_) => after,
+                Op::Arithmetic(op) if op.kind != ArithmeticKind::Multiply => {
+                    let [low, high] = plan.extents[node.inputs[1 - position].0].bounds();
+                    after + HEADROOM[1] * high.max(-low)
+                }
+                _ => f32::INFINITY,
+            };
+            limits[id.0] = limits[id.0].max(limit);
+        }
+    }
+    limits.into_iter().map(|limit| if limit > 0.0 { limit } else { f32::INFINITY }).collect()
 }
 
 /// Has each output that is fed back computed in its input's element, unless it is a small part of
@@ -172,9 +199,15 @@ fn points([low, high]: [f32; 2], influence: &Influence, side: usize) -> Vec<Poin
 /// Candidates for one end of the range, each with the error of what lies beyond it.
 fn limits(points: &[Point], seen: f32) -> Vec<(f64, f64)> {
     let seen = f64::from(seen);
+    // A side that is less than half a bin wide has nothing to judge by.
+    let least = if points.is_empty() { seen } else { 0.0 };
     let farthest = points.last().map_or(seen, |point| point.distance.max(seen));
     let shrinking = std::iter::successors(Some(farthest), |limit| Some(limit * 0.95)).take(90);
-    shrinking.chain([seen, 0.0]).map(|limit| (limit, clipping(points, limit))).collect()
+    shrinking
+        .filter(|&limit| limit >= least)
+        .chain([seen, least])
+        .map(|limit| (limit, clipping(points, limit)))
+        .collect()
 }
 
 fn clipping(points: &[Point], limit: f64) -> f64 {

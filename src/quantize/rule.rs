@@ -44,7 +44,7 @@ impl Rule {
             Op::Binary(op) if op.kind.selects() => Self::Joins,
             Op::Concat(_) => Self::Joins,
             Op::Arithmetic(_) | Op::Binary(_) | Op::Matmul(_) | Op::Unary(_) => Self::Rescales,
-            Op::Bricks(_) | Op::Pad(_) | Op::Pool(_) => Self::Keeps,
+            Op::Bricks(_) | Op::Gather(_) | Op::Pad(_) | Op::Pool(_) => Self::Keeps,
             Op::Rearrange(_) | Op::Reshape(_) | Op::Resize(_) => Self::Keeps,
             Op::ArgExtreme(_) => Self::Inspects,
             _ => return None,

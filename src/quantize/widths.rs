@@ -23,6 +23,9 @@ const WORTH: f64 = 3.0;
 /// A tensor as large as all SRAM counts as this share of all cycles.
 const SRAM_PRICE: f64 = 0.05;
 const ROUNDS: usize = 8;
+/// The moves of this many of the noisiest tensors also grow, by so many neighbours.
+const GROWN: usize = 12;
+const GROWTH: usize = 4;
 
 /// Sets `plan.wide`.
 pub fn choose(session: &Session<'_>, plan: &mut Plan, options: &Options) -> Result<(), String> {
@@ -50,7 +53,7 @@ pub fn widenable(plan: &Plan, hardware: &dyn Hardware) -> Vec<bool> {
         if matches!(rule, Rule::Rescales | Rule::Keeps) && !is_hard_swish(&node.op) {
             let mut layer = network.graph.layer(node);
             layer.op = rule::quantized(&node.op, &unit);
-            for operand in &mut layer.operands {
+            for operand in layer.operands.iter_mut().filter(|own| own.ty.dtype().is_float()) {
                 (operand.ty.element, operand.contents) = (unit.clone(), Contents::Runtime);
             }
             allowed[network.root(node.outputs[0]).0] &=
@@ -156,6 +159,12 @@ struct Effect {
     memory: f64,
 }
 
+impl Effect {
+    fn ratio(&self) -> f64 {
+        self.gain / (self.cycles + self.memory).max(1.0)
+    }
+}
+
 impl Search {
     fn new(
         plan: &Plan,
@@ -212,16 +221,17 @@ impl Search {
         let (mut total, mut least) = (Effect::default(), self.noise);
         let mut best = Choice { wide: wide.clone(), cycles: 0.0 };
         loop {
-            let moves = (0..wide.len()).filter(|&id| self.gains[id] > 0.0).collect::<Vec<_>>();
-            let moves = moves.into_iter().filter_map(|id| {
-                let all = self.readers[id].iter().copied().chain([id]);
-                let changed: Vec<_> = all.filter(|&id| !wide[id]).collect();
-                let is_possible = !changed.is_empty() && changed.iter().all(|&id| allowed[id]);
-                let effect = is_possible.then(|| self.effect(&mut wide, &changed))?;
-                (total.cycles + effect.cycles <= allowance).then_some((effect, changed))
-            });
-            let ratio = |own: &Effect| own.gain / (own.cycles + own.memory).max(1.0);
-            let Some((effect, changed)) = moves.max_by(|a, b| ratio(&a.0).total_cmp(&ratio(&b.0)))
+            let mut seeds = Vec::from_iter((0..wide.len()).filter(|&id| self.gains[id] > 0.0));
+            seeds.retain(|&id| self.readers[id].iter().chain([&id]).any(|&id| !wide[id]));
+            seeds.sort_by(|&a, &b| self.gains[b].total_cmp(&self.gains[a]));
+            let mut moves = Vec::new();
+            for (rank, &seed) in seeds.iter().enumerate() {
+                let growth = if rank < GROWN { GROWTH } else { 0 };
+                moves.extend(self.moves(&mut wide, allowed, seed, growth));
+            }
+            moves.retain(|(effect, _)| total.cycles + effect.cycles <= allowance);
+            let Some((effect, changed)) =
+                moves.into_iter().max_by(|a, b| a.0.ratio().total_cmp(&b.0.ratio()))
             else {
                 return best;
             };
@@ -235,6 +245,35 @@ impl Search {
                 (least, best) = (score, Choice { wide: wide.clone(), cycles: total.cycles });
             }
         }
+    }
+
+    /// The move for `seed`, and larger ones that take in the best neighbour `growth` times: a whole
+    /// chain can cost less than a part of it, which needs conversions at both ends.
+    fn moves(
+        &self,
+        wide: &mut [bool],
+        allowed: &[bool],
+        seed: usize,
+        growth: usize,
+    ) -> Vec<(Effect, Vec<usize>)> {
+        let mut moves: Vec<(Effect, Vec<usize>)> = Vec::new();
+        for _ in 0..=growth {
+            let known = moves.last().map_or(&[][..], |last| &last.1);
+            let near = known.iter().flat_map(|&id| self.sources[id].iter().copied().chain([id]));
+            let larger = near.chain([seed]).filter_map(|id| {
+                let all = self.readers[id].iter().copied().chain([id]);
+                let added = all.filter(|id| !wide[*id] && !known.contains(id));
+                let changed = Vec::from_iter(known.iter().copied().chain(added));
+                let is_possible =
+                    changed.len() > known.len() && changed.iter().all(|&id| allowed[id]);
+                is_possible.then(|| (self.effect(wide, &changed), changed))
+            });
+            let Some(best) = larger.max_by(|a, b| a.0.ratio().total_cmp(&b.0.ratio())) else {
+                break;
+            };
+            moves.push(best);
+        }
+        moves
     }
 
     /// Of widening the roots `changed`. It leaves `wide` as it was.

@@ -35,6 +35,8 @@ pub struct Report {
     diagram: diagram::Diagram,
     /// `None` if the model does not compile.
     measured: Option<Measured>,
+    /// For a model that was float: `lines` of text, and `tables` whose first rows are headings.
+    pub quantization: Option<Value>,
 }
 
 struct LayerRow {
@@ -128,6 +130,7 @@ impl Report {
             layers,
             findings,
             measured,
+            quantization: None,
         }
     }
 
@@ -143,6 +146,7 @@ impl Report {
             "max_boxes": diagram::MAX_BOXES,
             "remarks": self.remarks,
             "findings": self.findings,
+            "quantization": self.quantization,
             "arena": measured.map(|measured| charts::arena(&self.layers, measured)),
             "trade": measured.and_then(|measured| charts::trade(measured, host)),
             "table": { "rows": self.rows() },

@@ -139,6 +139,8 @@ fn every_command_has_an_example_that_works_and_completes_in_every_shell() {
     folder.write("kws.tflite", DIGITS);
     folder.write("models/pool.avior", POOL);
     folder.write("mfcc.npy", npy("|i1", "(8, 8, 1)", &[0; 64]));
+    folder.write("float.tflite", include_bytes!("../../examples/float/digits.tflite"));
+    folder.write("samples.npy", npy("|u1", "(2, 8, 8, 1)", &[0, 1, 1, 0].repeat(32)));
     folder.run(0, "build kws.tflite -o kws_vela.tflite");
     for command in &commands {
         let help = folder.run(0, &format!("{command} --help"));

@@ -15,6 +15,7 @@ mod lowering;
 mod names;
 #[cfg(target_os = "linux")]
 mod outputs;
+mod quantize;
 mod server;
 mod shift_example;
 mod vela;

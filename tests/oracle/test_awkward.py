@@ -38,7 +38,7 @@ def test_an_unquantized_model_gets_one_message(avior, path):
     assert diagnostic["rule"] == "npu-unquantized-model"
     assert diagnostic["message"].startswith(UNQUANTIZED[path.stem])
     messages = avior("build", path, "-o", "compiled.tflite").stderr
-    assert messages.count("warning[") == 1 and "representative_dataset" in messages
+    assert messages.count("warning[") == 1 and "avior quantize" in messages
 
 
 @pytest.mark.parametrize("path", MODELS, ids=shared.stem)

@@ -9,7 +9,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::memo::Memo;
-use disk::Disk;
+pub use disk::Disk;
 
 /// Memory keeps this many bytes of weights that the last build did not use, so that undoing an
 /// edit compresses nothing again.

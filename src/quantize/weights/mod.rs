@@ -4,7 +4,7 @@ mod fit;
 mod rate;
 
 pub use self::fit::{Patches, fit};
-pub use self::rate::{ChannelRate, Price, price_for};
+pub use self::rate::{ChannelRate, Price, price_for, saving_at};
 use super::execute::{Linear, Weights};
 use super::matrix::largest_magnitude;
 use super::observe::{Extent, Influence};

@@ -48,15 +48,17 @@ fn rough_log2(value: f32) -> f64 {
     f64::from(value.to_bits()) / f64::from(1 << 23) - 127.0
 }
 
-/// The least price at which `channels` should take `bytes` fewer than at `from`. A price past all
-/// use if there is none.
-pub fn price_for(channels: &[ChannelRate], from: Price, bytes: f64) -> Price {
-    let bits = |price| channels.iter().map(|channel| channel.bits(price)).sum::<f64>();
-    let wanted = bits(from) - 8.0 * bytes;
+/// About how many bytes fewer `channels` take at `price` than with their finest steps.
+pub fn saving_at(channels: &[ChannelRate], price: Price) -> f64 {
+    channels.iter().map(|own| own.bits(Price::default()) - own.bits(price)).sum::<f64>() / 8.0
+}
+
+/// The least price that should save `bytes`. A price past all use if there is none.
+pub fn price_for(channels: &[ChannelRate], bytes: f64) -> Price {
     let (mut low, mut high) = (1e-30_f64, 1e3_f64);
     for _ in 0..20 {
         let middle = (low * high).sqrt();
-        *if bits(Price(middle)) > wanted { &mut low } else { &mut high } = middle;
+        *if saving_at(channels, Price(middle)) < bytes { &mut low } else { &mut high } = middle;
     }
     Price(high)
 }

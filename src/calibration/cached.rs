@@ -1,0 +1,92 @@
+//! Quantizes a model on its way to the compiler, unless an earlier build has.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use xxhash_rust::xxh3::{Xxh3, xxh3_128};
+
+use super::{FloatModel, name_as_in_text};
+use crate::analysis::Model;
+use crate::analysis::driver::Opened;
+use crate::analysis::target::Budget;
+use crate::db::Db;
+use crate::ethosu::cache::Disk;
+use crate::ethosu::host::Monitor;
+use crate::files;
+use crate::formats::tflite;
+use crate::quantize::report::Report;
+use crate::quantize::{Quantized, Samples};
+
+pub struct Calibrated {
+    /// The quantized model, with the float one's name, target and budget.
+    pub opened: Opened,
+    pub report: Report,
+    pub is_from_cache: bool,
+}
+
+impl FloatModel {
+    /// As [`Self::quantize`]. The last result for each model and NPU is kept below `cache`.
+    pub fn calibrated(
+        &self,
+        db: &dyn Db,
+        model: Model,
+        cache: Option<&Path>,
+        monitor: &dyn Monitor,
+    ) -> Result<Calibrated, String> {
+        let (name, npu) = (model.id.name(db), model.target(db).npu.name());
+        let place = xxh3_128(format!("{:?} {name} {npu}", files::identity(&self.path)).as_bytes());
+        let (disk, key) =
+            (cache.map(|own| Disk::new(&own.join(format!("{place:032x}")))), self.key(db, model)?);
+        let cannot = |cause: String| format!("cannot quantize `{}`: {cause}", self.path.display());
+        let kept: Option<(Arc<[u8]>, Arc<[u8]>)> = disk.as_ref().and_then(|disk| disk.load(key));
+        let is_from_cache = kept.is_some();
+        let (file, report) = match kept {
+            Some(entry) => entry,
+            None => {
+                let Quantized { graph, report } = self.quantize(db, model, monitor)?;
+                let file = tflite::write(&graph).map_err(|error| cannot(error.to_string()))?;
+                let report =
+                    serde_json::to_vec(&report).map_err(|error| cannot(error.to_string()))?;
+                let entry: (Arc<[u8]>, Arc<[u8]>) = (file.into(), report.into());
+                if let Some(disk) = disk {
+                    disk.store(key, &entry);
+                    disk.keep_only([key].into_iter());
+                }
+                entry
+            }
+        };
+        // A first build reads the entry back too, so that later ones cannot differ from it.
+        let graph = tflite::read(file.to_vec(), &[]).map_err(|error| cannot(error.to_string()))?;
+        let mut report =
+            serde_json::from_slice(&report).map_err(|error| cannot(error.to_string()))?;
+        name_as_in_text(&mut report, &graph);
+        let (mut settings, limits) = (model.unit.settings(db).clone(), model.limits(db));
+        let [sram, flash, latency] =
+            [limits.sram, limits.flash, limits.latency].map(|own| Some(own?.amount));
+        settings.budget = Budget { sram, flash, latency };
+        if settings.options.leaves_npu_open() {
+            settings.options.accelerator_config = Some(npu.to_owned());
+        }
+        let opened = Opened::import(
+            &graph,
+            &self.path.with_file_name(format!("{name}.quantized")),
+            settings,
+        )?;
+        Ok(Calibrated { opened, report, is_from_cache })
+    }
+
+    /// A hash of all that the result depends on.
+    fn key(&self, db: &dyn Db, model: Model) -> Result<u128, String> {
+        let mut hash = Xxh3::new();
+        hash.update(format!("{:?} {:?}", self.graph, self.goal(db, model)).as_bytes());
+        let data = &self.data;
+        let samples = (0..data.count())
+            .into_par_iter()
+            .map(|index| Ok(xxh3_128(&data.read(index)?.concat())));
+        for sample in samples.collect::<Vec<Result<_, String>>>() {
+            hash.update(&sample?.to_le_bytes());
+        }
+        Ok(hash.digest128())
+    }
+}
