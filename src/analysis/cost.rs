@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::build::Build;
 use crate::diagnostics::{counted, grouped};
-use crate::ethosu::target::MemoryKind;
+use crate::ethosu::target::{MemoryKind, Optimise};
 use crate::graph::{Graph, Node};
 use crate::ops::Op;
 use crate::tensor::Contents;
@@ -203,8 +203,12 @@ impl<'a> Cost<'a> {
         let weight_bytes = f64::from(self.build.compiled.nodes[self.node].weight_bytes);
         let reads = self.floor as f64 * target.bytes_per_cycle(port) / weight_bytes.max(1.0);
         let is_arena = port == target.arena_port;
+        // Without a limit, the scheduler has already taken all the SRAM that pays.
+        let is_limited = target.arena_limit().is_some()
+            || target.has_dedicated_sram()
+            || target.optimise == Optimise::Size;
         match (port == target.constants_port && weight_bytes > 0.0, reads.round()) {
-            (true, reads) if !is_arena && reads >= MANY_READS => format!(
+            (true, reads) if !is_arena && is_limited && reads >= MANY_READS => format!(
                 "it reads its weights about {reads} times: with more SRAM they are fetched once"
             ),
             (true, _) if !is_arena => {
