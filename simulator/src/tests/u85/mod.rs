@@ -1,5 +1,6 @@
 //! Ethos-U85, on streams assembled here.
 
+mod device;
 mod execution;
 mod rules;
 
