@@ -14,6 +14,7 @@ SYSTEMS = {
     "ethos-u55-128": ("Ethos_U55_High_End_Embedded", "Shared_Sram"),
     "ethos-u55-256": ("Ethos_U55_High_End_Embedded", "Shared_Sram"),
     "ethos-u65-256": ("Ethos_U65_High_End", "Dedicated_Sram"),
+    "ethos-u85-256": ("Ethos_U85_SYS_Flash_High", "Shared_Sram"),
 }
 MEDIAN_GOAL, WORST_GOAL = 0.10, 0.25
 

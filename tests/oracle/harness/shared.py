@@ -11,6 +11,7 @@ REPOSITORY = Path(__file__).resolve().parents[3]
 SHARED = Path(os.environ.get("AVIOR_SHARED", REPOSITORY.parent / "shared")).resolve()
 
 TARGETS = [f"ethos-u55-{macs}" for macs in (32, 64, 128, 256)] + ["ethos-u65-256", "ethos-u65-512"]
+U85_TARGETS = [f"ethos-u85-{macs}" for macs in (128, 256, 512, 1024, 2048)]
 
 
 def models(group: str) -> list[Path]:
