@@ -174,7 +174,10 @@ fn watching_encodes_only_what_changed_and_outlives_an_error() {
     let next_round = || rounds.recv_timeout(std::time::Duration::from_secs(120)).unwrap();
     let after_saving = |name: &str, text: &str| {
         folder.write("saved", text);
-        fs::rename(folder.0.path().join("saved"), folder.0.path().join(name)).unwrap();
+        // Wine, like older Windows, cannot replace a file in the moment that the watcher polls it.
+        let replace = || fs::rename(folder.0.path().join("saved"), folder.0.path().join(name));
+        let pause = |_: &std::io::Error| std::thread::sleep(std::time::Duration::from_millis(10));
+        assert!((0..500).any(|_| replace().inspect_err(pause).is_ok()));
         next_round()
     };
     let changed = || fs::metadata(folder.0.path().join("out.tflite")).unwrap().modified().unwrap();

@@ -100,7 +100,8 @@ impl Editor {
         let path = self.folder.path().canonicalize().unwrap().join(name);
         let path =
             path.to_str().unwrap().replace('\\', "/").replace(' ', "%20").replace('è', "%C3%A8");
-        format!("file:///{}", path.trim_start_matches(['/', '?']))
+        // VS Code escapes a drive's colon.
+        format!("file:///{}", path.trim_start_matches(['/', '?']).replace(':', "%3A"))
     }
 
     pub fn save(&self, name: &str, contents: impl AsRef<[u8]>) {
