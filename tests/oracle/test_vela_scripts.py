@@ -114,6 +114,14 @@ def test_the_tables_have_velas_names_columns_and_units(avior, options):
             assert float(found[column]) == pytest.approx(float(wanted[column]), rel=0.5), column
 
 
+def test_resource_variables_stay_with_the_runtime_as_in_velas_output(avior):
+    model = shared.SHARED / "models" / "field" / "mww_v2_okay_nabu.tflite"
+    avior("vela", model)
+    ours = avior.folder / "output" / "mww_v2_okay_nabu_vela.tflite"
+    for compiled in (ours, compile_with_vela(model, "ethos-u55-256")):
+        assert {"READ_VARIABLE", "ASSIGN_VARIABLE"} <= set(tflite.operator_names(compiled))
+
+
 def test_cpu_tensors_take_the_alignment_asked_for(avior):
     model = shared.SHARED / "models" / "field" / "rnnoise_int8.tflite"
     avior("vela", model, "--cpu-tensor-alignment", "128", "--ignore-ops", "TANH")

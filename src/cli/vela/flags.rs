@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches};
 
+use crate::cli::shape_flags::ShapeFlags;
 use crate::cli::target_flags::TargetFlags;
 use crate::cli::{Failure, Outcome};
 
@@ -41,12 +42,15 @@ pub struct Flags {
     pub output_dir: PathBuf,
     #[arg(long, value_enum, default_value = "tflite", value_name = "FORMAT")]
     pub output_format: Container,
+    /// Which of the file's models or signatures, if it has several
+    #[arg(long, value_name = "NAME")]
+    pub model: Option<String>,
     /// TFLite operators to leave on the CPU, such as SOFTMAX,MEAN
     #[arg(long, value_name = "OP", value_delimiter = ',')]
     pub ignore_ops: Vec<String>,
     /// The alignment of the tensors that the CPU sees: a power of two from 16
-    #[arg(long, value_name = "BYTES", default_value = "16", value_parser = alignment)]
-    pub cpu_tensor_alignment: u32,
+    #[arg(long, value_name = "BYTES", value_parser = alignment)]
+    pub cpu_tensor_alignment: Option<u32>,
     /// List the layers that run on the CPU
     #[arg(long)]
     pub show_cpu_operations: bool,
@@ -90,6 +94,8 @@ pub struct Flags {
     experimental_softmax_int16_neg_exp_range: f64,
     #[command(flatten)]
     pub internal: Internal,
+    #[command(flatten)]
+    pub shapes: ShapeFlags,
     #[command(flatten)]
     pub target: TargetFlags,
 }

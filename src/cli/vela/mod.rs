@@ -10,7 +10,7 @@ use flags::{Container, DEFAULT_NPU, Flags, unless_default};
 
 use super::layers::{self, LayerFigures};
 use super::output_format::OutputFormat;
-use super::{Outcome, destination, output};
+use super::{Failure, Outcome, destination, output};
 use crate::analysis::Settings;
 use crate::analysis::build::Build;
 use crate::analysis::driver::{Opened, Purpose};
@@ -20,7 +20,7 @@ use crate::formats::tflite;
 use crate::graph::{Graph, Node, Placement};
 use crate::import;
 use crate::inspect::disassemble;
-use crate::ops::SIGNATURES;
+use crate::ops::{Op, SIGNATURES};
 
 /// Scripts compare what `--version` and `--api-version` print with the Vela that they need.
 const VELA_VERSION: &str = "5.2.0";
@@ -101,14 +101,24 @@ impl Vela {
             ));
         }
         options.resolve()?;
-        let tensor_alignment = Some(self.flags.cpu_tensor_alignment.into());
-        let settings = Settings { options, tensor_alignment, ..Settings::default() };
-        if !import::is_foreign(network) {
-            return Ok(Opened::open(network, settings)?);
-        }
-        let graph = import::read_graph(network)?;
-        let on_cpu = ignored_operators(&graph, &self.flags.ignore_ops);
-        Ok(Opened::import(&graph, network, Settings { on_cpu, ..settings })?)
+        let tensor_alignment = self.flags.cpu_tensor_alignment.map(u64::from);
+        let mut settings = Settings { options, tensor_alignment, ..Settings::default() };
+        let opened = if import::is_foreign(network) {
+            let graph = import::read_shaped(network, &self.flags.shapes.input_shape)?;
+            settings.on_cpu = ignored_operators(&graph, &self.flags.ignore_ops);
+            // Vela leaves resource variables to the runtime, so a firmware made for it keeps those.
+            let has_variables = graph.nodes.iter().any(|node| matches!(node.op, Op::Variable(_)));
+            if has_variables && self.flags.output_format == Container::Tflite {
+                settings.options.state_form.get_or_insert_with(|| "variables".to_owned());
+            }
+            Opened::import(&graph, network, settings)?
+        } else if self.flags.ignore_ops.is_empty() {
+            Opened::open(network, settings)?
+        } else {
+            let message = "`--ignore-ops` names TFLite's operators\nin text, mark a layer `#[cpu]`";
+            return Err(Failure::Usage(message.to_owned()));
+        };
+        opened.only(self.flags.model.as_ref(), network)
     }
 
     fn files(
@@ -134,7 +144,7 @@ impl Vela {
             return Err(failed("Avior cannot keep state in a region of its own".to_owned()).into());
         }
         // A result may be a part of a larger tensor, which alone is aligned.
-        let alignment = flags.cpu_tensor_alignment as usize;
+        let alignment = flags.cpu_tensor_alignment.unwrap_or(1) as usize;
         let mut planned = build.compiled.graph.tensors.iter();
         if let Some(odd) = planned.find(|t| t.arena_offset.is_some_and(|at| at % alignment != 0)) {
             return Err(
