@@ -90,18 +90,21 @@ impl ModelArguments {
     }
 
     pub fn select(&self, opened: Opened) -> Outcome<Opened> {
-        let opened = opened.select(self.model.clone());
-        let Some(name) = self.model.as_ref().filter(|_| opened.models().is_empty()) else {
-            return Ok(opened);
-        };
-        // A syntax error may be why it is missing.
-        opened.show(opened.diagnostics())?;
-        Err(format!("`{}` has no model `{name}`{}", self.path.display(), opened.choices()).into())
+        opened.only(self.model.as_ref(), &self.path)
     }
 }
 
 /// The driver's steps, with their diagnostics shown on the terminal.
 impl Opened {
+    /// Works on the model called `name` alone, if there is a name. `path` is the file's.
+    pub(super) fn only(self, name: Option<&String>, path: &Path) -> Outcome<Self> {
+        let opened = self.select(name.cloned());
+        let Some(name) = name.filter(|_| opened.models().is_empty()) else { return Ok(opened) };
+        // A syntax error may be why it is missing.
+        opened.show(opened.diagnostics())?;
+        Err(format!("`{}` has no model `{name}`{}", path.display(), opened.choices()).into())
+    }
+
     /// Prints `diagnostics`, and fails if one is an error.
     pub(super) fn show(&self, diagnostics: &[Diagnostic]) -> Outcome {
         let shown = worth_showing(diagnostics);

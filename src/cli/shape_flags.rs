@@ -12,10 +12,10 @@ use crate::project::Search;
 pub struct ShapeFlags {
     /// The size of an input that the file leaves open, such as 1,96,96,3 or image=1,96,96,3
     #[arg(long, value_name = "SHAPE")]
-    input_shape: Vec<InputShape>,
+    pub input_shape: Vec<InputShape>,
     /// End an ONNX model at these tensors, and leave out the layers after them
     #[arg(long, value_name = "NAME", num_args = 1..)]
-    outputs: Vec<String>,
+    pub outputs: Vec<String>,
 }
 
 impl ShapeFlags {

@@ -38,3 +38,10 @@ pub fn npy(bytes: &[u8]) {
         assert_eq!(formats::npy::read(&written), Ok(array));
     }
 }
+
+pub fn raw(bytes: &[u8]) {
+    let Ok(deployment) = formats::raw::read(&bytes.to_vec().into()) else { return };
+    for part in &deployment.parts {
+        _ = crate::engine::npu::Engine::new(part).map(drop);
+    }
+}

@@ -4,7 +4,7 @@ mod files;
 mod models;
 mod streams;
 
-pub use files::{configuration, npy, weights};
+pub use files::{configuration, npy, raw, weights};
 pub use models::{onnx, source, tflite, tosa};
 pub use streams::{command_stream, weight_stream};
 

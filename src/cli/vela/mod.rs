@@ -104,7 +104,8 @@ impl Vela {
         let tensor_alignment = self.flags.cpu_tensor_alignment.map(u64::from);
         let mut settings = Settings { options, tensor_alignment, ..Settings::default() };
         let opened = if import::is_foreign(network) {
-            let graph = import::read_shaped(network, &self.flags.shapes.input_shape)?;
+            let shapes = &self.flags.shapes;
+            let graph = import::read_shaped(network, &shapes.input_shape, &shapes.outputs)?;
             settings.on_cpu = ignored_operators(&graph, &self.flags.ignore_ops);
             // Vela leaves resource variables to the runtime, so a firmware made for it keeps those.
             let has_variables = graph.nodes.iter().any(|node| matches!(node.op, Op::Variable(_)));
