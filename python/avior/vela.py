@@ -15,7 +15,7 @@ def main(args: Sequence[str | os.PathLike[str]] | None = None) -> int:
     As in Vela, wrong usage exits with status 2, and a model that cannot be compiled raises a
     `RuntimeError`. Callers such as ExecuTorch ignore the result, and would read an old file.
     """
-    result = execute(["vela", *map(os.fspath, sys.argv[1:] if args is None else args)])
+    result = execute(["vela", *(sys.argv[1:] if args is None else map(str, args))])
     sys.stdout.write(result.stdout)
     if result.returncode not in (0, _WRONG_USAGE):
         raise failure(result)

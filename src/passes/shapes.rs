@@ -33,7 +33,7 @@ impl ShapeFolder {
     }
 
     /// How many operators that depend on a shape are gone.
-    pub fn from_shapes(&self) -> usize {
+    pub fn folded_count(&self) -> usize {
         self.operators
     }
 

@@ -92,9 +92,9 @@ pub(super) fn push(pieces: &mut Pieces, piece: Piece) {
 }
 
 /// Cuts two sorted lists wherever either has an edge. Gives each part, and the pieces that cover it.
-pub(super) fn overlay<'a>(
-    mut lists: [&'a [Piece]; 2],
-) -> impl Iterator<Item = (Run, [Option<&'a Piece>; 2])> {
+pub(super) fn overlay(
+    mut lists: [&[Piece]; 2],
+) -> impl Iterator<Item = (Run, [Option<&Piece>; 2])> {
     let mut position = i64::MIN;
     std::iter::from_fn(move || {
         for list in &mut lists {

@@ -197,9 +197,9 @@ impl Translator<'_, '_> {
             }
         }
         // What was computed only for its shape, or for a loop that is gone, is no layer of the user's.
-        let has_remains = self.has_inlined || self.folder.from_shapes() > 0;
+        let has_remains = self.has_inlined || self.folder.folded_count() > 0;
         let mut graph = if has_remains { self.graph.without_dead_nodes() } else { self.graph };
-        if let operators @ 1.. = self.folder.from_shapes() {
+        if let operators @ 1.. = self.folder.folded_count() {
             graph.remarks.push(remarks::folded_shapes(operators, &graph));
         }
         Ok(graph)
