@@ -12,6 +12,7 @@ import json
 import re
 import shutil
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -25,6 +26,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "oracle")
 from cold_run import Cost, run_cold
 
 from harness import oracle, shared, tflite
+from harness.calibration import STANDARD_INI
 from harness.program import Avior
 from harness.vela import compile_with_vela
 
@@ -56,6 +58,14 @@ COSTS = {
     "compile ms, less Vela's start-up": Goal(None, None),
     "peak MiB": Goal(None, 1.0),
 }
+# On Ethos-U85 these replace the goals of the same name.
+ON_U85 = {
+    "arena, Size": Goal(0.65, 1.02),
+    "cycles at Vela's SRAM": Goal(0.88, 1.02),
+    "flash at Vela's SRAM": Goal(0.95, 1.02),
+    "arena, no limit": Goal(None, None, core_only=True),
+    "compile ms": Goal(1 / 20, 1 / 8),
+}
 SIMULATED = {"simulator against TFLM, ms": Goal(None, 1.0)}
 SIMULATED_MODEL = "mobilenet_v2_224_int8"
 # Avior's names for the operators that TFLite calls otherwise.
@@ -73,22 +83,27 @@ class Result:
 
 
 class Comparison:
-    def __init__(self, avior: Avior, path: Path, target: str) -> None:
-        self.avior, self.path, self.target = avior, path.resolve(), target
+    def __init__(self, avior: Avior, path: Path, target: str, system: list[str]) -> None:
+        """`system` has the options that name a system configuration and a memory mode."""
+        self.avior, self.path, self.target, self.system = avior, path.resolve(), target, system
+        self.velas_system = ["--config", STANDARD_INI, *system] if system else []
         # TFLM cannot run the operators on shapes that importing folds away.
         source = avior.export(self.path) if "SHAPE" in tflite.operator_names(path) else path
         self.inputs = tflite.seeded_inputs(source, samples=1)
         self.wanted = oracle.expected(source, self.inputs)
 
     def inspect(self, compiled: Path) -> Report:
-        report: Report = json.loads(self.avior("inspect", compiled, "--format", "json").stdout)
+        command = [self.avior.program, "inspect", compiled, *self.system, "--format", "json"]
+        # The status is not checked, since the verifier faults some of Vela's streams.
+        report: Report = json.loads(subprocess.run(command, capture_output=True).stdout)
         return report
 
     def ours(self, model: Path, *options: str) -> Report:
-        """`inspect` fails on any violation."""
-        compiled = self.avior.build(model, "--target", self.target, *options)
+        compiled = self.avior.build(model, "--target", self.target, *self.system, *options)
         oracle.assert_identical(self.avior.run(compiled, self.inputs), self.wanted)
-        return self.inspect(compiled)
+        report = self.inspect(compiled)
+        assert report["violations"] == []
+        return report
 
     def at_placement_of(self, compiled: Path) -> Path:
         """The model with `#[cpu]` on each layer that only Avior would offload."""
@@ -113,7 +128,7 @@ class Comparison:
 
     def sizes(self, result: Result) -> None:
         files = [
-            compile_with_vela(self.path, self.target, "--optimise", goal)
+            compile_with_vela(self.path, self.target, *self.velas_system, "--optimise", goal)
             for goal in ("Performance", "Size")
         ]
         quick, small = map(self.inspect, files)
@@ -140,8 +155,8 @@ class Comparison:
         vela = shutil.which("vela") or Path(sys.executable).with_name("vela")
         options = [self.path, "--accelerator-config", self.target]
         commands: list[list[Any]] = [
-            [self.avior.program, "build", *options],
-            [vela, *options],
+            [self.avior.program, "build", *options, *self.system],
+            [vela, *options, *self.velas_system],
             [vela, "--version"],
         ]
         rounds = [[run_cold(command) for command in commands] for _ in range(runs)]
@@ -223,15 +238,19 @@ def main() -> int:
     )
     parser.add_argument("models", nargs="*", type=Path, help="default: the core and field models")
     parser.add_argument("--target", default="ethos-u55-128")
+    parser.add_argument("--system", nargs=2, metavar=("SYSTEM_CONFIG", "MEMORY_MODE"))
     parser.add_argument("--runs", default=5, type=int, help="of each timing; 0 times nothing")
     arguments = parser.parse_args()
 
+    system = []
+    if arguments.system:
+        system = ["--system-config", arguments.system[0], "--memory-mode", arguments.system[1]]
     paths = arguments.models or shared.models("core") + shared.models("field")
     results = [Result(path) for path in paths]
     for result in results:
         print(result.path.stem, file=sys.stderr)
         with tempfile.TemporaryDirectory() as folder:
-            comparison = Comparison(Avior(Path(folder)), result.path, arguments.target)
+            comparison = Comparison(Avior(Path(folder)), result.path, arguments.target, system)
             comparison.sizes(result)
             if arguments.runs > 0:
                 comparison.costs(result, arguments.runs)
@@ -240,7 +259,7 @@ def main() -> int:
 
     figures_table(results, list(SIZES)[:3] + (list(COSTS)[::2] if arguments.runs > 0 else []))
     placement_table(results)
-    goals = SIZES | COSTS | SIMULATED
+    goals = SIZES | COSTS | SIMULATED | (ON_U85 if "u85" in arguments.target else {})
     rows = [row for name, goal in goals.items() if (row := verdict(name, goal, results))]
     table(["Avior / Vela", "geometric mean", "goal", "worst", "goal", "holds"], rows)
     too_large = [each.path.stem for each in results if not each.fits_velas_sram]

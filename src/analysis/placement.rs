@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use avior_rt::npu::Npu;
+use avior_rt::npu::AnyNpu;
 
 use super::unquantized;
 use crate::db::{Db, SourceFile};
@@ -27,7 +27,7 @@ pub struct Placed {
 
 /// Every reason why `layer` cannot run on `npu`. Keyed by contents, as the other layer queries are.
 #[salsa::tracked(returns(deref))]
-pub fn legality(_db: &dyn Db, layer: Arc<Layer>, npu: Npu) -> Vec<Problem> {
+pub fn legality(_db: &dyn Db, layer: Arc<Layer>, npu: AnyNpu) -> Vec<Problem> {
     let known = match &layer.op {
         Op::Foreign(op) => tflite::why_foreign(op, &layer, &ethosu::legality::FOREIGN_OPERATOR),
         _ => None,
@@ -40,7 +40,7 @@ pub fn place(
     db: &dyn Db,
     file: SourceFile,
     index: usize,
-    npu: Npu,
+    npu: AnyNpu,
     on_cpu: BTreeSet<&'static str>,
 ) -> Placed {
     let model = expand(db, file, index);

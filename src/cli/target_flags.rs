@@ -14,7 +14,8 @@ pub struct TargetFlags {
     /// A preset for NPU, clock and memories, such as alif-ensemble-hp or himax-we2
     #[arg(long, value_name = "NAME")]
     board: Option<String>,
-    /// The NPU: ethos-u55-32, -64, -128 (the default) or -256; ethos-u65-256 or -512
+    /// The NPU: ethos-u55-32, -64, -128 (the default) or -256; ethos-u65-256 or -512;
+    /// ethos-u85-128, -256, -512, -1024 or -2048
     #[arg(long, visible_alias = "target", value_name = "NPU")]
     accelerator_config: Option<String>,
     /// A vela.ini file with further system configurations and memory modes

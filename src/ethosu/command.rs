@@ -42,6 +42,17 @@ pub struct Block {
     pub part_kernel: bool,
     /// The accumulators hold a single row, whatever the block's height.
     pub one_row: bool,
+    pub format: WeightFormat,
+}
+
+/// How weights are encoded. Every generation has the standard format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum WeightFormat {
+    Standard,
+    /// As the standard one, but the MAC array skips two of every four input channels.
+    Sparse,
+    /// A fixed number of bits for each weight, which is larger but quicker to decode.
+    Fast,
 }
 
 /// What the order of weights depends on in a block. Blocks that agree in it read the same streams.
@@ -50,12 +61,13 @@ pub struct StreamOrder {
     pub block_depth: u32,
     pub micro_depth: u32,
     pub part_kernel: bool,
+    pub format: WeightFormat,
 }
 
 impl Block {
     pub fn stream_order(&self) -> StreamOrder {
-        let Self { shape, micro_block, part_kernel, .. } = *self;
-        StreamOrder { block_depth: shape.c, micro_depth: micro_block.c, part_kernel }
+        let Self { shape, micro_block, part_kernel, format, .. } = *self;
+        StreamOrder { block_depth: shape.c, micro_depth: micro_block.c, part_kernel, format }
     }
 }
 
@@ -83,6 +95,8 @@ pub struct Transfer {
 
 #[derive(Clone, Copy, Debug)]
 pub struct FeatureMap {
+    /// It passes from one command of a chain to the next, and its addresses mean nothing.
+    pub is_chained: bool,
     pub region: Region,
     pub layout: Layout,
     pub shape: Shape,
@@ -128,7 +142,8 @@ impl FeatureMap {
     pub fn spans(&self, area: &Area) -> impl Iterator<Item = Range<i64>> + use<> {
         let (map, area) = (*self, area.clone());
         let tiles = [0..self.upper_rows.min(self.shape.h), self.upper_rows..self.shape.h];
-        tiles.into_iter().zip(self.bases).filter_map(move |(rows, base)| {
+        let stored = if self.is_chained { 0 } else { tiles.len() };
+        tiles.into_iter().take(stored).zip(self.bases).filter_map(move |(rows, base)| {
             let (top, bottom) = offsets(&area.rows, &rows, map.row_stride)?;
             let (left, right) = offsets(&area.columns, &(0..map.shape.w), map.column_stride)?;
             let first = map.channel_offset(area.channels.start);

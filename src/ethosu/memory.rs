@@ -16,6 +16,8 @@ pub struct Memory {
     pub kind: MemoryKind,
     /// Its clock in millionths of the NPU's.
     pub clock_scale_ppm: u32,
+    /// The AXI ports that reach it side by side. Only Ethos-U85 has several.
+    pub ports_used: u32,
     /// In bytes.
     pub burst_length: u32,
     /// In NPU cycles.

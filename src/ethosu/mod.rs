@@ -25,6 +25,7 @@ mod rewrite;
 mod schedule;
 pub mod target;
 mod u55;
+mod u85;
 
 pub use compile::{Compiled, CurvePoint, compile, sram_curve};
 use generate::generate;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use avior_rt::npu::Npu;
+use avior_rt::npu::AnyNpu;
 
 use crate::analysis::build::BuildError;
 use crate::analysis::render::render;
@@ -60,7 +60,7 @@ pub fn onnx(bytes: &[u8]) {
 
 /// The length of the input picks the NPU, or leaves it open.
 fn settings(bytes: &[u8]) -> Settings {
-    let npu = Npu::ALL.get(bytes.len() % (Npu::ALL.len() + 1));
+    let npu = AnyNpu::ALL.get(bytes.len() % (AnyNpu::ALL.len() + 1));
     let mut settings = Settings::default();
     settings.options.accelerator_config = npu.map(|npu| npu.name().to_owned());
     settings

@@ -1,7 +1,5 @@
 //! What can be written at the cursor. It works from tokens, since the line is rarely whole.
 
-use avior_rt::npu::Npu;
-
 use super::Document;
 use super::cursor::{OpenCall, Typing};
 use crate::ethosu::target::{board_names, npu_names};
@@ -78,7 +76,7 @@ pub fn complete(document: Document<'_>, offset: usize) -> (Span, Vec<Completion>
             Some(call) => arguments(document, &typing, &call),
             None if !is_between_items(&typing) => values(document, &typing),
             None if spelling(0) == Some("target") => {
-                plain(Npu::ALL.map(|npu| quote(npu.name())), Category::Value)
+                plain(npu_names().into_iter().map(quote), Category::Value)
             }
             None => plain(["model", "fn", "const", "use", "weights", "target"], Category::Keyword),
         },

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
-use avior_rt::npu::Npu;
+use avior_rt::npu::AnyNpu;
 use avior_rt::npu::payload::ALIGNMENT;
 use avior_sim::{Environment, Region, Rule};
 use serde::Serialize;
@@ -49,7 +49,7 @@ pub(super) fn findings(
     graph: &Graph,
     calls: &[Option<NpuCall>],
     plan: &MemoryPlan,
-    npu: Npu,
+    npu: AnyNpu,
     depth: Depth,
     progress: &dyn Fn(f64),
 ) -> Findings {
@@ -67,7 +67,7 @@ fn check(
     calls: &[Option<NpuCall>],
     plan: &MemoryPlan,
     late_parts: &[LatePart],
-    npu: Npu,
+    npu: AnyNpu,
     depth: Depth,
     progress: &dyn Fn(f64),
 ) -> Findings {
@@ -133,7 +133,7 @@ impl Checker<'_> {
     }
 
     /// What the driver checks before it starts a stream.
-    fn check_setup(&mut self, call: &NpuCall, npu: Npu) {
+    fn check_setup(&mut self, call: &NpuCall, npu: AnyNpu) {
         let actual = call.program.npu();
         if actual != npu {
             self.report("wrong-npu", None, format!("the stream is for {actual}, not {npu}"));

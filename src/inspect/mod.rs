@@ -11,7 +11,6 @@ mod tests;
 use std::collections::HashSet;
 use std::ops::Range;
 
-use avior_rt::npu::Npu;
 use avior_sim::{OperationTiming, Timing, Traffic, WrittenMap};
 pub use check::Violation;
 pub use cpu_time::cpu_cycles;
@@ -97,10 +96,10 @@ pub fn inspect_with(
 }
 
 /// The NPU that a graph's first command stream is for, if it has a readable one.
-pub fn compiled_for(graph: &Graph) -> Option<Npu> {
+pub fn compiled_for(graph: &Graph) -> Option<avior_rt::npu::AnyNpu> {
     let node = graph.nodes.iter().find(|node| matches!(node.op, Op::EthosU(_)))?;
     let payload = graph[*node.inputs.first()?].contents.data()?;
-    Npu::from_name(avior_rt::npu::payload::parse(payload).ok()?.npu.name())
+    Some(avior_rt::npu::payload::parse(payload).ok()?.npu)
 }
 
 /// Every command stream of a graph, as text.

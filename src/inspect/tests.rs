@@ -77,7 +77,7 @@ fn a_sound_graph_is_measured() {
         (inspection.arena_bytes, inspection.command_bytes, inspection.flash_bytes()),
         (64, 72, 104)
     );
-    assert_eq!((compiled_for(&graph), inspection.violations), (Some(Npu::U55_128), vec![]));
+    assert_eq!((compiled_for(&graph), inspection.violations), (Some(Npu::U55_128.into()), vec![]));
 }
 
 #[test]

@@ -42,13 +42,13 @@ def build_and_compare(avior, model, *options, inputs=None):
     return tflite.operator_names(compiled)
 
 
-@pytest.mark.parametrize("target", shared.TARGETS)
+@pytest.mark.parametrize("target", shared.TARGETS + shared.U85_TARGETS)
 @pytest.mark.parametrize("path", CORE, ids=shared.stem)
 def test_core_model(avior, path, target):
     assert build_and_compare(avior, path, "--target", target) == ["ethos-u"]
 
 
-@pytest.mark.parametrize("target", shared.TARGETS)
+@pytest.mark.parametrize("target", [*shared.TARGETS, "ethos-u85-256"])
 @pytest.mark.parametrize("path", CORE, ids=shared.stem)
 def test_hidden_tensors(avior, path, target):
     assert build_and_compare(avior, exposed(path), "--target", target) == ["ethos-u"]
@@ -72,6 +72,8 @@ def without_softmax(path):
         ("ethos-u55-128", "Ethos_U55_High_End_Embedded", "Shared_Sram"),
         ("ethos-u65-256", "Ethos_U65_Embedded", "Shared_Sram"),
         ("ethos-u65-512", "Ethos_U65_High_End", "Dedicated_Sram"),
+        ("ethos-u85-256", "Ethos_U85_SYS_Flash_High", "Shared_Sram"),
+        ("ethos-u85-1024", "Ethos_U85_SYS_DRAM_High", "Dedicated_Sram"),
     ],
 )
 @pytest.mark.parametrize("path", CORE, ids=shared.stem)
@@ -90,6 +92,12 @@ def test_case_is_exact_and_offloaded_as_far_as_by_vela(avior, path):
         assert on_cpu == ["CONV_2D"]
     elif vela["status"] == "ok":
         assert len(on_cpu) <= len(vela.get("cpu_ops") or [])
+
+
+@pytest.mark.parametrize("path", CASES, ids=shared.stem)
+def test_case_is_exact_on_u85(avior, path):
+    target = shared.U85_TARGETS[CASES.index(path) % len(shared.U85_TARGETS)]
+    build_and_compare(avior, path, "--target", target)
 
 
 def test_most_cases_that_vela_leaves_are_offloaded_whole(avior):
@@ -111,7 +119,8 @@ def test_real_model_on_every_npu(avior, path):
     source = avior.export(text).read_bytes() if is_folded else path
     inputs = tflite.seeded_inputs(source)
     wanted = oracle.expected(source, inputs)
-    for target in shared.TARGETS:
+    u85 = shared.U85_TARGETS[REAL.index(path) % len(shared.U85_TARGETS)]
+    for target in [*shared.TARGETS, u85]:
         compiled = avior.build(text, "--target", target)
         avior("inspect", compiled)
         oracle.assert_identical(avior.run(compiled, inputs), wanted)

@@ -8,7 +8,7 @@ mod reductions;
 
 use std::cell::Cell;
 
-use avior_rt::npu::Npu;
+use avior_rt::npu::AnyNpu;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{npu, reference, verify};
@@ -29,10 +29,10 @@ struct Trial {
 
 impl Trial {
     fn new(text: &str) -> Self {
-        Self::for_npu(text, Npu::U55_128)
+        Self::for_npu(text, AnyNpu::U55_128)
     }
 
-    fn for_npu(text: &str, npu: Npu) -> Self {
+    fn for_npu(text: &str, npu: AnyNpu) -> Self {
         let text = format!("target \"{npu}\";\n{text}");
         let fixture = Fixture::new(&text);
         let is_sound = fixture.diagnostics().iter().all(|found| !found.is_error());
@@ -150,7 +150,7 @@ impl Dice {
 
     /// `text` compiled for this seed's NPU, wholly offloaded.
     fn trial(&self, text: &str) -> Trial {
-        Trial::for_npu(text, Npu::ALL[self.seed as usize % Npu::ALL.len()]).offloaded()
+        Trial::for_npu(text, AnyNpu::ALL[self.seed as usize % AnyNpu::ALL.len()]).offloaded()
     }
 
     fn assert_engines_agree(&self, text: &str) {
@@ -186,7 +186,7 @@ model flow(a: i8(0.05, 0)[1, 12, 12, 20], b: i8(0.04, 3)[1, 12, 12, 20]) {
 }";
     assert_eq!(verdicts(reductions), [("sum-overflow", Severity::Note)]);
     assert_eq!(verdicts(flow), []);
-    for dice in Dice::all().take(Npu::ALL.len()) {
+    for dice in Dice::all().take(AnyNpu::ALL.len()) {
         dice.assert_engines_agree(reductions);
         dice.assert_engines_agree(flow);
     }

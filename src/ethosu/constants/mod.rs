@@ -7,9 +7,10 @@ use std::ops::Range;
 
 use compress::{Request, compress_all};
 use pool::Pool;
+use smallvec::SmallVec;
 
 use super::error::BackendError;
-use super::generation::{Lane, Outline};
+use super::generation::{Chain, Lane};
 use super::host::Host;
 use super::program::Storage;
 use super::schedule::Schedule;
@@ -19,13 +20,15 @@ pub fn gather(schedule: &Schedule<'_>, host: &Host<'_>) -> Result<Constants, Bac
     let workload = schedule.workload;
     let mut pool = Pool::default();
     let streams = add_streams(schedule, host, &mut pool)?;
-    let mut tables = vec![None; workload.tasks.len()];
+    let mut tables = vec![SmallVec::new(); workload.tasks.len()];
     let mut buffers = vec![None; workload.buffers.len()];
-    for (task, table) in workload.tasks.iter().zip(&mut tables) {
-        let Some(operation) = &task.operation else { continue };
-        let function = operation.activation.function.as_ref();
-        let bytes = function.and_then(|function| schedule.target.generation().table(function));
-        *table = bytes.map(|bytes| pool.add(bytes));
+    for (task, tables) in workload.tasks.iter().zip(&mut tables) {
+        let Some(chain) = &task.chain else { continue };
+        for member in chain.members() {
+            let function = member.activation.function.as_ref();
+            let bytes = function.and_then(|function| schedule.target.generation().table(function));
+            tables.push(bytes.map(|bytes| pool.add(bytes)));
+        }
         for &id in &task.reads {
             if let Storage::Constant(bytes) = &workload.buffer(id).storage {
                 buffers[id.0].get_or_insert_with(|| pool.add(&bytes[..]));
@@ -43,9 +46,12 @@ fn add_streams(
     let (generation, tasks) = (schedule.target.generation(), schedule.workload.tasks.len());
     let (mut owners, mut requests) = (Vec::new(), Vec::new());
     for task in 0..tasks {
-        let Some((operation, block, slices)) = schedule.slicing(task) else { continue };
+        let Some((Chain { head: operation, outline, .. }, block, slices)) = schedule.slicing(task)
+        else {
+            continue;
+        };
         let Some(convolution) = operation.kernel.convolution() else { continue };
-        let encoder = generation.weight_encoder(&Outline::of(operation), block.stream_order());
+        let encoder = generation.weight_encoder(outline, block.stream_order());
         let lanes_of = |slice: &Range<u32>| {
             let channels = slice.clone();
             (0..encoder.lanes()).map(move |index| Lane { channels: channels.clone(), index })

@@ -15,19 +15,23 @@ use crate::ethosu::program::{Kernel, Shape, Upscale};
 /// The output of the previous kernel, whose last blocks may still be on their way to memory.
 pub struct Tail {
     output: FeatureMap,
-    block: Shape,
+    /// `None` if the blocks are not stored where they were computed.
+    block: Option<Shape>,
 }
 
 /// A kernel as the hardware queues it: one job for each block and slab of input channels.
 pub struct Jobs<'a> {
     pub command: &'a KernelCommand<'a>,
+    /// The part of the output that is computed before the next part's input is read.
+    pub block: Shape,
     /// The input channels that one job of a convolution reads.
     pub slab_depth: u32,
 }
 
 impl Tail {
     pub fn of(command: &KernelCommand<'_>) -> Self {
-        Self { output: command.output, block: command.block.shape }
+        let is_in_order = !matches!(command.operation.kernel, Kernel::Reorder(_));
+        Self { output: command.output, block: is_in_order.then_some(command.block.shape) }
     }
 
     /// The largest safe BLOCKDEP of `next`, up to `largest`.
@@ -45,17 +49,17 @@ impl Tail {
         if !self.writes_to(input) {
             return largest;
         }
-        let blocks = block_count(self.output.shape, self.block);
-        let jobs = block_count(next.command.output.shape, next.command.block.shape)
-            * u64::from(slabs(next));
+        let (Some(block), false) = (self.block, next.command.operation.kernel.reads_whole_input())
+        else {
+            return 0;
+        };
+        let blocks = block_count(self.output.shape, block);
+        let jobs = block_count(next.command.output.shape, next.block) * u64::from(slabs(next));
         // With fewer jobs or blocks than that, a third kernel could come too close.
         let mut limit = blocks.min(jobs).min(largest.into());
         let written: SmallVec<[_; 4]> = (0..limit)
             .map(|back| {
-                Bytes::of(
-                    &self.output,
-                    &block_area(self.output.shape, self.block, blocks - 1 - back),
-                )
+                Bytes::of(&self.output, &block_area(self.output.shape, block, blocks - 1 - back))
             })
             .collect();
         let mut job = 0;
@@ -89,7 +93,7 @@ fn block_area(shape: Shape, block: Shape, mut index: u64) -> Area {
 }
 
 /// A convolution has a job for each slab of input channels.
-fn slabs(&Jobs { command, slab_depth }: &Jobs<'_>) -> u32 {
+fn slabs(&Jobs { command, slab_depth, .. }: &Jobs<'_>) -> u32 {
     match command.operation.kernel {
         Kernel::Convolution(_) => command.input.shape.c.div_ceil(slab_depth),
         _ => 1,
@@ -98,9 +102,9 @@ fn slabs(&Jobs { command, slab_depth }: &Jobs<'_>) -> u32 {
 
 /// At least what `job` reads of an input of this shape.
 fn job_area(jobs: &Jobs<'_>, input: Shape, job: u64) -> Area {
-    let Jobs { command, slab_depth: depth } = *jobs;
+    let Jobs { command, block, slab_depth: depth } = *jobs;
     let (kernel, slabs) = (&command.operation.kernel, u64::from(slabs(jobs)));
-    let block = block_area(command.output.shape, command.block.shape, job / slabs);
+    let block = block_area(command.output.shape, block, job / slabs);
     let window = kernel.window();
     let factor = if window.upscale == Upscale::None { 1 } else { 2 };
     // A broadcast axis has one position, which every job reads.

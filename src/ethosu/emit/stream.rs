@@ -108,6 +108,11 @@ impl<R: RegisterSet> Stream<R> {
         }
     }
 
+    /// Has the next value of `register` written even if it is the same.
+    pub fn forget(&mut self, register: R) {
+        self.registers[register.index()] = None;
+    }
+
     /// A register whose parameter and payload are separate numbers, such as a scale.
     pub fn write(&mut self, register: R, parameter: u16, payload: u32) {
         if parameter & !register.parameter_mask() != 0 {

@@ -26,14 +26,14 @@ impl Limits {
                 check_size("window", window, self.pool_kernel)?;
                 self.check_pool_scale(mode, window, scale, padding != Padding::default())?;
             }
-            Kernel::Elementwise { .. } => {}
+            _ => {}
         }
         check_activation(operation)
     }
 
     fn check_padding(&self, kernel: &Kernel, padding: Padding) -> Result<(), String> {
         let most = match kernel {
-            Kernel::Pool { mode: Pooling::Max, .. } => self.max_pool_padding,
+            Kernel::Pool { mode: Pooling::Max | Pooling::Min, .. } => self.max_pool_padding,
             Kernel::Pool { .. } => self.average_padding,
             _ => self.convolution_padding,
         };
@@ -55,7 +55,10 @@ impl Limits {
         let unscaled = scale.is_none_or(|scale| scale == Scale::ONE);
         let most = self.padded_average_side;
         match mode {
-            Pooling::Max => require(unscaled, "a scaled max pool"),
+            Pooling::Max | Pooling::Min => require(unscaled, "a scaled extreme"),
+            Pooling::ArgMax => {
+                require(unscaled && !padded && window.size[0] == 1, "a search beyond one row")
+            }
             Pooling::Average if padded && window.size.iter().any(|&size| size as usize > most) => {
                 Err(format!("a padded average over {most}x{most}"))
             }

@@ -20,6 +20,8 @@ pub struct Limits {
     pub accumulator_bits: [u32; 2],
     /// Unsigned, in the scale of a pool.
     pub multiplier_bits: u32,
+    /// Unsigned, in the scales of a convolution of 16-bit input.
+    pub wide_multiplier_bits: u32,
 }
 
 /// A bound on a kernel's size, dilation included.
@@ -49,4 +51,21 @@ pub struct Native {
     pub wide_scalars: bool,
     /// A sum over the channels can read bricks.
     pub depth_sums_of_bricks: bool,
+    /// A 16-bit result may have any zero point, not only one from -128 to 127.
+    pub wide_zero_points: bool,
+    /// A padded average may have zero points.
+    pub centred_averages: bool,
+    /// A 32-bit result that overflows is known to saturate.
+    pub saturation: bool,
+    /// `Kernel::Matmul`.
+    pub matmul: bool,
+    /// `Kernel::Resize`.
+    pub resize: bool,
+    /// `Kernel::Reorder`. Without it, a mirror image is written with negative strides.
+    pub reordering: bool,
+    /// `Pooling::Min` and `Pooling::ArgMax`, extremes of 32-bit values, and sums of a window that
+    /// change the type.
+    pub reducing_pools: bool,
+    /// `Elementwise::Logic`.
+    pub logic: bool,
 }

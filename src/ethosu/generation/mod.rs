@@ -3,15 +3,17 @@
 //! Legality, lowering, the rewrites and the scheduler know the hardware only through
 //! [`Generation`]. [`Target::generation`](super::target::Target::generation) picks the implementation.
 
+mod chain;
 mod check;
 mod limits;
 mod outline;
 mod weights;
 mod work;
 
+pub use chain::{Chain, MOST_FOLLOWERS};
 pub use check::require;
 pub use limits::{KernelLimit, Limits, Native};
-pub use outline::{Kind, MapOutline, Outline};
+pub use outline::{FilterTraits, Kind, MapOutline, Outline};
 pub use weights::{Lane, WeightEncoder, likely_stream_bytes, read_filter};
 pub use work::{Access, Work, even_sizes, over_pieces};
 
@@ -19,7 +21,7 @@ use super::binary::Run;
 use super::command::{Block, KernelCommand, StreamOrder, Transfer};
 use super::error::BackendError;
 use super::memory::{Memory, Ports};
-use super::program::{Function, Operation, Padding};
+use super::program::{Function, Operation, Padding, Weights};
 
 /// One NPU configuration, as the compiler sees it.
 pub trait Generation: Sync {
@@ -36,11 +38,21 @@ pub trait Generation: Sync {
     /// Gives a pointwise operation the kernel that computes the same values soonest.
     fn quicken(&self, operation: &mut Operation);
 
+    /// Whether `next`, an elementwise operation that alone reads the result of `chain`, can join it.
+    fn can_chain(&self, chain: &Chain, next: &Operation) -> bool;
+
+    /// Finds what the choice of a weight format depends on. `spares_flash` rules out the formats
+    /// that buy speed with size.
+    fn filter_traits(&self, weights: &Weights, spares_flash: bool) -> FilterTraits;
+
     /// The names of the system configuration and the memory mode that apply if none is chosen.
     fn default_system(&self) -> (&'static str, &'static str);
 
     /// How quickly the NPU can read `memory`.
     fn bytes_per_cycle(&self, memory: &Memory) -> f64;
+
+    /// The bytes that DMA alone can read of `source` in a cycle.
+    fn transfer_rate(&self, source: &Memory) -> f64;
 
     /// The MAC array is fully used by stripes whose height is a multiple of this.
     fn stripe_unit(&self) -> u32;
@@ -73,7 +85,8 @@ pub trait Generation: Sync {
 pub trait Emitter {
     fn transfer(&mut self, transfer: &Transfer) -> Result<(), BackendError>;
 
-    fn kernel(&mut self, command: &KernelCommand<'_>) -> Result<(), BackendError>;
+    /// Starts one kernel: a single command, or those of a [`Chain`].
+    fn kernel(&mut self, commands: &[KernelCommand<'_>]) -> Result<(), BackendError>;
 
     fn finish(self: Box<Self>) -> Result<Run, BackendError>;
 }

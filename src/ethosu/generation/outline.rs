@@ -1,7 +1,8 @@
 //! An operation without its addresses and its trained numbers.
 
 use crate::ethosu::program::{
-    Element, Elementwise, Function, Kernel, OperandScaling, Operation, Pooling, Shape, View, Window,
+    Element, Elementwise, Function, Kernel, OperandScaling, Operation, Pooling, Reorder, Resize,
+    Shape, View, Window,
 };
 
 /// All that the block, the cost and the weight order of an operation may depend on. Layers that
@@ -19,6 +20,18 @@ pub struct Outline {
     /// The output stage applies a function, which may be a table.
     pub has_function: bool,
     pub has_table: bool,
+    pub filter_traits: FilterTraits,
+}
+
+/// What the weight formats of a generation can make use of. The default says nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct FilterTraits {
+    /// At most two of every four consecutive input channels have a weight.
+    pub is_sparse: bool,
+    /// The bits of a weight in the format that is quickest to decode, if that may be used.
+    pub fast_bits: Option<u8>,
+    /// The share of weights that are zero, in whole eighths.
+    pub zero_eighths: u8,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -31,6 +44,9 @@ pub enum Kind {
         mode: Elementwise,
         is_binary: bool,
     },
+    Matmul,
+    Resize(Resize),
+    Reorder(Reorder),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -47,6 +63,9 @@ impl Outline {
             Kernel::Convolution(_) => Kind::Convolution,
             Kernel::Depthwise(_) => Kind::Depthwise,
             Kernel::Pool { mode, .. } => Kind::Pool(mode),
+            Kernel::Matmul { .. } => Kind::Matmul,
+            Kernel::Resize(resize) => Kind::Resize(resize),
+            Kernel::Reorder(reorder) => Kind::Reorder(reorder),
             Kernel::Elementwise { mode, second, .. } => {
                 let mode = match mode {
                     Elementwise::Add(_) => Elementwise::Add(OperandScaling::NONE),
@@ -67,6 +86,7 @@ impl Outline {
             wide_accumulators: convolution.is_some_and(|each| each.wide_accumulators),
             has_function: function.is_some(),
             has_table: matches!(function, Some(Function::Table(_))),
+            filter_traits: FilterTraits::default(),
         }
     }
 
@@ -78,9 +98,9 @@ impl Outline {
         matches!(self.kind, Kind::Elementwise { .. })
     }
 
-    /// As [`Kernel::mixes_channels`].
+    /// Whether each output channel depends on all input channels.
     pub fn mixes_channels(&self) -> bool {
-        matches!(self.kind, Kind::Convolution | Kind::Pool(Pooling::ReduceSum))
+        matches!(self.kind, Kind::Convolution | Kind::Matmul | Kind::Pool(Pooling::ReduceSum))
     }
 
     /// The height, width and input channels of one filter; `None` without weights.
@@ -95,7 +115,7 @@ impl Outline {
 }
 
 impl MapOutline {
-    fn of(view: &View) -> Self {
+    pub fn of(view: &View) -> Self {
         Self { shape: view.shape, element: view.element, column_stride: view.column_stride }
     }
 }

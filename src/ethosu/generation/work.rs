@@ -1,9 +1,9 @@
 //! What the scheduler asks a generation to price.
 
-use super::Outline;
+use super::{Chain, MOST_FOLLOWERS, MapOutline, Outline};
 use crate::ethosu::binary::Layout;
 use crate::ethosu::command::{BRICK, Block, SCALE_BYTES};
-use crate::ethosu::program::Shape;
+use crate::ethosu::program::{BufferId, Element, Shape};
 
 /// One kernel command, before it has addresses. It is the key under which its best block is
 /// cached, and a generation's cost model is given nothing else of the operation.
@@ -13,10 +13,21 @@ pub struct Work {
     /// The part of the output that the command computes.
     pub shape: Shape,
     pub inputs: [Option<Access>; 2],
+    /// Of the result that is stored, which is that of the last follower if there is one.
     pub output: Access,
+    pub followers: [Option<Follower>; MOST_FOLLOWERS],
     /// Compressed, for the channels of `shape`.
     pub weight_bytes: u64,
     pub weight_port: usize,
+}
+
+/// An elementwise operation that is chained to the one that a [`Work`] outlines.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Follower {
+    pub input: Element,
+    /// The operand that it reads from memory.
+    pub operand: Option<(MapOutline, Access)>,
+    pub output: MapOutline,
 }
 
 /// How a feature map is stored, and behind which memory port.
@@ -34,6 +45,34 @@ impl Access {
 }
 
 impl Work {
+    /// All of `chain`, with weights that take no time to read.
+    pub fn of(chain: &Chain, weight_port: usize, access: impl Fn(BufferId) -> Access) -> Self {
+        let mut inputs = chain.head.inputs().map(|view| access(view.buffer));
+        let followers = std::array::from_fn(|index| {
+            let follower = chain.followers.get(index)?;
+            let operand = follower.inputs().find(|view| !chain.hands_on(view.buffer));
+            Some(Follower {
+                input: follower.input.element,
+                operand: operand.map(|view| (MapOutline::of(view), access(view.buffer))),
+                output: MapOutline::of(&follower.output),
+            })
+        });
+        Self {
+            outline: chain.outline,
+            shape: chain.head.output.shape,
+            inputs: [inputs.next(), inputs.next()],
+            output: access(chain.output().buffer),
+            followers,
+            weight_bytes: 0,
+            weight_port,
+        }
+    }
+
+    /// The result that is stored.
+    pub fn stored(&self) -> &MapOutline {
+        self.followers.iter().flatten().last().map_or(&self.outline.output, |last| &last.output)
+    }
+
     /// How many blocks cover the rows and columns.
     pub fn blocks_across(&self, block: &Block) -> f64 {
         f64::from(self.shape.h.div_ceil(block.shape.h))

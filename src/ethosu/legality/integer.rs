@@ -49,7 +49,10 @@ impl Check<'_> {
     fn integer_matmul(&mut self) {
         self.output_channels();
         let (input, factors) = (self.layer.input(), &self.layer.operands[IntegerMatmul::FACTORS..]);
-        if input.dtype() != DType::I16 || factors.is_empty() {
+        if input.dtype() != DType::I16
+            || factors.is_empty()
+            || self.multiplies_matrices(input.shape.depth())
+        {
             return;
         }
         let terms = input.shape.depth();

@@ -9,7 +9,7 @@ use crate::ops::Bits;
 
 impl Check<'_> {
     pub(super) fn bits(&mut self, op: Bits) {
-        if !has_bits_lowering(op, self.layer) {
+        if !has_bits_lowering(op, self.layer, self.generation.native()) {
             let (name, dtype) = (self.layer.op.name(), self.layer.input().dtype());
             let message = format!("this `{name}` of `{dtype}` runs on the CPU");
             let problem = Problem::new(&ELEMENT_TYPE, Place::Operator, message)

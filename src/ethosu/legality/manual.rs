@@ -1,6 +1,6 @@
 //! The limits that legality and lowering enforce, worded for the manual and the editor.
 
-use avior_rt::npu::Npu;
+use avior_rt::npu::AnyNpu;
 
 use crate::ethosu::generation::{KernelLimit, Limits};
 use crate::ethosu::limits::*;
@@ -85,8 +85,8 @@ fn rows(limits: &Limits) -> Vec<Limit> {
     ]
 }
 
-fn table(is_wanted: impl Fn(&Limit) -> bool) -> String {
-    let limits = registry::generation(Npu::U55_128).limits();
+fn table(npu: AnyNpu, is_wanted: impl Fn(&Limit) -> bool) -> String {
+    let limits = registry::generation(npu).limits();
     let rows = rows(limits)
         .into_iter()
         .filter(is_wanted)
@@ -103,13 +103,13 @@ pub fn page_with_limits(signature: &Signature) -> String {
     format!(
         "{}\n{}",
         crate::ops::manual::page(signature),
-        table(|limit| (limit.concerns)(signature))
+        table(AnyNpu::U55_128, |limit| (limit.concerns)(signature))
     )
 }
 
 #[test]
 fn the_generated_page_of_limits_is_current() {
-    let npus = Npu::ALL.map(|npu| {
+    let npus = avior_rt::npu::Npu::ALL.map(|npu| {
         let (block, name, macs, cores) = (npu.micro_block(), npu.name(), npu.macs(), npu.cores());
         let (banks, transfers, bits) =
             (npu.shram_banks(), npu.max_outstanding_dmas(), npu.address_bits());
@@ -117,11 +117,12 @@ fn the_generated_page_of_limits_is_current() {
         format!("| {name} | {macs} | {cores} | {banks} KiB | {block} | {transfers} | {bits} |\n")
     });
     let page = format!(
-        "# Limits\n\nAll six NPUs take the same layers. [What runs on the NPU](offloading.md) describes \
-         the rewrites.\n\n{}\nThey differ in what a schedule can use:\n\n\
+        "# Limits\n\n[What runs on the NPU](offloading.md) describes the rewrites. All sizes of a \
+         generation take the same layers.\n\n{}\n{}\nEthos-U55 and U65 differ in what a schedule can use:\n\n\
          | NPU | MACs a cycle | cores | buffer of a core | smallest block | transfers at once | address bits |\n\
          | --- | --- | --- | --- | --- | --- | --- |\n{}",
-        table(|_| true),
+        table(AnyNpu::U55_128, |_| true),
+        table(AnyNpu::U85_256, |_| true),
         npus.concat()
     );
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/limits.md");

@@ -3,12 +3,18 @@
 use super::Check;
 use super::weighted::ACCUMULATOR;
 use crate::diagnostics::{Place, Problem};
+use crate::ethosu::limits::EXTENT;
 use crate::ethosu::lower::{LONG_SUM_TERMS, scales_long_sums};
 use crate::fixed_point::scaling;
 use crate::ops::Matmul;
 use crate::tensor::DType;
 
 impl Check<'_> {
+    /// Whether the NPU itself sums so many products of two run-time matrices.
+    pub(super) fn multiplies_matrices(&self, terms: usize) -> bool {
+        self.generation.native().matmul && terms <= EXTENT
+    }
+
     pub(super) fn matmul(&mut self, op: &Matmul) {
         self.centred(&[0, 1]);
         let out = &self.layer.output().element;
@@ -19,6 +25,9 @@ impl Check<'_> {
         }
         let [left, right] = [0, 1].map(|index| &self.layer.operands[index].ty.element);
         let terms = op.inner(self.layer);
+        if self.multiplies_matrices(terms) {
+            return;
+        }
         if terms > LONG_SUM_TERMS {
             let message = format!("a sum of {terms} `i16` products runs on the CPU");
             let problem = Problem::new(&ACCUMULATOR, Place::Operand(1), message)

@@ -19,7 +19,7 @@ mod table;
 mod tests;
 mod weighted;
 
-use avior_rt::npu::Npu;
+use avior_rt::npu::AnyNpu;
 
 use super::generation::{Generation, Limits};
 use super::registry;
@@ -30,7 +30,19 @@ rule!(CONTROL_FLOW, "npu-control-flow", Warning);
 rule!(pub FOREIGN_OPERATOR, "npu-foreign-operator", Warning);
 
 /// Every reason why `layer` cannot run on `npu`. If there is none, it is lowered exactly.
-pub fn check(layer: &Layer, npu: Npu) -> Vec<Problem> {
+pub fn check(layer: &Layer, npu: AnyNpu) -> Vec<Problem> {
+    let mut found = problems(layer, npu);
+    if let Some(first) = found.first_mut()
+        && let Some(newer) = registry::successor(npu)
+        && problems(layer, newer).is_empty()
+    {
+        let products = registry::generation(newer).limits().products;
+        first.notes.push(format!("{products} would run this layer"));
+    }
+    found
+}
+
+fn problems(layer: &Layer, npu: AnyNpu) -> Vec<Problem> {
     let mut check = Check::new(layer, npu);
     match &layer.op {
         Op::Foreign(foreign) => return vec![foreign_operator(&foreign.name)],
@@ -81,14 +93,14 @@ pub fn check(layer: &Layer, npu: Npu) -> Vec<Problem> {
 /// One layer under examination. Each method adds the problems that it finds.
 struct Check<'a> {
     layer: &'a Layer,
-    npu: Npu,
+    npu: AnyNpu,
     generation: &'static dyn Generation,
     limits: &'static Limits,
     problems: Vec<Problem>,
 }
 
 impl<'a> Check<'a> {
-    fn new(layer: &'a Layer, npu: Npu) -> Self {
+    fn new(layer: &'a Layer, npu: AnyNpu) -> Self {
         let generation = registry::generation(npu);
         Self { layer, npu, generation, limits: generation.limits(), problems: Vec::new() }
     }

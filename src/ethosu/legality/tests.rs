@@ -1,4 +1,4 @@
-use avior_rt::npu::Npu;
+use avior_rt::npu::AnyNpu;
 
 use super::check;
 use crate::diagnostics::{Place, Problem};
@@ -21,7 +21,7 @@ fn constant(dtype: DType, shape: &[usize], value: i64) -> Operand {
 
 fn problems(op: Op, operands: Vec<Operand>) -> Vec<Problem> {
     let results = op.infer(&operands).expect("the layer is well typed");
-    check(&Layer { op, operands, results }, Npu::U55_128)
+    check(&Layer { op, operands, results }, AnyNpu::U55_128)
 }
 
 fn verdict(problems: &[Problem]) -> Vec<(&'static str, Place)> {

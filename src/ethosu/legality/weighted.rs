@@ -2,7 +2,7 @@
 
 use super::Check;
 use crate::diagnostics::{Place, Problem, rule};
-use crate::ethosu::lower::{Walk, needs_partial_sums};
+use crate::ethosu::lower::{Walk, needs_partial_sums, needs_separate_scaling};
 use crate::ops::{Convolution, ConvolutionKind, Layer, Lstm, sums};
 use crate::tensor::DType;
 
@@ -58,9 +58,18 @@ impl Check<'_> {
             self.symmetric(Place::Attribute("out"), &self.layer.output().element);
             self.bias(2);
             if self.output_channels() {
-                self.sums(channel_axis, in_parts);
+                self.sums(channel_axis, in_parts || self.is_scaled_separately());
             }
         }
+    }
+
+    /// With a 32-bit bias, the reference scales the sums of 16-bit input by a multiplier of 31 bits.
+    fn is_scaled_separately(&self) -> bool {
+        let has_narrow_bias =
+            self.layer.operands.get(2).is_some_and(|bias| bias.ty.dtype() == DType::I32);
+        self.layer.input().dtype() == DType::I16
+            && has_narrow_bias
+            && needs_separate_scaling([i32::MAX as u32].into_iter(), self.limits)
     }
 
     /// Every operand but the input and the state.

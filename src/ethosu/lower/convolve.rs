@@ -57,9 +57,21 @@ pub fn needs_partial_sums(walks: [Walk; 2], depth: usize, limits: &Limits) -> bo
             .admits_either_way(walks.map(|walk| walk.hardware_span(limits)))
 }
 
+/// Whether some of these `multipliers` of a convolution of 16-bit input are too long for its scale
+/// stream. Its sums then pass through 32-bit memory too.
+pub fn needs_separate_scaling(mut multipliers: impl Iterator<Item = u32>, limits: &Limits) -> bool {
+    multipliers.any(|multiplier| u64::from(multiplier) >> limits.wide_multiplier_bits != 0)
+}
+
 impl Builder<'_> {
     pub fn convolve(&mut self, convolve: &Convolve, input: &Map, output: &Map) {
-        if needs_partial_sums(convolve.walks, convolve.weights.shape[3] as usize, self.limits) {
+        if needs_partial_sums(convolve.walks, convolve.weights.shape[3] as usize, self.limits)
+            || input.element == Element::I16
+                && needs_separate_scaling(
+                    convolve.channels.iter().map(|each| each.scale.multiplier),
+                    self.limits,
+                )
+        {
             return self.convolve_in_parts(convolve, input, output);
         }
         if let Some((convolve, input)) = self.fold_columns(convolve, input, output) {

@@ -2,7 +2,7 @@
 
 use super::total::{as_window, whole_window};
 use super::{Builder, Map, Pointwise, Walk, many_lines};
-use crate::ethosu::program::{Element, Elementwise, OperandScaling, Scale};
+use crate::ethosu::program::{Element, Elementwise, OperandScaling, Pooling, Scale};
 use crate::ops::{ArgExtreme, Extreme, Fold, Layer, PoolKind, Reduction, merge_axes, remaining};
 use crate::tensor::DType;
 
@@ -23,7 +23,10 @@ pub(super) fn lower(builder: &mut Builder, reduction: &Reduction) {
     let reduced = &reduction.reduced;
     let result = match reduction.fold {
         Fold::Any | Fold::Max => extreme(builder, Elementwise::Max, &input, reduced),
-        _ if input.element == Element::I32 || reduction.count <= HALVED_MINIMUM => {
+        _ if builder.native.reducing_pools
+            || input.element == Element::I32
+            || reduction.count <= HALVED_MINIMUM =>
+        {
             extreme(builder, Elementwise::Min, &input, reduced)
         }
         // There is no minimum pool.
@@ -44,13 +47,13 @@ fn mirrored(builder: &mut Builder, map: &Map) -> Map {
 
 /// The maxima or minima over the `reduced` axes, in row-major order but of unspecified shape.
 fn extreme(builder: &mut Builder, mode: Elementwise, input: &Map, reduced: &[bool]) -> Map {
-    let pools = mode == Elementwise::Max && input.element != Element::I32;
+    let pools = has_pool(builder, mode, input);
     if let Some((shape, reduced)) =
         as_window(&input.shape(), reduced, builder.limits.pool_kernel).filter(|_| pools)
     {
         let input = builder.reshape(input, &shape);
         let maxima = builder.temporary(input.element, &remaining(&shape, &reduced, true));
-        builder.pool(PoolKind::Max, whole_window(&shape, &reduced), &input, &maxima, None);
+        builder.pool_as(pooling(mode), whole_window(&shape, &reduced), &input, &maxima, None);
         return maxima;
     }
     let (shape, reduced) = merge_axes(&input.shape(), reduced);
@@ -67,6 +70,14 @@ fn extreme(builder: &mut Builder, mode: Elementwise, input: &Map, reduced: &[boo
     map
 }
 
+fn has_pool(builder: &Builder, mode: Elementwise, input: &Map) -> bool {
+    builder.native.reducing_pools || mode == Elementwise::Max && input.element != Element::I32
+}
+
+fn pooling(mode: Elementwise) -> Pooling {
+    if mode == Elementwise::Max { Pooling::Max } else { Pooling::Min }
+}
+
 /// `[outer, length, inner]`, without a last extent of 1 so that the lines become channels.
 fn lines(split: [usize; 3]) -> Vec<usize> {
     split[..if split[2] == 1 { 2 } else { 3 }].to_vec()
@@ -75,12 +86,10 @@ fn lines(split: [usize; 3]) -> Vec<usize> {
 /// Reduces axis 1 of [`lines`] to extent 1.
 fn along_lines(builder: &mut Builder, mode: Elementwise, mut map: Map) -> Map {
     let longest_window = builder.limits.pool_kernel.area;
+    let has_pool = has_pool(builder, mode, &map);
     let pools = |map: &Map| {
         let is_deep = map.rank() == 2 && map.extent(1) > POOLED_DEPTH;
-        mode == Elementwise::Max
-            && map.element != Element::I32
-            && map.extent(1) <= longest_window
-            && (!is_deep || map.elements() <= SMALL_TENSOR)
+        has_pool && map.extent(1) <= longest_window && (!is_deep || map.elements() <= SMALL_TENSOR)
     };
     while map.extent(1) > 1 && !pools(&map) {
         // The halves of an odd length share the middle value.
@@ -91,6 +100,9 @@ fn along_lines(builder: &mut Builder, mode: Elementwise, mut map: Map) -> Map {
     let (mut shape, length) = (map.shape(), map.extent(1));
     if length == 1 {
         return map;
+    }
+    if builder.native.reducing_pools {
+        return builder.pool_lines(pooling(mode), &map);
     }
     let inner = map.elements() / shape[0] / length;
     let pixels = builder.reshape(&map, &[1, shape[0], length, inner]);
@@ -105,11 +117,19 @@ pub(super) fn lower_position(builder: &mut Builder, op: &ArgExtreme, layer: &Lay
     let input = builder.input(0).raw();
     let input = builder.reshape(&input, &lines(op.split(&layer.input().shape)));
     let indices = match input.element {
+        _ if builder.native.reducing_pools => {
+            let values =
+                if op.extreme == Extreme::Largest { input } else { mirrored(builder, &input) };
+            builder.pool_lines(Pooling::ArgMax, &values)
+        }
         Element::I8 | Element::U8 if input.extent(1) <= PACKED_INDICES => {
             packed_search(builder, op.extreme, &input)
         }
         _ => masked_search(builder, op.extreme, &input),
     };
+    if indices.element == Element::I32 && layer.output().dtype() == DType::I32 {
+        return builder.define(0, &indices);
+    }
     let output = if layer.output().dtype() == DType::I64 {
         let words = builder.output_words(0);
         if indices.elements() >= many_lines::LEAST_LINES && indices.element == Element::I16 {

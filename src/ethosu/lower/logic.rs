@@ -1,18 +1,22 @@
-//! Comparisons, selection, bits and casts, from the arithmetic that every NPU has.
+//! Comparisons, selection, bits and casts, from the arithmetic that every NPU has unless this one
+//! has [operations for them](super::native).
 
 use std::sync::Arc;
 
 use super::arithmetic::operands;
 use super::{Axis, Builder, Input, Map, Pointwise};
+use crate::ethosu::generation::Native;
 use crate::ethosu::program::{Element, Elementwise, Function, Scale, Table};
 use crate::ops::logic::{Bitwise, Comparison};
 use crate::ops::{Bits, Layer};
 use crate::tensor::DType;
 
 /// Whether [`lower_bits`] takes `layer`.
-pub fn has_bits_lowering(op: Bits, layer: &Layer) -> bool {
+pub fn has_bits_lowering(op: Bits, layer: &Layer, native: &Native) -> bool {
     let dtype = layer.input().dtype();
     match op {
+        Bits::Binary(Bitwise::And | Bitwise::Or | Bitwise::Xor) if native.logic => true,
+        Bits::Binary(Bitwise::ShiftRight | Bitwise::Divide) if native.logic => true,
         Bits::Binary(Bitwise::And | Bitwise::Or | Bitwise::Xor) => dtype == DType::Bool,
         // What the hardware does with the bits that leave a word is not known.
         Bits::Binary(Bitwise::ShiftLeft) => dtype != DType::I32,
@@ -41,6 +45,9 @@ pub(super) fn lower_comparison(builder: &mut Builder, comparison: Comparison, la
 fn compare(builder: &mut Builder, comparison: Comparison, sides: [Input; 2], output: &Map) {
     let is_wide =
         sides.iter().any(|side| matches!(side, Input::Map(map) if map.element == Element::I32));
+    if is_wide && builder.native.logic {
+        return builder.compare_natively(comparison, sides, output);
+    }
     let [a, b] = sides;
     let mut difference = Pointwise::subtract(a, b);
     if is_wide {
@@ -53,6 +60,10 @@ fn compare(builder: &mut Builder, comparison: Comparison, sides: [Input; 2], out
 /// `max(min(a, mask), min(b, !mask))`, with a mask of the type's greatest or least value.
 pub(super) fn lower_select(builder: &mut Builder) {
     let [condition, a, b] = [0, 1, 2].map(|index| builder.input(index).raw());
+    if builder.native.logic {
+        let output = builder.output(0);
+        return builder.select_natively([&condition, &a, &b], &output);
+    }
     let (element, (least, greatest)) = (a.element, a.element.range());
     let spread = |builder: &mut Builder, [if_not, if_so]: [i32; 2], element| {
         let entries = table(Element::U8, |holds| if holds == 0 { if_not } else { if_so });
@@ -88,6 +99,13 @@ pub(super) fn lower_bits(builder: &mut Builder, op: Bits, layer: &Layer) {
         Bits::Not if layer.input().dtype() == DType::Bool => Pointwise::subtract(1, &input),
         Bits::Not => Pointwise::subtract(input.element.range().0 + input.element.range().1, &input),
         Bits::CountLeadingZeros => Pointwise::unary(Elementwise::CountLeadingZeros, &input),
+        Bits::Binary(function @ (Bitwise::And | Bitwise::Or | Bitwise::Xor))
+            if layer.input().dtype() != DType::Bool =>
+        {
+            let second = builder.input(1);
+            return builder.combine_bits(function, [&input, &second], &output);
+        }
+        Bits::Binary(Bitwise::Divide) => return divide(builder, layer, &output),
         Bits::Binary(Bitwise::And) => with_second(builder, Elementwise::Min),
         Bits::Binary(Bitwise::Or) => with_second(builder, Elementwise::Max),
         Bits::Binary(Bitwise::Xor) => {
@@ -96,6 +114,23 @@ pub(super) fn lower_bits(builder: &mut Builder, op: Bits, layer: &Layer) {
         Bits::Binary(function) => return shift(builder, function, layer, input, &output),
     };
     builder.write(&output, pass);
+}
+
+fn divide(builder: &mut Builder, layer: &Layer, output: &Map) {
+    let divisors = &layer.operands[1];
+    let is_safe = divisors.contents.data().is_some_and(|data| {
+        divisors.ty.dtype().integers(data).all(|divisor| !matches!(divisor, -1 | 0))
+    });
+    let [a, b] = [0, 1].map(|index| match builder.input(index).raw() {
+        words @ Map { element: Element::I32, .. } => words,
+        narrow => builder.compute(Element::I32, Pointwise::add(&narrow, 0)),
+    });
+    if output.element == Element::I32 {
+        return builder.divide([&a, &b], is_safe, output);
+    }
+    let words = builder.temporary(Element::I32, &output.shape());
+    builder.divide([&a, &b], is_safe, &words);
+    builder.copy(&low_bytes(&words, output.element), output);
 }
 
 /// The hardware shifts only 32-bit values, and to the right only with rounding.
@@ -119,7 +154,10 @@ fn shift(builder: &mut Builder, function: Bitwise, layer: &Layer, mut input: Map
     if input.element != Element::I32 {
         input = builder.compute(Element::I32, Pointwise::add(&input, 0));
     }
-    if matches!(function, Bitwise::ShiftRight | Bitwise::ShiftRightLogical) {
+    let rounds_down = matches!(function, Bitwise::ShiftRight | Bitwise::ShiftRightLogical);
+    if rounds_down && builder.native.logic {
+        input = builder.clear_low_bits(&input, &shifts);
+    } else if rounds_down {
         // Taking off the half that rounding adds is exact even where the difference saturates.
         let halves = match known {
             Some(known) => {

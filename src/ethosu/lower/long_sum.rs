@@ -7,7 +7,7 @@ use avior_rt::kernels::tosa::Factor;
 
 use super::total::Finish;
 use super::{Builder, Map, Pointwise, scale};
-use crate::ethosu::program::{Element, Scale};
+use crate::ethosu::program::{Element, Rounding, Scale};
 use crate::fixed_point::Multiplier;
 
 const DIGIT_BITS: u8 = 15;
@@ -29,6 +29,10 @@ pub fn factor_scales_long_sums(factor: Factor) -> bool {
 
 /// As [`Builder::dot_rows`], for 16-bit operands.
 pub(super) fn multiply(builder: &mut Builder, left: &Map, right: &Map, scale: Scale, output: &Map) {
+    if builder.multiplies_matrices(left.extent(2)) {
+        let finish = Finish { scale, rounding: Rounding::Natural, clamp: None };
+        return builder.multiply_matrices(left, right, finish, output);
+    }
     let wide = builder.compute(Element::I32, Pointwise::add(right, 0));
     let bytes = split(builder, &wide, BYTE_BITS)
         .map(|part| builder.compute(Element::I16, Pointwise::identity(&part)));

@@ -167,7 +167,8 @@ impl Shift {
     /// Whether `writer` can apply the shift through its output zero point and its clamp.
     fn suits(self, writer: &Operation, mapping: &Mapping) -> bool {
         let rescales = match writer.kernel {
-            Kernel::Convolution(_) | Kernel::Depthwise(_) => true,
+            Kernel::Convolution(_) | Kernel::Depthwise(_) | Kernel::Matmul { .. } => true,
+            Kernel::Resize(_) | Kernel::Reorder(_) => false,
             Kernel::Pool { mode, scale, window } => {
                 // Only a single tap may change the type.
                 let may_convert = mapping.from == mapping.to || window.size == [1, 1];

@@ -1,7 +1,7 @@
 //! Products of matrices, and dense layers whose weights or bias are computed at run time.
 //!
-//! The NPU convolves only with weights that were compressed in advance. Without them, each row of
-//! one matrix is multiplied elementwise with all rows of the other, and the products are summed.
+//! Where the NPU convolves only with weights that were compressed in advance, each row of one
+//! matrix is multiplied elementwise with all rows of the other, and the products are summed.
 
 use super::convolution::{rescaled, weights};
 use super::total::{Finish, sum_rows};
@@ -119,6 +119,9 @@ fn constant_matrices(op: &Matmul, layer: &Layer, stack: &[usize]) -> impl Fn(usi
 impl Builder<'_> {
     /// From `[matrices, m, k]` and `[matrices, n, k]` to `[matrices, m, n]`.
     pub(super) fn dot_rows(&mut self, left: &Map, right: &Map, finish: Finish, output: &Map) {
+        if self.multiplies_matrices(left.extent(2)) {
+            return self.multiply_matrices(left, right, finish, output);
+        }
         // Each row of the right side takes two operations, and the left side's products memory.
         let [fewer, more] =
             [left.extent(1).min(right.extent(1)), left.extent(1).max(right.extent(1))];

@@ -28,6 +28,7 @@ mod many_lines;
 mod map;
 mod matmul;
 mod movement;
+mod native;
 mod pad;
 mod pointwise;
 mod pool;
@@ -44,7 +45,7 @@ mod transpose_conv;
 mod transposition;
 mod unary;
 
-pub use self::convolve::needs_partial_sums;
+pub use self::convolve::{needs_partial_sums, needs_separate_scaling};
 pub use self::extreme::SEARCHED_EXTENT;
 pub use self::logic::has_bits_lowering;
 pub use self::long_sum::{LONG_SUM_TERMS, factor_scales_long_sums, scales_long_sums};

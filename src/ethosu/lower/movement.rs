@@ -10,7 +10,7 @@ impl Builder<'_> {
     /// Copies the stored values of `input`, which broadcasts to `output`'s shape.
     pub fn copy(&mut self, input: &Map, output: &Map) {
         let (input, output) = (input.broadcast_to(&output.shape()).raw(), output.raw());
-        if self.transpose_by_convolution(&input, &output) {
+        if !self.native.reordering && self.transpose_by_convolution(&input, &output) {
             return;
         }
         let seed: Vec<_> = input
@@ -75,9 +75,11 @@ impl Builder<'_> {
     fn replicate(&mut self, seed: &Map, output: &Map) {
         let origin = vec![0; output.rank()];
         let mut written = seed.shape();
-        match seed.is_backwards() {
-            true => self.mirror(seed.clone(), output.block(&origin, &written)),
-            false => self.write(&output.block(&origin, &written), Pointwise::copy(seed)),
+        let first = output.block(&origin, &written);
+        if seed.is_backwards() {
+            self.mirror(seed.clone(), first);
+        } else if !(self.native.reordering && self.copy_transposed(seed, &first)) {
+            self.write(&first, Pointwise::copy(seed));
         }
         for axis in (0..output.rank()).rev() {
             while written[axis] < output.extent(axis) {
@@ -102,7 +104,10 @@ impl Builder<'_> {
         if input.element == Element::I32 {
             [input, output] = [input, output].map(halves);
         }
-        self.write(&output, Pointwise::identity(&input));
+        match self.native.reordering {
+            true => self.copy_reversed(&input, &output),
+            false => self.write(&output, Pointwise::identity(&input)),
+        }
     }
 }
 

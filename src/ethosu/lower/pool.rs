@@ -75,13 +75,26 @@ impl Builder<'_> {
             PoolKind::Max => Pooling::Max,
             PoolKind::Average => Pooling::Average,
         };
-        let slide = Slide { walks, outside: kind.into(), limit: self.limits.pool_kernel };
+        self.pool_as(mode, walks, input, output, clamp);
+    }
+
+    /// As [`Self::pool`], for an average, a maximum or a minimum.
+    pub fn pool_as(
+        &mut self,
+        mode: Pooling,
+        walks: [Walk; 2],
+        input: &Map,
+        output: &Map,
+        clamp: Option<(i32, i32)>,
+    ) {
+        let outside = if mode == Pooling::Average { Outside::Counted } else { Outside::Skipped };
+        let slide = Slide { walks, outside, limit: self.limits.pool_kernel };
         let activation = Activation { clamp, function: None };
         for (start, count) in self.chunks(input.extent(3), EXTENT) {
             let [input, output] = [input, output].map(|map| map.slice(3, start, count));
             self.slide(slide, &input, &output, &mut |builder, piece| {
                 let window = piece.window;
-                let divides = kind == PoolKind::Average && window.padding == Padding::default();
+                let divides = mode == Pooling::Average && window.padding == Padding::default();
                 let scale = divides.then(|| {
                     reciprocal(window.size[0] * window.size[1], builder.limits.multiplier_bits)
                 });

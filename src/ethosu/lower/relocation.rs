@@ -2,7 +2,7 @@
 //! operand of a concatenation then write straight into its result.
 
 use super::{Axis, Map};
-use crate::ethosu::program::{BufferId, Kernel, Operand, Operation, View};
+use crate::ethosu::program::{BufferId, Operation, View};
 
 /// Row `r` of `from`, which is `length` bytes long, moves to byte `offset + r * pitch` of `to`.
 pub struct Relocation {
@@ -17,14 +17,10 @@ impl Relocation {
     /// `operation` with its views moved; `None` if strides cannot say where one of them went.
     pub fn operation(&self, operation: &Operation) -> Option<Operation> {
         let mut moved = operation.clone();
-        if let Kernel::Elementwise { second: Some(Operand::Map(view)), .. } = &mut moved.kernel {
+        for view in moved.views_mut() {
             *view = self.view(view)?;
         }
-        Some(Operation {
-            input: self.view(&moved.input)?,
-            output: self.view(&moved.output)?,
-            ..moved
-        })
+        Some(moved)
     }
 
     pub fn touches(&self, operation: &Operation) -> bool {

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::{Builder, Map, Pointwise, Walk, scale};
-use crate::ethosu::program::{Element, Elementwise, Function, Table};
+use crate::ethosu::program::{Element, Elementwise, Function, Pooling, Table};
 use crate::fixed_point::softmax::{exponentials8, exponentials16, multiplier16, reciprocals16};
 use crate::ops::{Layer, PoolKind, Softmax};
 
@@ -53,6 +53,7 @@ fn narrow(builder: &mut Builder, differences: Pointwise, step: f64, beta: f32, o
 fn reciprocal(builder: &mut Builder, d: &Map) -> Map {
     const ONE: i32 = 1 << 29;
     let q2 = |real: f64| (real * f64::from(ONE)).round() as i32;
+    let saturates = builder.native.saturation;
     let mut compute = |pass| builder.compute(Element::I32, pass);
     let slope = compute(Pointwise::multiply(d, q2(-32.0 / 17.0)).shift(31));
     let mut x = compute(Pointwise::add(&slope, q2(48.0 / 17.0)));
@@ -63,7 +64,13 @@ fn reciprocal(builder: &mut Builder, d: &Map) -> Map {
         let correction = compute(Pointwise::multiply(&correction, 4));
         x = compute(Pointwise::add(&x, &correction));
     }
-    compute(Pointwise::add(&x, &x))
+    if saturates {
+        return compute(Pointwise::add(&x, &x));
+    }
+    // The reciprocal of a half is 2, which doubled must become the greatest 32-bit value.
+    let x = compute(Pointwise::binary(Elementwise::Min, &x, 2 * ONE));
+    let below = compute(Pointwise::binary(Elementwise::Min, &x, 2 * ONE - 1));
+    compute(Pointwise::add(&below, &x))
 }
 
 fn wide(builder: &mut Builder, differences: Pointwise, step: f64, beta: f32, output: &Map) {
@@ -88,6 +95,9 @@ fn wide(builder: &mut Builder, differences: Pointwise, step: f64, beta: f32, out
 
 /// `[rows, 1]`. Pooling works across columns, so each value is read as a pixel of its own.
 fn row_maxima(builder: &mut Builder, rows: &Map) -> Map {
+    if builder.native.reducing_pools {
+        return builder.pool_lines(Pooling::Max, rows);
+    }
     let [count, depth] = [rows.extent(0), rows.extent(1)];
     let pixels = builder.reshape(rows, &[1, count, depth, 1]);
     let maxima = builder.temporary(rows.element, &[1, count, 1, 1]);

@@ -11,7 +11,26 @@ type Joint = SmallVec<[Axis; 3]>;
 
 /// Matching pieces of `maps`, which share a shape. The first is the output.
 pub(super) fn pieces(builder: &mut Builder, maps: &[Map]) -> Vec<Vec<Map>> {
-    let axes = arranged(maps);
+    cut(builder, maps, &arranged(maps))
+}
+
+/// As [`pieces`] of an output and an input, with the output's adjacent axis as the columns and the
+/// input's as the channels. `None` unless each has one, and they differ.
+pub(super) fn transposed_pieces(builder: &mut Builder, maps: &[Map; 2]) -> Option<Vec<Vec<Map>>> {
+    let mut axes: Vec<Joint> =
+        (0..maps[0].rank()).map(|axis| maps.iter().map(|map| map.axes[axis]).collect()).collect();
+    axes.sort_by_key(|joint| std::cmp::Reverse(joint[0].stride));
+    let mut axes = merged(&axes);
+    let columns = axes.pop_if(|joint| joint[0].stride == 1 && joint[1].stride != 1)?;
+    let channels = axes.remove(axes.iter().position(|joint| joint[1].stride == 1)?);
+    axes.push(smallvec![Axis { extent: 1, stride: 0 }; 2]);
+    axes.sort_by_key(|joint| joint[0].extent);
+    axes.extend([columns, channels]);
+    Some(cut(builder, maps, &axes))
+}
+
+/// `maps` with these `axes`, cut until only the last three are longer than 1.
+fn cut(builder: &mut Builder, maps: &[Map], axes: &[Joint]) -> Vec<Vec<Map>> {
     let with_axes = |(index, map): (usize, &Map)| {
         map.with_axes(axes.iter().map(|joint| joint[index]).collect())
     };

@@ -53,8 +53,10 @@ pub(super) fn sum_axes(
     finish: Finish,
     output: &Map,
 ) {
-    // A pooling window keeps its type, and reads no 32-bit data.
-    let pools = input.element == output.element && input.element != Element::I32;
+    // A pooling window reads no 32-bit data, and a 32-bit result has no zero point or clamp.
+    let converts = builder.native.reducing_pools
+        && (output.element != Element::I32 || output.zero_point == 0 && finish.clamp.is_none());
+    let pools = (converts || input.element == output.element) && input.element != Element::I32;
     match as_window(&input.shape(), reduced, builder.limits.pool_kernel).filter(|_| pools) {
         Some((shape, reduced)) => {
             let input = builder.reshape(input, &shape);

@@ -8,6 +8,7 @@
 //! bricks, cuts operations into stripes and slices, reorders them and reuses memory.
 
 mod operation;
+mod sampling;
 #[cfg(test)]
 pub mod tests;
 mod text;
@@ -16,9 +17,10 @@ mod view;
 mod weights;
 
 pub use operation::{
-    Activation, ChannelScale, Convolution, Elementwise, Filter, Function, Kernel, Operand,
+    Activation, ChannelScale, Convolution, Elementwise, Filter, Function, Kernel, Logic, Operand,
     OperandScaling, Operation, Padding, Pooling, Rounding, Scale, Table, Upscale, Window,
 };
+pub use sampling::{Reorder, Resize, Sampling};
 pub use view::{Element, Shape, View};
 pub use weights::Weights;
 

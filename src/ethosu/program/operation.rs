@@ -6,7 +6,7 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use super::{View, Weights};
+use super::{Reorder, Resize, View, Weights};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Operation {
@@ -32,7 +32,8 @@ impl Operation {
     /// The feature maps that it reads: `input`, then any second operand.
     pub fn inputs(&self) -> impl Iterator<Item = &View> {
         let second = match &self.kernel {
-            Kernel::Elementwise { second: Some(Operand::Map(view)), .. } => Some(view),
+            Kernel::Elementwise { second: Some(Operand::Map(view)), .. }
+            | Kernel::Matmul { second: view, .. } => Some(view),
             _ => None,
         };
         std::iter::once(&self.input).chain(second)
@@ -41,7 +42,8 @@ impl Operation {
     /// The views of the inputs and of the output.
     pub fn views_mut(&mut self) -> impl Iterator<Item = &mut View> {
         let second = match &mut self.kernel {
-            Kernel::Elementwise { second: Some(Operand::Map(view)), .. } => Some(view),
+            Kernel::Elementwise { second: Some(Operand::Map(view)), .. }
+            | Kernel::Matmul { second: view, .. } => Some(view),
             _ => None,
         };
         [&mut self.input, &mut self.output].into_iter().chain(second)
@@ -84,6 +86,13 @@ pub enum Kernel {
         /// take [`Scale::ONE`].
         scale: Scale,
     },
+    /// From `input` of `1 x m x k` and `second` of `1 x n x k` to `1 x m x n`: the scaled dot
+    /// product of each pair of pixels. The sums of 16-bit operands have 48 bits.
+    Matmul { second: View, scale: Scale },
+    /// Of stored values: the zero points are 0.
+    Resize(Resize),
+    /// Copies stored values in another order. The output view has the shape that is stored.
+    Reorder(Reorder),
 }
 
 impl Kernel {
@@ -91,8 +100,15 @@ impl Kernel {
         match self {
             Self::Convolution(convolution) | Self::Depthwise(convolution) => &convolution.window,
             Self::Pool { window, .. } => window,
-            Self::Elementwise { .. } => &Window::POINT,
+            Self::Elementwise { .. } | Self::Matmul { .. } | Self::Resize(_) | Self::Reorder(_) => {
+                &Window::POINT
+            }
         }
+    }
+
+    /// Whether no window says which input an output depends on, so that it cannot be done in parts.
+    pub fn reads_whole_input(&self) -> bool {
+        matches!(self, Self::Matmul { .. } | Self::Resize(_) | Self::Reorder(_))
     }
 
     pub fn convolution(&self) -> Option<&Convolution> {
@@ -120,7 +136,7 @@ pub struct Convolution {
     /// The window's size equals the height and width of the weights.
     pub window: Window,
     pub filter: Filter,
-    /// 40-bit accumulators instead of 32-bit ones. A reduce-sum of 16-bit input gets them
+    /// Accumulators of 40 or 48 bits instead of 32. A reduce-sum of 16-bit input gets them
     /// without asking.
     pub wide_accumulators: bool,
 }
@@ -216,6 +232,9 @@ pub enum Pooling {
     Average,
     /// Sums all input channels into one. Takes [`Window::POINT`].
     ReduceSum,
+    Min,
+    /// The 32-bit index of the first maximum in a window of one row.
+    ArgMax,
 }
 
 /// A is the left operand and B the right one, after any swap.
@@ -236,6 +255,22 @@ pub enum Elementwise {
     ShiftRight,
     /// 32-bit.
     ShiftLeft,
+    Logic(Logic),
+}
+
+/// Binary functions of stored values, without scaling. A comparison gives -1 or 0 as an `i8`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Logic {
+    Equal,
+    NotEqual,
+    Greater,
+    GreaterOrEqual,
+    And,
+    Or,
+    /// `A & !B`.
+    AndNot,
+    /// 32-bit; rounds towards zero. B is never 0, and the quotient fits.
+    Divide,
 }
 
 /// How addition and subtraction bring their operands to one scale.

@@ -14,8 +14,9 @@
 use std::fmt::{self, Write};
 
 use super::{
-    BufferId, Element, Elementwise, Filter, Function, Kernel, Operand, OperandScaling, Operation,
-    Padding, Pooling, Program, Rounding, Scale, Shape, Step, Storage, Table, Upscale, View, Window,
+    BufferId, Element, Elementwise, Filter, Function, Kernel, Logic, Operand, OperandScaling,
+    Operation, Padding, Pooling, Program, Reorder, Resize, Rounding, Sampling, Scale, Shape, Step,
+    Storage, Table, Upscale, View, Window,
 };
 
 impl fmt::Display for Program {
@@ -95,6 +96,19 @@ impl Program {
                 write_window(f, window)?;
                 scale.iter().try_for_each(|scale| write!(f, " scale={scale}"))
             }
+            Kernel::Matmul { second, scale } => {
+                f.write_char(' ')?;
+                self.write_view(f, second)?;
+                write!(f, " scale={scale}")
+            }
+            Kernel::Resize(Resize { axes, rounds_up, .. }) => {
+                f.write_str(if *rounds_up { " halves=up" } else { "" })?;
+                ["rows", "columns"].iter().zip(axes).try_for_each(|(name, sampling)| {
+                    let Sampling { unit, step, offset } = sampling;
+                    write!(f, " {name}={step},{offset},{unit}")
+                })
+            }
+            Kernel::Reorder(_) => Ok(()),
             Kernel::Elementwise { mode, second, swap, scale } => {
                 match second {
                     Some(Operand::Map(view)) => f.write_char(' ').and(self.write_view(f, view))?,
@@ -129,6 +143,15 @@ pub(super) fn mnemonic(kernel: &Kernel) -> &'static str {
         Kernel::Pool { mode: Pooling::Average, .. } => "average_pool",
         Kernel::Pool { mode: Pooling::Max, .. } => "max_pool",
         Kernel::Pool { mode: Pooling::ReduceSum, .. } => "reduce_sum",
+        Kernel::Pool { mode: Pooling::Min, .. } => "min_pool",
+        Kernel::Pool { mode: Pooling::ArgMax, .. } => "arg_max",
+        Kernel::Matmul { .. } => "matmul",
+        Kernel::Resize(Resize { is_bilinear: true, .. }) => "resize_bilinear",
+        Kernel::Resize(_) => "resize_nearest",
+        Kernel::Reorder(Reorder::Transpose) => "transpose",
+        Kernel::Reorder(Reorder::ReverseRows) => "reverse_rows",
+        Kernel::Reorder(Reorder::ReverseColumns) => "reverse_columns",
+        Kernel::Reorder(Reorder::ReverseChannels) => "reverse_channels",
         Kernel::Elementwise { mode, .. } => match mode {
             Elementwise::Multiply => "multiply",
             Elementwise::Add(_) => "add",
@@ -140,6 +163,14 @@ pub(super) fn mnemonic(kernel: &Kernel) -> &'static str {
             Elementwise::CountLeadingZeros => "count_leading_zeros",
             Elementwise::ShiftRight => "shift_right",
             Elementwise::ShiftLeft => "shift_left",
+            Elementwise::Logic(Logic::Equal) => "equal",
+            Elementwise::Logic(Logic::NotEqual) => "not_equal",
+            Elementwise::Logic(Logic::Greater) => "greater",
+            Elementwise::Logic(Logic::GreaterOrEqual) => "greater_or_equal",
+            Elementwise::Logic(Logic::And) => "and",
+            Elementwise::Logic(Logic::Or) => "or",
+            Elementwise::Logic(Logic::AndNot) => "and_not",
+            Elementwise::Logic(Logic::Divide) => "divide",
         },
     }
 }

@@ -11,7 +11,7 @@
 
 use super::{
     Buffer, BufferId, Convolution, Element, Elementwise, Function, Kernel, Operation, Pooling,
-    Program, Shape, Step, Storage, Table, View, Weights,
+    Program, Reorder, Shape, Step, Storage, Table, View, Weights,
 };
 
 /// The most rows, columns or channels of a view, and the largest size or stride of a window.
@@ -104,6 +104,16 @@ impl Operation {
             }
             Kernel::Pool { mode: Pooling::ReduceSum, .. } => output.c == 1,
             Kernel::Pool { .. } => input.c == output.c,
+            Kernel::Matmul { second, .. } => {
+                (input.h, output) == (1, Shape::new(1, input.w, second.shape.w))
+                    && (second.shape.h, second.shape.c) == (1, input.c)
+            }
+            Kernel::Resize(resize) => {
+                input.c == output.c
+                    && resize.axes.iter().all(|axis| axis.is_valid(resize.is_bilinear))
+            }
+            Kernel::Reorder(Reorder::Transpose) => output == Shape::new(input.h, input.c, input.w),
+            Kernel::Reorder(_) => output == input,
             Kernel::Elementwise { mode, second, .. } => {
                 use Elementwise::{Abs, CountLeadingZeros, LeakyRelu};
                 let is_unary = matches!(mode, LeakyRelu | Abs | CountLeadingZeros);

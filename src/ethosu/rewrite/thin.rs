@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use super::pointwise;
 use crate::ethosu::binary::Layout;
 use crate::ethosu::command::BRICK;
-use crate::ethosu::generation::{Access, Outline, Work};
+use crate::ethosu::generation::{Access, Chain, FilterTraits, Work};
 use crate::ethosu::program::{
     Activation, Buffer, BufferId, Convolution, Filter, Kernel, Operation, Pooling, Program, Shape,
     Step, Storage, Upscale, View, Window,
@@ -86,13 +86,12 @@ pub fn copying(node: usize, from: View, to: View) -> Operation {
 fn cycles(operation: &Operation, input_port: usize, target: &Target) -> f64 {
     let shape = operation.output.shape;
     let layout = if shape.c > BRICK { Layout::Nhcwb16 } else { Layout::Nhwc };
+    let chain = Chain::new(operation.clone(), FilterTraits::default());
+    let input = |_| Access { layout: Layout::Nhwc, port: input_port };
     let work = Work {
-        outline: Outline::of(operation),
-        shape,
-        inputs: [Some(Access { layout: Layout::Nhwc, port: input_port }), None],
         output: Access { layout, port: target.cache_port },
         weight_bytes: operation.kernel.convolution().map_or(0, |c| c.filter.weights.count()),
-        weight_port: target.cache_port,
+        ..Work::of(&chain, target.cache_port, input)
     };
     target
         .generation()

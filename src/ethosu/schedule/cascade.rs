@@ -26,7 +26,10 @@ pub fn can_stripe(operation: &Operation) -> bool {
     let loses_padding = matches!(operation.kernel, Kernel::Pool { mode: Pooling::Average, .. })
         && (first.left, first.right) == (0, 0)
         && [first, last] != [Padding::default(); 2];
-    shape.h > 1 && !loses_padding && operation.kernel.window().upscale == Upscale::None
+    shape.h > 1
+        && !operation.kernel.reads_whole_input()
+        && !loses_padding
+        && operation.kernel.window().upscale == Upscale::None
 }
 
 pub struct Cascade {
@@ -105,8 +108,8 @@ fn flipped(rows: Range<u32>, height: u32) -> Range<u32> {
 
 impl Spent {
     fn find(workload: &Workload<'_>, tasks: &Range<usize>) -> Option<Self> {
-        let operation = |task: usize| workload.tasks[task].operation.as_ref();
-        let written = &operation(tasks.end - 1)?.output;
+        let chain = |task: usize| workload.tasks[task].chain.as_ref();
+        let written = chain(tasks.end - 1)?.output();
         let (output, usage) = (written.buffer, &workload.usages[written.buffer.0]);
         let is_in_arena = |id| workload.buffer(id).storage == Storage::Arena;
         let starts_here = usage.writers[..] == [tasks.end - 1] && usage.life?.0 == tasks.end - 1;
@@ -125,8 +128,8 @@ impl Spent {
             reads.copied().filter(is_spent).max_by_key(|&id| workload.buffer(id).bytes())?;
         let mut readers = Vec::new();
         for (member, task) in tasks.clone().enumerate() {
-            for view in operation(task)?.inputs().filter(|view| view.buffer == input) {
-                readers.push((member, Link::new(workload, view, operation(task)?)?));
+            for (view, reader) in chain(task)?.reads().filter(|(view, _)| view.buffer == input) {
+                readers.push((member, Link::new(workload, view, reader)?));
             }
         }
         Some(Self { input, output, readers })
@@ -138,15 +141,15 @@ impl Cascade {
     pub fn new(workload: &Workload<'_>, tasks: Range<usize>) -> Option<Self> {
         let mut members: Vec<CascadeMember> = Vec::with_capacity(tasks.len());
         for (index, task) in tasks.clone().enumerate() {
-            let operation = workload.tasks[task].operation.as_ref()?;
+            let chain = workload.tasks[task].chain.as_ref()?;
             let mut sources = Links::new();
-            for view in operation.inputs() {
+            for (view, operation) in chain.reads() {
                 let writers = &workload.usages[view.buffer.0].writers;
                 let from_here = &writers[writers.partition_point(|&writer| writer < tasks.start)..];
                 let Some(&writer) = from_here.first().filter(|&&writer| writer < tasks.end) else {
                     continue;
                 };
-                let written = &workload.tasks[writer].operation.as_ref()?.output;
+                let written = workload.tasks[writer].chain.as_ref()?.output();
                 if writer >= task
                     || writers.len() > 1
                     || !is_whole(written, workload.buffer(view.buffer))
@@ -157,13 +160,13 @@ impl Cascade {
                 members[source].readers.push((index, link));
                 sources.push((source, link));
             }
-            let id = operation.output.buffer;
+            let id = chain.output().buffer;
             let usage = &workload.usages[id.0];
             let private = !usage.public
                 && workload.buffer(id).storage == Storage::Arena
                 && usage.life.is_some_and(|(_, last)| last < tasks.end)
                 && task + 1 < tasks.end;
-            let (height, ring) = (operation.output.shape.h, private.then_some(id));
+            let (height, ring) = (chain.output().shape.h, private.then_some(id));
             members.push(CascadeMember { height, pace: 1, ring, sources, readers: Links::new() });
         }
         for index in (0..members.len() - 1).rev() {

@@ -3,14 +3,17 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use super::Schedule;
-use super::geometry::{broadcast_area, feature_map, input_area};
+use super::geometry::{broadcast_area, chained_map, feature_map, input_area};
 use super::layout::ALIGNMENT;
 use super::space::{Need, Space};
 use super::staging::{self, Chunk, Staging, Timing, WeightSlot};
 use crate::ethosu::binary::{NodeCost, Placement, Run};
 use crate::ethosu::command::{Area, Block, Extent, KernelCommand, Transfer};
 use crate::ethosu::error::BackendError;
+use crate::ethosu::generation::Chain;
 use crate::ethosu::program::{Operation, View};
 
 /// More memory is spent on weights only while it saves this share of the time.
@@ -27,8 +30,8 @@ pub struct Constants {
     pub bytes: Vec<u8>,
     /// By task and slice. Empty for a task without weights.
     pub streams: Vec<Vec<Streams>>,
-    /// By task.
-    pub tables: Vec<Option<Extent>>,
+    /// By task and member of its chain.
+    pub tables: Vec<SmallVec<[Option<Extent>; 1]>>,
     /// By buffer, for the constant ones that the NPU reads.
     pub buffers: Vec<Option<Extent>>,
     /// Some weights were placeholders.
@@ -53,14 +56,10 @@ pub struct Emission<'a> {
 }
 
 impl Schedule<'_> {
-    /// The operation of `task`, a block that gives the order of its weights, and the channels of its slices.
-    pub fn slicing(&self, task: usize) -> Option<(&Operation, &Block, &[Range<u32>])> {
+    /// The chain of `task`, a block that gives the order of its weights, and the channels of its slices.
+    pub fn slicing(&self, task: usize) -> Option<(&Chain, &Block, &[Range<u32>])> {
         let (_, slicing) = self.slicings[task].as_ref()?;
-        Some((
-            self.workload.tasks[task].operation.as_ref()?,
-            &slicing.direct_block,
-            &slicing.slices,
-        ))
+        Some((self.workload.tasks[task].chain.as_ref()?, &slicing.direct_block, &slicing.slices))
     }
 }
 
@@ -128,7 +127,7 @@ impl<'a> Emission<'a> {
     ) -> Result<Vec<Run>, BackendError> {
         let slots = self.staging.slots.iter().zip(&self.chunks);
         let mut slots = slots.filter_map(|(slot, chunk)| Some((slot.as_ref()?, chunk))).peekable();
-        let mut runs = Vec::new();
+        let (mut runs, mut commands) = (Vec::new(), Vec::new());
         for step in steps {
             let mut emitter =
                 self.schedule.target.generation().emitter(self.schedule.target.conservative);
@@ -141,7 +140,9 @@ impl<'a> Emission<'a> {
                         .iter()
                         .try_for_each(|transfer| emitter.transfer(transfer))?;
                 }
-                emitter.kernel(&self.command(index, placements))?;
+                commands.clear();
+                self.add_commands(index, placements, &mut commands);
+                emitter.kernel(&commands)?;
             }
             runs.push(emitter.finish()?);
         }
@@ -241,13 +242,21 @@ impl<'a> Emission<'a> {
         transfers
     }
 
-    fn command(&self, index: usize, placements: &[Option<Placement>]) -> KernelCommand<'a> {
+    /// One command for each member of the chain of part `index`.
+    fn add_commands(
+        &self,
+        index: usize,
+        placements: &[Option<Placement>],
+        commands: &mut Vec<KernelCommand<'a>>,
+    ) {
         let (schedule, part) = (self.schedule, &self.parts[index]);
-        let operation = schedule.workload.tasks[part.task].operation.as_ref();
-        let (operation, (_, slicing)) = operation
-            .zip(schedule.slicings[part.task].as_ref())
-            .expect("a run has only operations");
+        let chain = schedule.workload.tasks[part.task].chain.as_ref();
+        let (chain, (_, slicing)) =
+            chain.zip(schedule.slicings[part.task].as_ref()).expect("a run has only operations");
         let map = |view: &View, area: &Area| {
+            if chain.hands_on(view.buffer) {
+                return chained_map(view, area);
+            }
             let (id, buffer) = (view.buffer.0, schedule.workload.buffer(view.buffer));
             let placement = placements[id].as_ref().expect("what the NPU uses has a place");
             feature_map(view, area, buffer, placement, schedule.memory.rows[id])
@@ -255,25 +264,29 @@ impl<'a> Emission<'a> {
         let area = Area {
             rows: part.rows.clone(),
             channels: slicing.slices[part.slice].clone(),
-            ..Area::all(operation.output.shape)
+            ..Area::all(chain.output().shape)
         };
-        let (read, padding) = input_area(operation, &area).expect("every stripe reads some input");
-        KernelCommand {
-            operation,
-            input: map(&operation.input, &read),
-            second: operation
-                .inputs()
-                .nth(1)
-                .map(|view| map(view, &broadcast_area(view.shape, &area))),
-            output: map(&operation.output, &area),
-            padding,
-            block: if self.slot_of(index).is_some() {
-                slicing.staged_block
-            } else {
-                slicing.direct_block
-            },
-            streams: self.stream_places(index),
-            table: self.constants.tables[part.task],
-        }
+        let is_staged = self.slot_of(index).is_some();
+        let mut streams = self.stream_places(index);
+        let command = |(operation, &table): (&'a Operation, _)| {
+            let (read, padding) =
+                input_area(operation, &area).expect("every stripe reads some input");
+            let second_area = |view: &View| match operation.kernel.reads_whole_input() {
+                true => Area::all(view.shape),
+                false => broadcast_area(view.shape, &area),
+            };
+            KernelCommand {
+                operation,
+                input: map(&operation.input, &read),
+                second: operation.inputs().nth(1).map(|view| map(view, &second_area(view))),
+                output: map(&operation.output, &area),
+                padding,
+                block: if is_staged { slicing.staged_block } else { slicing.direct_block },
+                // Only the first member has weights.
+                streams: std::mem::take(&mut streams),
+                table,
+            }
+        };
+        commands.extend(chain.members().zip(&self.constants.tables[part.task]).map(command));
     }
 }

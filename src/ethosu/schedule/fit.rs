@@ -68,11 +68,11 @@ impl Fit {
         let tasks =
             self.groups.iter().flat_map(|group| group.tasks.clone().map(move |task| (group, task)));
         let place = |(group, task): (&Group, usize)| {
-            let operation = workload.tasks[task].operation.as_ref()?;
+            let chain = workload.tasks[task].chain.as_ref()?;
             Some(PlacedTask::new(
                 target,
                 &workload.forecasts,
-                operation,
+                chain,
                 group.tallest_stripe(task),
                 |id| self.memory.access(target, id),
             ))

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 
 use rustc_hash::FxHashMap;
 
-use crate::ethosu::command::{Block, StreamOrder};
+use crate::ethosu::command::{Block, StreamOrder, WeightFormat};
 use crate::ethosu::entry::Entry;
 use crate::ethosu::generation::Work;
 use crate::ethosu::memo::Memo;
@@ -43,18 +43,26 @@ impl<'a> Forecasts<'a> {
 
 impl Entry for Block {
     fn write(&self, bytes: &mut Vec<u8>) {
-        let Self { shape, micro_block, part_kernel, one_row } = *self;
+        let Self { shape, micro_block, part_kernel, one_row, format } = *self;
         for Shape { h, w, c } in [shape, micro_block] {
             [h, w, c].iter().for_each(|side| side.write(bytes));
         }
-        bytes.extend([part_kernel, one_row].map(u8::from));
+        bytes.extend([part_kernel.into(), one_row.into(), format as u8]);
     }
 
     fn read(bytes: &mut &[u8]) -> Option<Self> {
         let mut shape =
             || Some(Shape::new(u32::read(bytes)?, u32::read(bytes)?, u32::read(bytes)?));
         let (shape, micro_block) = (shape()?, shape()?);
-        let mut flag = || Some(*bytes.split_off_first()? != 0);
-        Some(Self { shape, micro_block, part_kernel: flag()?, one_row: flag()? })
+        let &[part_kernel, one_row, format] = bytes.split_off(..3)?.as_array()?;
+        let formats = [WeightFormat::Standard, WeightFormat::Sparse, WeightFormat::Fast];
+        let format = formats.into_iter().find(|&each| each as u8 == format)?;
+        Some(Self {
+            shape,
+            micro_block,
+            part_kernel: part_kernel != 0,
+            one_row: one_row != 0,
+            format,
+        })
     }
 }

@@ -10,6 +10,9 @@ use crate::ethosu::program::{Buffer, Operation, Padding, Shape, Upscale, View};
 /// `None` if it depends on padding alone, or starts between two upscaled positions.
 pub fn input_area(operation: &Operation, output: &Area) -> Option<(Area, Padding)> {
     let (window, input) = (operation.kernel.window(), operation.input.shape);
+    if operation.kernel.reads_whole_input() {
+        return Some((Area::all(input), Padding::default()));
+    }
     let factor = if window.upscale == Upscale::None { 1 } else { 2 };
     let along = |axis: usize, outputs: &Range<u32>, padding: u32, length: u32| {
         let position =
@@ -105,6 +108,7 @@ pub fn row_bytes(buffer: &Buffer, layout: Layout) -> u64 {
 /// All of `view`, when its buffer is dense and starts at `base`.
 pub fn dense_map(view: &View, region: Region, base: i64) -> FeatureMap {
     FeatureMap {
+        is_chained: false,
         region,
         layout: Layout::Nhwc,
         shape: view.shape,
@@ -116,6 +120,12 @@ pub fn dense_map(view: &View, region: Region, base: i64) -> FeatureMap {
         column_stride: view.column_stride,
         brick_stride: view.element.bytes().into(),
     }
+}
+
+/// `area` of a result that one command of a chain hands to the next.
+pub fn chained_map(view: &View, area: &Area) -> FeatureMap {
+    let map = dense_map(&View { shape: area.shape(), ..*view }, Region::Arena, 0);
+    FeatureMap { is_chained: true, layout: Layout::Nhcwb16, ..map }
 }
 
 /// `area` of `view`, when its buffer is at `placement` and holds `rows` rows at a time.

@@ -96,7 +96,7 @@ impl<'a> Grouping<'a> {
         let stripes: Vec<_> = workload
             .tasks
             .iter()
-            .map(|task| task.operation.as_ref().is_some_and(can_stripe))
+            .map(|task| task.chain.as_ref().is_some_and(|chain| can_stripe(&chain.head)))
             .collect();
 
         let mut grouping = Self {
@@ -268,7 +268,7 @@ impl<'a> Grouping<'a> {
     }
 
     fn placed(&self, task: usize, rows: u32) -> Option<PlacedTask<'a>> {
-        let operation = self.workload.tasks[task].operation.as_ref()?;
+        let chain = self.workload.tasks[task].chain.as_ref()?;
         let access = |id: BufferId| {
             let cached = self.region == Region::FastScratch && !self.workload.usages[id.0].public;
             let port = if cached { self.target.cache_port } else { self.target.arena_port };
@@ -277,8 +277,8 @@ impl<'a> Grouping<'a> {
         Some(PlacedTask::new(
             self.target,
             &self.workload.forecasts,
-            operation,
-            rows.min(operation.output.shape.h),
+            chain,
+            rows.min(chain.output().shape.h),
             access,
         ))
     }

@@ -1,5 +1,6 @@
 //! Rolling buffers in a conservative build. Vela's streams wrap round the end of one only in bricks,
 //! and only for the input of a convolution or a depthwise one, or the output of a convolution.
+//! Such a build has no chains.
 
 use std::ops::Range;
 
@@ -25,7 +26,8 @@ pub fn allows(
     workload: &Workload<'_>,
     layouts: &Layouts,
 ) -> bool {
-    let mut operations = workload.tasks[tasks].iter().flat_map(|task| &task.operation);
+    let mut operations =
+        workload.tasks[tasks].iter().filter_map(|task| Some(&task.chain.as_ref()?.head));
     operations.all(|operation| {
         operation.kernel.window().extent()[0] == 1
             || may_wrap_input(operation, layouts)
@@ -37,7 +39,7 @@ impl Schedule<'_> {
     /// The stripe `rows` of `task`, in a conservative build cut wherever it may not wrap.
     pub(super) fn stripe_pieces(&self, task: usize, rows: &Range<u32>) -> Vec<Range<u32>> {
         let mut pieces = vec![rows.clone()];
-        let operation = self.workload.tasks[task].operation.as_ref();
+        let operation = self.workload.tasks[task].chain.as_ref().map(|chain| &chain.head);
         let Some(operation) = operation.filter(|_| self.target.conservative) else { return pieces };
         let mut start = rows.start;
         for row in rows.start + 1..rows.end {

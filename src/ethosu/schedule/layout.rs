@@ -1,7 +1,7 @@
 //! Whether each feature map is stored dense or as bricks.
 
 use super::geometry::{is_whole, row_bytes};
-use super::workload::{Task, Workload};
+use super::workload::Workload;
 use crate::ethosu::binary::Layout;
 use crate::ethosu::command::BRICK;
 use crate::ethosu::program::{BufferId, Storage, View};
@@ -54,8 +54,8 @@ impl Layouts {
 
     /// The input that task `time` can write its output over, element for element.
     pub fn overwritable_input(&self, workload: &Workload<'_>, time: usize) -> Option<BufferId> {
-        let Task { operation: Some(operation), .. } = &workload.tasks[time] else { return None };
-        let output = operation.is_pointwise().then_some(&operation.output)?;
+        let chain = workload.tasks[time].chain.as_ref()?;
+        let output = chain.output();
         let starts_here = workload.usages[output.buffer.0].life?.0 == time
             && workload.buffer(output.buffer).storage == Storage::Arena;
         let lines_up = |view: &View| {
@@ -69,11 +69,12 @@ impl Layouts {
                 && workload.buffer(*id).storage == Storage::Arena
                 && !usage.kept
                 && usage.life.is_some_and(|(_, last)| last == time)
-                && operation.inputs().filter(|view| view.buffer == *id).all(lines_up)
+                && (chain.reads().filter(|(view, _)| view.buffer == *id))
+                    .all(|(view, reader)| reader.is_pointwise() && lines_up(view))
         };
-        operation
-            .inputs()
-            .map(|view| view.buffer)
+        chain
+            .reads()
+            .map(|(view, _)| view.buffer)
             .find(is_spent)
             .filter(|_| starts_here && lines_up(output))
     }

@@ -4,6 +4,7 @@
 //! sliced; once those are compressed, [`emission`] stages them and hands the commands to the emitter.
 
 mod cascade;
+mod chaining;
 pub mod emission;
 mod fit;
 mod forecasts;
@@ -59,8 +60,7 @@ struct Overwrite {
 
 impl Group {
     fn whole(workload: &Workload<'_>, task: usize) -> Self {
-        let rows =
-            workload.tasks[task].operation.as_ref().map_or(1, |operation| operation.output.shape.h);
+        let rows = workload.tasks[task].chain.as_ref().map_or(1, |chain| chain.output().shape.h);
         let stripes = vec![(task, 0..rows)];
         Self { tasks: task..task + 1, stripes, rings: Vec::new(), overwrite: None }
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::forecasts::Forecasts;
 use crate::ethosu::command::{BRICK, Block, SCALE_BYTES};
 use crate::ethosu::error::BackendError;
-use crate::ethosu::generation::{Access, Outline, Work};
+use crate::ethosu::generation::{Access, Chain, Work};
 use crate::ethosu::program::{BufferId, Operation, Shape, Weights};
 use crate::ethosu::target::Target;
 
@@ -58,20 +58,13 @@ impl<'a> PlacedTask<'a> {
     pub fn new(
         target: &'a Target,
         forecasts: &'a Forecasts<'a>,
-        operation: &'a Operation,
+        chain: &'a Chain,
         rows: u32,
         access: impl Fn(BufferId) -> Access,
     ) -> Self {
-        let mut inputs = operation.inputs().map(|view| access(view.buffer));
-        let stripe = Work {
-            outline: Outline::of(operation),
-            shape: Shape { h: rows, ..operation.output.shape },
-            inputs: [inputs.next(), inputs.next()],
-            output: access(operation.output.buffer),
-            weight_bytes: 0,
-            weight_port: target.constants_port,
-        };
-        Self { target, forecasts, operation, stripe }
+        let mut stripe = Work::of(chain, target.constants_port, access);
+        stripe.shape.h = rows;
+        Self { target, forecasts, operation: &chain.head, stripe }
     }
 
     /// A kernel command of this size. `staged` weights are read from the cache.

@@ -4,17 +4,18 @@ use std::borrow::Cow;
 
 use smallvec::{SmallVec, smallvec};
 
+use super::chaining;
 use super::forecasts::Forecasts;
 use super::geometry::Anchor;
 use super::validate::validate;
 use crate::ethosu::error::{BackendError, check_size};
-use crate::ethosu::generation::Generation;
+use crate::ethosu::generation::{Chain, Generation};
 use crate::ethosu::memo::Memo;
 use crate::ethosu::program::{
-    Buffer, BufferId, Element, Kernel, Operand, Operation, Pooling, Program, Shape, Step, Storage,
-    View,
+    Buffer, BufferId, Element, Kernel, Operand, Operation, Pooling, Program, Reorder, Shape, Step,
+    Storage, View,
 };
-use crate::ethosu::target::Target;
+use crate::ethosu::target::{Optimise, Target};
 use crate::tensor::Blob;
 
 pub struct Workload<'a> {
@@ -28,12 +29,13 @@ pub struct Workload<'a> {
     generation: &'static dyn Generation,
 }
 
-/// An NPU operation or a CPU step.
+/// An NPU operation with those that are chained to it, or a CPU step.
 pub struct Task {
     pub node: usize,
     /// The index of its step in the program.
     pub step: usize,
-    pub operation: Option<Operation>,
+    /// `None` on the CPU.
+    pub chain: Option<Chain>,
     pub reads: SmallVec<[BufferId; 2]>,
     pub writes: SmallVec<[BufferId; 2]>,
 }
@@ -69,16 +71,19 @@ impl<'a> Workload<'a> {
         for (index, step) in program.steps.iter().enumerate() {
             match step {
                 Step::Npu(run) => {
-                    run.iter().try_for_each(|operation| workload.add(index, operation))?
+                    run.iter().try_for_each(|operation| workload.add(index, operation, target))?
                 }
                 Step::Cpu(cpu) => workload.tasks.push(Task {
                     node: cpu.node,
                     step: index,
-                    operation: None,
+                    chain: None,
                     reads: cpu.reads[..].into(),
                     writes: cpu.writes[..].into(),
                 }),
             }
+        }
+        if !target.conservative {
+            chaining::join(&mut workload.tasks, program, workload.generation);
         }
         workload.find_usages(program);
         for id in workload.variables() {
@@ -104,14 +109,27 @@ impl<'a> Workload<'a> {
         self.tasks.len().max(1)
     }
 
-    fn add(&mut self, step: usize, operation: &Operation) -> Result<(), BackendError> {
+    fn add(
+        &mut self,
+        step: usize,
+        operation: &Operation,
+        target: &Target,
+    ) -> Result<(), BackendError> {
         let (node, mut operation) = (operation.node, operation.clone());
         self.normalise_operands(&mut operation);
         validate(&operation, &self.buffers, self.generation)
             .map_err(|reason| BackendError::Unsupported { node, reason })?;
         let reads = operation.inputs().map(|view| view.buffer).collect();
         let writes = smallvec![operation.output.buffer];
-        self.tasks.push(Task { node, step, operation: Some(operation), reads, writes });
+        let traits = match &operation.kernel {
+            Kernel::Convolution(convolution) => {
+                let spares_flash = target.optimise == Optimise::Size;
+                self.generation.filter_traits(&convolution.filter.weights, spares_flash)
+            }
+            _ => Default::default(),
+        };
+        let chain = Some(Chain::new(operation, traits));
+        self.tasks.push(Task { node, step, chain, reads, writes });
         Ok(())
     }
 
@@ -150,15 +168,20 @@ impl<'a> Workload<'a> {
             for id in task.reads.iter().chain(&task.writes) {
                 let usage = &mut usages[id.0];
                 let (first, _) = usage.extend_to(time);
-                usage.public |= task.operation.is_none() || self.tasks[first].step != task.step;
+                usage.public |= task.chain.is_none() || self.tasks[first].step != task.step;
             }
-            let Some(operation) = &task.operation else { continue };
-            let is_depth_sum =
-                matches!(operation.kernel, Kernel::Pool { mode: Pooling::ReduceSum, .. });
-            usages[operation.input.buffer.0].needs_dense |=
-                is_depth_sum && !self.generation.native().depth_sums_of_bricks;
+            let Some(chain @ Chain { head, .. }) = &task.chain else { continue };
+            let (dense_input, dense_output) = match head.kernel {
+                Kernel::Pool { mode: Pooling::ReduceSum, .. } => {
+                    (!self.generation.native().depth_sums_of_bricks, false)
+                }
+                Kernel::Reorder(Reorder::ReverseChannels) => (true, true),
+                _ => (false, false),
+            };
+            usages[head.input.buffer.0].needs_dense |= dense_input;
+            usages[head.output.buffer.0].needs_dense |= dense_output;
             let views =
-                operation.inputs().map(|view| (view, false)).chain([(&operation.output, true)]);
+                chain.reads().map(|(view, _)| (view, false)).chain([(chain.output(), true)]);
             for (view, written) in views {
                 let buffer = self.buffer(view.buffer);
                 let anchor = Anchor::of(view, buffer);

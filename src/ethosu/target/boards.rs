@@ -1,6 +1,6 @@
 //! Presets for boards that people buy. Each comment names the repository that is its source.
 
-use avior_rt::npu::Npu::{self, U55_64, U55_128, U55_256, U65_256};
+use avior_rt::npu::AnyNpu::{self, U55_64, U55_128, U55_256, U65_256, U85_256};
 
 use super::{Setting, StateForm, TargetError};
 
@@ -10,7 +10,7 @@ const MIB: u64 = 1024;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Board {
     pub name: &'static str,
-    pub npu: Npu,
+    pub npu: AnyNpu,
     pub system_config: &'static str,
     pub memory_mode: &'static str,
     /// The largest block of SRAM that the NPU reaches. The firmware needs some of it too.
@@ -21,10 +21,12 @@ pub struct Board {
     pub state_form: Option<StateForm>,
 }
 
-const BOARDS: [Board; 9] = [
+const BOARDS: [Board; 10] = [
     // alifsemi/alif_ml-embedded-evaluation-kit
     Board::new("alif-ensemble-he", U55_128, "RTSS_HE_SRAM_MRAM", "Shared_Sram").kib(4 * MIB, 5632),
     Board::new("alif-ensemble-hp", U55_256, "RTSS_HP_SRAM_MRAM", "Shared_Sram").kib(4 * MIB, 5632),
+    Board::new("alif-ensemble-u85", U85_256, "Ethos_U85_SRAM_MRAM", "Shared_Sram")
+        .kib(4 * MIB, 5632),
     // HimaxWiseEyePlus/YOLOv8_on_WE2 and Seeed_Grove_Vision_AI_Module_V2, whose keyword spotter
     // has a TensorFlow Lite Micro that ignores the arena plan for variable tensors
     Board::new("himax-we2", U55_64, "Himax_WE2", "Shared_Sram")
@@ -56,7 +58,7 @@ pub fn find_board(name: &str) -> Option<(&'static str, &'static str)> {
 impl Board {
     const fn new(
         name: &'static str,
-        npu: Npu,
+        npu: AnyNpu,
         system_config: &'static str,
         memory_mode: &'static str,
     ) -> Self {
@@ -94,8 +96,8 @@ mod tests {
         let found = BOARDS.map(|board| figures(on(board.name).resolve().unwrap()));
         #[rustfmt::skip]
         let expected = [
-            (128, 160), (256, 400), (64, 400), (128, 400), (256, 220), (256, 1000), (128, 160),
-            (256, 400), (256, 500),
+            (128, 160), (256, 400), (256, 400), (64, 400), (128, 400), (256, 220), (256, 1000),
+            (128, 160), (256, 400), (256, 500),
         ];
         assert_eq!(found, expected);
     }

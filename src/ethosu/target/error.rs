@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use avior_rt::npu::Npu;
+use avior_rt::npu::AnyNpu;
 
 use super::{Board, MemoryKind, Target};
 
@@ -46,18 +46,7 @@ impl TargetError {
         Self { setting, message, help: Some(help) }
     }
 
-    pub(super) fn u85(name: &str) -> Self {
-        Self {
-            setting: Setting::Accelerator,
-            message: format!(
-                "`{}` is not supported: Ethos-U85 has a command set of its own",
-                name.escape_debug()
-            ),
-            help: Some("Avior compiles for Ethos-U55 and Ethos-U65".to_owned()),
-        }
-    }
-
-    pub(super) fn not_on_board(board: Board, npu: Npu) -> Self {
+    pub(super) fn not_on_board(board: Board, npu: AnyNpu) -> Self {
         Self {
             setting: Setting::Accelerator,
             message: format!("the board `{}` has {}, not {npu}", board.name, board.npu),

@@ -10,7 +10,7 @@ mod sections;
 #[cfg(test)]
 mod tests;
 
-use avior_rt::npu::Npu;
+use avior_rt::npu::AnyNpu;
 use avior_sim::{MemorySystem, Port};
 pub use boards::{Board, board_names, find_board};
 use calibration::Calibration;
@@ -32,9 +32,9 @@ pub struct TargetOptions {
     pub accelerator_config: Option<String>,
     /// Their sections add to the standard ones, or replace those of the same name.
     pub configs: Vec<ConfigFile>,
-    /// Default `Ethos_U55_High_End_Embedded`, or `Ethos_U65_Client_Server`.
+    /// Default `Ethos_U55_High_End_Embedded`, `Ethos_U65_Client_Server` or `Ethos_U85_SYS_DRAM_Mid`.
     pub system_config: Option<String>,
-    /// Default `Shared_Sram` on Ethos-U55, `Dedicated_Sram_384KB` on Ethos-U65.
+    /// Default `Shared_Sram` on Ethos-U55, `Dedicated_Sram_384KB` on the others.
     pub memory_mode: Option<String>,
     /// `Performance`, the default, or `Size`.
     pub optimise: Option<String>,
@@ -67,7 +67,7 @@ impl ConfigFile {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
-    pub npu: Npu,
+    pub npu: AnyNpu,
     pub system_config: String,
     pub memory_mode: String,
     pub optimise: Optimise,
@@ -110,8 +110,8 @@ pub enum Optimise {
 
 impl Target {
     /// `npu` with every other option at its default.
-    pub fn standard(npu: Npu) -> Self {
-        let accelerator_config = Some(npu.name().to_owned());
+    pub fn standard(npu: impl Into<AnyNpu>) -> Self {
+        let accelerator_config = Some(npu.into().name().to_owned());
         let options = TargetOptions { accelerator_config, ..TargetOptions::default() };
         options.resolve().expect("the standard configurations are valid")
     }
@@ -127,7 +127,8 @@ impl Target {
 
     /// The bytes of constants that DMA brings to the cache in a cycle.
     pub fn transfer_rate(&self) -> f64 {
-        self.bytes_per_cycle(self.constants_port).min(self.bytes_per_cycle(self.cache_port))
+        let reading = self.generation().transfer_rate(&self.ports[self.constants_port]);
+        reading.min(self.bytes_per_cycle(self.cache_port))
     }
 
     /// The cycles that DMA takes to bring `bytes` of constants to the cache.
@@ -182,13 +183,13 @@ impl Target {
 
 impl Default for Target {
     fn default() -> Self {
-        Self::standard(Npu::U55_128)
+        Self::standard(AnyNpu::U55_128)
     }
 }
 
 impl TargetOptions {
     /// The NPU that is asked for, by name or through the board.
-    pub fn named_npu(&self) -> Option<Npu> {
+    pub fn named_npu(&self) -> Option<AnyNpu> {
         match &self.accelerator_config {
             Some(name) => parse_npu(name).ok(),
             None => Some(Board::find(self.board.as_ref()?).ok()?.npu),
@@ -203,7 +204,7 @@ impl TargetOptions {
     pub fn resolve(&self) -> Result<Target, TargetError> {
         let board = self.board.as_deref().map(Board::find).transpose()?;
         let npu = self.accelerator_config.as_deref().map(parse_npu).transpose()?;
-        let npu = npu.or(board.map(|board| board.npu)).unwrap_or(Npu::U55_128);
+        let npu = npu.or(board.map(|board| board.npu)).unwrap_or(AnyNpu::U55_128);
         let (default_system, default_mode) = match board {
             Some(board) if board.npu != npu => return Err(TargetError::not_on_board(board, npu)),
             Some(board) => (board.system_config, board.memory_mode),
@@ -242,17 +243,14 @@ impl TargetOptions {
 }
 
 pub fn npu_names() -> Vec<&'static str> {
-    Npu::ALL.map(Npu::name).into()
+    AnyNpu::ALL.iter().map(|npu| npu.name()).collect()
 }
 
 /// The NPU called `name`, in any letter case.
-pub fn parse_npu(name: &str) -> Result<Npu, TargetError> {
+pub fn parse_npu(name: &str) -> Result<AnyNpu, TargetError> {
     let lower = name.trim().to_ascii_lowercase();
-    if lower.starts_with("ethos-u85") {
-        return Err(TargetError::u85(name));
-    }
-    Npu::from_name(&lower)
-        .ok_or_else(|| TargetError::unknown(Setting::Accelerator, name, &Npu::ALL.map(Npu::name)))
+    AnyNpu::from_name(&lower)
+        .ok_or_else(|| TargetError::unknown(Setting::Accelerator, name, &npu_names()))
 }
 
 fn parse_optimise(name: &str) -> Result<Optimise, TargetError> {
@@ -284,6 +282,7 @@ fn read_memory(system: &Section<'_>, port: &str) -> Result<Memory, TargetError> 
     Ok(Memory {
         kind,
         clock_scale_ppm: (clock_scale * 1e6).round() as u32,
+        ports_used: count("ports_used")?.unwrap_or(1).max(1),
         burst_length: count("burst_length")?.unwrap_or(1).max(1),
         read_latency: count("read_latency")?.unwrap_or(0),
         write_latency: count("write_latency")?.unwrap_or(0),

@@ -19,7 +19,10 @@ fn defaults_are_velas() {
     let u55 = Target::default();
     assert_eq!((u55.clock_hz, u55.ports[1].clock_scale()), (500_000_000, 0.125));
     assert_eq!((u55.constants_port, u55.has_dedicated_sram(), u55.arena_limit()), (1, false, None));
-    let u65 = Target::standard(Npu::U65_256);
+    let u85 = Target::standard(AnyNpu::U85_256);
+    assert_eq!([0, 1].map(|port| u85.bytes_per_cycle(port)), [32.0, 12.0]);
+    assert_eq!((u85.clock_hz, u85.arena_cache_size), (1_000_000_000, Some(384 * 1024)));
+    let u65 = Target::standard(AnyNpu::U65_256);
     assert_eq!((u65.clock_hz, u65.ports[1].clock_scale()), (1_000_000_000, 0.75));
     assert_eq!((u65.arena_cache_size, u65.arena_limit()), (Some(384 * 1024), None));
 }
@@ -36,7 +39,7 @@ fn a_near_miss_is_suggested() {
     let error = |options: TargetOptions| options.resolve().unwrap_err().to_string();
     assert!(error(options("u55-256", None, None)).contains("did you mean `ethos-u55-256`"));
     assert!(error(options("ethos-u55-64", None, Some("SharedSRAM"))).contains("`Shared_Sram`?"));
-    assert!(error(options("ethos-u85-256", None, None)).contains("Ethos-U85 has a command set"));
+    assert!(error(options("u85-2048", None, None)).contains("did you mean `ethos-u85-2048`"));
 }
 
 #[test]

@@ -7,7 +7,7 @@ use avior_rt::npu::Npu;
 use avior_rt::npu::u55::BANK_BYTES;
 
 use super::WeightOrder;
-use crate::ethosu::command::{BRICK, Block};
+use crate::ethosu::command::{BRICK, Block, WeightFormat};
 use crate::ethosu::generation::{Kind, Outline, even_sizes};
 use crate::ethosu::program::{Element, Pooling, Shape, Upscale};
 
@@ -68,12 +68,18 @@ pub fn candidates(
     let heights = even_sizes(output.h, micro.height, LARGEST.h);
     let widths = even_sizes(output.w, micro.width, LARGEST.w);
     let micro_block = Shape::new(micro.height, micro.width, micro.depth);
+    let format = WeightFormat::Standard;
     let one_row = output.h == 1 && outline.window.size[0] == 1;
     let mut blocks = Vec::new();
     for c in depths {
         for &h in &heights {
-            let block =
-                |&w| Block { shape: Shape::new(h, w, c), micro_block, part_kernel, one_row };
+            let block = |&w| Block {
+                shape: Shape::new(h, w, c),
+                micro_block,
+                part_kernel,
+                one_row,
+                format,
+            };
             let fits = |block: &Block| Banks::of(npu, outline, block).is_some();
             blocks.extend(widths.iter().map(block).take_while(fits));
         }

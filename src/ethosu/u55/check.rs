@@ -18,6 +18,11 @@ pub fn check(operation: &Operation, padding: Padding) -> Result<(), String> {
         Kernel::Convolution(_) | Kernel::Depthwise(_) => {
             require(!wide_input, "a convolution of 32-bit input")?;
         }
+        Kernel::Pool { mode: Pooling::Min | Pooling::ArgMax, .. }
+        | Kernel::Elementwise { mode: Elementwise::Logic(_), .. }
+        | Kernel::Matmul { .. }
+        | Kernel::Resize(_)
+        | Kernel::Reorder(_) => return Err("a kernel that only Ethos-U85 has".to_owned()),
         Kernel::Pool { mode, .. } => {
             require(!wide_input || mode == Pooling::ReduceSum, "pooling of 32-bit input")?;
             let converts =

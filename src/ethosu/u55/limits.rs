@@ -17,6 +17,7 @@ pub const LIMITS: Limits = Limits {
     bias_bits: [40, 40],
     accumulator_bits: [32, 40],
     multiplier_bits: 32,
+    wide_multiplier_bits: 32,
 };
 
 pub const NATIVE: Native = Native {
@@ -24,4 +25,12 @@ pub const NATIVE: Native = Native {
     wide_scalars: false,
     // Vela forbids them for 32-bit data, and for any data on two cores.
     depth_sums_of_bricks: false,
+    wide_zero_points: true,
+    centred_averages: true,
+    saturation: true,
+    matmul: false,
+    resize: false,
+    reordering: false,
+    reducing_pools: false,
+    logic: false,
 };

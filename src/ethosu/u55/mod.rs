@@ -14,9 +14,11 @@ use avior_rt::npu::Npu;
 use self::cost::Estimator;
 use self::weight_order::WeightOrder;
 use super::command::{Block, StreamOrder};
-use super::generation::{Emitter, Generation, Limits, Native, Outline, WeightEncoder, Work};
+use super::generation::{
+    Chain, Emitter, FilterTraits, Generation, Limits, Native, Outline, WeightEncoder, Work,
+};
 use super::memory::{Memory, Ports};
-use super::program::{Function, Operation, Padding};
+use super::program::{Function, Operation, Padding, Weights};
 
 pub struct U55(Npu);
 
@@ -50,6 +52,14 @@ impl Generation for U55 {
         quicken::avoid_pooling(operation);
     }
 
+    fn can_chain(&self, _: &Chain, _: &Operation) -> bool {
+        false
+    }
+
+    fn filter_traits(&self, _: &Weights, _: bool) -> FilterTraits {
+        FilterTraits::default()
+    }
+
     fn default_system(&self) -> (&'static str, &'static str) {
         match self.0.is_u65() {
             true => ("Ethos_U65_Client_Server", "Dedicated_Sram_384KB"),
@@ -59,6 +69,10 @@ impl Generation for U55 {
 
     fn bytes_per_cycle(&self, memory: &Memory) -> f64 {
         cost::bytes_per_cycle(self.0, memory)
+    }
+
+    fn transfer_rate(&self, source: &Memory) -> f64 {
+        self.bytes_per_cycle(source)
     }
 
     fn stripe_unit(&self) -> u32 {

@@ -10,6 +10,8 @@ mod tests;
 
 use std::ops::Range;
 
+use avior_rt::npu::{AnyNpu, Npu};
+
 use avior_rt::kernels::convert::Affine;
 use bytes::Bytes;
 
@@ -81,6 +83,7 @@ pub fn generate(build: &Build, choices: &Choices<'_>) -> Result<Module, Error> {
     let holes = [
         ("SUMMARY", format!("{:?}", summary(build, arena_bytes))),
         ("MODULE", choices.module.to_owned()),
+        ("NPU_TYPE", npu_type(inspection.target.npu).to_owned()),
         ("NPU", format!("{:?}", inspection.target.npu)),
         ("ARENA_BYTES", arena_bytes.to_string()),
         ("FAST_BYTES", fast_bytes.to_string()),
@@ -105,6 +108,11 @@ pub fn generate(build: &Build, choices: &Choices<'_>) -> Result<Module, Error> {
     ];
     let files = code.constants.files(choices.file_prefix);
     Ok(Module { source: fill(include_str!("module.rs.in"), &holes), files })
+}
+
+/// Modules for Ethos-U55 and U65 have always used the narrower type, and firmware matches on it.
+fn npu_type(npu: AnyNpu) -> &'static str {
+    if Npu::from_name(npu.name()).is_some() { "Npu" } else { "AnyNpu" }
 }
 
 fn summary(build: &Build, arena_bytes: usize) -> String {

@@ -5,34 +5,29 @@ use std::ops::Range;
 use std::path::Path;
 use std::process::Command;
 
-use avior_rt::npu::Npu;
+use avior_rt::npu::{AnyNpu, Npu};
 
 use super::sketch::{Random, Value};
 
-/// Consecutive seeds take the NPUs in turn and alternate between the goals. Each round starts with
-/// the other goal, so that two rounds give every pair.
-fn target_of(seed: u64) -> (Npu, &'static str) {
-    let (round, place) = (seed as usize / Npu::ALL.len(), seed as usize % Npu::ALL.len());
-    (Npu::ALL[place], ["Performance", "Size"][(round + place) % 2])
+/// One NPU of each generation, with a goal. Consecutive seeds take a generation's NPUs in turn and
+/// alternate between the goals, so that two rounds give every pair.
+fn targets_of(seed: u64) -> [(AnyNpu, &'static str); 2] {
+    let (older, newer) = AnyNpu::ALL.split_at(Npu::ALL.len());
+    [older, newer].map(|npus| {
+        let (round, place) = (seed as usize / npus.len(), seed as usize % npus.len());
+        (npus[place], ["Performance", "Size"][(round + place) % 2])
+    })
 }
 
-/// One seed for each NPU, half of them for each goal.
+/// Seeds that reach every NPU, half of them for each goal.
 pub fn seeds_for_each_npu() -> Range<u64> {
     0..Npu::ALL.len() as u64
 }
 
-/// Builds `source` for the NPU and strategy that `seed` picks, which also runs the verifier.
+/// Builds `source` for the NPUs and goals that `seed` picks, which also runs the verifier.
 pub fn assert_engines_agree(source: &str, inputs: &[Value], outputs: usize, seed: u64) {
     let folder = tempfile::tempdir().unwrap();
-    let (npu, optimise) = target_of(seed);
-    let context = format!("seed {seed}, {npu}, {optimise}:\n{}", abridged(source));
-    let avior = |arguments: &str| run(folder.path(), arguments, &context);
-
     fs::write(folder.path().join("m.avior"), source).unwrap();
-    let messages =
-        avior(&format!("build m.avior -o m.tflite --target {npu} --optimise {optimise}"));
-    assert!(!messages.contains("[npu-"), "not offloaded: {}\n{context}", abridged(&messages));
-
     let mut random = Random(seed);
     let mut files = String::new();
     for input in inputs {
@@ -40,15 +35,28 @@ pub fn assert_engines_agree(source: &str, inputs: &[Value], outputs: usize, seed
             .unwrap();
         files += &format!(" --input {}.npy", input.name);
     }
-    let [found, expected] =
-        [("m.tflite", "npu"), ("m.avior", "reference")].map(|(file, engine)| {
-            let names = (0..outputs).map(|index| format!("{engine}{index}.npy"));
-            let sinks: String = names.clone().map(|name| format!(" --output {name}")).collect();
-            avior(&format!("run {file} --engine {engine}{files}{sinks}"));
-            names.map(|name| fs::read(folder.path().join(name)).unwrap()).collect::<Vec<_>>()
-        });
-    let differing = found.iter().zip(&expected).position(|(found, expected)| found != expected);
-    assert!(differing.is_none(), "output {differing:?} differs; {context}");
+    let results = |file: &str, engine: &str, context: &str| {
+        let names = (0..outputs).map(|index| format!("{engine}{index}.npy"));
+        let sinks: String = names.clone().map(|name| format!(" --output {name}")).collect();
+        run(folder.path(), &format!("run {file} --engine {engine}{files}{sinks}"), context);
+        names.map(|name| fs::read(folder.path().join(name)).unwrap()).collect::<Vec<_>>()
+    };
+    let source = abridged(source);
+    let expected = results("m.avior", "reference", &format!("seed {seed}:\n{source}"));
+
+    for (npu, optimise) in targets_of(seed) {
+        let context = format!("seed {seed}, {npu}, {optimise}:\n{source}");
+        let build = format!("build m.avior -o m.tflite --target {npu} --optimise {optimise}");
+        let messages = run(folder.path(), &build, &context);
+        // Ethos-U85 scales `i16` sums with an `i32` bias in memory, which long ones may not fit.
+        let may_overflow = npu.name().contains("u85") && source.contains("i16");
+        let excused = if may_overflow { messages.matches("[npu-accumulator]").count() } else { 0 };
+        let is_offloaded = messages.matches("[npu-").count() == excused;
+        assert!(is_offloaded, "not offloaded: {}\n{context}", abridged(&messages));
+        let found = results("m.tflite", "npu", &context);
+        let differing = found.iter().zip(&expected).position(|(found, wanted)| found != wanted);
+        assert!(differing.is_none(), "output {differing:?} differs; {context}");
+    }
 }
 
 /// The binary has CPU operators exactly when `check` places layers there, and one for each at least:

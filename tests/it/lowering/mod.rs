@@ -6,6 +6,7 @@ mod awkward;
 mod compare;
 mod layers;
 mod movement;
+mod native;
 mod pointwise;
 mod products;
 mod sketch;

@@ -4,20 +4,25 @@ pub mod network;
 
 use std::ops::Range;
 
-use avior_rt::npu::Npu;
+use avior_rt::npu::{AnyNpu, Npu};
 use avior_sim::{Environment, Executor, Region as Memory};
 use network::{Network, Random, evaluate};
 
 use super::*;
 use crate::ethosu::cache::Cache;
-use crate::ethosu::program::{CpuStep, Kernel, Shape, Storage};
+use crate::ethosu::program::{CpuStep, Kernel, Shape, Storage, Upscale};
 use crate::ethosu::target::{Optimise, TargetOptions};
 
 const MEMORY_MODES: [&str; 3] = ["Sram_Only", "Shared_Sram", "Dedicated_Sram"];
 
-fn target(npu: Npu, memory_mode: &str, optimise: Optimise, size: Option<u64>) -> Target {
+fn target(
+    npu: impl Into<AnyNpu>,
+    memory_mode: &str,
+    optimise: Optimise,
+    size: Option<u64>,
+) -> Target {
     let options = TargetOptions {
-        accelerator_config: Some(npu.name().to_owned()),
+        accelerator_config: Some(npu.into().name().to_owned()),
         system_config: (memory_mode == "Dedicated_Sram").then(|| "Ethos_U65_High_End".to_owned()),
         memory_mode: Some(memory_mode.to_owned()),
         arena_cache_size: size,
@@ -94,6 +99,26 @@ fn random_programs_are_safe_and_exact_on_every_target() {
         let targets = [Optimise::Performance, Optimise::Size]
             .map(|optimise| target(npu, mode, optimise, cache));
         assert_exact(&Network::random(seed), &targets, seed);
+    }
+}
+
+#[test]
+fn random_programs_are_safe_and_exact_with_chains() {
+    let npus = &AnyNpu::ALL[Npu::ALL.len()..];
+    // Lowering leaves these to the generations that have them.
+    let is_portable = |program: &Program| {
+        let Step::Npu(operations) = &program.steps[0] else { unreachable!() };
+        operations.iter().all(|operation| {
+            operation.kernel.window().upscale == Upscale::None && !operation.output.is_backwards()
+        })
+    };
+    let programs = (300..).map(|seed| (seed, Network::random(seed)));
+    for (turn, (seed, program)) in programs.filter(|(_, p)| is_portable(p)).take(45).enumerate() {
+        let (npu, mode) = (npus[turn % npus.len()], MEMORY_MODES[turn / npus.len() % 3]);
+        let cache = (mode == "Dedicated_Sram").then_some(3000 + 200 * turn as u64);
+        let targets = [Optimise::Performance, Optimise::Size]
+            .map(|optimise| target(npu, mode, optimise, cache));
+        assert_exact(&program, &targets, seed);
     }
 }
 

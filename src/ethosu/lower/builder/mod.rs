@@ -5,8 +5,8 @@ mod walk;
 
 use std::ops::Range;
 
-use super::Map;
 use super::relocation::Relocation;
+use super::{Map, Pointwise};
 use crate::ethosu::generation::{Limits, Native};
 use crate::ethosu::program::{
     self, Activation, Buffer, BufferId, Element, Kernel, Operation, Program, Rounding, Step,
@@ -248,6 +248,14 @@ impl Builder<'_> {
         rounding: Rounding,
         activation: &Activation,
     ) {
+        let zero_point_fits =
+            output.element != Element::I16 || i8::try_from(output.zero_point).is_ok();
+        if !zero_point_fits && !self.native.wide_zero_points {
+            let centred = self.temporary(Element::I32, &output.shape());
+            self.emit(kernel, input, &centred, rounding, &Activation::default());
+            let add = Pointwise::add(&centred, output.zero_point);
+            return self.write(&output.raw(), add.finish(rounding, activation.clone()));
+        }
         let operation = Operation::new(self.node, kernel, input.view(), output.view());
         self.push(Operation { rounding, activation: activation.clone(), ..operation });
     }

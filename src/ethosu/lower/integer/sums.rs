@@ -93,7 +93,13 @@ pub fn average(builder: &mut Builder, op: &IntegerAverage, layer: &Layer) {
     let walks = Walk::of(&op.geometry().window(&layer.input().shape));
     let [input, output] = ends(builder, op.zero_points);
     if op.padding != Padding::Valid {
-        return builder.pool(PoolKind::Average, walks, &input, &output, None);
+        if builder.native.centred_averages || (input.zero_point, output.zero_point) == (0, 0) {
+            return builder.pool(PoolKind::Average, walks, &input, &output, None);
+        }
+        let centred = builder.compute(Element::I16, Pointwise::identity(&input));
+        let averages = builder.temporary(Element::I16, &output.shape());
+        builder.pool(PoolKind::Average, walks, &centred, &averages, None);
+        return builder.write(&output, Pointwise::identity(&averages));
     }
     let Factor { multiplier, shift } = Average::reciprocal(op.size[0] * op.size[1]);
     let scale = Scale { multiplier: multiplier as u32, shift };

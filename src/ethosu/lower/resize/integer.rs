@@ -1,9 +1,9 @@
 //! TOSA's RESIZE, whose weights have any unit and whose sums have an output stage of their own.
 
-use super::{Blend, COLUMNS, ROWS, average};
+use super::{Blend, COLUMNS, ROWS, average, native};
 use crate::ethosu::lower::total::Finish;
 use crate::ethosu::lower::{Builder, Map, Pointwise};
-use crate::ethosu::program::{Element, Elementwise, OperandScaling, Scale};
+use crate::ethosu::program::{Element, Elementwise, OperandScaling, Rounding, Scale};
 use crate::ops::integer::IntegerResize;
 use crate::tensor::DType;
 
@@ -27,6 +27,17 @@ pub fn lower_integer(builder: &mut Builder, op: &IntegerResize, mut finish: Fini
         return average(builder, rows, columns);
     }
     let output = builder.output(0).with_zero_point(op.output.zero_point as i32);
+    let Scale { multiplier, shift } = finish.scale;
+    // The sampler can only divide by the units, and rounds once.
+    let is_average = i128::from(multiplier) * i128::from(rows.unit * columns.unit) == 1 << shift
+        && (finish.rounding == Rounding::Natural || shift <= 31)
+        && (output.element, output.zero_point) == (input.element, 0);
+    if is_average
+        && native::resize(builder, [&rows, &columns], [&input, &output], true, finish.clamp)
+            .is_some()
+    {
+        return;
+    }
     let fits = i64::from(input.element.range().0) * columns.unit >= i16::MIN.into();
     let element = if fits && output.element != Element::I32 { Element::I16 } else { Element::I32 };
     let mut shape = output.shape();

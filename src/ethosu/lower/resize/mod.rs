@@ -1,6 +1,7 @@
 //! Resizing: first along the width, with nothing rounded, then along the height.
 
 mod integer;
+mod native;
 mod phases;
 
 pub(super) use self::integer::lower_integer;
@@ -51,6 +52,9 @@ fn average(builder: &mut Builder, rows: Blend, columns: Blend) {
         return builder.define(0, &input);
     }
     let output = builder.output(0).raw();
+    if native::resize(builder, [&rows, &columns], [&input, &output], false, None).is_some() {
+        return;
+    }
     let upscales =
         builder.native.upscaling && input.element != Element::I32 && input.extent(3) <= EXTENT;
     match factors {

@@ -6,6 +6,7 @@ use avior_rt::kernels::resize::{ONE, Sampling, Taps};
 use avior_rt::kernels::tosa::Positions;
 
 use crate::ethosu::lower::Map;
+use crate::ethosu::program;
 use crate::ops::ResizeKind;
 use crate::tensor::DType;
 
@@ -17,6 +18,9 @@ pub struct Blend {
     input: usize,
     /// The weights repeat after this many output positions.
     period: usize,
+    pub is_bilinear: bool,
+    /// The evenly spaced positions that `taps` follow, unless rounding has moved some.
+    line: Positions,
 }
 
 /// Evenly spaced output positions that blend evenly spaced input positions with one weight.
@@ -49,7 +53,20 @@ impl Blend {
         }
         let [input, output] = sampling.spans();
         let period = output / greatest_common_divisor(input, output);
-        Some(Self { taps, unit: ONE >> unused, input: sampling.input, period })
+        let (input, output, is_bilinear) =
+            (input as i64, output as i64, kind == ResizeKind::Bilinear);
+        let step = (ONE * input + output / 2) / output;
+        let [centre, corner] = [sampling.half_pixel, sampling.align_corners].map(i64::from);
+        let line = match is_bilinear {
+            true => Positions { unit: ONE, step, offset: centre * (step / 2 - ONE / 2) },
+            // The reference rounds down unless it aligns corners.
+            false => Positions {
+                unit: 2 * output,
+                step: 2 * input,
+                offset: centre * input + (corner - 1) * output,
+            },
+        };
+        Some(Self { taps, unit: ONE >> unused, input: sampling.input, period, is_bilinear, line })
     }
 
     /// TOSA's resize from `input` to `output` positions. Its weights are divided by `2^spare`.
@@ -70,6 +87,8 @@ impl Blend {
             unit: if is_bilinear { positions.unit >> spare } else { 1 },
             input,
             period: unit / greatest_common_divisor(unit, step),
+            is_bilinear,
+            line: positions,
         }
     }
 
@@ -84,6 +103,36 @@ impl Blend {
         let factor = output.is_multiple_of(input).then_some(output / input)?;
         let mut taps = self.taps.iter().enumerate();
         taps.all(|(at, &taps)| taps == copy_of(at / factor)).then_some(factor)
+    }
+
+    /// The first input position to give the NPU's sampler and its settings, if that gives the same
+    /// taps for every output.
+    pub fn sampling(&self) -> Option<(usize, program::Sampling)> {
+        let Positions { unit, step, offset } = self.line;
+        let common = [step, offset].iter().fold(unit as usize, |all, each| {
+            greatest_common_divisor(all, each.unsigned_abs() as usize)
+        });
+        let [unit, step, offset] = [unit, step, offset].map(|each| each / common as i64);
+        let (first, last) = (offset.max(0) / unit, self.input as i64 - 1);
+        let sampling = program::Sampling {
+            unit: unit.try_into().ok()?,
+            step: step.try_into().ok()?,
+            offset: (offset - first * unit).try_into().ok()?,
+        };
+        let agrees = |(at, taps): (u32, &Taps<i64>)| {
+            let (whole, fraction) = sampling.position(at);
+            let [low, high] = [0, 1].map(|side| (first + whole + side).clamp(first, last) as usize);
+            let (own, fraction) = ((taps.low, taps.weight), i64::from(fraction));
+            match self.is_bilinear {
+                false => own == (if 2 * fraction < unit { low } else { high }, 0),
+                true if low == high || fraction == 0 => own == (low, 0),
+                true => {
+                    (taps.low, taps.high, taps.weight * unit) == (low, high, fraction * self.unit)
+                }
+            }
+        };
+        let is_usable = first <= last && sampling.is_valid(self.is_bilinear);
+        (is_usable && (0..).zip(&self.taps).all(agrees)).then_some((first as usize, sampling))
     }
 
     pub fn phases(&self) -> Vec<Phase> {

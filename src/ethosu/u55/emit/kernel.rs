@@ -18,6 +18,8 @@ use crate::ethosu::u55::block::{Banks, has_wide_accumulators};
 
 type Stream = crate::ethosu::emit::Stream<Register>;
 
+const REFUSED: &str = "the check refuses the kernels that this NPU lacks";
+
 /// Sets every register that `command` depends on but BLOCKDEP, and returns the operation that starts it.
 pub fn configure(
     stream: &mut Stream,
@@ -47,6 +49,7 @@ pub fn configure(
             let (mode, scales) = elementwise_mode(mode);
             ((Opcode::Elementwise, mode.code()), scales)
         }
+        Kernel::Matmul { .. } | Kernel::Resize(_) | Kernel::Reorder(_) => unreachable!("{REFUSED}"),
     };
     set_input(stream, command, operand_scaling);
     set_output(stream, command, global_scale);
@@ -62,6 +65,7 @@ fn pool_mode(mode: Pooling) -> PoolMode {
         Pooling::Max => PoolMode::Max,
         Pooling::Average => PoolMode::Average,
         Pooling::ReduceSum => PoolMode::ReduceSum,
+        Pooling::Min | Pooling::ArgMax => unreachable!("{REFUSED}"),
     }
 }
 
@@ -78,6 +82,7 @@ fn elementwise_mode(mode: Elementwise) -> (ElementwiseMode, bool) {
         Elementwise::CountLeadingZeros => (ElementwiseMode::Clz, false),
         Elementwise::ShiftRight => (ElementwiseMode::Shr, false),
         Elementwise::ShiftLeft => (ElementwiseMode::Shl, false),
+        Elementwise::Logic(_) => unreachable!("{REFUSED}"),
     }
 }
 

@@ -59,7 +59,7 @@ impl RunEmitter {
             return 0;
         }
         let slab_depth = slab_depth(outline, command.block.part_kernel);
-        tail.blockdep(&Jobs { command, slab_depth }, LARGEST_BLOCKDEP)
+        tail.blockdep(&Jobs { command, block: command.block.shape, slab_depth }, LARGEST_BLOCKDEP)
     }
 }
 
@@ -68,7 +68,8 @@ impl Emitter for RunEmitter {
         self.writer.transfer(transfer)
     }
 
-    fn kernel(&mut self, command: &KernelCommand<'_>) -> Result<(), BackendError> {
+    fn kernel(&mut self, commands: &[KernelCommand<'_>]) -> Result<(), BackendError> {
+        let [command] = commands else { unreachable!("this NPU has no chains") };
         let outline = Outline::of(command.operation);
         let blockdep = self.blockdep(command, &outline);
         self.previous = Some((Tail::of(command), command.table.is_some()));

@@ -1,0 +1,9 @@
+//! The forms that only some NPUs have. Each is used where [`Native`] says so, in place of a longer
+//! sequence of operations.
+//!
+//! [`Native`]: crate::ethosu::generation::Native
+
+mod extremes;
+mod logic;
+mod matmul;
+mod reorder;
