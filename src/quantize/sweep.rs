@@ -44,7 +44,10 @@ impl Values {
     }
 
     fn get<'a>(&'a self, graph: &'a Graph, id: TensorId, sample: usize) -> &'a [u8] {
-        graph[id].contents.data().map_or_else(|| &self.0[id.0][sample][..], |data| data)
+        match graph[id].contents.data() {
+            Some(constant) => constant,
+            None => &self.0[id.0][sample],
+        }
     }
 
     fn run(

@@ -2,9 +2,10 @@
 //!
 //! Where TOSA calls a result unpredictable, these kernels saturate.
 
-mod rescaled;
-mod resize;
-mod sums;
+// Generated code names each kernel by the module that defines it.
+pub mod rescaled;
+pub mod resize;
+pub mod sums;
 
 pub use self::rescaled::{Combine, Rescaled};
 pub use self::resize::{Positions, Resize};
