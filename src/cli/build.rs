@@ -12,6 +12,7 @@ use crate::engine::verify;
 use crate::ethosu::cache::Cache;
 use crate::ethosu::host::Monitor;
 use crate::files;
+use crate::firmware::raw;
 
 /// Compile a model into a verified NPU binary
 #[derive(clap::Args)]
@@ -45,10 +46,18 @@ pub struct Build {
     model: ModelArguments,
     #[command(flatten)]
     float: CalibrationFlags,
+    /// The output is raw, and no flag says that its runtime keeps state in place.
+    #[arg(skip)]
+    risks_state: bool,
 }
 
 impl Build {
-    pub fn run(self) -> Outcome {
+    pub fn run(mut self) -> Outcome {
+        // The raw format has no other form of state, whatever the board prefers.
+        if matches!(self.output_format, OutputFormat::Raw) {
+            self.risks_state = self.model.target.state_form.is_none();
+            self.model.target.state_form.get_or_insert_with(|| "in-place".to_owned());
+        }
         let path = self.output_path();
         destination::check(std::slice::from_ref(&path), &self.model.root_files())?;
         let open = || Ok(self.float.open(&self.model, &path)?.0);
@@ -81,6 +90,9 @@ impl Build {
         }
         let bytes = self.output_format.encode(path, &model.live_graph(db), &build);
         let bytes = bytes.map_err(|error| format!("cannot compile `{source}`: {error}"))?;
+        if self.risks_state && build.compiled.graph.states().next().is_some() {
+            output::warning(raw::STATE_AT_RISK);
+        }
         // Whatever watches the output need not be woken for nothing.
         if self.watch && files::read(path).is_ok_and(|old| old == bytes) {
             output::result(&format!("{} is up to date", path.display()));

@@ -65,6 +65,10 @@ pub fn error(message: &str) {
     titled(Level::ERROR, message);
 }
 
+pub fn warning(message: &str) {
+    titled(Level::WARNING, message);
+}
+
 pub fn note(message: &str) {
     titled(Level::NOTE, message);
 }

@@ -40,7 +40,7 @@ pub struct TargetFlags {
     /// Where state lies between inferences: in-place in the arena, or in the runtime's variables
     /// [default: what the board's runtime keeps, else in-place]
     #[arg(long, value_name = "FORM")]
-    state_form: Option<String>,
+    pub state_form: Option<String>,
 }
 
 pub fn byte_count(text: &str) -> Result<u64, &'static str> {

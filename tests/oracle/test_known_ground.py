@@ -10,7 +10,9 @@ MODELS = [
     path for path in shared.models("core") + shared.models("field") if path.stat().st_size < 1e6
 ]
 # All that a default build may add. The board check has a probe for each.
-BEYOND = ("overlapping IFM pixels", "transposed", "rolling", "DMA_WAIT 1", "rounding 2")
+BEYOND = ("overlapping IFM pixels", "transposed", "rolling", "DMA_WAIT 1")
+# These do not round, so the field needs no probe.
+IDLE = {"min: rounding 2", "max: rounding 2", "shl: rounding 2"}
 
 
 def velas_uses(witness, options):
@@ -63,7 +65,7 @@ def test_vela_has_the_rare_kinds_of_weight_slice():
 
 
 def assert_on_known_ground(avior, model, *options):
-    default = register_uses.of_model(avior.build(model, *options)) - known_ground.USES
+    default = register_uses.of_model(avior.build(model, *options)) - known_ground.USES - IDLE
     assert {use for use in default if not any(kind in use for kind in BEYOND)} == set()
     compiled = avior.build(model, "--conservative", "--verify", *options)
     assert register_uses.of_model(compiled) - known_ground.USES == set()

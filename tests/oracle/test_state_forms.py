@@ -67,13 +67,15 @@ def test_variables_under_tflm_leave_nothing_in_the_arena(avior, name):
     )
 
 
-def test_raw_holds_state_only_for_a_runtime_that_is_said_to_keep_it(avior):
-    raw = ("build", WAKE_WORD, "--output-format", "raw", "-o", "m.npz")
-    for options in ((), ("--board", "nxp-imx93")):
-        assert "--state-form in-place" in avior(*raw, *options, status=1).stderr
-        assert not (avior.folder / "m.npz").exists()
-    avior(*raw, "--state-form", "in-place")
+@pytest.mark.parametrize("options", [(), ("--board", "nxp-imx93")], ids=["plain", "nxp"])
+def test_raw_output_with_state_is_a_warning_and_under_vela_an_error(avior, options):
+    raw, advice = (WAKE_WORD, "--output-format", "raw", *options), "add `--state-form in-place`"
+    assert advice in avior("vela", *raw, status=1).stderr
+    assert not (avior.folder / "output").exists()
+    assert advice in avior("build", *raw, "-o", "m.npz").stderr
     assert len(np.load(avior.folder / "m.npz")["variable_offset"]) == 6
+    for command in ("build", "vela"):
+        assert advice not in avior(command, *raw, "--state-form", "in-place").stderr
 
 
 def test_the_container_has_a_description(avior):

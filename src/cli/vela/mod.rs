@@ -15,7 +15,8 @@ use crate::analysis::Settings;
 use crate::analysis::build::Build;
 use crate::analysis::driver::{Opened, Purpose};
 use crate::ethosu::legality::manual::page_with_limits;
-use crate::ethosu::target::{ConfigFile, TargetOptions};
+use crate::ethosu::target::{ConfigFile, StateForm, TargetOptions};
+use crate::firmware::raw;
 use crate::formats::tflite;
 use crate::graph::{Graph, Node, Placement};
 use crate::import;
@@ -141,8 +142,13 @@ impl Vela {
             Container::Raw => OutputFormat::Raw,
         };
         let failed = |cause| format!("cannot compile `{}`: {cause}", network.display());
-        if flags.separate_persistent_region && build.compiled.graph.states().next().is_some() {
+        let has_state = build.compiled.graph.states().next().is_some();
+        if flags.separate_persistent_region && has_state {
             return Err(failed("Avior cannot keep state in a region of its own".to_owned()).into());
+        }
+        let is_kept = found.target.state_form == Some(StateForm::InPlace);
+        if flags.output_format == Container::Raw && has_state && !is_kept {
+            return Err(failed(raw::STATE_AT_RISK.to_owned()).into());
         }
         // A result may be a part of a larger tensor, which alone is aligned.
         let alignment = flags.cpu_tensor_alignment.unwrap_or(1) as usize;

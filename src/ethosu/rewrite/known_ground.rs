@@ -40,7 +40,10 @@ fn drop_zero_factor(operation: &mut Operation) {
 /// columns, with the copies that this takes. Only a 1x1 average may write a transposed map.
 fn with_plain_strides(mut operation: Operation, program: &mut Program) -> Vec<Operation> {
     match &mut operation.kernel {
-        Kernel::Elementwise { mode: Elementwise::Min | Elementwise::Max, .. } => {
+        Kernel::Elementwise {
+            mode: Elementwise::Min | Elementwise::Max | Elementwise::ShiftLeft,
+            ..
+        } => {
             // They do not round, and Vela leaves the field at its default.
             operation.rounding = Rounding::Double;
         }

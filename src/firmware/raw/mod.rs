@@ -7,11 +7,15 @@ use std::io::Write;
 use avior_sim::Region;
 
 use crate::engine::arena::{MemoryPlan, npu_calls};
-use crate::ethosu::target::StateForm;
 use crate::formats::npy;
 use crate::graph::{Graph, TensorId};
 use crate::inspect::Inspection;
 use crate::tensor::DType;
+
+/// ExecuTorch, for one, takes the scratch memory anew for each call.
+pub const STATE_AT_RISK: &str = "the model has state, which the raw format leaves in the scratch \
+    memory, where most runtimes lose it\nif yours keeps that memory between calls and fills each \
+    variable with its zero point first, add `--state-form in-place`";
 
 /// Shapes are padded with leading ones to this rank.
 const RANK: usize = 6;
@@ -23,15 +27,6 @@ type Arrays = Vec<(String, Vec<u8>)>;
 
 /// The error gives the cause; the caller names the model.
 pub fn write(graph: &Graph, inspection: &Inspection) -> Result<Vec<u8>, String> {
-    // ExecuTorch, for one, takes the scratch memory anew for each call.
-    if graph.states().next().is_some() && inspection.target.state_form != Some(StateForm::InPlace) {
-        return Err(
-            "the model has state, which the raw format leaves in the scratch memory, where \
-                    most runtimes lose it\nif yours keeps that memory between calls and fills each \
-                    variable with its zero point first, add `--state-form in-place`"
-                .to_owned(),
-        );
-    }
     let calls = npu_calls(graph).map_err(|error| error.to_string())?;
     let [Some(call)] = &calls[..] else { return Err(not_one_stream(inspection)) };
     let plan = MemoryPlan::new(graph, &calls).map_err(|error| error.to_string())?;
