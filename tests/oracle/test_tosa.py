@@ -67,6 +67,16 @@ def test_a_graph_from_arms_serializer_is_offloaded_and_exact(avior, build):
     assert tosa.run(exported(avior, model), inputs) == tosa.run(binary, inputs)
 
 
+@pytest.mark.parametrize("build", tosa_graphs.OFFLOADED, ids=lambda build: build.__name__)
+def test_a_graph_is_offloaded_and_exact_on_u85(avior, build):
+    g = Graph()
+    binary = g.serialize(build(g))
+    target = shared.U85_TARGETS[tosa_graphs.OFFLOADED.index(build) % len(shared.U85_TARGETS)]
+    compiled = avior.build(avior.file(binary, "model.tosa"), "--target", target)
+    assert len(tflite.operator_names(compiled)) == 1
+    assert_matches(avior, compiled, binary, g.sample(), engines=["npu"])
+
+
 @pytest.mark.parametrize("target", shared.TARGETS)
 def test_the_cnn_is_exact_on_every_target(avior, target):
     g = Graph(seed=shared.TARGETS.index(target), version=(1, 1))
