@@ -33,6 +33,8 @@ pub struct Weights {
     pub entries: BTreeMap<String, Entry>,
     /// Where `avior import` took each entry from, so that an update can find it again.
     pub origins: BTreeMap<String, Origin>,
+    /// The structure of each imported layer that has no entry, by its place.
+    pub keyless: BTreeMap<String, String>,
     /// What `avior quantize` measured, by the layer's name.
     pub losses: BTreeMap<String, Loss>,
 }
@@ -68,6 +70,8 @@ struct Header {
     #[serde(default)]
     origins: BTreeMap<String, Origin>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    keyless: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     losses: BTreeMap<String, Loss>,
 }
 
@@ -76,7 +80,7 @@ impl Weights {
     pub fn read(file: &Bytes) -> Result<Self, String> {
         let (header_bytes, metadata) =
             SafeTensors::read_metadata(file).map_err(|error| explain(&error))?;
-        let Header { origins, losses, .. } = read_header(&metadata)?;
+        let Header { origins, keyless, losses, .. } = read_header(&metadata)?;
         let data = file.slice(size_of::<u64>() + header_bytes..);
         let stored = metadata.tensors().into_iter().map(|(key, info)| {
             let (start, end) = info.data_offsets;
@@ -89,7 +93,7 @@ impl Weights {
             };
             (key, entry)
         });
-        let mut weights = Self { entries: stored.collect(), origins, losses };
+        let mut weights = Self { entries: stored.collect(), origins, keyless, losses };
         let keys = weights.entries.keys().filter_map(|key| key.strip_suffix(".zero_point"));
         for key in keys.map(str::to_owned).collect::<Vec<_>>() {
             weights.gather_quantization(key);
@@ -141,8 +145,12 @@ impl Weights {
             let theirs = DTYPES.iter().find(|(ours, _)| ours == dtype).map_or(Dtype::U8, |d| d.1);
             Ok((key, TensorView::new(theirs, shape.0.clone(), bytes)?))
         });
-        let header =
-            Header { version: VERSION, origins: self.origins.clone(), losses: self.losses.clone() };
+        let header = Header {
+            version: VERSION,
+            origins: self.origins.clone(),
+            keyless: self.keyless.clone(),
+            losses: self.losses.clone(),
+        };
         let header = serde_json::to_string(&header).map_err(|error| error.to_string())?;
         let metadata = HashMap::from([(METADATA_KEY.to_owned(), header)]);
         views

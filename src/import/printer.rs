@@ -154,7 +154,7 @@ impl<'a> Printer<'a> {
             place: format!("operator {index}, {part}"),
             structure: structure.clone(),
         };
-        let mut arguments = Vec::new();
+        let (mut arguments, keys) = (Vec::new(), self.file.weights.origins.len());
         for (position, &id) in node.inputs.iter().enumerate() {
             let role = match signature.operand(position).filter(|spec| spec.arity != Arity::Many) {
                 Some(spec) => identifier(spec.name, "operand"),
@@ -181,6 +181,9 @@ impl<'a> Printer<'a> {
                 other => other.to_string(),
             };
             arguments.push(format!("{name}: {value}"));
+        }
+        if self.file.weights.origins.len() == keys {
+            self.file.weights.keyless.insert(format!("{}operator {index}", self.scope), structure);
         }
         let pattern = if results.is_empty() { "_".to_owned() } else { grouped(results) };
         format!("let {pattern} = {}({});", signature.name, arguments.join(", "))

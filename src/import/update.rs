@@ -31,5 +31,13 @@ pub fn update(old: &Weights, new: &Weights) -> Result<Weights, Vec<String>> {
     let added = unmatched.into_values().map(|(_, new)| new);
     let added = added.filter(|new| !new.place.starts_with(METADATA));
     differences.extend(added.map(|new| format!("{} of {} is new", new.place, new.structure)));
+    // A layer such as a slice is all in the text, so an update could not follow its change.
+    for (place, structure) in &old.keyless {
+        match new.keyless.get(place) {
+            Some(now) if now == structure => {}
+            Some(now) => differences.push(format!("{place} was {structure}, and is now {now}")),
+            None => differences.push(format!("{place}, {structure}, is gone")),
+        }
+    }
     if differences.is_empty() { Ok(updated) } else { Err(differences) }
 }

@@ -118,3 +118,19 @@ model m(x: q(0)[1, 4, 4, 4]) {
     folder.run(0, "build m.avior -o blocks");
     assert!(folder.read("flat") == folder.read("blocks"));
 }
+
+#[test]
+fn an_update_sees_a_change_in_a_layer_without_weights() {
+    let folder = Folder::new();
+    for begin in [0, 1] {
+        let model = format!(
+            "model m(x: i8(0.5, 0)[1, 4]) {{ slice(x, begin: [0, {begin}], size: [1, 2]) }}"
+        );
+        folder.write("source.avior", model);
+        folder.run(0, &format!("export source.avior -o from{begin}.tflite"));
+    }
+    folder.run(0, "import from0.tflite -o m.avior");
+    folder.run(0, "import from0.tflite -o m.avior --update");
+    let printed = folder.run(1, "import from1.tflite -o m.avior --update");
+    assert!(printed.contains("operator 0 was slice("), "{printed}");
+}
