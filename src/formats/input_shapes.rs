@@ -40,9 +40,11 @@ impl FromStr for InputShape {
 }
 
 impl DeclaredInput {
-    /// The open axes other than the batch, which is taken as 1.
+    /// The open axes other than the batch, which is taken as 1. An only axis is a length.
     pub fn open_axes(&self) -> Vec<usize> {
-        (1..self.extents.len()).filter(|&axis| self.extents[axis].is_none()).collect()
+        (usize::from(self.extents.len() > 1)..self.extents.len())
+            .filter(|&axis| self.extents[axis].is_none())
+            .collect()
     }
 }
 

@@ -78,7 +78,7 @@ impl Translator<'_, '_> {
                         return Err(Error::new("Avior cannot infer the shapes of its results")
                             .help("convert the model with fixed shapes"));
                     }
-                    _ if open_axes > 1 => {
+                    _ if open_axes > 1 || (open_axes == 1 && counts_values(operator)) => {
                         let remark =
                             remarks::open_result(operator, &self.graph[operator.outputs[0]]);
                         self.graph.remarks.push(remark);
@@ -146,4 +146,11 @@ impl Translator<'_, '_> {
         }
         Ok(())
     }
+}
+
+/// Whether the first axis of a result is a count that depends on the values, and not the batch.
+fn counts_values(operator: &Operator) -> bool {
+    let name = operator.code.name.as_str();
+    matches!(name, "WHERE" | "UNIQUE" | "SEGMENT_SUM" | "RANGE")
+        || name.starts_with("NON_MAX_SUPPRESSION")
 }
