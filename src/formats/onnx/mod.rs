@@ -21,7 +21,7 @@ use bytes::Bytes;
 use prost::Message;
 
 use self::emit::Emitter;
-use self::schema::{Body, Census, Model};
+use self::schema::{Body, Census, ModelFile};
 use self::tensors::External;
 use self::walk::{Scope, Walk};
 use super::error::{Error, Result};
@@ -46,7 +46,7 @@ pub fn is_onnx(bytes: &[u8]) -> bool {
 
 /// A decoded file, whose graph is yet to be made.
 pub struct File {
-    model: Model,
+    model: ModelFile,
     length: usize,
 }
 
@@ -57,7 +57,7 @@ impl File {
         if census.nodes.len().max(census.initializers.len()) > MAX_NODES {
             return Err(Error::new(format!("it has more than {MAX_NODES} nodes or tensors")));
         }
-        Ok(Self { length: bytes.len(), model: Model::decode(bytes).map_err(damaged)? })
+        Ok(Self { length: bytes.len(), model: ModelFile::decode(bytes).map_err(damaged)? })
     }
 
     fn body(&self) -> Result<&Body> {

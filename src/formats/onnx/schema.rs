@@ -5,7 +5,7 @@ use bytes::Bytes;
 use prost::Message;
 
 #[derive(Clone, PartialEq, Message)]
-pub struct Model {
+pub struct ModelFile {
     #[prost(message, optional, tag = "7")]
     pub graph: Option<Body>,
     #[prost(message, repeated, tag = "8")]

@@ -18,23 +18,23 @@ fn declared(name: &str) -> Declared {
 }
 
 /// From the input `x` of two floats to the output `y`.
-fn model(nodes: Vec<Node>, initializers: Vec<Stored>) -> Model {
+fn model(nodes: Vec<Node>, initializers: Vec<Stored>) -> ModelFile {
     let body =
         Body { nodes, initializers, inputs: vec![declared("x")], outputs: vec![declared("y")] };
-    Model {
+    ModelFile {
         graph: Some(body),
         opsets: vec![Opset { domain: String::new(), version: 17 }],
         functions: Vec::new(),
     }
 }
 
-fn read_at(model: &Model, path: &Path, outputs: &[&str]) -> Result<Graph, String> {
+fn read_at(model: &ModelFile, path: &Path, outputs: &[&str]) -> Result<Graph, String> {
     let outputs: Vec<_> = outputs.iter().map(|&name| name.to_owned()).collect();
     let file = File::decode(model.encode_to_vec().into());
     file.and_then(|file| file.graph(path, &[vec![2]], &outputs)).map_err(|error| error.to_string())
 }
 
-fn refusal(model: &Model) -> String {
+fn refusal(model: &ModelFile) -> String {
     read_at(model, Path::new("net.onnx"), &[]).unwrap_err()
 }
 

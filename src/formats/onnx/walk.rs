@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::call::Call;
 use super::emit::Emitter;
-use super::schema::{Attribute, Body, Function, Model, Node, Stored};
+use super::schema::{Attribute, Body, Function, ModelFile, Node, Stored};
 use super::tensors::External;
 use super::{MAX_NESTING, MAX_NODES, operators, order};
 use crate::formats::error::{Error, Result};
@@ -41,7 +41,7 @@ pub struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(model: &'a Model, opset: i64, out: Emitter, external: External<'a>) -> Self {
+    pub fn new(model: &'a ModelFile, opset: i64, out: Emitter, external: External<'a>) -> Self {
         let functions = model.functions.iter().map(|f| ([&*f.domain, &f.name, &f.overload], f));
         let (functions, constants) = (functions.collect(), HashMap::new());
         Self { out, external, opset, functions, constants, nodes_seen: 0 }

@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 
-use super::step::{Action, Argument, Body, Layer, Step, Term};
+use super::step::{Action, Argument, Body, OperatorCall, Step, Term};
 use crate::formats::weights::Weights;
 use crate::graph::{Graph, Uses};
 
@@ -57,7 +57,7 @@ pub fn gather(
         arguments[inputs.len() - 1].after = "]";
         let count_term = Term::Fixed(inputs.len().to_string());
         arguments.extend([Argument { before: String::new(), term: count_term, after: "" }, scale]);
-        let call = Layer {
+        let call = OperatorCall {
             callee: NAME.to_owned(),
             arguments,
             source: layer.source.clone(),

@@ -32,7 +32,7 @@ pub struct Step {
 
 #[derive(Clone)]
 pub enum Action {
-    Layer(Layer),
+    Layer(OperatorCall),
     /// The calls of one function have the same steps, apart from their keys and literals.
     Call {
         function: usize,
@@ -41,7 +41,7 @@ pub enum Action {
 }
 
 #[derive(Clone)]
-pub struct Layer {
+pub struct OperatorCall {
     pub callee: String,
     pub arguments: Vec<Argument>,
     /// The name of its result in the source file.
@@ -74,7 +74,7 @@ pub enum Term {
 
 impl Step {
     /// The layers that it comes to, in order.
-    pub fn layers(&self) -> Vec<(&Self, &Layer)> {
+    pub fn layers(&self) -> Vec<(&Self, &OperatorCall)> {
         match &self.action {
             Action::Layer(layer) => vec![(self, layer)],
             Action::Call { steps, .. } => steps.iter().flat_map(Self::layers).collect(),
@@ -183,7 +183,7 @@ impl Reader<'_> {
         let results = item.bound_by(&binding.pattern).iter().map(|&id| self.values[item.text(id)]);
         let flat = format!("    let {} = {};", spelling(binding.pattern), spelling(binding.value));
         let (callee, lines) = (signature.name.to_owned(), wrap(&flat).lines().count());
-        let layer = Layer {
+        let layer = OperatorCall {
             callee,
             arguments,
             source: source.to_owned(),
