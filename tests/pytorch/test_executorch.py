@@ -116,5 +116,6 @@ def test_layers_are_named_after_modules_and_choices_are_exact(tmp_path):
     assert {"encoder_0", "gate"} <= set(
         re.findall(r"let (\w+)", (tmp_path / "m.avior").read_text())
     )
-    for ours, wanted in zip(avior.run(graph, *inputs), reference(graph, inputs), strict=True):
+    found = avior.run(tmp_path / "model.pte", *inputs)
+    for ours, wanted in zip(found, reference(graph, inputs), strict=True):
         np.testing.assert_array_equal(ours, wanted, strict=True)
