@@ -76,6 +76,7 @@ fn notes_what_it_ignores_and_refuses_what_it_cannot_honour() {
 #[test]
 fn ignored_operators_stay_on_the_cpu() {
     let folder = Folder::new();
+    assert!(folder.run(2, "vela digits.tflite --ignore-ops SOFTMAXX").contains("no such builtin"));
     let printed =
         folder.run(0, "vela digits.tflite --ignore-ops fully_connected,LOG --show-cpu-operations");
     let listed = Vec::from_iter(printed.lines().filter(|line| line.starts_with("CPU: ")));

@@ -8,6 +8,7 @@ use clap::{Arg, ArgAction, ArgMatches};
 use crate::cli::shape_flags::ShapeFlags;
 use crate::cli::target_flags::TargetFlags;
 use crate::cli::{Failure, Outcome};
+use crate::formats::tflite;
 
 /// What Vela's system configuration and memory mode are called when the NPU is to choose them.
 const INTERNAL_DEFAULT: &str = "internal-default";
@@ -46,7 +47,7 @@ pub struct Flags {
     #[arg(long, value_name = "NAME")]
     pub model: Option<String>,
     /// TFLite operators to leave on the CPU, such as SOFTMAX,MEAN
-    #[arg(long, value_name = "OP", value_delimiter = ',')]
+    #[arg(long, value_name = "OP", value_delimiter = ',', value_parser = builtin)]
     pub ignore_ops: Vec<String>,
     /// The alignment of the tensors that the CPU sees: a power of two from 16
     #[arg(long, value_name = "BYTES", value_parser = alignment)]
@@ -107,6 +108,13 @@ const TFLITE_EXP_RANGE: f64 = 10.0;
 pub enum Container {
     Tflite,
     Raw,
+}
+
+/// Vela takes a builtin's name in any letter case, and some without their underscores.
+fn builtin(text: &str) -> Result<String, &'static str> {
+    let plain = |name: &str| name.replace('_', "").to_ascii_uppercase();
+    let mut names = (0..=u8::MAX).map(|code| tflite::operator_name(code.into()));
+    names.find(|name| plain(name) == plain(text)).ok_or("TFLite has no such builtin operator")
 }
 
 fn alignment(text: &str) -> Result<u32, &'static str> {

@@ -208,15 +208,12 @@ fn list_configs(path: &Path) -> Outcome {
 
 /// The operators of `graph`, by Avior's names, that are among `builtins` in a TFLite file.
 fn ignored_operators(graph: &Graph, builtins: &[String]) -> BTreeSet<&'static str> {
-    // Vela also takes its own spellings, such as ARGMAX.
-    let plain = |name: &str| name.replace('_', "").to_ascii_uppercase();
-    let builtins = BTreeSet::from_iter(builtins.iter().map(|name| plain(name)));
     let examples = graph.nodes.iter().filter(|_| !builtins.is_empty());
     let examples = BTreeMap::from_iter(examples.map(|node| (node.op.name(), node)));
     let is_ignored = |node: &Node| {
         let alone = Graph { nodes: vec![node.clone()], ..graph.clone() };
         let kernels = tflite::kernels(&alone).unwrap_or_default();
-        kernels.iter().any(|kernel| builtins.contains(&plain(&kernel.name)))
+        kernels.iter().any(|kernel| builtins.contains(&kernel.name))
     };
     examples.into_iter().filter(|(_, node)| is_ignored(node)).map(|(name, _)| name).collect()
 }

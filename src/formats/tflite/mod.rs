@@ -30,6 +30,8 @@ mod write;
 use super::error;
 use super::flatbuffer::{self, builder};
 
+#[cfg(feature = "cli")]
+pub use builtins::operator_name;
 pub use error::Error;
 #[cfg(feature = "float")]
 pub use float::as_floats;
