@@ -1,5 +1,6 @@
 //! Graphs whose streams are single DMA copies, with sound and unsound arena plans.
 
+use avior_rt::npu::Npu;
 use avior_rt::npu::u55::{Opcode, Register};
 use avior_rt::npu::{STOP_MASK, payload};
 
