@@ -93,7 +93,7 @@ class Comparison:
         self.wanted = oracle.expected(source, self.inputs)
 
     def inspect(self, compiled: Path) -> Report:
-        command = [self.avior.program, "inspect", compiled, *self.system, "--format", "json"]
+        command = [str(self.avior.program), "inspect", str(compiled), *self.system, "--format=json"]
         # The status is not checked, since the verifier faults some of Vela's streams.
         report: Report = json.loads(subprocess.run(command, capture_output=True).stdout)
         return report
