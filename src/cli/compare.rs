@@ -134,6 +134,7 @@ fn json(fidelity: &Fidelity) -> serde_json::Value {
         serde_json::json!({
             "name": output.name,
             "sqnr_db": output.energy.sqnr(),
+            "exact": (output.energy.error == 0.0),
             "top1_agreement": output.agreed.map(|count| fidelity.percent(count)),
         })
     });

@@ -103,6 +103,11 @@ impl Quantize {
             destination::write(&[(&self.output, &tflite::write(&graph).map_err(cannot)?)])?;
             self.output.display().to_string()
         };
+        if sketch.is_none() && !import::is_foreign(&self.model.path) {
+            report.notes.push(
+                "the result has none of the source's `target` line, annotations, comments or model name\ncopy what you need, such as `#[budget]` and `#[require(npu)]`, or set it in the project".to_owned(),
+            );
+        }
         let is_piped = destination::is_standard_output(&self.output);
         let tell = if is_piped { output::status } else { output::result };
         tell(&format!("{report}\n{}Wrote {written}", interface(&graph)));

@@ -16,6 +16,8 @@ use crate::tensor::{Contents, DType};
 
 /// The most samples that the result is measured on.
 const MEASURED: usize = 256;
+/// In dB. An output below this gets a note.
+const POOR_SQNR: f64 = 10.0;
 /// The most layers that are listed.
 pub const LISTED: usize = 5;
 
@@ -77,16 +79,23 @@ impl Report {
             let [output, input] = [pair.output, pair.input].map(|id| &plan.network.graph[id].name);
             format!("the output `{output}` seems to be fed back into `{input}`, so both have one scale\nit counts by its effect on the next inference, and values without any may be clipped")
         }));
+        let fidelity =
+            fidelity::measure([float, graph], session.samples, &samples, session.progress)?;
+        for (output, &id) in fidelity.outputs.iter().zip(&plan.network.graph.outputs) {
+            let is_fed_back = plan.network.feedback.iter().any(|pair| pair.output == id);
+            let sqnr = output.energy.sqnr();
+            if !is_fed_back && (sqnr.is_nan() || sqnr < POOR_SQNR) {
+                notes.push(format!(
+                    "the output `{}` is far from the float model's: its SQNR is {}\ntry `mixed` or `i16`, or move the layers that lose most out of the model",
+                    output.name, output.energy
+                ));
+            }
+        }
         Ok(Self {
             fitted: session.fitted.len(),
             is_set_aside,
             widths: [DType::I8, DType::I16].map(count),
-            fidelity: fidelity::measure(
-                [float, graph],
-                session.samples,
-                &samples,
-                session.progress,
-            )?,
+            fidelity,
             losses: losses(plan, swept),
             cost: session
                 .hardware
