@@ -10,7 +10,9 @@ use super::values::{constant, stored};
 use super::weights::{Rounded, least_scales, nearest};
 use crate::diagnostics::{Problem, Severity};
 use crate::graph::{Builder, Graph, Node, Tensor, TensorId};
-use crate::ops::{Activation, ArithmeticKind, BinaryKind, Layer, Op, Quantize, UnaryKind};
+use crate::ops::{
+    Activation, ArithmeticKind, BinaryKind, Layer, Op, Quantize, Rearrange, Reshape, UnaryKind,
+};
 use crate::tensor::{Blob, Contents, DType, Element, Quantization, TensorType};
 
 pub struct Assembly<'a> {
@@ -132,6 +134,12 @@ impl<'a> Assembly<'a> {
             _ => Ok(self.as_computed(id)),
         });
         let inputs = operands.collect::<Result<Vec<_>, _>>()?;
+        if let Op::Rearrange(Rearrange::DepthToSpace { block } | Rearrange::SpaceToDepth { block }) =
+            &node.op
+            && self.element(inputs[0]).dtype == DType::I16
+        {
+            return self.shuffle(index, inputs[0], *block);
+        }
         let op = match (rule, inputs.first().map(|&id| self.element(id))) {
             (Rule::Untouched | Rule::Inspects, _) | (_, None) => node.op.clone(),
             (Rule::Rescales, Some(Element { dtype: DType::I16, .. }))
@@ -188,6 +196,22 @@ impl<'a> Assembly<'a> {
             &arithmetic(ArithmeticKind::Multiply, Activation::None),
             vec![input, gate],
         )
+    }
+
+    /// LiteRT has no 16-bit `depth_to_space` or `space_to_depth`, but either is one transposition.
+    fn shuffle(&mut self, index: usize, input: TensorId, block: usize) -> Result<(), String> {
+        let float = &self.plan.network.graph;
+        let result = float[float.nodes[index].outputs[0]].ty.shape.clone();
+        let [batch, rows, columns, depth] = self.graph[input].ty.shape.nhwc();
+        let parts = match result[1] > rows {
+            true => [batch * rows, columns, block, depth / block],
+            false => [batch * rows / block, block, columns / block, block * depth],
+        };
+        let typed = |problem: Box<Problem>| problem.message;
+        let apart = self.graph.reshaped(input, &parts).map_err(typed)?;
+        let moved = self.graph.transposed(apart, &[0, 2, 1, 3]).map_err(typed)?;
+        self.origins.resize(self.graph.nodes.len(), index);
+        self.define(index, Op::Reshape(Reshape::to(&result)), vec![moved])
     }
 
     /// Gives the result its planned element, or a coarser one where the kernel or the NPU cannot
