@@ -39,7 +39,8 @@ impl FloatModel {
         let (disk, key) =
             (cache.map(|own| Disk::new(&own.join(format!("{place:032x}")))), self.key(db, model)?);
         let cannot = |cause: String| format!("cannot quantize `{}`: {cause}", self.path.display());
-        let kept: Option<(Arc<[u8]>, Arc<[u8]>)> = disk.as_ref().and_then(|disk| disk.load(key));
+        type Kept = (Arc<[u8]>, Arc<[u8]>);
+        let kept: Option<Kept> = disk.as_ref().and_then(|disk| disk.load(key));
         let is_from_cache = kept.is_some();
         let (file, report) = match kept {
             Some(entry) => entry,

@@ -171,7 +171,7 @@ fn set_resize(
         stream.set(offset_register, offset as u16 & offset_register.parameter_mask());
         let wholes = resize_step::ONE_WHOLE.put((step / unit) as u16)
             | resize_step::BLOCK_WHOLE.put((block_step / unit) as u16);
-        stream.write(step_register, wholes, step % unit | (block_step % unit) << 16);
+        stream.write(step_register, wholes, (step % unit) | ((block_step % unit) << 16));
     }
     // The neighbours are clamped to this size.
     let columns_read = resize.axes[1].position(command.output.shape.w - 1).0.max(0) + 2;

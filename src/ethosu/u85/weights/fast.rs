@@ -15,7 +15,7 @@ pub const LARGEST_PALETTE: usize = 16;
 pub fn bits_for(distinct: usize) -> u8 {
     match distinct {
         ..=4 => 2,
-        ..=LARGEST_PALETTE => 4,
+        5..=LARGEST_PALETTE => 4,
         _ => 8,
     }
 }
