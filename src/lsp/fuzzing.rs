@@ -65,8 +65,7 @@ fn ask_everything(workspace: &Workspace, uri: &Uri, request: &Value) {
 
 fn assert_matches_a_fresh_start(edited: &Workspace, uri: &Uri) {
     let text = edited.document(uri).expect("it is open").text().to_owned();
-    let mut fresh = Workspace::default();
-    fresh.abilities = edited.abilities;
+    let mut fresh = Workspace { abilities: edited.abilities, ..Workspace::default() };
     fresh.open(TextDocumentItem::new(uri.clone(), "avior".into(), 0, text));
     assert_eq!(edited.diagnostics(uri), fresh.diagnostics(uri));
 }

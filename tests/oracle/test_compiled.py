@@ -193,12 +193,15 @@ def with_float_detours():
         model.operator(name, operands, [result], name.title() if len(operands) == 2 else None)
         return result
 
-    x = step("QUANTIZE", [model.input(shape, "float32")], "int8", 1 / 128, 3)
+    source = model.input(shape, "float32")
+    x = step("QUANTIZE", [source], "int8", 1 / 128, 3)
     waiting = step("ADD", [x, x], "int8", 0.02, -5)
     branches = []
     for scale in (0.011, 0.017):
         real = step("DEQUANTIZE", [step("MUL", [x, waiting], "int8", scale, 0)], "float32")
-        branches.append(step("QUANTIZE", [step("ADD", [real, real], "float32")], "int8", 0.03, 1))
+        # With two operands, the detour cannot become a table.
+        real = step("ADD", [real, source], "float32")
+        branches.append(step("QUANTIZE", [real], "int8", 0.03, 1))
     total = step("ADD", [step("ADD", branches, "int8", 0.06, 0), waiting], "int8", 0.08, -7)
     return model.finish([step("DEQUANTIZE", [total], "float32"), waiting])
 

@@ -207,7 +207,7 @@ def test_a_stale_plan_goes_and_other_metadata_stays(avior):
     for source in (data, avior.to_text(data)):
         built = tflite.unpack(avior.build(source))
         found = {m.name.decode(): bytes(built.buffers[m.buffer].data) for m in built.metadata}
-        plan = found.pop("OfflineMemoryAllocation")
+        plan, _timing = found.pop("OfflineMemoryAllocation"), found.pop("AviorTiming")
         assert len(plan) == 12 + 4 * len(built.subgraphs[0].tensors)
         assert found == {name: entries[name] for name in list(entries)[1:]}
     net.model.metadata.pop()

@@ -9,6 +9,7 @@ import numpy as np
 from harness import tosa
 from harness.builder import Builder
 from harness.tflite import Array
+from tosa_graphs import convolve
 
 SHAPE = [1, 8, 8, 16]
 
@@ -91,6 +92,12 @@ def depth_sum() -> bytes:
     return graph.serialize([graph.op("REDUCE_SUM", [wide], 3, shape=[*SHAPE[:3], 1])])
 
 
+def wide_convolution() -> bytes:
+    graph = tosa.Graph()
+    sums = convolve(graph, graph.input(SHAPE, "INT16"), graph.weights([4, 1, 1, 16]))
+    return graph.serialize([graph.rescale(sums, "INT32", [0.5, 0.6, 0.7, 0.8], bits=16)])
+
+
 def _mixed(name: str, source: str, result: str) -> bytes:
     """Types that no converter mixes, but Vela takes."""
     model = Builder()
@@ -133,7 +140,7 @@ MODELS: dict[str, Callable[[], bytes]] = {
     for function in (
         *(maximum_with_a_scalar, maximum_with_a_constant, maximum_of_a_constant, long_average),
         *(max_pool_then_tanh, dense_of_a_constant, wide_maximum, wide_minimum, equal_bounds),
-        *(depth_sum, long_transfer),
+        *(depth_sum, wide_convolution, long_transfer),
     )
 }
 MODELS |= {
