@@ -38,6 +38,11 @@ pub(crate) trait Generation:
 
     fn check_dma(self, dma: &Dma) -> Checked;
 
+    /// Whether the kernel is known to store the bytes of its first input unchanged.
+    fn copies_bytes(self, _: &Self::Kernel) -> bool {
+        false
+    }
+
     /// Whether the kernel leaves the table area holding nothing of use.
     fn destroys_tables(self, kernel: &Self::Kernel) -> bool;
 

@@ -16,9 +16,12 @@ pub(crate) struct Filters {
 }
 
 /// Entries are matched by the streams' bytes, so a buffer that has changed is never mistaken.
+/// Each kernel adds at most one, since weights that the NPU writes differ with every run.
 pub(super) struct FilterCache<L>(HashMap<L, Vec<Entry>>);
 
 struct Entry {
+    /// The position of the kernel that added it.
+    word: usize,
     streams: Vec<Vec<u8>>,
     filters: Filters,
 }
@@ -28,19 +31,23 @@ impl<L: FilterLayout> FilterCache<L> {
         Self(HashMap::new())
     }
 
-    pub fn get(&mut self, layout: L, weights: &[&[u8]], scales: &[&[u8]]) -> Checked<&Filters> {
+    pub fn get(
+        &mut self,
+        word: usize,
+        layout: L,
+        weights: &[&[u8]],
+        scales: &[&[u8]],
+    ) -> Checked<&Filters> {
         let streams = [weights, scales].concat();
         let entries = self.0.entry(layout).or_default();
-        let index =
-            entries.iter().position(|entry| entry.streams == streams).unwrap_or(entries.len());
-        if index == entries.len() {
-            let filters = decode(&layout, weights, scales)?;
-            entries.push(Entry {
-                streams: streams.iter().map(|bytes| bytes.to_vec()).collect(),
-                filters,
-            });
+        if let Some(index) = entries.iter().position(|entry| entry.streams == streams) {
+            return Ok(&entries[index].filters);
         }
-        Ok(&entries[index].filters)
+        let filters = decode(&layout, weights, scales)?;
+        entries.retain(|entry| entry.word != word);
+        let streams = streams.iter().map(|bytes| bytes.to_vec()).collect();
+        entries.push(Entry { word, streams, filters });
+        Ok(&entries[entries.len() - 1].filters)
     }
 }
 

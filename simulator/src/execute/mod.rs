@@ -38,7 +38,7 @@ impl Executor {
             steps.iter().enumerate().try_for_each(|(index, step)| {
                 progress(index as f64 / steps.len() as f64);
                 let result = match &step.action {
-                    Action::Kernel(kernel) => machine.compute(npu, kernel, &mut filters),
+                    Action::Kernel(kernel) => machine.compute(npu, step.word, kernel, &mut filters),
                     Action::Dma(dma) => machine.transfer(dma),
                     Action::ChainStart(_) | Action::DmaWait(_) | Action::KernelWait(_) => Ok(()),
                 };
@@ -115,6 +115,7 @@ impl Machine<'_> {
     fn compute<G: Generation>(
         &mut self,
         npu: G,
+        word: usize,
         kernel: &G::Kernel,
         cache: &mut FilterCache<G::Layout>,
     ) -> Checked {
@@ -126,7 +127,7 @@ impl Machine<'_> {
             let weights = kernel.weight_streams().map(|span| self.read(span, "the weight stream"));
             let scales = kernel.scale_streams().map(|span| self.read(span, "the scale stream"));
             let weights: Vec<_> = weights.collect::<Checked<_>>()?;
-            cache.get(layout, &weights, &scales.collect::<Checked<Vec<_>>>()?)
+            cache.get(word, layout, &weights, &scales.collect::<Checked<Vec<_>>>()?)
         });
         npu.compute(kernel, filters.transpose()?, self)
     }

@@ -87,6 +87,20 @@ impl Kernel {
         self.function.sums_depth()
     }
 
+    /// Whether it is the maximum of 8-bit values and their least, with nothing else applied.
+    pub fn copies_bytes(&self) -> bool {
+        let (Self { ifm, ofm, output, .. }, element) = (self, self.ifm.element);
+        let Function::Elementwise(Elementwise { mode, second, .. }) = &self.function else {
+            return false;
+        };
+        *mode == ElementwiseMode::Max
+            && matches!(*second, Operand::Scalar(least) if i64::from(least) == element.min())
+            && (element.bytes, element, ifm.zero_point, output.zero_point) == (1, ofm.element, 0, 0)
+            && output.activation == Activation::None
+            && output.min <= element.min()
+            && output.max >= element.max()
+    }
+
     pub fn ifm2(&self) -> Option<&FeatureMap> {
         match &self.function {
             Function::Elementwise(Elementwise { second: Operand::Map { map, .. }, .. }) => {

@@ -53,6 +53,10 @@ impl Generation for Npu {
         limits::check_dma_alignment(self, dma)
     }
 
+    fn copies_bytes(self, kernel: &Kernel) -> bool {
+        kernel.copies_bytes()
+    }
+
     fn destroys_tables(self, kernel: &Kernel) -> bool {
         shram::destroys_tables(self, kernel)
     }

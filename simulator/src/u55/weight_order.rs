@@ -78,6 +78,14 @@ impl WeightLayout {
         }
     }
 
+    /// The weights in the stream of `core`, padding included.
+    fn core_weights(&self, core: usize) -> usize {
+        let padded_outputs: usize = parts(self.core_outputs(core), self.block_depth)
+            .map(|(_, size)| size.next_multiple_of(self.micro_depth))
+            .sum();
+        padded_outputs.saturating_mul(self.padded_per_output())
+    }
+
     fn unpack_core(
         &self,
         core: usize,
@@ -85,11 +93,7 @@ impl WeightLayout {
         mut place: impl FnMut(usize, usize, usize, &[i16]),
     ) -> Checked {
         let outputs = self.core_outputs(core);
-        let padded_outputs: usize = parts(outputs, self.block_depth)
-            .map(|(_, size)| size.next_multiple_of(self.micro_depth))
-            .sum();
-        let expected = padded_outputs.saturating_mul(self.padded_per_output());
-        let weights = decode_exactly(stream, expected)?;
+        let weights = decode_exactly(stream, self.core_weights(core))?;
         let mut runs =
             weights.chunks(if self.traversal == Traversal::Depthwise { 1 } else { GROUP });
         let mut padding_is_zero = true;
@@ -175,6 +179,10 @@ impl FilterLayout for WeightLayout {
         let cores = cores.map(|(core, stream)| decode_scales(stream, self.core_outputs(core)));
         let mut cores = cores.collect::<Checked<Vec<_>>>()?;
         Ok((0..self.outputs).filter_map(|output| cores[output % self.cores].next()).collect())
+    }
+
+    fn written_count(&self, core: usize) -> Option<usize> {
+        Some(self.core_weights(core))
     }
 
     /// An empty stream costs nothing to decode, and is right only for an idle core.

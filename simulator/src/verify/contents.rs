@@ -168,9 +168,16 @@ impl<'a, L: FilterLayout> Contents<'a, L> {
         }
     }
 
-    pub fn check_streams(&mut self, layout: L, kernel: &impl Operation) -> Checked {
+    pub fn is_constant(&self, span: Span) -> bool {
+        self.constant_pieces(span).is_some()
+    }
+
+    pub fn check_scales(&self, layout: L, kernel: &impl Operation) -> Checked {
         let scales = kernel.scale_streams().map(|span| self.stream(span, "scale"));
-        layout.scales(&borrowed(&scales.collect::<Checked<Vec<_>>>()?))?;
+        layout.scales(&borrowed(&scales.collect::<Checked<Vec<_>>>()?)).map(drop)
+    }
+
+    pub fn check_weights(&mut self, layout: L, kernel: &impl Operation) -> Checked {
         let weights = kernel.weight_streams().map(|span| self.stream(span, "weight"));
         let weights: Vec<_> = weights.collect::<Checked<_>>()?;
         let streams = borrowed(&weights);

@@ -7,19 +7,24 @@ mod footprint;
 mod overlap;
 mod races;
 mod waits;
+mod written;
 
 use std::ops::Range;
 use std::panic::resume_unwind;
 use std::thread::ScopedJoinHandle;
 
+use avior_rt::npu::AnyNpu;
+
 use crate::generation::Generation;
 use crate::memory::Region;
 use crate::program::{Program, with_steps};
-use crate::stream::{Action, Dma, Step};
+use crate::stream::{Action, Dma, Operation, Step};
 use crate::violation::{Checked, Violation};
+use crate::weights::FilterLayout;
 use contents::Contents;
 use footprint::{AddressSpace, Footprint};
 use waits::InFlight;
+use written::Written;
 
 /// A shorter program is verified before a second thread has started.
 const STEPS_FOR_A_THREAD: usize = 256;
@@ -109,6 +114,7 @@ struct Verifier<'a, G: Generation> {
     space: AddressSpace<'a>,
     contents: Contents<'a, G::Layout>,
     in_flight: InFlight,
+    written: Written<'a, G::Kernel>,
     /// False once an operation has left its regions, after which the RAM's contents are unknown.
     is_tracking: bool,
     word: usize,
@@ -118,7 +124,7 @@ struct Verifier<'a, G: Generation> {
 impl<'a, G: Generation> Verifier<'a, G> {
     fn run(
         npu: G,
-        steps: &[Step<G::Kernel>],
+        steps: &'a [Step<G::Kernel>],
         stop: usize,
         environment: &Environment<'a>,
         progress: &dyn Fn(f64),
@@ -128,6 +134,7 @@ impl<'a, G: Generation> Verifier<'a, G> {
             space: AddressSpace(environment.regions),
             contents: Contents::new(environment),
             in_flight: InFlight::new(npu.into()),
+            written: Written::new(AddressSpace(environment.regions)),
             is_tracking: true,
             word: 0,
             violations: Vec::new(),
@@ -140,7 +147,10 @@ impl<'a, G: Generation> Verifier<'a, G> {
                 Action::ChainStart(kernel) => verifier.chain_start(kernel),
                 Action::Dma(dma) => verifier.dma(dma),
                 Action::DmaWait(left) => verifier.in_flight.wait_for_dmas(*left),
-                Action::KernelWait(left) => verifier.in_flight.wait_for_kernels(*left),
+                Action::KernelWait(left) => {
+                    verifier.in_flight.wait_for_kernels(*left);
+                    verifier.written.wait_for_kernels(*left);
+                }
             }
         }
         if verifier.is_tracking {
@@ -164,7 +174,7 @@ impl<'a, G: Generation> Verifier<'a, G> {
         Some(footprint)
     }
 
-    fn kernel(&mut self, kernel: &G::Kernel) {
+    fn kernel(&mut self, kernel: &'a G::Kernel) {
         for checked in self.npu.check_kernel(kernel) {
             self.report(checked);
         }
@@ -172,14 +182,33 @@ impl<'a, G: Generation> Verifier<'a, G> {
             return;
         };
         if let Some(layout) = self.npu.filter_layout(kernel) {
-            let streams = self.contents.check_streams(layout, kernel);
+            let streams = self.check_streams(layout, kernel);
             self.report(streams);
         }
         self.report(overlap::check_own_input(self.space, kernel, &footprint));
         self.contents.write(&footprint);
+        self.written.start_kernel(kernel, &footprint, self.npu.copies_bytes(kernel));
         self.report(self.in_flight.check_explicit_wait(&footprint));
         let waits = self.in_flight.start_kernel(self.word, footprint);
         self.report(waits);
+    }
+
+    fn check_streams(&mut self, layout: G::Layout, kernel: &G::Kernel) -> Checked {
+        self.contents.check_scales(layout, kernel)?;
+        let is_constant = kernel.weight_streams().all(|span| self.contents.is_constant(span));
+        if is_constant || layout.written_count(0).is_none() {
+            return self.contents.check_weights(layout, kernel);
+        }
+        let npu: AnyNpu = self.npu.into();
+        for (index, span) in kernel.weight_streams().enumerate() {
+            let expected = layout.written_count(index).unwrap_or_default();
+            // An idle core has no stream.
+            if (span.length, expected) != (0, 0) {
+                self.written.check_headers(span, expected)?;
+                self.written.check_wait(span, npu.max_outstanding_kernels())?;
+            }
+        }
+        Ok(())
     }
 
     /// A wait inside a chain does not protect the kernels before it.
@@ -200,6 +229,7 @@ impl<'a, G: Generation> Verifier<'a, G> {
         };
         self.report(overlap::check_dma(&footprint));
         self.contents.copy(dma, &footprint);
+        self.written.overwrite(&footprint);
         let waits = self.in_flight.start_dma(self.word, footprint, G::DMAS_MAY_OVERTAKE);
         self.report(waits);
     }

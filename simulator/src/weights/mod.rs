@@ -36,6 +36,11 @@ pub(crate) trait FilterLayout: Copy + Eq + Hash + Send {
     /// The bias and scale of each output channel.
     fn scales(&self, streams: &[&[u8]]) -> Checked<Vec<ChannelScale>>;
 
+    /// How many weights stream `index` holds, padding included, if kernels may write that stream.
+    fn written_count(&self, _index: usize) -> Option<usize> {
+        None
+    }
+
     /// What can be checked without decoding: which of the weight streams are empty.
     fn check_lengths(&self, streams: &[&[u8]]) -> Checked;
 

@@ -7,6 +7,7 @@
 
 mod bits;
 mod palette;
+pub mod plain;
 mod quotients;
 mod rice;
 mod slice;

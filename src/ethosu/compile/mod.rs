@@ -101,8 +101,7 @@ impl Prepared {
             partition::most_alive(graph, &segments),
         )?;
         let shared = partition::shared_tensors(graph, &segments);
-        let mut lowered =
-            lower::lower(graph, &segments, &shared, target.generation(), frugal, host)?;
+        let mut lowered = lower::lower(graph, &segments, &shared, target, frugal, host)?;
         rewrite::run(rewrite::PASSES, &mut lowered.program, target, host.memo());
         Ok(Self { segments, shared, lowered })
     }

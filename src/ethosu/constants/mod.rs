@@ -10,9 +10,9 @@ use pool::Pool;
 use smallvec::SmallVec;
 
 use super::error::BackendError;
-use super::generation::{Chain, Lane};
+use super::generation::{Chain, Lane, WeightEncoder};
 use super::host::Host;
-use super::program::Storage;
+use super::program::{ChannelScale, Kernel, Scale, Storage};
 use super::schedule::Schedule;
 use super::schedule::emission::{Constants, Streams};
 
@@ -45,11 +45,19 @@ fn add_streams(
 ) -> Result<Vec<Vec<Streams>>, BackendError> {
     let (generation, tasks) = (schedule.target.generation(), schedule.workload.tasks.len());
     let (mut owners, mut requests) = (Vec::new(), Vec::new());
+    let mut by_task = vec![Vec::new(); tasks];
     for task in 0..tasks {
         let Some((Chain { head: operation, outline, .. }, block, slices)) = schedule.slicing(task)
         else {
             continue;
         };
+        if let Kernel::Product { scale, .. } = operation.kernel {
+            let encoder = generation.weight_encoder(outline, block.stream_order());
+            let scales = only_scales(&*encoder, scale, operation.output.shape.c, pool);
+            let node = operation.node;
+            by_task[task]
+                .push(scales.map_err(|reason| BackendError::Unsupported { node, reason })?);
+        }
         let Some(convolution) = operation.kernel.convolution() else { continue };
         let encoder = generation.weight_encoder(outline, block.stream_order());
         let lanes_of = |slice: &Range<u32>| {
@@ -64,7 +72,6 @@ fn add_streams(
         ));
     }
     let compressed = compress_all(&requests, host)?;
-    let mut by_task = vec![Vec::new(); tasks];
     for (((task, scales), &(node, ref request)), weights) in
         owners.into_iter().zip(&requests).zip(compressed)
     {
@@ -79,4 +86,19 @@ fn add_streams(
         by_task[task] = pairs.chunks(request.encoder.lanes() as usize).map(<[_]>::to_vec).collect();
     }
     Ok(by_task)
+}
+
+/// The streams of a convolution whose weights the NPU writes, so that theirs are empty here.
+fn only_scales(
+    encoder: &dyn WeightEncoder,
+    scale: Scale,
+    channels: u32,
+    pool: &mut Pool,
+) -> Result<Streams, String> {
+    let scales = vec![ChannelScale { bias: 0, scale }; channels as usize];
+    let of_lane = |index| {
+        let stream = encoder.scale_stream(&scales, &Lane { channels: 0..channels, index })?;
+        Ok([pool.add(stream), pool.add(Vec::new())])
+    };
+    (0..encoder.lanes()).map(of_lane).collect()
 }

@@ -77,6 +77,11 @@ impl<R: RegisterSet> Writer<R> {
         kernel.write_internal(self.slots.destroy());
     }
 
+    /// Waits until every kernel so far has stored its result.
+    pub fn finish_kernels(&mut self) {
+        self.waits.finish_kernels(&mut self.stream);
+    }
+
     /// Waits for the transfers that touch the bytes of the kernel that starts next.
     pub fn before_kernel(&mut self, footprint: Footprint) {
         self.waits.before_kernel(&mut self.stream, footprint);

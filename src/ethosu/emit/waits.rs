@@ -88,6 +88,12 @@ impl Waits {
         self.transfers.capacity = 1;
     }
 
+    pub fn finish_kernels(&mut self, stream: &mut Stream<impl RegisterSet>) {
+        if let Some(newest) = self.kernels.footprints.len().checked_sub(1) {
+            self.kernels.wait_through(stream, newest);
+        }
+    }
+
     pub fn before_kernel(&mut self, stream: &mut Stream<impl RegisterSet>, footprint: Footprint) {
         self.transfers.wait_for(stream, &footprint);
         self.kernels.start(footprint);

@@ -9,6 +9,7 @@ mod limits;
 mod outline;
 mod weights;
 mod work;
+mod written;
 
 pub use chain::{Chain, MOST_FOLLOWERS};
 pub use check::require;
@@ -16,6 +17,7 @@ pub use limits::{KernelLimit, Limits, Native};
 pub use outline::{FilterTraits, Kind, MapOutline, Outline};
 pub use weights::{Lane, WeightEncoder, likely_stream_bytes, read_filter};
 pub use work::{Access, Work, even_sizes, over_pieces};
+pub use written::WrittenWeights;
 
 use super::binary::Run;
 use super::command::{Block, KernelCommand, StreamOrder, Transfer};
@@ -73,6 +75,11 @@ pub trait Generation: Sync {
 
     /// Makes the weight and scale streams of a convolution.
     fn weight_encoder(&self, outline: &Outline, order: StreamOrder) -> Box<dyn WeightEncoder>;
+
+    /// The layout of the streams of `Kernel::Product`, if the NPU has that kernel.
+    fn written_weights(&self) -> Option<WrittenWeights> {
+        None
+    }
 
     /// The table that the NPU must load to apply `function`; `None` if it is built in.
     fn table(&self, function: &Function) -> Option<Vec<u8>>;

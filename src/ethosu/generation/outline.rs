@@ -45,6 +45,7 @@ pub enum Kind {
         is_binary: bool,
     },
     Matmul,
+    Product,
     Resize(Resize),
     Reorder(Reorder),
 }
@@ -64,6 +65,7 @@ impl Outline {
             Kernel::Depthwise(_) => Kind::Depthwise,
             Kernel::Pool { mode, .. } => Kind::Pool(mode),
             Kernel::Matmul { .. } => Kind::Matmul,
+            Kernel::Product { .. } => Kind::Product,
             Kernel::Resize(resize) => Kind::Resize(resize),
             Kernel::Reorder(reorder) => Kind::Reorder(reorder),
             Kernel::Elementwise { mode, second, .. } => {
@@ -83,7 +85,8 @@ impl Outline {
             input: MapOutline::of(&operation.input),
             second: operation.inputs().nth(1).map(MapOutline::of),
             output: MapOutline::of(&operation.output),
-            wide_accumulators: convolution.is_some_and(|each| each.wide_accumulators),
+            wide_accumulators: kind == Kind::Product
+                || convolution.is_some_and(|each| each.wide_accumulators),
             has_function: function.is_some(),
             has_table: matches!(function, Some(Function::Table(_))),
             filter_traits: FilterTraits::default(),
@@ -100,14 +103,17 @@ impl Outline {
 
     /// Whether each output channel depends on all input channels.
     pub fn mixes_channels(&self) -> bool {
-        matches!(self.kind, Kind::Convolution | Kind::Matmul | Kind::Pool(Pooling::ReduceSum))
+        matches!(
+            self.kind,
+            Kind::Convolution | Kind::Matmul | Kind::Product | Kind::Pool(Pooling::ReduceSum)
+        )
     }
 
     /// The height, width and input channels of one filter; `None` without weights.
     pub fn filter(&self) -> Option<[u32; 3]> {
         let [height, width] = self.window.size;
         match self.kind {
-            Kind::Convolution => Some([height, width, self.input.shape.c]),
+            Kind::Convolution | Kind::Product => Some([height, width, self.input.shape.c]),
             Kind::Depthwise => Some([height, width, 1]),
             _ => None,
         }

@@ -167,7 +167,10 @@ impl Shift {
     /// Whether `writer` can apply the shift through its output zero point and its clamp.
     fn suits(self, writer: &Operation, mapping: &Mapping) -> bool {
         let rescales = match writer.kernel {
-            Kernel::Convolution(_) | Kernel::Depthwise(_) | Kernel::Matmul { .. } => true,
+            Kernel::Convolution(_)
+            | Kernel::Depthwise(_)
+            | Kernel::Matmul { .. }
+            | Kernel::Product { .. } => true,
             Kernel::Resize(_) | Kernel::Reorder(_) => false,
             Kernel::Pool { mode, scale, window } => {
                 // Only a single tap may change the type.

@@ -66,6 +66,7 @@ use super::host::Host;
 use super::limits::{OPERATIONS, PIECES, PLACEHOLDER_BYTES};
 use super::partition::Segment;
 use super::program::{BufferId, Program};
+use super::target::Target;
 use crate::graph::{Graph, Node, Tensor, TensorId, Uses};
 use crate::ops::{Activation, Layer, Op, Reduction, Variable};
 use crate::tensor::Contents;
@@ -143,12 +144,14 @@ pub fn lower(
     graph: &Graph,
     segments: &[Segment],
     shared: &[bool],
-    generation: &dyn Generation,
+    target: &Target,
     frugal: bool,
     host: &Host<'_>,
 ) -> Result<Lowered, BackendError> {
     refuse_huge_placeholders(graph)?;
-    let mut builder = Builder::new(graph, generation, shared.to_vec(), false);
+    let mut builder = Builder::new(graph, target.generation(), shared.to_vec(), false);
+    builder.written_weights =
+        target.generation().written_weights().filter(|_| !target.conservative);
     builder.frugal = frugal;
     let uses = Uses::of(graph);
     let inputs = builder.buffers_of(&graph.inputs);

@@ -33,7 +33,8 @@ impl Operation {
     pub fn inputs(&self) -> impl Iterator<Item = &View> {
         let second = match &self.kernel {
             Kernel::Elementwise { second: Some(Operand::Map(view)), .. }
-            | Kernel::Matmul { second: view, .. } => Some(view),
+            | Kernel::Matmul { second: view, .. }
+            | Kernel::Product { streams: view, .. } => Some(view),
             _ => None,
         };
         std::iter::once(&self.input).chain(second)
@@ -43,7 +44,8 @@ impl Operation {
     pub fn views_mut(&mut self) -> impl Iterator<Item = &mut View> {
         let second = match &mut self.kernel {
             Kernel::Elementwise { second: Some(Operand::Map(view)), .. }
-            | Kernel::Matmul { second: view, .. } => Some(view),
+            | Kernel::Matmul { second: view, .. }
+            | Kernel::Product { streams: view, .. } => Some(view),
             _ => None,
         };
         [&mut self.input, &mut self.output].into_iter().chain(second)
@@ -89,6 +91,9 @@ pub enum Kernel {
     /// From `input` of `1 x m x k` and `second` of `1 x n x k` to `1 x m x n`: the scaled dot
     /// product of each pair of pixels. The sums of 16-bit operands have 48 bits.
     Matmul { second: View, scale: Scale },
+    /// A 1x1 convolution of 16-bit input, with wide accumulators and no bias. Earlier operations
+    /// have written its weights to the bytes of `streams`, in the generation's layout.
+    Product { streams: View, scale: Scale },
     /// Of stored values: the zero points are 0.
     Resize(Resize),
     /// Copies stored values in another order. The output view has the shape that is stored.
@@ -100,15 +105,20 @@ impl Kernel {
         match self {
             Self::Convolution(convolution) | Self::Depthwise(convolution) => &convolution.window,
             Self::Pool { window, .. } => window,
-            Self::Elementwise { .. } | Self::Matmul { .. } | Self::Resize(_) | Self::Reorder(_) => {
-                &Window::POINT
-            }
+            Self::Elementwise { .. }
+            | Self::Matmul { .. }
+            | Self::Product { .. }
+            | Self::Resize(_)
+            | Self::Reorder(_) => &Window::POINT,
         }
     }
 
     /// Whether no window says which input an output depends on, so that it cannot be done in parts.
     pub fn reads_whole_input(&self) -> bool {
-        matches!(self, Self::Matmul { .. } | Self::Resize(_) | Self::Reorder(_))
+        matches!(
+            self,
+            Self::Matmul { .. } | Self::Product { .. } | Self::Resize(_) | Self::Reorder(_)
+        )
     }
 
     pub fn convolution(&self) -> Option<&Convolution> {

@@ -96,7 +96,7 @@ impl Program {
                 write_window(f, window)?;
                 scale.iter().try_for_each(|scale| write!(f, " scale={scale}"))
             }
-            Kernel::Matmul { second, scale } => {
+            Kernel::Matmul { second, scale } | Kernel::Product { streams: second, scale } => {
                 f.write_char(' ')?;
                 self.write_view(f, second)?;
                 write!(f, " scale={scale}")
@@ -146,6 +146,7 @@ pub(super) fn mnemonic(kernel: &Kernel) -> &'static str {
         Kernel::Pool { mode: Pooling::Min, .. } => "min_pool",
         Kernel::Pool { mode: Pooling::ArgMax, .. } => "arg_max",
         Kernel::Matmul { .. } => "matmul",
+        Kernel::Product { .. } => "product",
         Kernel::Resize(Resize { is_bilinear: true, .. }) => "resize_bilinear",
         Kernel::Resize(_) => "resize_nearest",
         Kernel::Reorder(Reorder::Transpose) => "transpose",

@@ -108,6 +108,9 @@ impl Operation {
                 (input.h, output) == (1, Shape::new(1, input.w, second.shape.w))
                     && (second.shape.h, second.shape.c) == (1, input.c)
             }
+            Kernel::Product { streams, .. } => {
+                (input.h, input.w) == (output.h, output.w) && streams.is_dense()
+            }
             Kernel::Resize(resize) => {
                 input.c == output.c
                     && resize.axes.iter().all(|axis| axis.is_valid(resize.is_bilinear))

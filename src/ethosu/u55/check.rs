@@ -18,6 +18,12 @@ pub fn check(operation: &Operation, padding: Padding) -> Result<(), String> {
         Kernel::Convolution(_) | Kernel::Depthwise(_) => {
             require(!wide_input, "a convolution of 32-bit input")?;
         }
+        Kernel::Product { .. } => {
+            require(
+                operation.input.element == Element::I16,
+                "written weights for other than 16 bits",
+            )?;
+        }
         Kernel::Pool { mode: Pooling::Min | Pooling::ArgMax, .. }
         | Kernel::Elementwise { mode: Elementwise::Logic(_), .. }
         | Kernel::Matmul { .. }

@@ -62,7 +62,13 @@ impl<'a> Estimator<'a> {
         let blocks = across * f64::from(self.shape.c.div_ceil(size.c));
         let mut ports = [0.0; 2];
         let mut fetch: f64 = 0.0;
-        for (view, access) in self.outline.inputs().zip(self.work.inputs.iter().flatten()) {
+        let inputs = self.outline.inputs().zip(self.work.inputs.iter().flatten());
+        for (index, (view, access)) in inputs.enumerate() {
+            if (self.outline.kind, index) == (Kind::Product, 1) {
+                let traffic = across * view.shape.elements() as f64;
+                ports[access.port] += traffic / self.bytes_per_cycle(access.port);
+                continue;
+            }
             let cycles = self.read_cycles(block, view, *access);
             let slabs = match self.outline.mixes_channels() {
                 true => view.shape.c.div_ceil(block::slab_depth(self.outline, block.part_kernel)),
@@ -112,7 +118,7 @@ impl<'a> Estimator<'a> {
         let micro = npu.micro_block();
         let one_row = self.shape.h == 1 && self.outline.window.size[0] == 1;
         let (micro_h, micro_w) = match self.outline.kind {
-            Kind::Convolution if one_row && self.shape.w.is_multiple_of(2) => {
+            Kind::Convolution | Kind::Product if one_row && self.shape.w.is_multiple_of(2) => {
                 (1, micro.height * micro.width)
             }
             _ => (micro.height, micro.width),

@@ -15,7 +15,8 @@ use self::cost::Estimator;
 use self::weight_order::WeightOrder;
 use super::command::{Block, StreamOrder};
 use super::generation::{
-    Chain, Emitter, FilterTraits, Generation, Limits, Native, Outline, WeightEncoder, Work,
+    Chain, Emitter, FilterTraits, Generation, Kind, Limits, Native, Outline, WeightEncoder, Work,
+    WrittenWeights,
 };
 use super::memory::{Memory, Ports};
 use super::program::{Function, Operation, Padding, Weights};
@@ -88,6 +89,11 @@ impl Generation for U55 {
         let estimator = Estimator::new(self.0, work, ports);
         match order {
             Some(order) => estimator.best_of(std::iter::once(order.block_depth)),
+            // Its weights were written for a single block.
+            None if work.outline.kind == Kind::Product => {
+                let whole = work.shape.c.next_multiple_of(self.0.micro_block().depth);
+                estimator.best_of(std::iter::once(whole))
+            }
             None => estimator.best_of(block::depths(self.0, work.shape.c)),
         }
     }
@@ -98,6 +104,10 @@ impl Generation for U55 {
 
     fn weight_encoder(&self, outline: &Outline, order: StreamOrder) -> Box<dyn WeightEncoder> {
         Box::new(WeightOrder::new(self.0, outline, order.part_kernel, order.block_depth))
+    }
+
+    fn written_weights(&self) -> Option<WrittenWeights> {
+        Some(streams::written_weights(self.0))
     }
 
     fn table(&self, function: &Function) -> Option<Vec<u8>> {

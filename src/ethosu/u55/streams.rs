@@ -1,7 +1,9 @@
 //! How channels are dealt out to cores, and the format of scales.
 
+use avior_rt::npu::Npu;
+
 use crate::ethosu::command::SCALE_BYTES;
-use crate::ethosu::generation::Lane;
+use crate::ethosu::generation::{Lane, WrittenWeights};
 use crate::ethosu::program::ChannelScale;
 
 /// The output channels of one stream.
@@ -23,6 +25,10 @@ impl Channels {
     pub(super) fn iter(self) -> impl Iterator<Item = usize> {
         (0..self.count).map(move |index| self.first + index * self.step)
     }
+}
+
+pub fn written_weights(npu: Npu) -> WrittenWeights {
+    WrittenWeights { cores: npu.cores() as usize, micro_depth: npu.micro_block().depth as usize }
 }
 
 /// For each of `channels`: a 40-bit bias, a 32-bit multiplier and a shift.

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::relocation::Relocation;
 use super::{Map, Pointwise};
-use crate::ethosu::generation::{Limits, Native};
+use crate::ethosu::generation::{Limits, Native, WrittenWeights};
 use crate::ethosu::program::{
     self, Activation, Buffer, BufferId, Element, Kernel, Operation, Program, Rounding, Step,
     Storage,
@@ -35,6 +35,8 @@ pub struct Builder<'a> {
     /// What one operation of the target can do.
     pub limits: &'static Limits,
     pub native: &'static Native,
+    /// `None` if the NPU is not to write weight streams.
+    pub written_weights: Option<WrittenWeights>,
     program: Program,
     values: Vec<Option<Value>>,
     /// The buffers that were made for tensors. A tensor that is a view of another has none.

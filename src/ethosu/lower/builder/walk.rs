@@ -18,6 +18,7 @@ impl<'a> Builder<'a> {
             graph,
             limits: generation.limits(),
             native: generation.native(),
+            written_weights: None,
             program: Program::default(),
             values: vec![None; graph.tensors.len()],
             own_buffers: vec![None; graph.tensors.len()],

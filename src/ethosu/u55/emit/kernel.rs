@@ -1,5 +1,7 @@
 //! The registers of one kernel command.
 
+use std::borrow::Cow;
+
 use avior_rt::npu::Npu;
 use avior_rt::npu::u55::field::{
     accumulator, activation, broadcast, ifm_precision, kernel_stride, ofm_precision, rounding,
@@ -8,13 +10,14 @@ use avior_rt::npu::u55::field::{
 use avior_rt::npu::u55::{ElementwiseMode, FeatureMapRegisters, Opcode, PoolMode, Register};
 
 use crate::ethosu::binary::Layout;
-use crate::ethosu::command::KernelCommand;
+use crate::ethosu::command::{Extent, KernelCommand};
 use crate::ethosu::generation::Outline;
 use crate::ethosu::program::{
     Element, Elementwise, Function, Kernel, Operand, OperandScaling, Pooling, Rounding, Scale,
     Upscale,
 };
 use crate::ethosu::u55::block::{Banks, has_wide_accumulators};
+use crate::ethosu::u55::streams::written_weights;
 
 type Stream = crate::ethosu::emit::Stream<Register>;
 
@@ -31,7 +34,7 @@ pub fn configure(
     let banks = Banks::of(npu, outline, &command.block).expect("the scheduler's block fits");
     let mut operand_scaling = 0;
     let (start, global_scale) = match command.operation.kernel {
-        Kernel::Convolution(_) => ((Opcode::Conv, 0), false),
+        Kernel::Convolution(_) | Kernel::Product { .. } => ((Opcode::Conv, 0), false),
         Kernel::Depthwise(_) => ((Opcode::Depthwise, 0), false),
         Kernel::Pool { mode, scale, .. } => {
             set_scale(stream, Register::OfmScale, scale.unwrap_or(Scale::ONE));
@@ -205,11 +208,20 @@ fn set_streams(stream: &mut Stream, npu: Npu, command: &KernelCommand<'_>) {
             (Register::Weight1Base, Register::Weight1Length),
         ],
     ];
-    let Some([scales, weights]) = command.streams.first() else { return };
+    let mut streams = Cow::Borrowed(&command.streams[..]);
+    if let (Kernel::Product { .. }, Some(written)) = (&command.operation.kernel, command.second) {
+        let [outputs, depth] = [command.output, command.input].map(|map| map.shape.c as usize);
+        let places = written_weights(npu).streams(outputs, depth);
+        for ([_, weights], bytes) in streams.to_mut().iter_mut().zip(places) {
+            let start = written.bases[0] as u64 + bytes.start as u64;
+            *weights = Extent { region: written.region, start, length: bytes.len() as u64 };
+        }
+    }
+    let Some([scales, weights]) = streams.first() else { return };
     stream.set(Register::ScaleRegion, scales.region as u16);
     stream.set(Register::WeightRegion, weights.region as u16);
     let registers = BY_CORE[..npu.cores() as usize].iter().flatten();
-    for (&(base, length), extent) in registers.zip(command.streams.iter().flatten()) {
+    for (&(base, length), extent) in registers.zip(streams.iter().flatten()) {
         match extent.length {
             0 => stream.set_unused(base),
             _ => stream.set_wide(base, extent.start),

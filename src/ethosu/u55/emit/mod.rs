@@ -11,7 +11,7 @@ use crate::ethosu::binary::Run;
 use crate::ethosu::command::{KernelCommand, Transfer};
 use crate::ethosu::emit::{Controls, Footprint, Jobs, Tail, Writer};
 use crate::ethosu::error::BackendError;
-use crate::ethosu::generation::{Emitter, Outline};
+use crate::ethosu::generation::{Emitter, Kind, Outline};
 
 const LARGEST_BLOCKDEP: u32 = 3;
 
@@ -49,6 +49,9 @@ impl RunEmitter {
 
     fn blockdep(&self, command: &KernelCommand<'_>, outline: &Outline) -> u32 {
         let Some((tail, had_table)) = &self.previous else { return 0 };
+        if outline.kind == Kind::Product {
+            return 0;
+        }
         // The command would overwrite a table that the previous one still reads.
         if borrows_table_banks(self.npu) && *had_table && command.table.is_none() {
             return 0;
@@ -79,6 +82,10 @@ impl Emitter for RunEmitter {
         let slot = command.table.map(|table| writer.load_table(table, &mut footprint));
         if slot.is_none() && borrows_table_banks(self.npu) {
             writer.overwrite_tables(&mut footprint);
+        }
+        // The weight decoder reads ahead, whatever BLOCKDEP is.
+        if outline.kind == Kind::Product {
+            writer.finish_kernels();
         }
         footprint.add(command);
         let (opcode, parameter) =

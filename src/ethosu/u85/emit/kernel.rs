@@ -88,6 +88,7 @@ fn windowed(kernel: &Kernel, padding: Padding) -> ((Opcode, u16), Scale) {
     match *kernel {
         Kernel::Convolution(_) => ((Opcode::Conv, 0), Scale::ONE),
         Kernel::Depthwise(_) => ((Opcode::Depthwise, 0), Scale::ONE),
+        Kernel::Product { .. } => unreachable!("the check refuses it"),
         Kernel::Matmul { scale, .. } => ((Opcode::Conv, WEIGHTS_FROM_IFM2), scale),
         Kernel::Pool { mode: Pooling::ArgMax, .. } => {
             (pool(PoolMode::ArgMaxX), Scale { multiplier: 1, shift: RESULT_SHIFT })

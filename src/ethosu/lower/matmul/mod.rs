@@ -1,8 +1,15 @@
 //! Products of matrices, and dense layers whose weights or bias are computed at run time.
 //!
-//! Where the NPU convolves only with weights that were compressed in advance, each row of one
-//! matrix is multiplied elementwise with all rows of the other, and the products are summed.
+//! Where the NPU convolves only with a weight stream, it writes one matrix as such a stream if that
+//! pays. Otherwise each row of one matrix is multiplied elementwise with all rows of the other, and
+//! the products are summed.
 
+pub(super) mod array;
+pub(super) mod effort;
+pub(super) mod written;
+
+use self::array::Plan;
+use self::effort::Effort;
 use super::convolution::{rescaled, weights};
 use super::total::{Finish, sum_rows};
 use super::{Builder, Convolve, Map, Pointwise, long_sum, scale};
@@ -116,23 +123,46 @@ fn constant_matrices(op: &Matmul, layer: &Layer, stack: &[usize]) -> impl Fn(usi
     }
 }
 
+/// How many `matrices` are multiplied together, in `passes` of so many `products` each.
+fn matrices_at_once(matrices: usize, products: usize, passes: usize) -> usize {
+    let for_length = matrices.div_ceil((PIECES / 4 / passes).max(1));
+    (PRODUCTS_AT_ONCE / products).max(for_length)
+}
+
 impl Builder<'_> {
     /// From `[matrices, m, k]` and `[matrices, n, k]` to `[matrices, m, n]`.
     pub(super) fn dot_rows(&mut self, left: &Map, right: &Map, finish: Finish, output: &Map) {
         if self.multiplies_matrices(left.extent(2)) {
             return self.multiply_matrices(left, right, finish, output);
         }
+        let [matrices, m, n, k] = [left.extent(0), left.extent(1), right.extent(1), left.extent(2)];
+        let together = matrices_at_once(matrices, m.max(n) * k, m.min(n));
+        let elementwise =
+            Effort::elementwise(matrices * m * n, k, m.min(n) * matrices.div_ceil(together));
+        if [left, right].iter().all(|map| map.element.bytes() == 1 && map.is_feature_map())
+            && let Some(plan) = Plan::choose(self, [matrices, m, n, k], elementwise)
+        {
+            for matrix in self.repeat(matrices) {
+                let [left, right, output] =
+                    [left, right, output].map(|map| map.slice(0, matrix, 1));
+                plan.multiply(self, &left, &right, finish, &output);
+            }
+            return;
+        }
+        self.dot_elementwise(left, right, finish, output);
+    }
+
+    fn dot_elementwise(&mut self, left: &Map, right: &Map, finish: Finish, output: &Map) {
         // Each row of the right side takes two operations, and the left side's products memory.
         let [fewer, more] =
             [left.extent(1).min(right.extent(1)), left.extent(1).max(right.extent(1))];
         let spares_memory = self.frugal && 2 * fewer < more && more <= FRUGAL_ROWS;
         if left.extent(1) != if spares_memory { fewer } else { more } {
-            return self.dot_rows(right, left, finish, &output.permuted(&[0, 2, 1]));
+            return self.dot_elementwise(right, left, finish, &output.permuted(&[0, 2, 1]));
         }
         let (matrices, columns) = (left.extent(0), right.extent(1));
-        let for_memory = PRODUCTS_AT_ONCE / (left.elements() / matrices);
-        let for_length = matrices.div_ceil((PIECES / 4 / columns).max(1));
-        for (start, count) in self.chunks(matrices, for_memory.max(for_length)) {
+        let together = matrices_at_once(matrices, left.elements() / matrices, columns);
+        for (start, count) in self.chunks(matrices, together) {
             let [left, right, output] = [left, right, output].map(|map| map.slice(0, start, count));
             self.repeat_alike(columns, |builder, column| {
                 let pass = Pointwise::multiply(&left, &right.slice(1, column, 1));
