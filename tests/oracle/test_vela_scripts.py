@@ -84,6 +84,16 @@ def test_every_flag_of_velas_is_taken_or_refused_by_name(avior, monkeypatch):
     assert avior("vela", "--version").stdout.strip() == vela.__version__
 
 
+@pytest.mark.parametrize("options", [[], ["--memory-mode", "Sram_Only"]], ids=" ".join)
+def test_the_bandwidths_of_u85_are_velas(avior, options):
+    theirs = compile_with_vela(KWS, "ethos-u85-256", *options).parent
+    avior("vela", KWS, "--accelerator-config", "ethos-u85-256", *options)
+    (found,), (wanted,) = rows(avior.folder / "output", "*summary*"), rows(theirs, "*summary*")
+    for memory in ("sram", "dram", "on_chip_flash", "off_chip_flash"):
+        column = f"{memory}_bandwidth"
+        assert float(found[column]) == pytest.approx(float(wanted[column])), column
+
+
 @pytest.mark.parametrize(
     "options",
     [

@@ -28,6 +28,17 @@ fn constants_memory(target: &Target) -> MemoryKind {
     }
 }
 
+/// Vela gives a memory that the system lacks one port at the NPU's clock.
+fn bytes_per_cycle(target: &Target, kind: MemoryKind) -> f64 {
+    let mut memory = target.ports[target.constants_port];
+    if let Some(own) = target.ports.iter().find(|memory| memory.kind == kind) {
+        memory = *own;
+    } else if kind != constants_memory(target) {
+        (memory.clock_scale_ppm, memory.ports_used) = (1_000_000, 1);
+    }
+    target.generation().bytes_per_cycle(&memory)
+}
+
 fn value_name(kind: MemoryKind) -> &'static str {
     MEMORIES.iter().find(|memory| memory.0 == kind).map_or("", |memory| memory.2)
 }
@@ -49,7 +60,6 @@ impl Row {
 pub fn summary(network: &str, found: &Inspection, layers: &[LayerFigures]) -> Vec<u8> {
     let target = &found.target;
     let (constants, arena) = (constants_memory(target), target.ports[target.arena_port].kind);
-    let port_of = |kind| target.ports.iter().position(|memory| memory.kind == kind);
     let traffic = |kind| {
         let ports = (0..target.ports.len()).filter(|&port| target.ports[port].kind == kind);
         found.traffic(&Vec::from_iter(ports))
@@ -69,9 +79,7 @@ pub fn summary(network: &str, found: &Inspection, layers: &[LayerFigures]) -> Ve
     row.add("core_clock", format!("{clock:.1}"));
     row.add("arena_cache_size", target.arena_cache_size.unwrap_or(UNLIMITED_BYTES) as f64 / KIB);
     for (kind, stem, _) in MEMORIES {
-        // A memory that the system lacks is taken to be as quick as its SRAM.
-        let port = target.memory_system().ports[port_of(kind).unwrap_or(target.cache_port)];
-        row.add(format!("{stem}_bandwidth"), port.bytes_per_cycle * clock / GIB);
+        row.add(format!("{stem}_bandwidth"), bytes_per_cycle(target, kind) * clock / GIB);
     }
     row.add("weights_storage_area", value_name(constants));
     row.add("feature_map_storage_area", value_name(arena));
