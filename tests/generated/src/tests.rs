@@ -116,6 +116,25 @@ fn keywords_and_collisions_gain_underscores() {
 }
 
 #[test]
+fn made_up_names_have_short_ones_too() {
+    let mut arena = exported::Arena::new();
+    let mut model = exported::Model::new(&mut arena);
+    let mut inputs = model.inputs();
+    *inputs.input() = [4.0];
+    assert_eq!(*inputs.quantized_decomposed_quantize_per_tensor_default(), [4.0]);
+    let outputs = inputs.run(&mut NoNpu).unwrap();
+    assert_eq!((*outputs.output(), *outputs.tosa_rescale_default_7), ([8.0], [8.0]));
+
+    let mut arena = exported_pair::Arena::new();
+    let mut model = exported_pair::Model::new(&mut arena);
+    let mut inputs = model.inputs();
+    *inputs.x() = [4.0];
+    *inputs.input1() = [1.0];
+    let outputs = inputs.run(&mut NoNpu).unwrap();
+    assert_eq!((*outputs.output0(), *outputs.output1()), ([5.0], [3.0]));
+}
+
+#[test]
 fn state_carries_over_until_a_reset() {
     let (mut arena, mut npu) = (streaming::Arena::new(), avior_sim::driver(streaming::NPU));
     let mut model = streaming::Model::new(&mut arena);
