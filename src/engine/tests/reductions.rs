@@ -92,6 +92,19 @@ fn overflow_is_foreseen_from_the_known_range() {
 }
 
 #[test]
+fn a_product_that_can_overflow_is_foreseen() {
+    let square = |most: i32| {
+        let body =
+            format!("integer_multiply(clamp(x, low: 0, high: {most}), tensor(i32[1], [46340]))");
+        verdicts(&model("i32[4]", &body))
+    };
+    assert_eq!(square(i32::MAX / 46340), []);
+    assert_eq!(square(i32::MAX / 46340 + 1), [("product-overflow", Severity::Warning)]);
+    let unknown = verdicts(&model("i32[4]", "integer_multiply(x, x)"));
+    assert_eq!(unknown, [("product-overflow", Severity::Note)]);
+}
+
+#[test]
 fn tosa_refusals() {
     for (ty, body, rule) in [
         ("i32[2, 3]", "reduce_sum(x, axis: 2)", "attribute-value"),
