@@ -31,6 +31,8 @@ pub struct Settings {
     pub on_cpu: BTreeSet<&'static str>,
     /// In bytes, for tensors in the arena, if the NPU's own alignment is not enough.
     pub tensor_alignment: Option<u64>,
+    /// For the raw format, which has no other place for a constant output.
+    pub outputs_in_arena: bool,
 }
 
 /// The project's limits. Where a model's own `#[budget]` has one too, the tighter holds.
@@ -116,6 +118,7 @@ fn choose(db: &dyn Db, unit: Unit) -> Choice {
     match options.resolve() {
         Ok(mut target) => {
             target.tensor_alignment = settings.tensor_alignment.unwrap_or(target.tensor_alignment);
+            target.outputs_in_arena = settings.outputs_in_arena;
             Choice { target, is_known, findings, error: None }
         }
         Err(error) => {

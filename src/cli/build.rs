@@ -55,6 +55,7 @@ impl Build {
     pub fn run(mut self) -> Outcome {
         // The raw format has no other form of state, whatever the board prefers.
         if matches!(self.output_format, OutputFormat::Raw) {
+            self.model.outputs_in_arena = true;
             self.risks_state = self.model.target.state_form.is_none();
             self.model.target.state_form.get_or_insert_with(|| "in-place".to_owned());
         }

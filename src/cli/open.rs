@@ -30,6 +30,8 @@ pub struct ModelArguments {
     pub shapes: ShapeFlags,
     #[command(flatten)]
     pub target: TargetFlags,
+    #[arg(skip)]
+    pub outputs_in_arena: bool,
 }
 
 impl ModelArguments {
@@ -38,7 +40,8 @@ impl ModelArguments {
     }
 
     pub fn settings(&self) -> Outcome<Settings> {
-        let settings = self.target.settings(&self.path)?;
+        let mut settings = self.target.settings(&self.path)?;
+        settings.outputs_in_arena = self.outputs_in_arena;
         let outputs = self.shapes.outputs(&self.path)?;
         Ok(Settings { input_shapes: self.shapes.shapes(&self.path)?, outputs, ..settings })
     }

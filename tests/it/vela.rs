@@ -120,6 +120,21 @@ fn a_raw_file_runs_and_measures_like_the_container() {
 }
 
 #[test]
+fn a_raw_file_gives_a_constant_output() {
+    let folder = Folder::new();
+    folder.write("x.npy", npy("|i1", "(2,)", &[1, 2]));
+    for first in ["clamp(x, low: 0, high: 1)", "x"] {
+        let text = format!("model m(x: i8[2]) {{ ({first}, tensor(i8[3], [7, 8, 9])) }}");
+        folder.write("m.avior", text);
+        for command in ["build m.avior -o m_vela.npz", "vela m.avior --output-dir ."] {
+            folder.run(0, &format!("{command} --output-format raw"));
+            folder.run(0, "run m_vela.npz --input x.npy --output-dir y");
+            assert!(folder.read("y/output_1.npy").ends_with(&[7, 8, 9]));
+        }
+    }
+}
+
+#[test]
 fn a_builds_layers_add_up_to_the_whole() {
     let folder = Folder::new();
     let built = json(&folder, "build digits.tflite -o m.tflite");

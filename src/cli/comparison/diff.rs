@@ -65,8 +65,9 @@ impl Diff {
     /// A model is measured even if it is over its budget.
     fn measure(&self, path: &Path) -> Outcome<Side> {
         let (model, target) = (self.model.clone(), self.target.clone());
+        let (shapes, outputs_in_arena) = Default::default();
         let arguments =
-            ModelArguments { path: path.to_owned(), model, shapes: Default::default(), target };
+            ModelArguments { path: path.to_owned(), model, shapes, target, outputs_in_arena };
         let opened = match import::is_foreign(path)
             .then(|| import::read_as_stored(path))
             .transpose()?

@@ -104,6 +104,7 @@ impl Vela {
         options.resolve()?;
         let tensor_alignment = self.flags.cpu_tensor_alignment.map(u64::from);
         let mut settings = Settings { options, tensor_alignment, ..Settings::default() };
+        settings.outputs_in_arena = self.flags.output_format != Container::Tflite;
         let opened = if import::is_foreign(network) {
             let shapes = &self.flags.shapes;
             let graph = import::read_shaped(network, &shapes.input_shape, &shapes.outputs)?;

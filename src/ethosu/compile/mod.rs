@@ -52,7 +52,7 @@ fn compile_within_limits(
     target: &Target,
     host: &Host<'_>,
 ) -> Result<Compiled, CompileError> {
-    let optimised = Optimised::new(graph, placements);
+    let optimised = Optimised::new(graph, placements).with_outputs_for(target);
     let (graph, placements) = (&optimised.graph, &optimised.placements);
     let blame = |cause| optimised.blame(cause);
     let attempt = |frugal| {

@@ -2,8 +2,12 @@
 
 use super::{CompileError, Compiled, NodeFacts};
 use crate::ethosu::error::BackendError;
-use crate::graph::{Editor, Graph, Placement};
+use crate::ethosu::target::Target;
+use crate::graph::{Editor, Graph, Node, Placement, Tensor};
+use crate::ops::{Op, Reshape};
 use crate::passes::{self, Pass};
+use crate::tensor::Contents;
+use crate::tensor::DType::{Bool, I8, I16, I32, U8};
 
 /// They see only the nodes on the NPU, and may make only such nodes.
 const PASSES: &[&Pass] = &[&passes::FUSE_TABLES];
@@ -31,6 +35,25 @@ impl<'a> Optimised<'a> {
         let layers: Vec<_> = (0..graph.nodes.len()).map(|node| kept[sources.layer(node)]).collect();
         let placements = layers.iter().map(|&layer| placements[layer]).collect();
         Self { source, graph, placements, layers }
+    }
+
+    /// Has the NPU copy each constant output to the arena, if `target` wants that. No layer is
+    /// charged with those copies.
+    pub fn with_outputs_for(mut self, target: &Target) -> Self {
+        for position in (0..self.graph.outputs.len()).filter(|_| target.outputs_in_arena) {
+            let constant = self.graph.outputs[position];
+            let Tensor { name, ty, contents, .. } = self.graph[constant].clone();
+            let is_copied = matches!(ty.dtype(), Bool | U8 | I8 | I16 | I32) && ty.bytes() > 0;
+            if !contents.is_constant() || !is_copied {
+                continue;
+            }
+            let op = Op::Reshape(Reshape::to(&ty.shape));
+            let copy = self.graph.add_tensor(Tensor::new(&name, ty, Contents::Runtime));
+            self.graph.outputs[position] = copy;
+            self.graph.nodes.push(Node { name, op, inputs: vec![constant], outputs: vec![copy] });
+            self.placements.push(Placement::Npu);
+        }
+        self
     }
 
     /// `cause`, which names a node of the optimised graph, as the error of a layer.

@@ -83,6 +83,8 @@ pub struct Target {
     pub arena_budget: Option<u64>,
     /// Each buffer starts at a multiple of this many bytes.
     pub tensor_alignment: u64,
+    /// The runtime looks for every output in the arena, so the NPU copies constant ones there.
+    pub outputs_in_arena: bool,
     /// Use nothing of the hardware that no stream of Vela's or of a vendor's shows.
     pub conservative: bool,
     /// `None` if neither the user nor the board says: state then stays in place.
@@ -231,6 +233,7 @@ impl TargetOptions {
             arena_cache_size: self.arena_cache_size.or(mode.count("arena_cache_size")?),
             arena_budget: None,
             tensor_alignment: avior_rt::npu::payload::ALIGNMENT as u64,
+            outputs_in_arena: false,
             conservative: self.conservative.unwrap_or(false),
             state_form: state_form.or(board.and_then(|board| board.state_form)),
             board,
