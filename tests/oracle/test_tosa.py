@@ -106,11 +106,9 @@ def test_a_convolution_with_rescale_and_clamp_is_one_npu_operation(avior):
 def test_what_the_npu_lacks_is_exact_on_the_cpu(avior):
     g = Graph()
     x = g.input([1, 4, 4, 3], "INT16")
-    sums = tosa_graphs.convolve(g, x, g.weights([2, 3, 3, 3]))
     outputs = [
         g.rescale(x, "INT16", 0.9, (32768, 0), unsigned=(True, False)),
         g.rescale(x, "INT16", 1.2, (0, 32768), unsigned=(False, True)),
-        g.rescale(sums, "INT32", 0.3, bits=16),
     ]
     binary = g.serialize(outputs)
     model = avior.file(binary, "model.tosa")

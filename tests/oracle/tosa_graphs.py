@@ -213,6 +213,25 @@ def attention(g: Graph) -> list[Value]:
     return outputs
 
 
+def long_sums(g: Graph) -> list[Value]:
+    """48-bit sums that are rescaled to 32 bits, as before an addition of 16-bit values."""
+    x, a, b = (g.input(shape, "INT16") for shape in ([1, 6, 6, 8], [2, 20, 9], [2, 9, 24]))
+    sums = convolve(g, x, g.weights([8, 3, 3, 8]), pad=(1, 1, 1, 1))
+    branch = g.rescale(sums, "INT32", g.random.uniform(0.2, 3, 8), bits=16)
+    total = g.op("ADD", [branch, g.rescale(x, "INT32", 1700.0)])
+    outputs = [g.rescale(total, "INT16", 2e-4), g.rescale(sums, "INT16", 1e-3, bits=16)]
+    sums = convolve(g, x, g.weights([3, 3, 8, 1]), "DEPTHWISE_CONV2D")
+    outputs.append(g.rescale(sums, "INT32", 41.3, bits=16))
+    blended = resize(g, x, "BILINEAR", (4, 2, -1, 1), (4, 2, -1, 1))
+    outputs.append(g.rescale(blended, "INT32", 300.7, bits=16))
+    zeros = [g.constant(0, "INT16")] * 2
+    small = g.clamp(b, -90, 90)
+    for right, factors in [(b, (1e-6, 3e-5, 0.01, 0.3)), (small, (0.6, 1.0, 77.7))]:
+        products = g.op("MATMUL", [a, right, *zeros], shape=[2, 20, 24], dtype="INT48")
+        outputs += [g.rescale(products, "INT32", factor, bits=16) for factor in factors]
+    return [*outputs, g.rescale(products, "INT16", 0.7, bits=16)]
+
+
 def rescaled_arithmetic(g: Graph) -> list[Value]:
     """Every pair of 8-bit values meets, under factors like those of PyTorch's exporter."""
     outputs = []
@@ -322,6 +341,6 @@ def on_the_cpu(g: Graph) -> list[Value]:
 
 OFFLOADED: list[Callable[[Graph], list[Value]]] = [
     *(cnn, convolutions, matrices, rescales, elementwise, pools, movement),
-    *(resizes, attention, rescaled_arithmetic, means),
+    *(resizes, attention, long_sums, rescaled_arithmetic, means),
     *(logic, constant_indices, volumes, activations),
 ]

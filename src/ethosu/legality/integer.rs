@@ -4,8 +4,8 @@ use super::Check;
 use super::elements::ELEMENT_TYPE;
 use super::weighted::{ACCUMULATOR, RUNTIME_WEIGHTS};
 use crate::diagnostics::{Place, Problem};
-use crate::ethosu::lower::{LONG_SUM_TERMS, factor_scales_long_sums, sums_in_32_bits};
-use crate::ops::integer::{self, IntegerMatmul, IntegerResize, Rescale, with_typed_zero_points};
+use crate::ethosu::lower::{LONG_SUM_TERMS, sums_in_32_bits};
+use crate::ops::integer::{IntegerMatmul, IntegerResize, Rescale, with_typed_zero_points};
 use crate::ops::{Integer, Padding};
 use crate::tensor::DType;
 
@@ -56,13 +56,11 @@ impl Check<'_> {
             return;
         }
         let terms = input.shape.depth();
-        if terms > LONG_SUM_TERMS || !factor_scales_long_sums(integer::factors(factors)[0]) {
+        if terms > LONG_SUM_TERMS {
             let message = format!("this sum of {terms} `i16` products runs on the CPU");
             let problem = Problem::new(&ACCUMULATOR, Place::Operand(1), message)
-                .label(format!(
-                    "Avior sums at most {LONG_SUM_TERMS} exactly, with a shift above 15"
-                ))
-                .help("split the inner axis and add the results, or use a smaller factor");
+                .label(format!("Avior sums at most {LONG_SUM_TERMS} exactly"))
+                .help("split the inner axis and add the results");
             self.problems.push(problem);
         }
     }

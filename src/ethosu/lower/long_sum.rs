@@ -3,8 +3,6 @@
 //! A sum is held as digits, and multiplied by its scale digit by digit, so that it is rounded only
 //! once, as in the reference kernel.
 
-use avior_rt::kernels::tosa::Factor;
-
 use super::total::Finish;
 use super::{Builder, Map, Pointwise, scale};
 use crate::ethosu::program::{Element, Rounding, Scale};
@@ -20,11 +18,6 @@ pub const LONG_SUM_TERMS: usize = 1 << 15;
 /// Whether the scale drops at least the lowest digit, as any factor below a half does.
 pub fn scales_long_sums(multiplier: Multiplier) -> bool {
     multiplier.fraction == 0 || scale::reduced(multiplier).shift > DIGIT_BITS
-}
-
-/// As [`scales_long_sums`], for one of TOSA's factors with a 16-bit multiplier.
-pub fn factor_scales_long_sums(factor: Factor) -> bool {
-    factor.shift > DIGIT_BITS
 }
 
 /// As [`Builder::dot_rows`], for 16-bit operands.
@@ -53,8 +46,12 @@ pub(super) fn multiply(builder: &mut Builder, left: &Map, right: &Map, scale: Sc
         let [carry, low] = split(builder, &low, DIGIT_BITS);
         total = Some([builder.compute(Element::I32, Pointwise::add(&high, &carry)), low]);
     }
-    if let Some(total) = total {
+    let Some(total) = total else { return };
+    let saturates_soon = output.element == Element::I16 && scale.shift > DIGIT_BITS;
+    if saturates_soon || scale.shift > 2 * DIGIT_BITS || scale.multiplier == 0 {
         rescale(builder, total, scale, output);
+    } else {
+        rescale_widely(builder, total, scale, output);
     }
 }
 
@@ -71,6 +68,27 @@ fn rescale(builder: &mut Builder, [mut high, low]: [Map; 2], scale: Scale, outpu
     }
     let product = multiply_add(builder, &high, multiplier, &carry);
     builder.write(output, Pointwise::multiply(&product, 1).shift(shift).natural());
+}
+
+/// As [`rescale`] for a shift of at most two digits, and exact for every result that fits 32 bits.
+fn rescale_widely(builder: &mut Builder, [high, low]: [Map; 2], scale: Scale, output: &Map) {
+    let (multiplier, mut shift) = (scale.multiplier as i32, scale.shift);
+    let (mut leading, mut rest) =
+        (high, builder.compute(Element::I32, Pointwise::multiply(&low, multiplier)));
+    if shift > DIGIT_BITS {
+        let [top, middle] = split(builder, &leading, DIGIT_BITS);
+        let carry = drop_digit(builder, &rest);
+        (leading, shift) = (top, shift - DIGIT_BITS);
+        rest = multiply_add(builder, &middle, multiplier, &carry);
+    }
+    let rest = builder.compute(Element::I32, Pointwise::multiply(&rest, 1).shift(shift).natural());
+    // The leading digit's product alone may be beyond 32 bits, so it is added in two halves.
+    let half = builder.compute(Element::I32, Pointwise::multiply(&leading, 1).shift(1).natural());
+    let other = builder.compute(Element::I32, Pointwise::subtract(&leading, &half));
+    let factor = multiplier << (DIGIT_BITS - shift);
+    let first = multiply_add(builder, &half, factor, &rest);
+    let second = builder.compute(Element::I32, Pointwise::multiply(&other, factor));
+    builder.write(output, Pointwise::add(&first, &second));
 }
 
 /// `[high, low]` such that `value = high * 2^bits + low`, with `low` as near to 0 as can be.

@@ -48,7 +48,7 @@ mod unary;
 pub use self::convolve::{needs_partial_sums, needs_separate_scaling};
 pub use self::extreme::SEARCHED_EXTENT;
 pub use self::logic::has_bits_lowering;
-pub use self::long_sum::{LONG_SUM_TERMS, factor_scales_long_sums, scales_long_sums};
+pub use self::long_sum::{LONG_SUM_TERMS, scales_long_sums};
 pub use self::pool::exact_average_taps;
 pub use self::resize::{resizes_exactly, sums_in_32_bits};
 pub use self::slide::{Outside, Walk};

@@ -2,8 +2,8 @@
 
 use super::Integer;
 use super::output::{
-    HIGH, INPUT_ZERO_POINT, LOW, MULTIPLIER, NARROW_OUT, NUMBER, OUTPUT_ZERO_POINT, OutputStage,
-    ROUNDING, SHIFT, check_zero_point, sum_type,
+    HIGH, INPUT_ZERO_POINT, LOW, MULTIPLIER, NUMBER, OUTPUT_ZERO_POINT, OutputStage, ROUNDING,
+    SHIFT, SUMS_OUT, check_zero_point, sum_type,
 };
 use crate::diagnostics::Place;
 use crate::ops::relation::{Checked, dtype_among, feature_map, shape_mismatch};
@@ -33,7 +33,7 @@ const ATTRIBUTES: &[AttributeSpec] = &[
     ROUNDING,
     LOW,
     HIGH,
-    NARROW_OUT,
+    SUMS_OUT,
 ];
 
 pub static CONV2D: Signature = Signature {

@@ -2,7 +2,7 @@
 
 use super::Integer;
 use super::output::{
-    HIGH, LOW, NARROW_OUT, ONE_MULTIPLIER, OUTPUT_ZERO_POINT, OutputStage, ROUNDING, SHIFT,
+    HIGH, LOW, ONE_MULTIPLIER, OUTPUT_ZERO_POINT, OutputStage, ROUNDING, SHIFT, SUMS_OUT,
 };
 use super::pair::{self, A_ZERO_POINT, B_ZERO_POINT};
 use crate::diagnostics::Place;
@@ -22,7 +22,7 @@ pub static MATMUL: Signature = Signature {
         ONE_MULTIPLIER,
         SHIFT,
     ],
-    attributes: &[A_ZERO_POINT, B_ZERO_POINT, OUTPUT_ZERO_POINT, ROUNDING, LOW, HIGH, NARROW_OUT],
+    attributes: &[A_ZERO_POINT, B_ZERO_POINT, OUTPUT_ZERO_POINT, ROUNDING, LOW, HIGH, SUMS_OUT],
     build: |attributes| {
         let (zero_points, output) = (pair::zero_points(attributes), OutputStage::build(attributes));
         Op::Integer(Integer::Matmul(IntegerMatmul { zero_points, output }))

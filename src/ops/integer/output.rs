@@ -41,6 +41,11 @@ pub(super) const HIGH: AttributeSpec =
 
 pub(super) const NARROW_OUT: AttributeSpec =
     AttributeSpec::optional("out", Kind::Element, "`i8` or `i16`, if not the input's.");
+pub(super) const SUMS_OUT: AttributeSpec = AttributeSpec::optional(
+    "out",
+    Kind::Element,
+    "`i8` or `i16`, if not the input's. With `i16` input also `i32`, without `low` or `high`.",
+);
 
 const SHIFTS: RangeInclusive<i64> = 2..=62;
 
@@ -90,7 +95,10 @@ impl OutputStage {
     ) -> Checked<Element> {
         self.check_factors(operands, first, channels, sums)?;
         if operands.len() > first {
-            return self.narrow_element(operands[0].ty.dtype());
+            return match &self.out {
+                Some(out) if (sums, out.dtype) == (DType::I64, DType::I32) => self.wide(out),
+                _ => self.narrow_element(operands[0].ty.dtype()),
+            };
         }
         if *self != Self::default() {
             let message = "the sums are not rescaled, so nothing can be asked of the result";
@@ -98,6 +106,17 @@ impl OutputStage {
             return Err(bad_attribute("out", message.to_owned(), help));
         }
         Ok(Element::plain(sums))
+    }
+
+    /// The `i32` result `out`, which neither TOSA nor the NPU offsets or clamps.
+    fn wide(&self, out: &Element) -> Checked<Element> {
+        check_zero_point("output_zero_point", self.zero_point, out.dtype, false)?;
+        if self.low.or(self.high).is_some() {
+            let name = if self.low.is_some() { "low" } else { "high" };
+            let message = "an `i32` result takes no bounds".to_owned();
+            return Err(bad_attribute(name, message, "`clamp` the result in a layer of its own"));
+        }
+        Ok(out.clone())
     }
 
     /// `out`, or else `input`, which must hold the zero point and the bounds.

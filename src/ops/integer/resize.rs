@@ -5,8 +5,7 @@ use avior_rt::kernels::tosa::Positions;
 use super::Integer;
 use super::convolution::INPUT;
 use super::output::{
-    HIGH, LOW, NARROW_OUT, ONE_MULTIPLIER, OUTPUT_ZERO_POINT, OutputStage, ROUNDING, SHIFT,
-    sum_type,
+    HIGH, LOW, ONE_MULTIPLIER, OUTPUT_ZERO_POINT, OutputStage, ROUNDING, SHIFT, SUMS_OUT, sum_type,
 };
 use crate::ops::relation::{Checked, bad_attribute, feature_map};
 use crate::ops::{Attribute, AttributeSpec, Attributes, Kind, Op, Signature};
@@ -40,7 +39,7 @@ pub static RESIZE: Signature = Signature {
         ROUNDING,
         LOW,
         HIGH,
-        NARROW_OUT,
+        SUMS_OUT,
     ],
     build: |attributes| {
         Op::Integer(Integer::Resize(IntegerResize {

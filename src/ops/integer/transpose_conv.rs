@@ -3,8 +3,8 @@
 use super::Integer;
 use super::convolution::{BIAS, FILTER, FILTER_ZERO_POINT, INPUT, weighted_element};
 use super::output::{
-    HIGH, INPUT_ZERO_POINT, LOW, MULTIPLIER, NARROW_OUT, OUTPUT_ZERO_POINT, OutputStage, ROUNDING,
-    SHIFT,
+    HIGH, INPUT_ZERO_POINT, LOW, MULTIPLIER, OUTPUT_ZERO_POINT, OutputStage, ROUNDING, SHIFT,
+    SUMS_OUT,
 };
 use crate::diagnostics::Place;
 use crate::ops::relation::{Checked, bad_attribute, extents, feature_map, shape_mismatch};
@@ -30,7 +30,7 @@ pub static TRANSPOSE_CONV2D: Signature = Signature {
         ROUNDING,
         LOW,
         HIGH,
-        NARROW_OUT,
+        SUMS_OUT,
     ],
     build: |attributes| {
         Op::Integer(Integer::TransposeConv(IntegerTransposeConv {

@@ -18,6 +18,7 @@ pub static IMPORT: &[&Pass] = &[
     &stages::FUSE_CLAMPS,
     &stages::CONVOLVE_CONSTANT_MATMULS,
     &stages::FUSE_RESCALES,
+    &stages::FUSE_LONG_SUMS,
     &stages::BATCHES_AS_PIXELS,
     &rescaled::FUSE_ARITHMETIC,
     &moved_constants::FOLD,

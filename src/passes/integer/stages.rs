@@ -9,6 +9,11 @@ use crate::tensor::{DType, Element, TensorType};
 pass!(pub FUSE_CLAMPS, "fuse-clamps", Rule(fuse_clamp));
 pass!(pub FUSE_RESCALES, "fuse-rescales", Rule(fuse_rescale));
 pass!(
+    /// The NPU cannot store 48-bit sums, so each `rescale` of them gets an operator of its own,
+    /// also one to 32 bits.
+    pub FUSE_LONG_SUMS, "fuse-long-sums", Rule(fuse_long_sums)
+);
+pass!(
     /// A product with one constant matrix is a 1x1 convolution, which has a factor for each channel.
     pub CONVOLVE_CONSTANT_MATMULS, "convolve-constant-matmuls", Rule(convolve_matmul)
 );
@@ -76,6 +81,26 @@ fn fuse_rescale(graph: &Editor, index: usize) -> Option<Patch<'_>> {
     let fused = patch.apply(Op::Integer(op), &[&node.inputs, narrowing.factors].concat()).ok()?;
     patch.replace(narrowing.result, fused);
     patch.remove(index);
+    Some(patch)
+}
+
+fn fuse_long_sums(graph: &Editor, index: usize) -> Option<Patch<'_>> {
+    let node = &graph[index];
+    let (Op::Integer(Integer::Rescale(rescale)), &[sums, multiplier, shift]) =
+        (&node.op, &node.inputs[..])
+    else {
+        return None;
+    };
+    if graph[sums].ty.dtype() != DType::I64 || rescale.input_unsigned || rescale.output_unsigned {
+        return None;
+    }
+    let (writer, result) = (&graph[graph.writer(sums)?], node.outputs[0]);
+    let Op::Integer(mut op) = writer.op.clone() else { return None };
+    let (stage, _) = op.summing_stage().filter(|&(_, factors)| writer.inputs.len() == factors)?;
+    *stage = OutputStage { out: Some(graph[result].ty.element.clone()), ..rescale.output.clone() };
+    let mut patch = Patch::new(graph);
+    let inputs = [&writer.inputs[..], &[multiplier, shift]].concat();
+    patch.rewrite(index, Op::Integer(op), &inputs).ok()?;
     Some(patch)
 }
 

@@ -75,7 +75,7 @@ pub fn matmul(builder: &mut Builder, op: &IntegerMatmul, layer: &Layer) {
     if left.element == Element::I8 {
         return builder.dot_rows(&left, &right, finish, &output);
     }
-    if finish.clamp.is_none() && output.element == Element::I16 {
+    if finish.clamp.is_none() && output.element != Element::I8 {
         return long_sum::multiply(builder, &left, &right, finish.scale, &output);
     }
     let unclamped = builder.temporary(Element::I16, &output.shape());
