@@ -4,6 +4,12 @@
 /// The height, width or depth of a feature map: its registers hold 16 bits of the extent less one.
 pub const EXTENT: usize = 1 << 16;
 
+/// The slices that one indexed transfer copies: its register holds 16 bits of the count.
+pub const INDEXED_SLICES: usize = (1 << 16) - 1;
+
+/// Avior's own: the elements that an indexed transfer chooses among. Five times as many fit an `i32`.
+pub const INDEXED_ELEMENTS: usize = 1 << 28;
+
 /// The right shift of a scale, in a field of 6 bits.
 pub const SHIFT: u8 = 63;
 

@@ -36,7 +36,12 @@ fn islands(graph: &Editor) -> HashSet<TensorId> {
         only_moves(&node.op)
             || matches!(
                 node.op,
-                Op::Arithmetic(_) | Op::Binary(_) | Op::Concat(_) | Op::Foreign(_) | Op::Unary(_)
+                Op::Arithmetic(_)
+                    | Op::Binary(_)
+                    | Op::Cast(_)
+                    | Op::Concat(_)
+                    | Op::Foreign(_)
+                    | Op::Unary(_)
             )
     };
     let mut found = HashSet::new();
@@ -194,7 +199,12 @@ fn function(
             builtins::elementwise(op, &operands, CASES)?
         }
         Op::Reshape(_) => values.pop()?,
-        Op::Arithmetic(_) | Op::Binary(_) | Op::Dequantize(_) | Op::Quantize(_) | Op::Unary(_) => {
+        Op::Arithmetic(_)
+        | Op::Binary(_)
+        | Op::Cast(_)
+        | Op::Dequantize(_)
+        | Op::Quantize(_)
+        | Op::Unary(_) => {
             let problems = qnn::check(&graph.layer(index))?;
             problems.is_empty().then(|| run_on_cases(graph, node, &values))??
         }

@@ -111,3 +111,18 @@ def test_the_verifier_finds_a_padding_that_vela_lets_overflow(avior):
     source = SHARED / "cases/0217-max_pool-int8-same_kernel_w_257.tflite"
     report = inspect(avior, compile_with_vela(source, "ethos-u85-512"), status=1)
     assert "uninitialised-read" in {violation["rule"] for violation in report["violations"]}
+
+
+def test_vela_fills_the_state_in_a_run_of_its_own(avior):
+    source = SHARED / "models/field/mww_v2_okay_nabu.tflite"
+    # The last layer hides most of what the state does, so the model ends before it.
+    model = tflite.unpack(source)
+    graph = model.subgraphs[0]
+    dense = [op for op in graph.operators if tflite.operator_name(model, op) == "FULLY_CONNECTED"]
+    graph.outputs = [dense[-1].inputs[0]]
+    model.signatureDefs = None
+    data = tflite.pack(model)
+    compiled, inputs = compile_with_vela(data, "ethos-u85-256"), tflite.seeded_inputs(data, 8)
+    assert tflite.operator_names(compiled) == ["CALL_ONCE", "ethos-u"]
+    assert inspect(avior, compiled)["violations"] == []
+    oracle.assert_identical(avior.run(compiled, inputs), oracle.run_tflm(data, inputs))

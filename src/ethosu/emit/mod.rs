@@ -87,6 +87,12 @@ impl<R: RegisterSet> Writer<R> {
         self.waits.before_kernel(&mut self.stream, footprint);
     }
 
+    /// Starts the transfer that the registers describe, once nothing else uses its bytes.
+    pub fn start_transfer(&mut self, footprint: Footprint) {
+        self.waits.before_dma(&mut self.stream, footprint);
+        self.stream.operation(self.controls.dma_start, 0);
+    }
+
     /// Gives `node` the words from `start` on, or the blame for a value that did not fit.
     pub fn charge(&mut self, node: usize, start: usize) -> Result<(), BackendError> {
         self.stream.check().map_err(|reason| BackendError::Unsupported { node, reason })?;
@@ -113,7 +119,7 @@ impl<R: RegisterSet> Writer<R> {
     }
 
     fn dma(&mut self, from: Extent, to_region: u16, to: u64, mut footprint: Footprint) {
-        let Controls { dma_source, dma_destination, dma_length, dma_start, .. } = *self.controls;
+        let Controls { dma_source, dma_destination, dma_length, .. } = *self.controls;
         let ends = [(dma_source, from.region as u16, from.start), (dma_destination, to_region, to)];
         for ([region_register, address_register], region, address) in ends {
             self.stream.set(region_register, region);
@@ -121,7 +127,6 @@ impl<R: RegisterSet> Writer<R> {
         }
         self.stream.set_wide(dma_length, from.length);
         footprint.read(from);
-        self.waits.before_dma(&mut self.stream, footprint);
-        self.stream.operation(dma_start, 0);
+        self.start_transfer(footprint);
     }
 }

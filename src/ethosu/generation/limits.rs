@@ -1,6 +1,8 @@
 //! What one operation of a generation can do. Lowering cuts layers down to that, and legality
 //! reports the layers that cannot be cut.
 
+use crate::ethosu::limits::INDEXED_ELEMENTS;
+
 /// The bounds of one operation. Padding is `[top, left, bottom, right]`.
 #[derive(Debug)]
 pub struct Limits {
@@ -68,4 +70,13 @@ pub struct Native {
     pub reducing_pools: bool,
     /// `Elementwise::Logic`.
     pub logic: bool,
+    /// `Kernel::Indexed`.
+    pub indexing: bool,
+}
+
+impl Native {
+    /// Whether a transfer can pick among the slices of a tensor of so many `elements`.
+    pub fn can_index(&self, elements: usize) -> bool {
+        self.indexing && elements <= INDEXED_ELEMENTS
+    }
 }

@@ -24,6 +24,7 @@ impl Check<'_> {
                 true
             }
             // An index is written as two words.
+            (Op::Cast(_), DType::I64) => true,
             (Op::ArgExtreme(_), DType::I64) => place == Place::Operator,
             _ => FEATURE_TYPES.contains(&dtype),
         };

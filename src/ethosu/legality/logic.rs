@@ -2,8 +2,10 @@
 
 use super::Check;
 use super::elements::ELEMENT_TYPE;
+use super::shapes::EXTENT_RULE;
 use super::weighted::RUNTIME_WEIGHTS;
 use crate::diagnostics::{Place, Problem};
+use crate::ethosu::limits::INDEXED_ELEMENTS;
 use crate::ethosu::lower::has_bits_lowering;
 use crate::ops::Bits;
 
@@ -20,15 +22,25 @@ impl Check<'_> {
     }
 
     pub(super) fn indices(&mut self) {
-        if !self.layer.operands[1].contents.is_constant() {
-            let problem = Problem::new(
+        let (native, elements) = (self.generation.native(), self.layer.input().shape.elements());
+        if self.layer.operands[1].contents.is_constant() || native.can_index(elements) {
+            return;
+        }
+        let problem = if native.indexing {
+            let message =
+                format!("`{}` among {elements} values runs on the CPU", self.layer.op.name());
+            Problem::new(&EXTENT_RULE, Place::Operand(0), message)
+                .label(format!("Avior indexes at most {INDEXED_ELEMENTS}"))
+                .help("split the values")
+        } else {
+            Problem::new(
                 &RUNTIME_WEIGHTS,
                 Place::Operand(1),
                 "the indices are computed at run time",
             )
-            .label(format!("Avior gives {} only addresses that are known in advance", self.npu))
-            .help("make the indices a constant, or look the values up before calling the model");
-            self.problems.push(problem);
-        }
+            .label(format!("{} hardware takes only addresses that are known in advance", self.npu))
+            .help("make the indices a constant, or look the values up before calling the model")
+        };
+        self.problems.push(problem);
     }
 }

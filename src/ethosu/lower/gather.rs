@@ -1,16 +1,16 @@
-//! `gather` and `scatter` with constant indices, as copies.
+//! `gather` and `scatter`: as copies if the indices are constant, else as indexed transfers.
 
-use super::Builder;
+use super::{Builder, Map};
+use crate::ethosu::program::Element;
 use crate::ops::{Gather, Layer};
+use crate::tensor::DType;
+
+/// An indexed transfer takes fewer commands than more copies than this.
+const FEW_COPIES: usize = 4;
 
 pub(super) fn lower(builder: &mut Builder, op: &Gather, layer: &Layer) {
     let (indexing, indices) = (op.indexing(layer), &layer.operands[1]);
-    let known =
-        indices.contents.data().into_iter().flat_map(|data| indices.ty.dtype().integers(data));
-    // A placeholder stands for the first slices.
-    let known = known.chain(0..).take(indices.ty.shape.elements());
-    let positions: Vec<_> = known.map(|index| indexing.position(index)).collect();
-    let batches = positions.len() / indexing.count;
+    let batches = indices.ty.shape.elements() / indexing.count;
     let shape = |length| [batches, indexing.outer, length, indexing.inner];
 
     let (input, output) = (builder.input(0), builder.output(0));
@@ -25,18 +25,61 @@ pub(super) fn lower(builder: &mut Builder, op: &Gather, layer: &Layer) {
         [(values, indexing.extent), (slices, indexing.count)].map(|(map, length)| {
             map.reshaped(&shape(length)).unwrap_or_else(|| builder.reshape(&map, &shape(length)))
         });
+    if !indices.contents.is_constant() {
+        let positions = computed_positions(builder, indices.ty.dtype(), indexing.extent);
+        return match op.scatters {
+            true => builder.scatter(&slices, &positions, &values),
+            false => builder.gather(&values, &positions, &slices),
+        };
+    }
+
+    let known =
+        indices.contents.data().into_iter().flat_map(|data| indices.ty.dtype().integers(data));
+    // A placeholder stands for the first slices.
+    let known = known.chain(0..).take(indices.ty.shape.elements());
+    let positions: Vec<_> = known.map(|index| indexing.position(index)).collect();
+    let is_irregular = positions.chunks(indexing.count).flat_map(runs).nth(FEW_COPIES).is_some();
+    if is_irregular && !op.scatters && builder.native.can_index(values.elements()) {
+        let list = positions.iter().map(|&position| position as i32);
+        let list = builder.constant(Element::I32, &[positions.len()], list);
+        return builder.gather(&values, &list, &slices);
+    }
     for batch in builder.repeat(batches) {
         let [values, slices] = [&values, &slices].map(|map| map.slice(0, batch, 1));
-        let mut rest = &positions[batch * indexing.count..][..indexing.count];
-        // Each further run of evenly rising positions is one more piece.
-        while !rest.is_empty() && !builder.repeat(2).is_empty() {
-            let step = rest.get(1).and_then(|next| next.checked_sub(rest[0])).unwrap_or(0).max(1);
-            let count = (0..rest.len()).take_while(|&at| rest[at] == rest[0] + at * step).count();
-            let picked = values.stepped(2, rest[0], count, step as i64);
-            let packed = slices.slice(2, indexing.count - rest.len(), count);
+        let mut done = 0;
+        for [first, count, step] in runs(&positions[batch * indexing.count..][..indexing.count]) {
+            // Each further run is one more piece.
+            if builder.repeat(2).is_empty() {
+                return;
+            }
+            let picked = values.stepped(2, first, count, step as i64);
+            let packed = slices.slice(2, done, count);
             let (from, to) = if op.scatters { (packed, picked) } else { (picked, packed) };
             builder.copy(&from, &to);
-            rest = &rest[count..];
+            done += count;
         }
     }
+}
+
+fn computed_positions(builder: &mut Builder, dtype: DType, extent: usize) -> Map {
+    let indices = match dtype {
+        DType::I64 => {
+            let words = builder.input_words(1);
+            builder.narrow_indices(&words, extent)
+        }
+        _ => builder.input(1).raw(),
+    };
+    builder.positions(&indices, extent)
+}
+
+/// The runs of evenly rising `positions`: the first, the count and the step of each.
+fn runs(mut positions: &[usize]) -> impl Iterator<Item = [usize; 3]> {
+    std::iter::from_fn(move || {
+        let first = *positions.first()?;
+        let step = positions.get(1).and_then(|next| next.checked_sub(first)).unwrap_or(0).max(1);
+        let count =
+            (0..positions.len()).take_while(|&at| positions[at] == first + at * step).count();
+        positions = &positions[count..];
+        Some([first, count, step])
+    })
 }

@@ -194,6 +194,9 @@ fn low_bytes(map: &Map, element: Element) -> Map {
 }
 
 pub(super) fn lower_cast(builder: &mut Builder, layer: &Layer) {
+    if [layer.input(), layer.output()].iter().any(|ty| ty.dtype() == DType::I64) {
+        return cast_words(builder, layer);
+    }
     let (input, output) = (builder.input(0).raw(), builder.output(0).raw());
     if layer.output().dtype() == DType::Bool {
         compare(builder, Comparison::NotEqual, [Input::Map(input), 0.into()], &output);
@@ -202,4 +205,33 @@ pub(super) fn lower_cast(builder: &mut Builder, layer: &Layer) {
     } else {
         builder.copy(&low_bytes(&input, output.element), &output);
     }
+}
+
+/// A cast from or to `i64`, which the NPU sees as a low and a high word.
+fn cast_words(builder: &mut Builder, layer: &Layer) {
+    let column = [layer.input().shape.elements(), 1];
+    let halves = |words: Map| [0, 1].map(|word| words.slice(1, word, 1));
+    if layer.input().dtype() != DType::I64 {
+        let (input, [low, high]) = (builder.input(0).raw(), halves(builder.output_words(0)));
+        let input = builder.reshape(&input, &column);
+        let wide = builder.compute(Element::I32, Pointwise::add(&input, 0));
+        builder.copy(&wide, &low);
+        return builder.write(&high, Pointwise::add(&wide, 0).clamp(Some((-1, 0))));
+    }
+    let words = builder.input_words(0);
+    if layer.output().dtype() == DType::I64 {
+        let output = builder.output_words(0);
+        return builder.copy(&words, &output);
+    }
+    let output = builder.output(0).raw().reshaped(&column).expect("it is dense");
+    let [low, high] = halves(words);
+    if layer.output().dtype() != DType::Bool {
+        return builder.copy(&low_bytes(&low, output.element), &output);
+    }
+    let [low, high] = [low, high].map(|word| {
+        let is_set = builder.temporary(Element::U8, &column);
+        compare(builder, Comparison::NotEqual, [Input::Map(word), 0.into()], &is_set);
+        is_set
+    });
+    builder.write(&output, Pointwise::binary(Elementwise::Max, &low, &high));
 }

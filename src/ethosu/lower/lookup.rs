@@ -171,7 +171,7 @@ impl Shift {
             | Kernel::Depthwise(_)
             | Kernel::Matmul { .. }
             | Kernel::Product { .. } => true,
-            Kernel::Resize(_) | Kernel::Reorder(_) => false,
+            Kernel::Indexed { .. } | Kernel::Resize(_) | Kernel::Reorder(_) => false,
             Kernel::Pool { mode, scale, window } => {
                 // Only a single tap may change the type.
                 let may_convert = mapping.from == mapping.to || window.size == [1, 1];

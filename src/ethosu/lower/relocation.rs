@@ -20,7 +20,8 @@ impl Relocation {
         for view in moved.views_mut() {
             *view = self.view(view)?;
         }
-        Some(moved)
+        let is_dense = || moved.inputs().chain([&moved.output]).all(View::has_dense_rows);
+        (!moved.kernel.is_transfer() || is_dense()).then_some(moved)
     }
 
     pub fn touches(&self, operation: &Operation) -> bool {

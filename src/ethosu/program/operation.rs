@@ -33,6 +33,7 @@ impl Operation {
     pub fn inputs(&self) -> impl Iterator<Item = &View> {
         let second = match &self.kernel {
             Kernel::Elementwise { second: Some(Operand::Map(view)), .. }
+            | Kernel::Indexed { positions: view, .. }
             | Kernel::Matmul { second: view, .. }
             | Kernel::Product { streams: view, .. } => Some(view),
             _ => None,
@@ -44,6 +45,7 @@ impl Operation {
     pub fn views_mut(&mut self) -> impl Iterator<Item = &mut View> {
         let second = match &mut self.kernel {
             Kernel::Elementwise { second: Some(Operand::Map(view)), .. }
+            | Kernel::Indexed { positions: view, .. }
             | Kernel::Matmul { second: view, .. }
             | Kernel::Product { streams: view, .. } => Some(view),
             _ => None,
@@ -98,6 +100,11 @@ pub enum Kernel {
     Resize(Resize),
     /// Copies stored values in another order. The output view has the shape that is stored.
     Reorder(Reorder),
+    /// Copies pixels between two dense rows, with no output stage. Pixel `i` of the output is pixel
+    /// `positions[i]` of the input. If it `scatters`, pixel `i` of the input replaces pixel
+    /// `positions[i]` of the output, and no two positions are equal. They are `1 x 1 x n` 32-bit
+    /// values, none outside the row.
+    Indexed { positions: View, scatters: bool },
 }
 
 impl Kernel {
@@ -106,6 +113,7 @@ impl Kernel {
             Self::Convolution(convolution) | Self::Depthwise(convolution) => &convolution.window,
             Self::Pool { window, .. } => window,
             Self::Elementwise { .. }
+            | Self::Indexed { .. }
             | Self::Matmul { .. }
             | Self::Product { .. }
             | Self::Resize(_)
@@ -117,8 +125,17 @@ impl Kernel {
     pub fn reads_whole_input(&self) -> bool {
         matches!(
             self,
-            Self::Matmul { .. } | Self::Product { .. } | Self::Resize(_) | Self::Reorder(_)
+            Self::Indexed { .. }
+                | Self::Matmul { .. }
+                | Self::Product { .. }
+                | Self::Resize(_)
+                | Self::Reorder(_)
         )
+    }
+
+    /// Whether DMA does it, which knows neither bricks nor an output stage.
+    pub fn is_transfer(&self) -> bool {
+        matches!(self, Self::Indexed { .. })
     }
 
     pub fn convolution(&self) -> Option<&Convolution> {

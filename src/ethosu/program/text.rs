@@ -109,6 +109,9 @@ impl Program {
                 })
             }
             Kernel::Reorder(_) => Ok(()),
+            Kernel::Indexed { positions, .. } => {
+                f.write_char(' ').and(self.write_view(f, positions))
+            }
             Kernel::Elementwise { mode, second, swap, scale } => {
                 match second {
                     Some(Operand::Map(view)) => f.write_char(' ').and(self.write_view(f, view))?,
@@ -145,6 +148,8 @@ pub(super) fn mnemonic(kernel: &Kernel) -> &'static str {
         Kernel::Pool { mode: Pooling::ReduceSum, .. } => "reduce_sum",
         Kernel::Pool { mode: Pooling::Min, .. } => "min_pool",
         Kernel::Pool { mode: Pooling::ArgMax, .. } => "arg_max",
+        Kernel::Indexed { scatters: false, .. } => "gather",
+        Kernel::Indexed { scatters: true, .. } => "scatter",
         Kernel::Matmul { .. } => "matmul",
         Kernel::Product { .. } => "product",
         Kernel::Resize(Resize { is_bilinear: true, .. }) => "resize_bilinear",

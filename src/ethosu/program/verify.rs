@@ -16,6 +16,8 @@ use super::{
 
 /// The most rows, columns or channels of a view, and the largest size or stride of a window.
 const LONGEST_SIDE: u32 = 1 << 16;
+/// The same for the views of a transfer, which are no feature maps to the hardware.
+const LONGEST_TRANSFER: u32 = 1 << 28;
 const WIDEST_DILATION: u32 = 256;
 /// Offsets and strides, in bytes, stay below the NPU's address space.
 const ADDRESS_SPACE: u64 = 1 << 40;
@@ -70,8 +72,9 @@ impl Operation {
         &self,
         buffer: impl Fn(BufferId) -> &'a Buffer,
     ) -> Result<(), String> {
+        let longest = if self.kernel.is_transfer() { LONGEST_TRANSFER } else { LONGEST_SIDE };
         for view in self.inputs().chain([&self.output]) {
-            check_view(view, buffer(view.buffer))?;
+            check_view(view, buffer(view.buffer), longest)?;
         }
         if matches!(buffer(self.output.buffer).storage, Storage::Constant(_)) {
             return Err("a write to a constant".to_owned());
@@ -117,6 +120,11 @@ impl Operation {
             }
             Kernel::Reorder(Reorder::Transpose) => output == Shape::new(input.h, input.c, input.w),
             Kernel::Reorder(_) => output == input,
+            Kernel::Indexed { positions, scatters } => {
+                let listed = if *scatters { input } else { output };
+                (input.h, output.h, input.c) == (1, 1, output.c)
+                    && positions.shape == Shape::new(1, 1, listed.w)
+            }
             Kernel::Elementwise { mode, second, .. } => {
                 use Elementwise::{Abs, CountLeadingZeros, LeakyRelu};
                 let is_unary = matches!(mode, LeakyRelu | Abs | CountLeadingZeros);
@@ -153,13 +161,11 @@ impl Operation {
     }
 }
 
-fn check_view(view: &View, buffer: &Buffer) -> Result<(), String> {
+fn check_view(view: &View, buffer: &Buffer, longest: u32) -> Result<(), String> {
     let Shape { h, w, c } = view.shape;
-    if ![h, w, c].iter().all(|side| (1..=LONGEST_SIDE).contains(side)) {
+    if ![h, w, c].iter().all(|side| (1..=longest).contains(side)) {
         let shape = view.shape;
-        return Err(format!(
-            "a feature map of {shape}, when each side must be 1 to {LONGEST_SIDE}"
-        ));
+        return Err(format!("a feature map of {shape}, when each side must be 1 to {longest}"));
     }
     let size = match &buffer.storage {
         Storage::Constant(bytes) => bytes.len() as u64,

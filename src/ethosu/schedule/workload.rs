@@ -185,8 +185,8 @@ impl<'a> Workload<'a> {
             for (view, written) in views {
                 let buffer = self.buffer(view.buffer);
                 let anchor = Anchor::of(view, buffer);
-                usages[view.buffer.0].needs_dense |=
-                    !anchor.is_some_and(|anchor| anchor.allows_bricks(view, buffer, written));
+                usages[view.buffer.0].needs_dense |= head.kernel.is_transfer()
+                    || !anchor.is_some_and(|anchor| anchor.allows_bricks(view, buffer, written));
             }
         }
         let states = (0..self.buffers.len())

@@ -26,6 +26,7 @@ pub fn check(operation: &Operation, padding: Padding) -> Result<(), String> {
         }
         Kernel::Pool { mode: Pooling::Min | Pooling::ArgMax, .. }
         | Kernel::Elementwise { mode: Elementwise::Logic(_), .. }
+        | Kernel::Indexed { .. }
         | Kernel::Matmul { .. }
         | Kernel::Resize(_)
         | Kernel::Reorder(_) => return Err("a kernel that only Ethos-U85 has".to_owned()),

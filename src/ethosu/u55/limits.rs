@@ -33,4 +33,5 @@ pub const NATIVE: Native = Native {
     reordering: false,
     reducing_pools: false,
     logic: false,
+    indexing: false,
 };

@@ -87,6 +87,12 @@ pub fn best(
     best
 }
 
+/// Stands in for the block of a transfer, which has none.
+pub fn whole(work: &Work) -> Block {
+    let (shape, format) = (work.shape, WeightFormat::Standard);
+    Block { shape, micro_block: shape, part_kernel: false, one_row: false, format }
+}
+
 /// Each way in which the hardware can go through the operation, as a block of one micro-block.
 fn modes(size: Size, outline: &Outline) -> impl Iterator<Item = Block> {
     let is_convolution = outline.kind == Kind::Convolution;

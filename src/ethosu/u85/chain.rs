@@ -19,7 +19,7 @@ pub fn can_chain(chain: &Chain, next: &Operation) -> bool {
         || functions().all(|function| matches!(function, Function::Table(Table::Bytes(_))));
     let shape = chain.head.output.shape;
     let can_lead = match chain.head.kernel {
-        Kernel::Resize(_) | Kernel::Reorder(_) => false,
+        Kernel::Indexed { .. } | Kernel::Resize(_) | Kernel::Reorder(_) => false,
         Kernel::Convolution(_) => u64::from(shape.h) * u64::from(shape.w) >= FEWEST_PIXELS,
         _ => true,
     };

@@ -6,7 +6,7 @@ use super::limits::LIMITS;
 use crate::ethosu::generation::require;
 use crate::ethosu::program::{
     Element, Elementwise, Kernel, Logic, Operand, OperandScaling, Operation, Padding, Pooling,
-    Reorder, Scale, Upscale,
+    Reorder, Scale, Upscale, View,
 };
 
 /// The index of a maximum shares 32 bits with its value, and is signed.
@@ -19,6 +19,9 @@ pub fn check(operation: &Operation, padding: Padding) -> Result<(), String> {
     require(!output.is_backwards(), "an output that is written backwards")?;
     require(operation.kernel.window().upscale == Upscale::None, "an upscaled input")?;
     check_zero_points(operation)?;
+    if let Kernel::Indexed { positions, .. } = &operation.kernel {
+        return check_transfer(operation, positions);
+    }
     let same_types = operation.inputs().all(|view| view.element == input.element);
     require(same_types, "operands of different types")?;
     let (is_wide, keeps_type) = (input.element == Element::I32, input.element == output.element);
@@ -44,10 +47,19 @@ pub fn check(operation: &Operation, padding: Padding) -> Result<(), String> {
             let is_plain = keeps_type && (input.zero_point, output.zero_point) == (0, 0);
             require(is_plain && !is_wide, "a resize of 32-bit or centred values")
         }
-        Kernel::Reorder(Reorder::Transpose) => Ok(()),
+        Kernel::Indexed { .. } | Kernel::Reorder(Reorder::Transpose) => Ok(()),
         Kernel::Reorder(_) => require(!is_wide, "a reversal of 32-bit values"),
         Kernel::Elementwise { mode, scale, .. } => check_elementwise(operation, mode, scale),
     }
+}
+
+fn check_transfer(operation: &Operation, positions: &View) -> Result<(), String> {
+    let Operation { input, output, activation, .. } = operation;
+    let is_plain = (input.element, input.zero_point) == (output.element, output.zero_point)
+        && *activation == Default::default();
+    require(is_plain, "a transfer that changes its values")?;
+    require(input.has_dense_rows() && output.has_dense_rows(), "a transfer with gaps")?;
+    require(positions.element == Element::I32, "positions of less than 32 bits")
 }
 
 fn check_elementwise(operation: &Operation, mode: Elementwise, scale: Scale) -> Result<(), String> {

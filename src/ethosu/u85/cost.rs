@@ -9,8 +9,8 @@ use super::block::{SUB_KERNEL, Space, computed_shape, is_streamed};
 use super::rates::{Rates, Reader, bytes_per_cycle, cycles_per_output, transfer_rate};
 use crate::ethosu::binary::Layout;
 use crate::ethosu::command::{BRICK, Block, WeightFormat};
-use crate::ethosu::generation::{Access, Kind, MapOutline, Work, over_pieces};
-use crate::ethosu::memory::Ports;
+use crate::ethosu::generation::{Access, Kind, MapOutline, Outline, Work, over_pieces};
+use crate::ethosu::memory::{Memory, Ports};
 use crate::ethosu::program::{Reorder, Shape};
 
 /// Work that overlaps with slower work still counts by this factor. That breaks ties in favour of
@@ -19,6 +19,20 @@ const IMPERFECT_OVERLAP: f64 = 1.0 / 64.0;
 const BLOCKS_IN_FLIGHT: f64 = 4.0;
 /// The fast format takes more flash, so it counts as this many times as slow as it is.
 const FAST_FORMAT_HANDICAP: f64 = 1.1;
+
+/// The cycles of an indexed transfer. Each slice takes at least a burst on each side.
+pub fn transfer_cycles(size: Size, work: &Work, ports: &Ports) -> f64 {
+    let Outline { input, second, .. } = &work.outline;
+    let slices = f64::from(second.map_or(1, |positions| positions.shape.c));
+    let [source, target] =
+        [work.inputs[0].unwrap_or(work.output), work.output].map(|side| &ports[side.port]);
+    let bytes = |memory: &Memory| {
+        slices * f64::from((input.shape.c * input.element.bytes()).max(memory.burst_length))
+    };
+    let moving =
+        (bytes(source) / transfer_rate(size, source)).max(bytes(target) / bytes_per_cycle(target));
+    f64::from(source.read_latency) + moving
+}
 
 /// Prices the blocks of one kernel that share a micro-block, a traversal and a weight format.
 pub struct Estimator<'a> {

@@ -33,4 +33,5 @@ pub const NATIVE: Native = Native {
     reordering: true,
     reducing_pools: true,
     logic: true,
+    indexing: true,
 };

@@ -16,7 +16,7 @@ use avior_rt::npu::u85::Size;
 use self::cost::Estimator;
 use super::command::{Block, StreamOrder};
 use super::generation::{
-    Chain, Emitter, FilterTraits, Generation, Limits, Native, Outline, WeightEncoder, Work,
+    Chain, Emitter, FilterTraits, Generation, Kind, Limits, Native, Outline, WeightEncoder, Work,
 };
 use super::memory::{Memory, Ports};
 use super::program::{Function, Operation, Padding, Weights};
@@ -82,11 +82,17 @@ impl Generation for U85 {
         ports: &Ports,
         order: Option<StreamOrder>,
     ) -> Option<(Block, f64)> {
-        block::best(self.0, work, ports, order)
+        match work.outline.kind {
+            Kind::Indexed => Some((block::whole(work), cost::transfer_cycles(self.0, work, ports))),
+            _ => block::best(self.0, work, ports, order),
+        }
     }
 
     fn cycles(&self, work: &Work, ports: &Ports, block: &Block) -> f64 {
-        Estimator::new(self.0, work, ports, block).cycles(block.shape)
+        match work.outline.kind {
+            Kind::Indexed => cost::transfer_cycles(self.0, work, ports),
+            _ => Estimator::new(self.0, work, ports, block).cycles(block.shape),
+        }
     }
 
     fn weight_encoder(&self, outline: &Outline, order: StreamOrder) -> Box<dyn WeightEncoder> {

@@ -100,3 +100,29 @@ fn logic_is_exact_at_the_ends_of_each_type() {
         commands(&source, "512");
     }
 }
+
+#[test]
+fn computed_indices_take_indexed_transfers() {
+    // Random `i8` indices fall inside, before and after an axis of 40, and some are equal.
+    let source = |layer: &str| {
+        format!(
+            "model m(x: i16[2, 3, 40, 5], n: i8[2, 30], new: i16[2, 3, 30, 5]) {{
+                let at = cast(n, out: i32);
+                {layer}
+            }}"
+        )
+    };
+    for (layer, transfers) in [
+        ("gather(x, at, axis: 2)", 1),
+        ("gather(x, cast(at, out: i64), axis: 2, batch_dims: 1)", 1),
+        ("concat(gather(x, at, axis: 2, batch_dims: 1), new, axis: 3)", 1),
+        ("gather(reshape(x, shape: [3, 40, 10]), at, axis: 1)", 1),
+        ("scatter(x, at, new, axis: 2, batch_dims: 1)", 30),
+    ] {
+        for options in ["128 --memory-mode Shared_Sram", "1024 --optimise Size"] {
+            let commands = commands(&source(layer), options);
+            assert!(commands.contains("DMA0_IDX_MAX"), "{layer}");
+            assert_eq!(commands.matches("DMA_START").count(), transfers, "{layer}");
+        }
+    }
+}

@@ -265,7 +265,11 @@ fn compute(operation: &Operation, at: Shape, memory: &[Vec<u8>]) -> i64 {
             }
             sum >> channel.scale.shift
         }
-        Kernel::Matmul { .. } | Kernel::Product { .. } | Kernel::Resize(_) | Kernel::Reorder(_) => {
+        Kernel::Indexed { .. }
+        | Kernel::Matmul { .. }
+        | Kernel::Product { .. }
+        | Kernel::Resize(_)
+        | Kernel::Reorder(_) => {
             unreachable!("these networks use only the kernels that every NPU has")
         }
     }

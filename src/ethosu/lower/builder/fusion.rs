@@ -29,7 +29,9 @@ impl Builder<'_> {
         }
         let writers: Vec<_> = run.iter_mut().filter(|each| each.output.buffer == buffer).collect();
         let width = input.element.bytes();
-        let writes_elements = writers.iter().all(|writer| writer.output.element.bytes() == width);
+        let writes_elements = writers
+            .iter()
+            .all(|writer| writer.output.element.bytes() == width && !writer.kernel.is_transfer());
         (writes_elements && !writers.is_empty()).then_some(writers)
     }
 

@@ -124,7 +124,15 @@ impl Builder<'_> {
 
     /// Dense memory for the 64-bit result `index`, as `[elements, low and high word]`.
     pub fn output_words(&mut self, index: usize) -> Map {
-        let id = self.graph.nodes[self.node].outputs[index];
+        self.words(self.graph.nodes[self.node].outputs[index])
+    }
+
+    /// The 64-bit operand `index`, in the same form.
+    pub fn input_words(&mut self, index: usize) -> Map {
+        self.words(self.graph.nodes[self.node].inputs[index])
+    }
+
+    fn words(&mut self, id: TensorId) -> Map {
         Map::dense(self.own_buffer(id), &[self.graph[id].ty.shape.elements(), 2], Element::I32, 0)
     }
 

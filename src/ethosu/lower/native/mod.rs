@@ -4,6 +4,7 @@
 //! [`Native`]: crate::ethosu::generation::Native
 
 mod extremes;
+mod indexing;
 mod logic;
 mod matmul;
 mod reorder;

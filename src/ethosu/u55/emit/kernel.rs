@@ -52,7 +52,9 @@ pub fn configure(
             let (mode, scales) = elementwise_mode(mode);
             ((Opcode::Elementwise, mode.code()), scales)
         }
-        Kernel::Matmul { .. } | Kernel::Resize(_) | Kernel::Reorder(_) => unreachable!("{REFUSED}"),
+        Kernel::Indexed { .. } | Kernel::Matmul { .. } | Kernel::Resize(_) | Kernel::Reorder(_) => {
+            unreachable!("{REFUSED}")
+        }
     };
     set_input(stream, command, operand_scaling);
     set_output(stream, command, global_scale);

@@ -2,6 +2,7 @@
 
 mod elementwise;
 mod feature_maps;
+mod indexed;
 mod kernel;
 
 use avior_rt::npu::u85::field::dma_region;
@@ -48,6 +49,16 @@ impl RunEmitter {
         Self { size, writer, previous: None }
     }
 
+    fn indexed(&mut self, command: &KernelCommand<'_>, scatters: bool) -> Result<(), BackendError> {
+        let (writer, mut footprint) = (&mut self.writer, Footprint::default());
+        let start = writer.stream.len();
+        indexed::configure(&mut writer.stream, command, scatters);
+        footprint.add(command);
+        writer.start_transfer(footprint);
+        writer.stream.set(Register::Dma0Size0, 1);
+        writer.charge(command.operation.node, start)
+    }
+
     /// One value serves a whole chain, so it must hold for every member.
     fn blockdep(&self, commands: &[KernelCommand<'_>], head: &Outline) -> u32 {
         let Some(tail) = &self.previous else { return 0 };
@@ -76,6 +87,9 @@ impl Emitter for RunEmitter {
     }
 
     fn kernel(&mut self, commands: &[KernelCommand<'_>]) -> Result<(), BackendError> {
+        if let Kernel::Indexed { scatters, .. } = commands[0].operation.kernel {
+            return self.indexed(&commands[0], scatters);
+        }
         let (head, is_chain) = (Outline::of(commands[0].operation), commands.len() > 1);
         let blockdep = self.blockdep(commands, &head);
         self.previous = commands.last().map(Tail::of);

@@ -4,7 +4,7 @@ use super::{Export, Imported, Operator, Result, Source};
 use crate::formats::tflite::Error;
 use crate::graph::Node;
 use crate::ops::logic::{Bitwise, Comparison};
-use crate::ops::{Bits, Compare, Gather, Op, Select};
+use crate::ops::{Bits, Cast, Compare, Gather, Op, Select};
 use crate::tensor::{DType, Element};
 
 const COMPARISONS: [Comparison; 6] = [
@@ -50,6 +50,21 @@ pub fn import(source: &Source) -> Option<Imported> {
         }
     };
     Some(source.on_all(op))
+}
+
+pub fn import_cast(source: &Source) -> Imported {
+    let (input, output) = (source.input_type(0)?, source.output()?);
+    if input.dtype().is_float() || output.dtype().is_float() {
+        return source.refuse("Avior casts only between integers and `bool`");
+    }
+    source.on_first(Op::Cast(Cast { out: output.element.clone() }))
+}
+
+pub fn import_gather(source: &Source) -> Imported {
+    let (options, rank) = (source.options("Gather")?, source.input_type(1)?.shape.rank() as i64);
+    let shared = options.int(1, 0);
+    let batch_dims = usize::try_from(if shared < 0 { shared + rank } else { shared }).ok()?;
+    source.on_all(Op::Gather(Gather { axis: options.int(0, 0), batch_dims, scatters: false }))
 }
 
 fn reads_from_foreign(source: &Source) -> bool {

@@ -63,6 +63,7 @@ fn import_known(source: &Source) -> Imported {
         "ASSIGN_VARIABLE" => variable::import(source, Variable::Assign),
         "AVERAGE_POOL_2D" => pool::import(source, PoolKind::Average),
         "BATCH_MATMUL" => matmul::import(source),
+        "CAST" => logic::import_cast(source),
         "CONCATENATION" => concat::import(source),
         "CONV_2D" => convolution::import_full(source),
         "DEPTH_TO_SPACE" | "EXPAND_DIMS" | "REVERSE_V2" | "SPACE_TO_DEPTH" | "SPLIT"
@@ -70,6 +71,7 @@ fn import_known(source: &Source) -> Imported {
         "DEPTHWISE_CONV_2D" => convolution::import_depthwise(source),
         "DEQUANTIZE" => quantize::import_dequantize(source),
         "FULLY_CONNECTED" => dense::import(source),
+        "GATHER" => logic::import_gather(source),
         "MAX_POOL_2D" => pool::import(source, PoolKind::Max),
         "MEAN" => reduce::import(source, Fold::Mean),
         "MIRROR_PAD" => pad::import_mirror(source),

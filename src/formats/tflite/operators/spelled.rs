@@ -16,7 +16,9 @@ pub fn import(operator: &Operator, graph: &mut Graph) -> Option<Spelled> {
         "BROADCAST_TO" => broadcast,
         "DENSIFY" => |operator, _| input(operator, 0),
         "DYNAMIC_UPDATE_SLICE" => update,
-        "EMBEDDING_LOOKUP" | "GATHER" | "GATHER_ND" => gather::import,
+        "EMBEDDING_LOOKUP" | "GATHER_ND" => gather::import,
+        "GATHER" if gather::has_fixed_positions(operator, graph) => gather::import,
+        "SCATTER_ND" => gather::import_scatter,
         "SQUARE" => square,
         _ => return None,
     };

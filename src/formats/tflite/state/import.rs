@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::GUARD;
+use super::{GUARD, npu_setup};
 use crate::formats::tflite::error::{Error, Result};
 use crate::formats::tflite::operator::Operator;
 use crate::formats::tflite::subgraph::{Subgraph, subgraph_at};
@@ -27,7 +27,10 @@ pub fn resolve(index: usize, all: &[Subgraph]) -> Result<Subgraph> {
     let states = replace_handles(&mut main)?;
     let calls = main.operators.iter().filter(|operator| operator.builtin_name() == "CALL_ONCE");
     for index in calls.map(|call| call.options.int(0, 0)).collect::<BTreeSet<_>>() {
-        set_first_values(subgraph_at(all, index)?, &states, &mut main.graph)?;
+        match subgraph_at(all, index)? {
+            setup if npu_setup::runs_on_npu(setup) => npu_setup::adopt_states(setup, &mut main)?,
+            setup => set_first_values(setup, &states, &mut main.graph)?,
+        }
     }
     let Subgraph { graph, operators, .. } = &mut main;
     operators.retain(|operator| match (operator.builtin_name(), operator.inputs.first()) {

@@ -6,6 +6,7 @@
 
 mod export;
 mod import;
+mod npu_setup;
 
 pub use export::export;
 pub use import::resolve;
