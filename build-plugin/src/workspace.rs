@@ -1,18 +1,23 @@
-//! Finds the package's workspace. Asking Cargo takes a quarter of a rebuild, so its answer is kept
+//! Finds the package's workspace. Asking Cargo takes much of a rebuild, so its answer is kept
 //! for as long as the manifests that decide it stay as they are.
 
-use std::fs;
 use std::path::{Path, PathBuf};
-
-use cargo_metadata::MetadataCommand;
+use std::process::Command;
+use std::{env, fs};
 
 /// Cargo knows no root for some vendored packages.
 pub(crate) fn root(package: &Path, out_dir: &Path) -> Option<PathBuf> {
     remembered(package, &out_dir.join("avior-workspace"), || {
-        let mut command = MetadataCommand::new();
-        command.manifest_path(package.join("Cargo.toml")).no_deps();
-        let metadata = command.other_options(["--offline".to_owned()]).exec().ok()?;
-        Some(metadata.workspace_root.into())
+        let mut command = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+        command.args([
+            "locate-project",
+            "--workspace",
+            "--message-format=plain",
+            "--manifest-path",
+        ]);
+        let answer = command.arg(package.join("Cargo.toml")).output().ok()?.stdout;
+        let manifest = Path::new(str::from_utf8(&answer).ok()?.trim_end());
+        Some(manifest.parent()?.to_str()?.to_owned())
     })
 }
 

@@ -4,6 +4,11 @@ mod builder;
 mod errors;
 #[cfg(feature = "cli")]
 pub mod format;
+// Committed, since compiling lalrpop would add a fifth to each user's first build.
+#[rustfmt::skip]
+#[allow(clippy::all, unused)]
+#[path = "../../grammar/generated/avior.rs"]
+mod grammar;
 mod items;
 pub mod lexer;
 mod line_ends;
@@ -21,12 +26,6 @@ pub use builder::quote;
 use lexer::Token;
 pub use line_ends::with_line_feeds;
 use tree::{Item, NodeId};
-
-lalrpop_util::lalrpop_mod!(
-    #[allow(clippy::all, unused)]
-    grammar,
-    "/avior.rs"
-);
 
 /// Byte offsets into a file's text.
 pub type Span = Range<usize>;

@@ -1,4 +1,7 @@
+use std::path::Path;
+
 use super::*;
+use crate::generated_page::require_file;
 
 const SOURCE: &str = r#"target "ethos-u55-128";
 weights w = "kws.safetensors";
@@ -105,4 +108,14 @@ fn quoted_text_reads_back() {
         let item = &parse.items[0].item;
         assert_eq!(item.text(item.head()), text);
     }
+}
+
+#[test]
+fn the_generated_parser_matches_the_grammar() {
+    let grammar = Path::new(env!("CARGO_MANIFEST_DIR")).join("grammar");
+    let scratch = tempfile::tempdir().unwrap();
+    let mut lalrpop = lalrpop::Configuration::new();
+    lalrpop.set_out_dir(scratch.path()).process_file(grammar.join("avior.lalrpop")).unwrap();
+    let parser = std::fs::read_to_string(scratch.path().join("avior.rs")).unwrap();
+    require_file(&grammar.join("generated/avior.rs"), &parser);
 }

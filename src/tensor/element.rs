@@ -3,6 +3,8 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 
+use avior_rt::kernels::half::Float;
+
 use super::Quantization;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -109,7 +111,7 @@ impl DType {
 
     fn float(self, b: &[u8]) -> f64 {
         match self {
-            Self::F16 => half::f16::from_le_bytes([b[0], b[1]]).to_f64(),
+            Self::F16 => u16::from_le_bytes([b[0], b[1]]).widen().into(),
             _ => f32::from_le_bytes([b[0], b[1], b[2], b[3]]).into(),
         }
     }
@@ -126,7 +128,7 @@ impl DType {
     /// Appends `value` as one element; an integer type rounds and saturates it.
     pub fn push_float(self, value: f64, bytes: &mut Vec<u8>) {
         match self {
-            Self::F16 => bytes.extend(half::f16::from_f64(value).to_le_bytes()),
+            Self::F16 => bytes.extend(u16::narrow(value as f32).to_le_bytes()),
             Self::F32 => bytes.extend((value as f32).to_le_bytes()),
             _ => self.push_integer(self.saturate(value.round() as i64), bytes),
         }
