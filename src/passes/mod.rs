@@ -25,6 +25,7 @@ pub mod trace;
 pub use bricks::CANCEL_BRICKS;
 pub use constants::FOLD_CONSTANTS;
 pub use layout::CANCEL_TRANSPOSES;
+pub use state_copies::SKIP_STATE_COPIES;
 pub use tables::FUSE_TABLES;
 
 use std::collections::{HashSet, VecDeque};
@@ -33,7 +34,7 @@ use crate::graph::{Editor, Graph, Patch, Sources, print, verify};
 
 /// For a graph that was read from a TFLite file.
 pub static AFTER_TFLITE: &[&Pass] = &[
-    &state_copies::SKIP_STATE_COPIES,
+    &SKIP_STATE_COPIES,
     &builtins::DILATE,
     &builtins::SPELL_OUT_BATCHES,
     &islands::NARROW_MOVES,

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::folder::Folder;
+use crate::folder::{Folder, npy};
 
 const FROZEN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/frozen");
 
@@ -57,6 +57,17 @@ fn the_sources_and_settings_build() {
 #[test]
 fn an_old_weights_file_can_be_updated() {
     copy().run(0, "import models/imported.tflite -o standalone/imported.avior --update");
+}
+
+#[test]
+fn an_import_with_operators_that_were_foreign_can_be_updated() {
+    let folder = copy();
+    folder.write("x.npy", npy("|i1", "(1, 6, 6, 2)", &Vec::from_iter((0..72).map(|n| n * 3))));
+    let results = |model: &str| folder.run(0, &format!("run {model} --input x.npy"));
+    folder.run(0, "import foreign/retrained.tflite -o foreign/model.avior --update");
+    folder.run(0, "export foreign/model.avior -o updated.tflite");
+    assert_eq!(results("updated.tflite"), results("foreign/retrained.tflite"));
+    assert_ne!(results("updated.tflite"), results("foreign/model.tflite"));
 }
 
 #[test]

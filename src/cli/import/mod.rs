@@ -1,3 +1,4 @@
+mod first_release;
 pub mod pair;
 mod update;
 
@@ -7,7 +8,6 @@ use super::shape_flags::ShapeFlags;
 use super::{Failure, Outcome, output};
 use crate::diagnostics::{Problem, Severity, counted};
 use crate::files;
-use crate::formats::tosa;
 use crate::import;
 use pair::Pair;
 
@@ -64,13 +64,8 @@ impl Import {
             output::status(&format!("{severity}[{}]: {message}{help}", rule.name));
         }
         if self.update {
-            let mut imports = vec![imported.weights, print(&weights_path, true)?.weights];
-            // The first release made other layers of a TOSA graph.
-            let earlier = files::read(&self.path).ok().map(|b| tosa::read_as_first_release(&b));
-            if let Some(Ok(graph)) = earlier {
-                imports.push(import::import(&graph, &self.path, "")?.weights);
-            }
-            return update::run(&self.path, &text_path, &imports);
+            let imports = vec![imported.weights, print(&weights_path, true)?.weights];
+            return update::run(&self.path, &text_path, imports);
         }
         let pair = Pair::new(&text_path, imported)?;
         if !self.force {

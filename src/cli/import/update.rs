@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::first_release;
 use crate::analysis::Settings;
 use crate::analysis::driver::Opened;
 use crate::cli::{Outcome, destination, output};
@@ -14,8 +15,8 @@ use crate::sema::scope::weights_files;
 
 const CARRY_OVER: &str = "import it under another name, and carry your edits over";
 
-/// `imports` are the weights of `source` under the keys of each form that the text may have.
-pub fn run(source: &Path, text: &Path, imports: &[Weights]) -> Outcome {
+/// `imports` are the weights of `source` under the keys of each form that today's import has.
+pub fn run(source: &Path, text: &Path, mut imports: Vec<Weights>) -> Outcome {
     let mut opened = Opened::open(text, Settings::default())?;
     let Some(file) = weights_to_update(&opened)? else {
         if imports[0].entries.is_empty() {
@@ -36,11 +37,13 @@ pub fn run(source: &Path, text: &Path, imports: &[Weights]) -> Outcome {
             "`{source}` no longer matches `{path}`, which is unchanged\n{differences}\n{CARRY_OVER}"
         )
     };
-    let (updated, damaged) = match file.contents(&opened.db).clone() {
-        Ok(old) => (closest(&old, imports).map_err(|all| mismatch(&all.join("\n")))?, None),
+    let old = file.contents(&opened.db).clone();
+    imports.extend(first_release::weights(source, &old.clone().unwrap_or_default()));
+    let (updated, damaged) = match old {
+        Ok(old) => (closest(&old, &imports).map_err(|all| mismatch(&all.join("\n")))?, None),
         Err(cause) => {
             let damaged = path.exists().then(|| salvage(&path, &cause)).transpose()?;
-            (fitting(&mut opened, &path, imports).map_err(|lack| mismatch(&lack))?, damaged)
+            (fitting(&mut opened, &path, &imports).map_err(|lack| mismatch(&lack))?, damaged)
         }
     };
     let bytes = updated.write()?;

@@ -41,5 +41,7 @@ pub use micro::{Kernel, kernels, resource_variables};
 pub use operators::why_foreign;
 #[cfg(feature = "cli")]
 pub use overhead::overhead_bytes;
+#[cfg(feature = "cli")]
+pub use read::read_as_first_release;
 pub use read::{read, read_as_stored};
 pub use write::write;

@@ -10,7 +10,7 @@ use super::tensors::{Buffers, read_buffer};
 use super::translate::{Mode, Translation};
 use super::{identify, remarks, state};
 use crate::formats::input_shapes::{self, DeclaredInput, InputShape};
-use crate::graph::{Graph, Signature, TensorId};
+use crate::graph::{Graph, Node, Signature, TensorId};
 use crate::passes;
 use crate::tensor::{Blob, Shape};
 
@@ -31,6 +31,17 @@ pub fn read(bytes: impl Into<Bytes>, shapes: &[InputShape]) -> Result<Graph> {
 /// and its arena plan. Tensors keep their indices, so some may be unused.
 pub fn read_as_stored(bytes: impl Into<Bytes>) -> Result<Graph> {
     Package::read(&bytes.into())?.stored()
+}
+
+/// The layers that Avior 0.1.0 read, by which the weights files of its imports name their entries.
+#[cfg(feature = "cli")]
+pub fn read_as_first_release(
+    bytes: Bytes,
+    was_foreign: &dyn Fn(&Graph, &Node) -> bool,
+) -> Result<Graph> {
+    let package = Package::read(&bytes)?;
+    let mut translation = Translation::new(&package.subgraphs, Mode::FirstRelease(was_foreign));
+    Ok(passes::run(translation.graph(&package.entry(0)?, &[])?, &[&passes::SKIP_STATE_COPIES]))
 }
 
 /// All that a file holds.

@@ -47,7 +47,7 @@ impl<'a> Translator<'a, '_> {
         if dtypes(&results) != dtypes(&operator.outputs) {
             return Err(Error::damaged("its subgraphs give other results than it has"));
         }
-        if self.file.mode == Mode::AsStored {
+        if let Mode::AsStored = self.file.mode {
             let node = self.graph.nodes.last_mut().expect("it was kept");
             node.outputs.clone_from(&operator.outputs);
             let bytes = |&id: &TensorId| self.graph[id].ty.bytes();
@@ -66,7 +66,7 @@ impl<'a> Translator<'a, '_> {
     ) -> Result<Vec<TensorId>> {
         let mark = self.mark();
         let inlined = match (self.file.mode, kind) {
-            (Mode::AsStored, _) => None,
+            (Mode::AsStored | Mode::FirstRelease(_), _) => None,
             (_, ControlKind::Repeat) => self.unrolled(numbers, inputs)?,
             (_, ControlKind::Branch) => {
                 let chosen = self.decided(&inputs[..1]).map(|holds| numbers[usize::from(!holds)]);

@@ -21,17 +21,20 @@ use crate::tensor::{Contents, Shape};
 const INNER_STEPS: usize = 1 << 20;
 const MAX_REMARKS: usize = 16;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Mode {
+#[derive(Clone, Copy)]
+pub enum Mode<'a> {
     Import,
     /// One node for each operator, with the shapes that the file records.
     AsStored,
+    /// As Avior 0.1.0 imported: the same, with shape arithmetic folded. The function is given each
+    /// operator as a foreign node, and says whether that version kept it so.
+    FirstRelease(&'a dyn Fn(&Graph, &Node) -> bool),
 }
 
 /// What the graphs of one file share.
 pub struct Translation<'a> {
     subgraphs: &'a [Subgraph],
-    mode: Mode,
+    mode: Mode<'a>,
     steps_left: usize,
     /// How many subgraphs lie around the one at hand.
     depth: usize,
@@ -59,7 +62,7 @@ struct Scope<'a> {
 }
 
 impl<'a> Translation<'a> {
-    pub fn new(subgraphs: &'a [Subgraph], mode: Mode) -> Self {
+    pub fn new(subgraphs: &'a [Subgraph], mode: Mode<'a>) -> Self {
         Self { subgraphs, mode, steps_left: INNER_STEPS, depth: 0 }
     }
 
@@ -116,12 +119,18 @@ impl Translator<'_, '_> {
         if matches!(operator.builtin_name(), "IF" | "WHILE") {
             return self.control(scope, stored, operator);
         }
-        if self.file.mode == Mode::AsStored {
-            let node = operators::as_stored(operator, &self.graph);
-            self.graph.nodes.push(node);
-            return Ok(());
+        match self.file.mode {
+            Mode::Import => return self.import(scope, stored, operator),
+            Mode::AsStored => self.graph.nodes.push(operators::as_stored(operator, &self.graph)),
+            Mode::FirstRelease(was_foreign) => {
+                let mut node = operators::foreign_node(operator, &self.graph);
+                if !was_foreign(&self.graph, &node) {
+                    node = operators::as_stored(operator, &self.graph);
+                }
+                self.folder.fold_or_push(&mut self.graph, node);
+            }
         }
-        self.import(scope, stored, operator)
+        Ok(())
     }
 
     /// The tensor of the graph that stands for `id` of the subgraph.
@@ -197,7 +206,8 @@ impl Translator<'_, '_> {
             }
         }
         // What was computed only for its shape, or for a loop that is gone, is no layer of the user's.
-        let has_remains = self.has_inlined || self.folder.folded_count() > 0;
+        let has_remains = (self.has_inlined || self.folder.folded_count() > 0)
+            && !matches!(self.file.mode, Mode::FirstRelease(_));
         let mut graph = if has_remains { self.graph.without_dead_nodes() } else { self.graph };
         if let operators @ 1.. = self.folder.folded_count() {
             graph.remarks.push(remarks::folded_shapes(operators, &graph));
