@@ -46,8 +46,9 @@ impl Requantize {
     /// Saturates at the output type's range.
     pub fn apply<I: Integer, O: Integer>(&self, input: &[I], output: &mut [O]) {
         for (result, &x) in output.iter_mut().zip(input) {
-            let scaled = self.rescale.apply(x.into().wrapping_sub(self.input_zero_point));
-            *result = O::saturate(scaled.wrapping_add(self.output_zero_point));
+            let scaled =
+                self.rescale.apply_saturating(x.into().wrapping_sub(self.input_zero_point));
+            *result = O::saturate(scaled.saturating_add(self.output_zero_point));
         }
     }
 }

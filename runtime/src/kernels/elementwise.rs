@@ -46,7 +46,7 @@ impl Sum {
             addend.rescale.apply(x.into().wrapping_sub(addend.zero_point) << self.headroom)
         };
         let result = operation(align(&self.left, a), align(&self.right, b));
-        self.output.apply(self.rescale.apply(result))
+        self.output.apply_saturating(self.rescale.apply_saturating(result))
     }
 }
 
@@ -75,7 +75,7 @@ impl Product {
     pub(super) fn combine<T: Integer>(&self, a: T, b: T) -> T {
         let a = a.into().wrapping_sub(self.left_zero_point);
         let b = b.into().wrapping_sub(self.right_zero_point);
-        self.output.apply(self.rescale.apply(a.wrapping_mul(b)))
+        self.output.apply_saturating(self.rescale.apply_saturating(a.wrapping_mul(b)))
     }
 }
 

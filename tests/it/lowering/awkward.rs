@@ -43,6 +43,12 @@ fn an_output_is_read_later() {
 }
 
 #[test]
+fn a_product_that_leaves_32_bits_when_rescaled_saturates() {
+    check(&[(I16, &[1, 1, 5, 34])], "multiply(x0, x0, out: i16(6e-8, 0))", 1);
+    check(&[MAP], "multiply(x0, x0, out: i8(1e-6, 0))", 1);
+}
+
+#[test]
 fn outputs_are_constant() {
     let constant = "let c = tensor(i8(0.5, 0)[3], [1, -2, 3]);";
     let results = "(c, y, reshape(c, shape: [1, 3]), add(c, c, out: i8(0.5, 0)))";
