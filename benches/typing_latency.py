@@ -27,6 +27,7 @@ DIAGNOSTICS_TARGET = 1 / 200
 FIGURES_TARGET = 1 / 20
 # Keystrokes arrive before scheduling starts, while it runs, and after it has ended.
 PAUSE_SECONDS = (0.001, 0.040)
+SAVES = 200
 
 
 class Editor:
@@ -162,6 +163,22 @@ def memory_over_edits(avior: str, path: Path, edits: int) -> list[float]:
     return samples
 
 
+def memory_over_saves(avior: str, path: Path, saves: int) -> list[float]:
+    """Resident MiB after each tenth of the saves, of which each changes a weight."""
+    editor, weights = Editor(avior, path), path.with_suffix(".safetensors")
+    contents, samples = bytearray(weights.read_bytes()), []
+    for count in range(1, saves + 1):
+        contents[-1] = count % 100
+        weights.write_bytes(contents)
+        changes = [{"uri": weights.as_uri(), "type": 2}]
+        editor.send(method="workspace/didChangeWatchedFiles", params={"changes": changes})
+        editor.figures()
+        if count % (saves // 10) == 0:
+            samples.append(editor.resident_mib())
+    editor.close()
+    return samples
+
+
 def with_any_image_size(text: str) -> str:
     """The final pool takes its window from its input, so that a new size is no error."""
     pool = r"avg_pool2d\((\w+), size: \[\d+, \d+\]"
@@ -226,6 +243,8 @@ def main() -> None:
             print(f"| {kind.replace('_', ' ')} | {' | '.join(cells)} | {growth} |")
         samples = memory_over_edits(arguments.avior, path, arguments.endurance)
         print(f"\nResident MiB over {arguments.endurance} edits:", *(f"{s:.1f}" for s in samples))
+        samples = memory_over_saves(arguments.avior, path, SAVES)
+        print(f"Resident MiB over {SAVES} saves of the weights:", *(f"{s:.1f}" for s in samples))
 
 
 if __name__ == "__main__":

@@ -45,16 +45,16 @@ class Goal:
 
 
 SIZES = {
-    "arena, Size": Goal(0.85, 1.02),
-    "cycles at Vela's SRAM": Goal(0.92, 1.02),
-    "flash at Vela's SRAM": Goal(0.98, 1.02),
+    "arena, Size": Goal(0.60, 1.0),
+    "cycles at Vela's SRAM": Goal(0.70, 1.0),
+    "flash at Vela's SRAM": Goal(0.85, 1.0),
     "cycles, Size": Goal(None, None),
     "flash, Size": Goal(None, None),
     "arena, no limit": Goal(None, 1.10, core_only=True),
     "flash, no limit": Goal(None, 1.05, core_only=True),
 }
 COSTS = {
-    "compile ms": Goal(1 / 15, 1 / 8),
+    "compile ms": Goal(1 / 30, 1 / 12),
     "compile ms, less Vela's start-up": Goal(None, None),
     "peak MiB": Goal(None, 1.0),
 }
@@ -66,6 +66,7 @@ ON_U85 = {
     "arena, no limit": Goal(None, None, core_only=True),
     "compile ms": Goal(1 / 20, 1 / 8),
 }
+FLOORS = ["cycles / MACs", "cycles / flash reads", "arena / input plus output"]
 SIMULATED = {"simulator against TFLM, ms": Goal(None, 1.0)}
 SIMULATED_MODEL = "mobilenet_v2_224_int8"
 # Avior's names for the operators that TFLite calls otherwise.
@@ -80,6 +81,8 @@ class Result:
     fits_velas_sram: bool = True
     # Where Avior offloads more than Vela: its report at its own placement, and Vela's.
     own_placement: tuple[Report, Report] | None = None
+    # Each of Avior's figures over the least that it could be, in the order of `FLOORS`.
+    above_floors: tuple[float | None, ...] = ()
 
 
 class Comparison:
@@ -149,6 +152,17 @@ class Comparison:
             result.figures[name] = (reports[setting][0][key], reports[setting][1][key])
         if model != self.path:
             result.own_placement = (self.ours(self.path), quick)
+        result.above_floors = self.above_floors(reports["at Vela's SRAM"][0], ours_small)
+
+    def above_floors(self, quick: Report, small: Report) -> tuple[float | None, ...]:
+        constant_bytes = quick["flash_bytes"] - quick["command_bytes"]
+        ends = sum(stack[0].nbytes for stack in [*self.inputs, *self.wanted])
+        pairs = [
+            (quick["cycles"], quick["mac_floor_cycles"]),
+            (quick["cycles"], constant_bytes / quick["ports"][1]["bytes_per_cycle"]),
+            (small["arena_bytes"], ends),
+        ]
+        return tuple(figure / floor if floor else None for figure, floor in pairs)
 
     def costs(self, result: Result, runs: int) -> None:
         """The compilers take turns, so that both meet the same load."""
@@ -215,6 +229,13 @@ def placement_table(results: list[Result]) -> None:
     table(["at Avior's own placement", *(key.replace("_", " ") for key in keys)], rows)
 
 
+def floors_table(results: list[Result]) -> None:
+    def cells(result: Result) -> list[str]:
+        return ["" if times is None else f"{times:.1f}" for times in result.above_floors]
+
+    table(["times its floor", *FLOORS], ([result.path.stem, *cells(result)] for result in results))
+
+
 def verdict(name: str, goal: Goal, results: list[Result]) -> list[str]:
     """A row of the last table. It ends in `no` if the goal is missed."""
     counted = [each for each in results if not goal.core_only or each.path.parent.name == "core"]
@@ -259,6 +280,7 @@ def main() -> int:
 
     figures_table(results, list(SIZES)[:3] + (list(COSTS)[::2] if arguments.runs > 0 else []))
     placement_table(results)
+    floors_table(results)
     goals = SIZES | COSTS | SIMULATED | (ON_U85 if "u85" in arguments.target else {})
     rows = [row for name, goal in goals.items() if (row := verdict(name, goal, results))]
     table(["Avior / Vela", "geometric mean", "goal", "worst", "goal", "holds"], rows)

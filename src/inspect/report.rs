@@ -23,7 +23,12 @@ impl Inspection {
     pub fn to_json(&self) -> Value {
         let ports = [0, 1].map(|port| {
             let Traffic { read_bytes: read, written_bytes: written, .. } = self.traffic(&[port]);
-            json!({ "memory": self.memory_name(port), "read_bytes": read, "written_bytes": written })
+            json!({
+                "memory": self.memory_name(port),
+                "bytes_per_cycle": self.target.bytes_per_cycle(port),
+                "read_bytes": read,
+                "written_bytes": written,
+            })
         });
         json!({
             "version": JSON_VERSION,
