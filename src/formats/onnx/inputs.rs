@@ -28,6 +28,19 @@ pub fn declared<'a>(body: &'a Body, outputs: &[&str], all: bool) -> Result<Vec<I
     body.inputs.iter().filter(is_input).map(input).collect()
 }
 
+/// The name, ONNX's type and ours, of each input that is one whole number without axes.
+pub fn settings(body: &Body) -> impl Iterator<Item = (&str, i32, DType)> {
+    let stored: HashSet<_> = body.initializers.iter().map(|stored| &*stored.name).collect();
+    body.inputs.iter().filter(move |own| !stored.contains(&*own.name)).filter_map(|own| {
+        let (input, code) = (Input::of(own).ok()?, own.ty.as_ref()?.tensor.as_ref()?.code);
+        (input.extents.is_empty() && input.dtype.is_integer()).then_some((
+            input.name,
+            code,
+            input.dtype,
+        ))
+    })
+}
+
 impl<'a> Input<'a> {
     fn of(declared: &'a Declared) -> Result<Self> {
         let tensor = declared.ty.as_ref().and_then(|ty| ty.tensor.as_ref());

@@ -21,7 +21,7 @@ use bytes::Bytes;
 use prost::Message;
 
 use self::emit::Emitter;
-use self::schema::{Body, Census, ModelFile};
+use self::schema::{Body, Census, ModelFile, Stored};
 use self::tensors::External;
 use self::walk::{Scope, Walk};
 use super::error::{Error, Result};
@@ -98,6 +98,29 @@ impl File {
     pub fn inputs(&self, outputs: &[String]) -> Result<Vec<(String, Vec<Option<usize>>)>> {
         let found = inputs::declared(self.body()?, &self.outputs(outputs)?, outputs.is_empty())?;
         Ok(found.into_iter().map(|input| (input.name.to_owned(), input.extents)).collect())
+    }
+
+    /// The inputs that are one whole number without axes, such as a sample rate.
+    pub fn settings(&self) -> Vec<String> {
+        self.model.graph.iter().flat_map(inputs::settings).map(|own| own.0.to_owned()).collect()
+    }
+
+    /// Makes a constant of the input `name`, if that is one of [`Self::settings`]. Says whether it is.
+    pub fn fix(&mut self, name: &str, value: i64) -> bool {
+        let Some(body) = &mut self.model.graph else { return false };
+        let found = inputs::settings(body).find(|own| own.0 == name);
+        let Some((_, code, dtype)) = found.filter(|own| own.2.range().contains(&value)) else {
+            return false;
+        };
+        let mut raw = Vec::new();
+        dtype.push_integer(value, &mut raw);
+        body.initializers.push(Stored {
+            name: name.into(),
+            code,
+            raw: raw.into(),
+            ..Stored::default()
+        });
+        true
     }
 
     /// The graph for inputs of these `shapes`, one for each of [`Self::inputs`]. It ends at the

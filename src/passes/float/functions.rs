@@ -96,38 +96,55 @@ fn spellings(
 
 fn is_function(graph: &Editor, node: usize) -> bool {
     let node = &graph[node];
-    matches!(node.op, Op::Arithmetic(_) | Op::Binary(_) | Op::Unary(_)) && {
+    let is_elementwise = matches!(
+        node.op,
+        Op::Arithmetic(_) | Op::Binary(_) | Op::Compare(_) | Op::Select(_) | Op::Unary(_)
+    );
+    is_elementwise && {
         let result = &graph[node.outputs[0]].ty;
-        let is_alike =
-            |&id: &TensorId| graph[id].ty == *result && graph[id].contents == Contents::Runtime;
-        result.dtype() == DType::F32
-            && node.inputs.iter().all(|id| is_alike(id) || scalar(graph, *id).is_some())
+        let is_alike = |&id: &TensorId| {
+            matches!(graph[id].ty.dtype(), DType::F32 | DType::Bool)
+                && graph[id].ty.shape == result.shape
+                && graph[id].contents == Contents::Runtime
+        };
+        node.inputs.iter().all(|id| is_alike(id) || scalar(graph, *id).is_some())
     }
 }
 
 /// What `layers` make of the `probes` in the place of `root`.
 fn run(graph: &Editor, root: TensorId, layers: &[usize], probes: &[f32]) -> Option<Vec<f32>> {
-    let mut values = HashMap::from([(root, probes.to_vec())]);
+    let result = graph[layers[0]].outputs[0];
+    [root, result].iter().all(|&id| graph[id].ty.dtype() == DType::F32).then_some(())?;
+    let mut values = HashMap::from([(root, operand(probes))]);
     for &node in layers.iter().rev() {
-        let value =
-            |id: &TensorId| values.get(id).cloned().or_else(|| Some(vec![scalar(graph, *id)?]));
-        let operands: Vec<_> = graph[node].inputs.iter().map(value).collect::<Option<_>>()?;
-        values.insert(graph[node].outputs[0], apply(graph[node].op.clone(), &operands)?);
+        let value = |id: &TensorId| {
+            values.get(id).cloned().or_else(|| Some(operand(&[scalar(graph, *id)?])))
+        };
+        let operands = graph[node].inputs.iter().map(value).collect::<Option<_>>()?;
+        values.insert(graph[node].outputs[0], apply(graph[node].op.clone(), operands)?);
     }
-    values.remove(&graph[layers[0]].outputs[0])
+    floats_of(&values[&result])
 }
 
 fn curve(kind: UnaryKind, probes: &[f32]) -> Option<Vec<f32>> {
-    apply(Op::Unary(Unary { kind, out: None }), &[probes.to_vec()])
+    floats_of(&apply(Op::Unary(Unary { kind, out: None }), vec![operand(probes)])?)
 }
 
-fn apply(op: Op, operands: &[Vec<f32>]) -> Option<Vec<f32>> {
-    let operand = |values: &Vec<f32>| Operand {
+fn operand(values: &[f32]) -> Operand {
+    Operand {
         ty: TensorType::new(Element::plain(DType::F32), [values.len()]),
         contents: Contents::Constant(Blob::new(bytemuck::cast_slice(values).to_vec())),
-    };
-    let layer = Layer::infer(op, operands.iter().map(operand).collect()).ok()?;
-    Some(bytemuck::pod_collect_to_vec(&evaluate(layer)?.pop()?))
+    }
+}
+
+fn floats_of(operand: &Operand) -> Option<Vec<f32>> {
+    Some(bytemuck::pod_collect_to_vec(operand.contents.data()?))
+}
+
+fn apply(op: Op, operands: Vec<Operand>) -> Option<Operand> {
+    let layer = Layer::infer(op, operands).ok()?;
+    let ty = layer.output().clone();
+    Some(Operand { ty, contents: Contents::Constant(Blob::new(evaluate(layer)?.pop()?.to_vec())) })
 }
 
 fn is_close(kind: UnaryKind, probes: &[f32], found: &[f32], expected: &[f32]) -> bool {

@@ -28,11 +28,7 @@ pub fn mapping(op: &str) -> Option<One> {
                 false => Err(call.lacks("alpha")),
             }
         },
-        "Clip" => |out, call| {
-            let low = call.number(out, "min", 1)?.unwrap_or(f32::MIN);
-            let high = call.number(out, "max", 2)?.unwrap_or(f32::MAX);
-            out.clip(call.input(0)?, low, high)
-        },
+        "Clip" => clip,
         "Elu" => |out, call| elu(out, call.input(0)?, call.float("alpha", 1.0)),
         "Erf" => |out, call| erf(out, call.input(0)?),
         "Gelu" => |out, call| {
@@ -61,11 +57,7 @@ pub fn mapping(op: &str) -> Option<One> {
             let factor = out.reciprocal(divisor)?;
             out.multiply(call.input(0)?, factor)
         },
-        "Swish" => |out, call| {
-            let scaled = out.affine(call.input(0)?, call.float("alpha", 1.0), 0.0)?;
-            let gate = out.unary(UnaryKind::Logistic, scaled)?;
-            out.multiply(call.input(0)?, gate)
-        },
+        "Swish" => |out, call| swish(out, call.input(0)?, call.float("alpha", 1.0)),
         _ => return None,
     })
 }
@@ -86,9 +78,31 @@ pub fn plain(op: &str) -> Option<UnaryKind> {
     })
 }
 
+fn clip(out: &mut Emitter, call: &Call) -> Result<TensorId> {
+    let mut x = call.input(0)?;
+    if [1, 2].iter().filter_map(|&index| call.optional(index)).all(|id| out.data(id).is_some()) {
+        let low = call.number(out, "min", 1)?.unwrap_or(f32::MIN);
+        let high = call.number(out, "max", 2)?.unwrap_or(f32::MAX);
+        return out.clip(x, low, high);
+    }
+    for (index, kind) in [(1, BinaryKind::Maximum), (2, BinaryKind::Minimum)] {
+        let is_bound = |&id: &TensorId| !out.number(id).is_ok_and(|own| own.abs() >= f32::MAX);
+        if let Some(bound) = call.optional(index).filter(is_bound) {
+            x = out.binary(kind, x, bound)?;
+        }
+    }
+    Ok(x)
+}
+
 pub fn hard_sigmoid(out: &mut Emitter, x: TensorId, alpha: f32, beta: f32) -> Result<TensorId> {
     let line = out.affine(x, alpha, beta)?;
     out.clip(line, 0.0, 1.0)
+}
+
+pub fn swish(out: &mut Emitter, x: TensorId, alpha: f32) -> Result<TensorId> {
+    let scaled = out.affine(x, alpha, 0.0)?;
+    let gate = out.unary(UnaryKind::Logistic, scaled)?;
+    out.multiply(x, gate)
 }
 
 fn leaky_relu(out: &mut Emitter, x: TensorId, alpha: f32) -> Result<TensorId> {

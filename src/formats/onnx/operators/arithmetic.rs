@@ -1,6 +1,6 @@
 //! Arithmetic on computed tensors, element by element.
 
-use super::{One, constants};
+use super::{One, logic};
 use crate::formats::error::{Error, Result};
 use crate::formats::onnx::call::Call;
 use crate::formats::onnx::emit::Emitter;
@@ -22,8 +22,6 @@ pub fn mapping(op: &str) -> Option<One> {
         },
         "Pow" => power,
         "Reciprocal" => |out, call| out.reciprocal(call.input(0)?),
-        "Cast" | "CastLike" => cast,
-        "Where" => choose,
         _ => return None,
     })
 }
@@ -79,48 +77,17 @@ pub fn raise(out: &mut Emitter, base: TensorId, exponent: f32) -> Result<TensorI
     }
 }
 
-fn cast(out: &mut Emitter, call: &Call) -> Result<TensorId> {
-    let x = call.input(0)?;
-    match (out.ty(x).dtype(), constants::cast_target(out, call)?) {
-        (from, to) if from == to => Ok(x),
-        (from @ (DType::I8 | DType::U8 | DType::I16), DType::F32) => {
-            real_values(out, x, &Element::quantized(from, 1.0, 0))
-        }
-        (from, to) => {
-            Err(Error::new(format!("Avior casts `{from}` to `{to}` only where it is a constant")))
-        }
-    }
-}
-
 /// The floats that the stored integers `x` stand for under `element`. ONNX gives a scale with
 /// each use of a tensor, where the graph gives it once.
-pub fn real_values(out: &mut Emitter, x: TensorId, element: &Element) -> Result<TensorId> {
+pub fn real_values(out: &mut Emitter, mut x: TensorId, element: &Element) -> Result<TensorId> {
     if out.graph.inputs.contains(&x) && !out.is_read(x) {
         out.graph[x].ty.element = element.clone();
+    }
+    if !out.ty(x).element.is_quantized() && out.ty(x).dtype().bytes() <= 2 {
+        x = logic::stored_as(out, x, Element::quantized(DType::I16, 1.0, 0))?;
     }
     let own = out.ty(x).element.clone();
     let real = out.apply(Op::Dequantize(Dequantize), &[x])?;
     let offset = (own.zero_point() - element.zero_point()) as f64 * element.scale();
     out.affine(real, (element.scale() / own.scale()) as f32, offset as f32)
-}
-
-/// A choice by a constant mask, as in attention, is a product and a sum.
-fn choose(out: &mut Emitter, call: &Call) -> Result<TensorId> {
-    let condition = call.input(0)?;
-    let mask = out.integers(condition).map_err(|error| error.at("its condition"))?;
-    let shape = out.shape(condition);
-    let mut part = |value: TensorId, is_chosen: bool| {
-        let weights = out.float_constant(&shape, |at| f32::from((mask[at] != 0) == is_chosen))?;
-        if out.data(value).is_none() {
-            return out.multiply(value, weights);
-        }
-        // The constant is often minus infinity, which no factor turns into zero.
-        let value = out.expand(value, &shape.clone().into())?;
-        let weights = out.expand(weights, &out.ty(value).shape.clone())?;
-        let (values, weights) = (out.floats(value)?, out.floats(weights)?);
-        let kept = |at: usize| if weights[at] == 0.0 { 0.0 } else { values[at] as f32 };
-        out.float_constant(&out.shape(value), kept)
-    };
-    let (first, second) = (part(call.input(1)?, true)?, part(call.input(2)?, false)?);
-    out.add(first, second)
 }

@@ -1,7 +1,7 @@
 //! Attention as one operator, which is two products and a softmax.
 
-use super::activation;
 use super::product::{flipped, matmul};
+use super::{activation, logic};
 use crate::formats::error::{Error, Result};
 use crate::formats::onnx::call::Call;
 use crate::formats::onnx::emit::Emitter;
@@ -61,8 +61,7 @@ fn mask(out: &mut Emitter, call: &Call, [rows, columns]: [usize; 2]) -> Result<O
     let penalty = |is_seen: bool| if is_seen { 0.0 } else { f32::NEG_INFINITY };
     let mut mask = call.optional(3);
     if let Some(flags) = mask.filter(|&mask| out.ty(mask).dtype() == DType::Bool) {
-        let values = out.integers(flags).map_err(|error| error.at("its mask"))?;
-        mask = Some(out.float_constant(&out.shape(flags), |at| penalty(values[at] != 0))?);
+        mask = Some(logic::either(out, flags, penalty(true), penalty(false))?);
     }
     if call.flag("is_causal") {
         let causal =

@@ -1,10 +1,11 @@
-//! Reading and writing at constant indices, which are slices and joins.
+//! Reading and writing by indices. With constant ones, these are slices and joins.
 
-use super::One;
+use super::{One, logic};
 use crate::formats::error::{Error, Result};
 use crate::formats::onnx::call::Call;
 use crate::formats::onnx::emit::Emitter;
 use crate::graph::TensorId;
+use crate::ops::{Gather, Op};
 
 pub fn mapping(op: &str) -> Option<One> {
     Some(match op {
@@ -25,7 +26,11 @@ fn gather(out: &mut Emitter, call: &Call) -> Result<TensorId> {
     let (x, indices) = (call.input(0)?, call.input(1)?);
     let mut shape = out.shape(x);
     let axis = call.axis(0, shape.len())?;
-    let listed = out.integers(indices).map_err(|error| error.at("its indices"))?;
+    let Ok(listed) = out.integers(indices) else {
+        let indices = logic::as_indices(out, indices)?;
+        let op = Gather { axis: axis as i64, batch_dims: 0, scatters: false };
+        return out.apply(Op::Gather(op), &[x, indices]);
+    };
     let positions = listed.into_iter().map(|index| position(index, shape[axis]));
     let taken = out.take(x, axis, &positions.collect::<Result<Vec<_>>>()?)?;
     shape.splice(axis..=axis, out.shape(indices));

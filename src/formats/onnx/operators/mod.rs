@@ -6,7 +6,9 @@ mod arithmetic;
 mod attention;
 mod constants;
 mod convolution;
+mod fused;
 mod indexing;
+mod logic;
 mod movement;
 mod norm;
 mod pool;
@@ -16,6 +18,7 @@ mod recurrent;
 mod reduce;
 mod resize;
 mod shape;
+mod spectrum;
 
 use super::call::Call;
 use super::emit::Emitter;
@@ -36,13 +39,15 @@ pub enum Support {
 
 fn one(node: &Node) -> Option<One> {
     if !node.is_standard() {
-        return quantized::contributed(&node.op).filter(|_| node.domain == "com.microsoft");
+        let mapping = quantized::contributed(&node.op).or_else(|| fused::mapping(&node.op));
+        return mapping.filter(|_| node.domain == "com.microsoft");
     }
     let families = [
         activation::mapping,
         arithmetic::mapping,
         convolution::mapping,
         indexing::mapping,
+        logic::mapping,
         movement::mapping,
         norm::mapping,
         pool::mapping,
@@ -51,6 +56,7 @@ fn one(node: &Node) -> Option<One> {
         reduce::mapping,
         resize::mapping,
         shape::mapping,
+        spectrum::mapping,
     ];
     families.into_iter().find_map(|mapping| mapping(&node.op))
 }

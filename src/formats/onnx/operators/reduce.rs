@@ -19,6 +19,11 @@ pub fn mapping(op: &str) -> Option<One> {
         "ReduceL2" => {
             |out, call| sum_of_squares(out, call).and_then(|x| out.unary(UnaryKind::Sqrt, x))
         }
+        "ReduceLogSum" => |out, call| {
+            let sum = reduce(out, call, Fold::Sum, call.input(0)?)?;
+            out.unary(UnaryKind::Log, sum)
+        },
+        "ReduceLogSumExp" => log_sum_exp,
         "ReduceMax" => |out, call| reduce(out, call, Fold::Max, call.input(0)?),
         "ReduceMean" => |out, call| reduce(out, call, Fold::Mean, call.input(0)?),
         "ReduceMin" => |out, call| reduce(out, call, Fold::Min, call.input(0)?),
@@ -34,13 +39,29 @@ fn sum_of_squares(out: &mut Emitter, call: &Call) -> Result<TensorId> {
     reduce(out, call, Fold::Sum, squares)
 }
 
-fn reduce(out: &mut Emitter, call: &Call, fold: Fold, x: TensorId) -> Result<TensorId> {
+/// Relative to the largest value, so that nothing overflows.
+fn log_sum_exp(out: &mut Emitter, call: &Call) -> Result<TensorId> {
+    let x = call.input(0)?;
+    let largest = out.reduce(Fold::Max, x, &reduced_axes(out, call, x)?, true)?;
+    let centred = out.subtract(x, largest)?;
+    let powers = out.unary(UnaryKind::Exp, centred)?;
+    let sum = reduce(out, call, Fold::Sum, powers)?;
+    let (logarithm, largest) =
+        (out.unary(UnaryKind::Log, sum)?, out.reshape(largest, &out.shape(sum))?);
+    out.add(logarithm, largest)
+}
+
+fn reduced_axes(out: &Emitter, call: &Call, x: TensorId) -> Result<Vec<usize>> {
     let mut axes = axes(&call.list(out, "axes", 1)?.unwrap_or_default(), out.rank(x))?;
     if axes.is_empty() && !call.flag("noop_with_empty_axes") {
         axes = (0..out.rank(x)).collect();
     }
     axes.sort_unstable();
-    let keep = call.int("keepdims", 1) != 0;
+    Ok(axes)
+}
+
+fn reduce(out: &mut Emitter, call: &Call, fold: Fold, x: TensorId) -> Result<TensorId> {
+    let (axes, keep) = (reduced_axes(out, call, x)?, call.int("keepdims", 1) != 0);
     let dtype = out.ty(x).dtype();
     if !(dtype.is_integer() && out.data(x).is_some() && out.rank(x) == 1 && axes == [0]) {
         return out.reduce(fold, x, &axes, keep);
