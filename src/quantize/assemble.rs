@@ -129,6 +129,8 @@ impl<'a> Assembly<'a> {
         let (plan, network) = (self.plan, &self.plan.network);
         let (node, rule) = (&network.graph.nodes[index], network.rules[index]);
         let operands = node.inputs.iter().enumerate().map(|(position, &id)| match rule {
+            _ if !network.is_float(id) => Ok(self.as_computed(id)),
+            Rule::Inspects if node.inputs.len() > 1 => self.compared(index, id),
             Rule::Joins => self.converted(index, id, plan.element(node.outputs[0])),
             Rule::Rescales | Rule::Fixed => self.computed_with(index, position),
             _ => Ok(self.as_computed(id)),
@@ -151,6 +153,19 @@ impl<'a> Assembly<'a> {
             (_, Some(element)) => rule::quantized(&node.op, element),
         };
         self.define(index, op, inputs)
+    }
+
+    /// An operand of a comparison, in the element of the computed operand that reaches farthest.
+    fn compared(&mut self, index: usize, id: TensorId) -> Result<TensorId, String> {
+        let (plan, network) = (self.plan, &self.plan.network);
+        let key = |own: &TensorId| {
+            let [low, high] = plan.extents[own.0].bounds();
+            if network.is_activation(*own) { high - low } else { -1.0 }
+        };
+        let operands = network.graph.nodes[index].inputs.iter().copied();
+        let widest =
+            self.as_computed(operands.max_by(|a, b| key(a).total_cmp(&key(b))).unwrap_or(id));
+        self.converted(index, id, &self.element(widest).clone())
     }
 
     /// An operand of a node that rescales.
@@ -226,7 +241,7 @@ impl<'a> Assembly<'a> {
             let Ok(layer) = self.layer(op, &inputs) else { return true };
             let mut problems = Vec::new();
             op.check_quantization(&layer, &mut problems);
-            problems.iter().all(|problem| problem.severity != Severity::Error)
+            !may_wrap(&layer) && problems.iter().all(|problem| problem.severity != Severity::Error)
         };
         let mut sound = coarser.filter(is_sound).peekable();
         let first = sound.peek().cloned().unwrap_or_else(|| rule::quantized(float, planned));
@@ -342,6 +357,16 @@ impl<'a> Assembly<'a> {
         self.origins.push(index);
         Ok(outputs)
     }
+}
+
+/// Whether TensorFlow Lite's kernel may overflow when it shifts a product to the left. A result with
+/// the product's own scale, which needs no shift, loses nothing.
+fn may_wrap(layer: &Layer) -> bool {
+    let is_product = matches!(&layer.op, Op::Arithmetic(op) if op.kind == ArithmeticKind::Multiply);
+    let unit: f64 = layer.operands.iter().map(|operand| operand.ty.element.scale()).product();
+    let result = &layer.output().element;
+    let spare_bits = if result.dtype == DType::I16 { 0 } else { 15 };
+    is_product && unit / result.scale() >= f64::from(1 << spare_bits)
 }
 
 pub fn is_hard_swish(op: &Op) -> bool {

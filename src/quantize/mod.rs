@@ -9,6 +9,7 @@ mod equalise;
 mod execute;
 pub mod fidelity;
 mod flash;
+mod masks;
 mod matrix;
 mod network;
 mod observe;
@@ -19,6 +20,7 @@ mod prepare;
 mod range;
 pub mod report;
 mod rule;
+mod spectra;
 mod state;
 mod sweep;
 mod trials;
@@ -170,7 +172,7 @@ fn quantize_open(
     if session.fitted.is_empty() {
         return Err("there are no samples to calibrate with".to_owned());
     }
-    let extents = observe::extents(&session, &network, &session.fitted)?;
+    let mut extents = observe::extents(&session, &network, &session.fitted)?;
     let given = &network.graph.inputs[..network.graph.inputs.len() - states];
     if let Some(&id) =
         given.iter().find(|&&id| network.is_float(id) && extents[id.0].power() == 0.0)
@@ -181,6 +183,12 @@ fn quantize_open(
         ));
     }
     let doubt = plausibility::doubt(&network, &extents);
+    if !options.keeps_layers
+        && let Some(rewritten) = spectra::rewrite(&network, &extents)?
+    {
+        extents = observe::extents(&session, &rewritten, &session.fitted)?;
+        network = rewritten;
+    }
     network.feedback = state::feedback(&network, &extents, states);
     let mut plan = trials::plan(&session, network, extents, options.activations)?;
     widths::choose(&session, &mut plan, options)?;
@@ -189,6 +197,7 @@ fn quantize_open(
         swept = flash::fit(&session, &plan, swept, budget)?;
     }
     let mut report = Report::new(&session, float, &plan, &swept, states)?;
-    report.notes.extend(doubt);
+    // A transform of raw samples may be driven as hard as it likes: a logarithm follows.
+    report.notes.extend(doubt.filter(|_| plan.network.front_end.is_empty()));
     Ok(Quantized { graph: swept.graph, report })
 }

@@ -12,6 +12,8 @@ pub struct Network {
     /// By node.
     pub rules: Vec<Rule>,
     pub feedback: Vec<Feedback>,
+    /// The roots that lead to a logarithm of many decades, which 8 bits cannot give.
+    pub front_end: Vec<TensorId>,
     /// By tensor.
     producers: Vec<Option<usize>>,
     readers: Vec<Vec<usize>>,
@@ -37,6 +39,7 @@ impl Network {
         let mut network = Self {
             rules: rules.into_iter().flatten().collect(),
             feedback: Vec::new(),
+            front_end: Vec::new(),
             producers: vec![None; count],
             readers: vec![Vec::new(); count],
             roots: (0..count).map(TensorId).collect(),

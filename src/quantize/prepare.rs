@@ -1,22 +1,23 @@
 //! Passes that leave a float graph's values as they are, and lose less once it is quantized.
 
+use super::masks;
 use super::matrix::{add_to, transpose};
 use super::rule::{self, has_weights};
 use super::values::constant;
 use crate::graph::{Builder, Editor, Graph, Node, Patch, TensorId};
 use crate::ops::{
     Activation, Aggregate, Arithmetic, ArithmeticKind, BinaryKind, Convolution, ConvolutionKind,
-    Dense, Fold, Matmul, Op, Padding, PoolKind,
+    Dense, Fold, Matmul, Op, Padding, PoolKind, Reshape,
 };
 use crate::passes::{self, pass};
-use crate::tensor::DType;
+use crate::tensor::{DType, Element};
 
 pass!(DENSE_TO_MATMUL, "dense-to-matmul", Rule(dense_to_matmul));
 pass!(MATMUL_TO_DENSE, "matmul-to-dense", Rule(matmul_to_dense));
 pass!(POOL_TO_MEAN, "pool-to-mean", Rule(pool_to_mean));
 pass!(SPELL_SQUARES, "spell-squares", Rule(spell_squares));
 pass!(GAIN_TO_DEPTHWISE, "gain-to-depthwise", Rule(gain_to_depthwise));
-pass!(SOFTEN_MASKS, "soften-masks", Rule(soften_mask));
+pass!(DROP_IDLE_BOUNDS, "drop-idle-bounds", Rule(drop_idle_bound));
 pass!(OFFSET_TO_BIAS, "offset-to-bias", Rule(offset_to_bias));
 
 /// Afterwards each layer with weights has a bias of its own, and each result a name.
@@ -24,13 +25,16 @@ pub fn prepare(source: &Graph, options: &super::Options) -> Graph {
     let mut graph = source.clone();
     let mut live = source.live_nodes().into_iter();
     graph.nodes.retain(|_| live.next() == Some(true));
+    take_real_inputs(&mut graph);
     let all = [
+        &DROP_IDLE_BOUNDS,
         &DENSE_TO_MATMUL,
         &MATMUL_TO_DENSE,
         &POOL_TO_MEAN,
         &SPELL_SQUARES,
         &GAIN_TO_DEPTHWISE,
-        &SOFTEN_MASKS,
+        &masks::DROP_NAN_GUARDS,
+        &masks::SOFTEN_MASKS,
         &OFFSET_TO_BIAS,
     ];
     let mut graph = passes::run(graph, if options.keeps_layers { &[] } else { &all });
@@ -43,11 +47,28 @@ pub fn prepare(source: &Graph, options: &super::Options) -> Graph {
         }
         for id in node.outputs {
             if graph[id].name.is_empty() {
-                graph[id].name = format!("{}_{}", node.name, node.op.signature().stem);
+                let stem = node.op.signature().stem;
+                graph[id].name = match node.name.is_empty() {
+                    true => format!("{stem}_{index}"),
+                    false => format!("{}_{stem}", node.name),
+                };
             }
         }
     }
     graph
+}
+
+/// An input that is only converted to floats, as an image's bytes are, is calibrated as those.
+fn take_real_inputs(graph: &mut Graph) {
+    for id in graph.inputs.clone() {
+        let mut readers: Vec<_> =
+            graph.nodes.iter_mut().filter(|node| node.inputs.contains(&id)).collect();
+        if !readers.is_empty() && readers.iter().all(|node| matches!(node.op, Op::Dequantize(_))) {
+            let ty = &mut graph.tensors[id.0].ty;
+            ty.element = Element::plain(DType::F32);
+            readers.iter_mut().for_each(|node| node.op = Op::Reshape(Reshape::to(&ty.shape)));
+        }
+    }
 }
 
 fn is_float(graph: &impl Builder, node: &Node) -> bool {
@@ -64,7 +85,7 @@ fn start(graph: &Editor, node: usize) -> Option<(&Node, Patch<'_>)> {
     is_float(&patch, node).then_some((node, patch))
 }
 
-fn finish<'g>(mut patch: Patch<'g>, node: &Node, result: TensorId) -> Option<Patch<'g>> {
+pub fn finish<'g>(mut patch: Patch<'g>, node: &Node, result: TensorId) -> Option<Patch<'g>> {
     let shape = patch.ty(node.outputs[0]).shape.clone();
     let result = patch.reshaped(result, &shape).ok()?;
     patch.replace(node.outputs[0], result);
@@ -85,6 +106,19 @@ pub fn per_channel_filter(activation: Activation) -> Op {
         activation,
         out: None,
     })
+}
+
+/// A clamp on one side is often written with infinity for the other.
+fn drop_idle_bound(graph: &Editor, node: usize) -> Option<Patch<'_>> {
+    let (node, patch) = start(graph, node)?;
+    let (Op::Binary(op), &[a, b]) = (&node.op, &node.inputs[..]) else { return None };
+    let (input, bound) = if graph[a].contents.is_constant() { (b, a) } else { (a, b) };
+    let is_idle = match (op.kind, &constant(&graph[bound].contents)[..]) {
+        (BinaryKind::Maximum, &[least]) => least <= f32::MIN,
+        (BinaryKind::Minimum, &[most]) => most >= f32::MAX,
+        _ => false,
+    };
+    is_idle.then(|| finish(patch, node, input))?
 }
 
 /// `dense` needs symmetric weights, which a computed operand is not.
@@ -167,23 +201,6 @@ fn gain_to_depthwise(graph: &Editor, node: usize) -> Option<Patch<'_>> {
     let input = patch.reshaped(input, &graph[input].ty.shape.nhwc()).ok()?;
     let result =
         patch.apply(per_channel_filter(rule::activation(&node.op)), &[input, filter]).ok()?;
-    finish(patch, node, result)
-}
-
-/// Attention masks add a huge negative number, which would take up the scores' whole range.
-fn soften_mask(graph: &Editor, node: usize) -> Option<Patch<'_>> {
-    /// Still leaves a masked score no share, unless it is far above all others.
-    const LEAST: f32 = -64.0;
-    let (node, mut patch) = start(graph, node)?;
-    let (Op::Arithmetic(op), &[a, b]) = (&node.op, &node.inputs[..]) else { return None };
-    let Op::Softmax(softmax) = &graph[graph.sole_reader(node.outputs[0])?].op else { return None };
-    let (scores, mask) = if graph[a].contents.is_constant() { (b, a) } else { (a, b) };
-    let values = constant(&graph[mask].contents);
-    let is_mask = values.iter().any(|&value| value < 16.0 * LEAST)
-        && values.iter().all(|&value| value < 16.0 * LEAST || value == 0.0);
-    (op.kind == ArithmeticKind::Add && softmax.beta.0 >= 1.0 && is_mask).then_some(())?;
-    let mask = patch.floats(&graph[mask].ty.shape, values.iter().map(|value| value.max(LEAST)));
-    let result = patch.apply(node.op.clone(), &[scores, mask]).ok()?;
     finish(patch, node, result)
 }
 

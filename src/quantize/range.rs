@@ -5,7 +5,7 @@ use super::plan::Plan;
 use super::rule::{Rule, activation, blends, fixed_element};
 use super::values::round;
 use crate::graph::TensorId;
-use crate::ops::{Activation, ArithmeticKind, Op, UnaryKind};
+use crate::ops::{Activation, ArithmeticKind, BinaryKind, Op, UnaryKind};
 use crate::tensor::{DType, Element};
 
 /// The least and the most that 16 bits cover, in multiples of the largest value seen.
@@ -66,7 +66,7 @@ pub fn choose(plan: &Plan, caution: f64) -> Result<Vec<Range>, String> {
         let (bounds @ [low, high], weight) = (extents[id.0].bounds(), weights[id.0]);
         let op = network.producer(id).map(|(node, _)| &node.op);
         let fixed = |dtype| fixed_element(op?, dtype);
-        let possible = op.map_or(Activation::None, activation).float_range().map(f32::abs);
+        let possible = possible(plan, id).map(f32::abs);
         let (chosen, clipped) = match fixed(DType::I8) {
             Some(element) => (element, 0.0),
             None => search(bounds, possible, &influences[id.0], weight, caution),
@@ -87,6 +87,22 @@ pub fn choose(plan: &Plan, caution: f64) -> Result<Vec<Range>, String> {
         }
     };
     Ok(network.tensors().map(range).collect())
+}
+
+/// The bounds that the clamp which gives `id` sets, also through a `maximum` with a constant.
+fn possible(plan: &Plan, id: TensorId) -> [f32; 2] {
+    let clamp = |id: TensorId| match plan.network.producer(id) {
+        Some((node, _)) => activation(&node.op).float_range(),
+        None if plan.network.is_activation(id) => Activation::None.float_range(),
+        None => plan.extents[id.0].bounds(),
+    };
+    match plan.network.producer(id).map(|(node, _)| (&node.op, &node.inputs[..])) {
+        Some((Op::Binary(op), &[a, b])) if op.kind == BinaryKind::Maximum => {
+            [0, 1].map(|side| clamp(a)[side].max(clamp(b)[side]))
+        }
+        Some(_) => clamp(id),
+        None => Activation::None.float_range(),
+    }
 }
 
 /// By tensor: the magnitude past which a value changes nothing, since it only goes into gates.

@@ -73,6 +73,10 @@ impl Report {
                 output.ty.element.scale()
             )
         }));
+        let front_end = &plan.network.front_end;
+        if 2 * front_end.iter().filter(|&&id| plan.is_wide(id)).count() < front_end.len() {
+            notes.push("the model takes the logarithm of values that span many decades, for which 8 bits are too few\nuse `mixed` or `i16` with a budget that allows them, or compute the features before the model".to_owned());
+        }
         let own_inputs = &plan.network.graph.inputs[float.inputs.len() - states..];
         let pairs = plan.network.feedback.iter().filter(|pair| !own_inputs.contains(&pair.input));
         notes.extend(pairs.map(|pair| {

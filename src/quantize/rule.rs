@@ -1,8 +1,9 @@
 //! How each operator is quantized.
 
+use super::values::constant;
 use crate::graph::{Builder, Graph, Node, TensorId};
 use crate::ops::{
-    Activation, Border, Bound, Fold, Op, PoolKind, Real, ResizeKind, Softmax, UnaryKind,
+    Activation, Border, Bound, Fold, Op, PoolKind, Quantize, Real, ResizeKind, Softmax, UnaryKind,
 };
 use crate::tensor::{DType, Element};
 
@@ -17,7 +18,7 @@ pub enum Rule {
     Fixed,
     /// The results have the first operand's element.
     Keeps,
-    /// Operands and result share one element.
+    /// The float operands and the result share one element.
     Joins,
     /// It takes any element, and gives no real values.
     Inspects,
@@ -42,14 +43,20 @@ impl Rule {
             Op::Aggregate(op) if op.fold.adds() => Self::Rescales,
             Op::Aggregate(op) if matches!(op.fold, Fold::Max | Fold::Min) => Self::Keeps,
             Op::Binary(op) if op.kind.selects() => Self::Joins,
-            Op::Concat(_) => Self::Joins,
+            Op::Concat(_) | Op::Select(_) => Self::Joins,
+            Op::Dequantize(_) if is_cast(graph, node.inputs[0]) => Self::Rescales,
             Op::Arithmetic(_) | Op::Binary(_) | Op::Matmul(_) | Op::Unary(_) => Self::Rescales,
             Op::Bricks(_) | Op::Gather(_) | Op::Pad(_) | Op::Pool(_) => Self::Keeps,
             Op::Rearrange(_) | Op::Reshape(_) | Op::Resize(_) => Self::Keeps,
-            Op::ArgExtreme(_) => Self::Inspects,
+            Op::ArgExtreme(_) | Op::Compare(_) => Self::Inspects,
             _ => return None,
         })
     }
+}
+
+/// Whether `id` holds whole numbers that become floats, and is no quantized layer's result.
+fn is_cast(graph: &Graph, id: TensorId) -> bool {
+    graph.nodes.iter().any(|node| matches!(node.op, Op::Cast(_)) && node.outputs == [id])
 }
 
 pub fn is_known(graph: &impl Builder, id: TensorId) -> bool {
@@ -60,6 +67,17 @@ pub fn is_known(graph: &impl Builder, id: TensorId) -> bool {
 pub fn has_weights(graph: &impl Builder, node: &Node) -> bool {
     matches!(node.op, Op::Convolution(_) | Op::Dense(_) | Op::TransposeConv(_))
         && node.inputs[1..].iter().all(|&id| is_known(graph, id))
+}
+
+/// Whether a layer has no negative weight and no bias, as a mel filter bank does. Its smallest
+/// results then matter as much as its largest, and an offset would swamp them.
+pub fn is_filter_bank(graph: &impl Builder, op: &Op, inputs: &[TensorId]) -> bool {
+    let all = |id: &TensorId, holds: fn(&f32) -> bool| {
+        is_known(graph, *id) && constant(&graph.tensor(*id).contents).iter().all(holds)
+    };
+    matches!(op, Op::Convolution(_) | Op::Dense(_))
+        && all(&inputs[1], |&weight| weight >= 0.0)
+        && inputs[2..].iter().all(|bias| all(bias, |&own| own == 0.0))
 }
 
 pub fn fixed_element(op: &Op, dtype: DType) -> Option<Element> {
@@ -112,6 +130,7 @@ pub fn quantized(op: &Op, element: &Element) -> Op {
         Op::Concat(op) => op.out = None,
         Op::Convolution(op) => op.out = own,
         Op::Dense(op) => op.out = own,
+        Op::Dequantize(_) => return Op::Quantize(Quantize { out: element.clone() }),
         Op::Matmul(op) => op.out = own,
         Op::Pad(op) => {
             if let Border::Stored(real) = &mut op.border {

@@ -10,7 +10,7 @@ use super::execute::{Linear, Step, Weights};
 use super::fidelity::Energy;
 use super::matrix::{add_to, dot};
 use super::plan::Plan;
-use super::rule::Rule;
+use super::rule::{Rule, is_filter_bank};
 use super::values::{floats, reals, scramble, spread, stored};
 use super::weights::{self, ChannelRate, Patches, Price, Rounded};
 use crate::graph::{Graph, Node, TensorId};
@@ -221,7 +221,8 @@ impl Sweep<'_> {
             element: &graph[id].ty.element,
             samples: (0..self.samples).map(|sample| values.get(graph, id, sample)).collect(),
         });
-        let mut rounded = if plan.network.shares_filter(node) {
+        let is_bank = is_filter_bank(&plan.network.graph, &node.op, &node.inputs);
+        let mut rounded = if is_bank || plan.network.shares_filter(node) {
             let rates = shared_rates(plan, node, linear, float);
             let steps: Vec<_> = rates
                 .iter()
@@ -245,8 +246,10 @@ impl Sweep<'_> {
             self.result.rates.extend(fit.rates);
             fit.rounded
         };
-        let means = sides.each_ref().map(|side| linear.mean_patch(&side.mean(self.fitted)));
-        correct_bias(&mut rounded, linear, float, &means);
+        if !is_bank {
+            let means = sides.each_ref().map(|side| linear.mean_patch(&side.mean(self.fitted)));
+            correct_bias(&mut rounded, linear, float, &means);
+        }
         self.assembly.add_weighted(index, linear, rounded)
     }
 }

@@ -39,7 +39,30 @@ pub fn choose(session: &Session<'_>, plan: &mut Plan, options: &Options) -> Resu
     match options.activations {
         Activations::I8 => {}
         Activations::I16 => plan.wide = allowed,
-        Activations::Mixed => plan.wide = mixed(session, plan, allowed, options.cycles)?,
+        Activations::Mixed => {
+            widen_front_end(session, plan, &allowed, options.cycles)?;
+            plan.wide = mixed(session, plan, allowed, options.cycles)?;
+        }
+    }
+    Ok(())
+}
+
+/// Gradients understate what 8 bits do to it, so it has 16 if the budgets allow that.
+fn widen_front_end(
+    session: &Session<'_>,
+    plan: &mut Plan,
+    allowed: &[bool],
+    budget: Option<u64>,
+) -> Result<(), String> {
+    if plan.network.front_end.is_empty() {
+        return Ok(());
+    }
+    let start = plan.wide.clone();
+    plan.network.front_end.iter().for_each(|id| plan.wide[id.0] = allowed[id.0]);
+    let cost = session.hardware.measure(&draft(plan, session.hardware)?.0);
+    let limit = budget.map_or(f64::INFINITY, |cycles| MARGIN * cycles as f64);
+    if !cost.is_ok_and(|cost| cost.cycles as f64 <= limit) {
+        plan.wide = start;
     }
     Ok(())
 }

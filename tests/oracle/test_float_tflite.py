@@ -53,3 +53,15 @@ def test_the_quantized_model_follows_litert(avior, storage):
     ours = avior.run(avior.folder / "quantized.avior", [inputs], outputs=1)[0]
     theirs = oracle.run_litert(network("float32"), [inputs])[0]
     assert np.corrcoef(ours.ravel(), theirs.ravel())[0, 1] > 0.999
+
+
+@pytest.mark.parametrize("storage", ["float16", "hybrid"])
+def test_narrow_weights_run_as_floats(avior, storage):
+    inputs = np.random.default_rng(1).normal(size=(5, 1, 16)).astype(np.float32)
+    theirs = oracle.run_litert(network("float32"), [inputs])[0]
+    for model, engine in [
+        (network(storage), "npu"),
+        (avior.to_text(network(storage)), "reference"),
+    ]:
+        ours = avior.run(model, [inputs], engine=engine, outputs=1)[0]
+        np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-4)

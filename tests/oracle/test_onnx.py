@@ -120,6 +120,15 @@ def test_outputs_end_a_model_early_and_open_extents_are_asked_for(avior):
     assert_close(ours, expected(path, inputs, ["bbox_8"]))
 
 
+def test_compare_ends_a_model_where_quantize_did(avior):
+    path, cut = FLOAT / "espcn.onnx", onnx.load(FLOAT / "espcn.onnx").graph.node[0].output[0]
+    np.save(avior.folder / "samples.npy", samples("espcn", 3)[0])
+    avior("quantize", path, "--calibration", "samples.npy", "-o", "cut.tflite", "--outputs", cut)
+    command = ["compare", path, "cut.tflite", "-i", "samples.npy", "--format", "json"]
+    avior(*command, status=1)
+    assert json.loads(avior(*command, "--outputs", cut).stdout)["outputs"][0]["sqnr_db"] > 25
+
+
 def sqnr(ours, theirs):
     return 10 * np.log10(np.sum(theirs**2) / np.sum((ours - theirs) ** 2))
 

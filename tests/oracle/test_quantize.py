@@ -16,7 +16,7 @@ from harness.floats import CASES
         ("yunet", "i8"),
         ("yunet", "i16"),
         ("dtln", "i8"),
-        pytest.param("dtln", "i16", marks=pytest.mark.xfail(reason="0.9 dB below", strict=True)),
+        ("dtln", "i16"),
     ],
 )
 def test_loses_no_more_than_the_best_other_tool(avior, name, activations):

@@ -175,6 +175,7 @@ impl Flow<'_> {
             }
             (_, Op::Pool(pool)) => self.pooled(pool.kind, sums),
             (_, Op::Reshape(_)) => add_to(sums, gradient),
+            (_, Op::Gather(_) | Op::Select(_)) => self.picked(operand, sums)?,
             _ => {
                 let earlier =
                     layer.operands[..operand].iter().map(|other| other.ty.shape.elements());
@@ -213,6 +214,25 @@ impl Flow<'_> {
             sums.iter_mut().zip(&*input).zip(rises).zip(&self.gradient)
         {
             *sum += gradient * rise / nudge(value);
+        }
+        Ok(())
+    }
+
+    /// Where an element goes depends on the sample, so the kernel runs again on numbered ones.
+    fn picked(&self, operand: usize, sums: &mut [f32]) -> Result<(), String> {
+        let stand_ins =
+            self.step.layer.operands.iter().enumerate().map(|(index, own)| match own.ty.dtype() {
+                _ if index == operand => {
+                    (1..=sums.len() as u32).flat_map(u32::to_le_bytes).collect()
+                }
+                DType::F32 => vec![0; own.ty.bytes()],
+                _ => self.values[self.node.inputs[index].0].to_vec(),
+            });
+        let stand_ins: Vec<Vec<u8>> = stand_ins.collect();
+        let results = self.step.run(&Vec::from_iter(stand_ins.iter().map(Vec::as_slice)))?;
+        let origins: Vec<u32> = bytemuck::pod_collect_to_vec(&results[0]);
+        for (&origin, gradient) in origins.iter().zip(&self.gradient).filter(|own| *own.0 > 0) {
+            sums[origin as usize - 1] += gradient;
         }
         Ok(())
     }

@@ -69,6 +69,12 @@ impl Extent {
         self.channels.iter().fold([0.0; 2], widen)
     }
 
+    /// Of all values.
+    pub fn mean(&self) -> f64 {
+        let total: f64 = self.channels.iter().map(|channel| channel.mean).sum();
+        total / (self.channels.len() * self.samples).max(1) as f64
+    }
+
     /// The mean square of all values.
     pub fn power(&self) -> f64 {
         let total: f64 = self.channels.iter().map(|channel| channel.mean_square).sum();

@@ -17,6 +17,8 @@ use crate::quantize::values::round;
 const BLOCK: usize = 640;
 /// The refit's penalties to try, as shares of each input's energy.
 const RIDGES: [f32; 3] = [0.003, 0.06, 1.0];
+/// The usual part of a penalty that is the same for all inputs.
+const EVENNESS: f32 = 0.25;
 
 /// The same patches of a layer's input in the float and in the quantized network.
 pub struct Patches {
@@ -113,7 +115,7 @@ impl Group<'_> {
         let scarcity = size as f32 / self.fitted as f32;
         let mut best = (dot(left_over, left_over), None);
         for ridge in RIDGES.into_iter().filter(|&ridge| ridge >= scarcity.min(50.0) / 100.0) {
-            let factors = factorise(&energies, size, ridge);
+            let factors = factorise(&energies, size, ridge, EVENNESS);
             let mut changes = slopes.clone();
             changes.par_chunks_exact_mut(size).for_each(|row| factors.solve(row));
             let mut errors = left_over.to_vec();
@@ -144,19 +146,23 @@ impl Group<'_> {
         let per_patch = 1.0 / self.fitted as f32;
         let sorted: Vec<_> =
             rows.flat_map(|row| order.iter().map(move |&at| row[at] * per_patch)).collect();
-        let factors = factorise(&sorted, size, (scarcity / 50.0).max(0.001));
+        // Feedback moves the error to where the patches show no signal. With fewer patches than
+        // weights, other samples have theirs just there, so it is held back, and for all alike.
+        let damping = (scarcity / 50.0).max((scarcity * scarcity / 5.0).clamp(0.001, 0.3));
+        let factors = factorise(&sorted, size, damping, (scarcity / 1.5).clamp(EVENNESS, 1.0));
         Block { columns: order.iter().map(|at| columns.start + at).collect(), factors }
     }
 }
 
 /// With each diagonal element raised by `share` of a blend of itself and their mean, and by more
-/// if that is needed.
-fn factorise(energies: &[f32], size: usize, share: f32) -> Cholesky {
+/// if that is needed. `evenness` is the mean's part.
+fn factorise(energies: &[f32], size: usize, share: f32, evenness: f32) -> Cholesky {
     let mean = energies.iter().step_by(size + 1).sum::<f32>() / size as f32;
     let damped = |share: f32| {
         let mut matrix = energies.to_vec();
         let diagonal = matrix.iter_mut().step_by(size + 1);
-        diagonal.for_each(|energy| *energy += share * (0.75 * *energy + 0.25 * mean) + 1e-30);
+        let blend = |energy: f32| (1.0 - evenness) * energy + evenness * mean;
+        diagonal.for_each(|energy| *energy += share * blend(*energy) + 1e-30);
         Cholesky::new(matrix, size)
     };
     [1.0, 8.0, 64.0, 4096.0].into_iter().find_map(|more| damped(share * more)).unwrap_or_else(

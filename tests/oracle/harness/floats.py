@@ -67,17 +67,9 @@ class Case:
 
     def found(self, model: Path) -> Array:
         """The real values of the quantized `model`'s scored output for each test sample."""
-        interpreter = litert.Interpreter(model_path=str(model))
-        stacks = []
-        for source, stack in zip(interpreter.get_input_details(), self.data("test"), strict=True):
-            (scale, zero), limits = source["quantization"], np.iinfo(source["dtype"])
-            steps = np.clip(np.round(stack / scale) + zero, limits.min, limits.max)
-            stacks.append(steps.astype(source["dtype"])[:, np.newaxis])
-        sinks = interpreter.get_output_details()
+        sinks = litert.Interpreter(model_path=str(model)).get_output_details()
         index = [sink["name"] for sink in sinks].index(self.output) if self.output else 0
-        scale, zero = sinks[index]["quantization"]
-        real: Array = (run_litert(model, stacks)[index].astype(np.float64) - zero) * scale
-        return real
+        return real_outputs(model, [stack[:, np.newaxis] for stack in self.data("test")])[index]
 
     def accuracy(self, scores: Array) -> float:
         labels = np.load(FOLDER / f"{self.name}.labels.npy")
@@ -95,6 +87,20 @@ CASES = {
         Case("dtln.onnx", {"i8": 15.7, "i16": 41.3}),
     ]
 }
+
+
+def real_outputs(model: Path, stacks: Sequence[Array]) -> list[Array]:
+    """LiteRT's outputs for stacks of real inputs. One without a scale takes them as they are."""
+    interpreter, stored = litert.Interpreter(model_path=str(model)), []
+    for source, stack in zip(interpreter.get_input_details(), stacks, strict=True):
+        scale, zero = source["quantization"]
+        if scale:
+            limits = np.iinfo(source["dtype"])
+            stack = np.clip(np.round(stack / scale) + zero, limits.min, limits.max)
+        stored.append(stack.astype(source["dtype"]))
+    elements = [sink["quantization"] for sink in interpreter.get_output_details()]
+    outputs = zip(run_litert(model, stored), elements, strict=True)
+    return [(output.astype(np.float64) - zero) * scale for output, (scale, zero) in outputs]
 
 
 def sqnr(expected: Array, found: Array) -> float:
