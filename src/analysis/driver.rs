@@ -152,6 +152,9 @@ impl Model {
 
     /// What only compiling finds: the back end's error, and every broken budget.
     pub fn judge(self, db: &dyn Db, scheduled: &Scheduled) -> Vec<Diagnostic> {
+        if self.awaits_quantizing(db) {
+            return Vec::new();
+        }
         let mut findings = Vec::from_iter(scheduled.as_ref().err().map(|e| *self.explain(db, e)));
         findings
             .extend(measured(scheduled).into_iter().flat_map(|build| self.overspending(db, build)));

@@ -108,7 +108,7 @@ impl Unit {
         for model in models {
             findings.extend_from_slice(&model.expansion(db).findings);
             if !self.has_broken_settings(db) {
-                findings.extend_from_slice(&model.placement(db).findings);
+                findings.extend(model.placement_findings(db));
             }
             findings.extend(model.regrouped_rows(db));
             findings.extend(model.uncounted_latency(db));

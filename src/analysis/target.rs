@@ -27,6 +27,8 @@ pub struct Settings {
     pub input_shapes: Vec<InputShape>,
     /// The tensors at which an ONNX model ends, if not at its own outputs.
     pub outputs: Vec<String>,
+    /// A build quantizes a float model first, which an editor does not wait for.
+    pub is_quantized_later: bool,
     /// Operators to leave on the CPU, as if each such layer had `#[cpu]`.
     pub on_cpu: BTreeSet<&'static str>,
     /// In bytes, for tensors in the arena, if the NPU's own alignment is not enough.

@@ -2,8 +2,11 @@
 
 use std::path::Path;
 
-use crate::diagnostics::{Place, Problem, counted, rule};
+use super::Model;
+use crate::db::Db;
+use crate::diagnostics::{Place, Problem, Severity, counted, rule};
 use crate::ops::{Layer, Op};
+use crate::sema::Finding;
 use crate::tensor::TensorType;
 
 rule!(UNQUANTIZED, "npu-unquantized-model", Warning);
@@ -54,6 +57,28 @@ pub fn problem(layers: &[&Layer], live: usize, file: &Path) -> Option<(usize, Pr
             ))
         ));
     Some((first, problem))
+}
+
+impl Model {
+    /// Whether this is the float form of a model that the project has quantized in each build.
+    pub(super) fn awaits_quantizing(self, db: &dyn Db) -> bool {
+        self.unit.settings(db).is_quantized_later
+            && self.placement(db).findings.iter().any(|found| found.rule.name == UNQUANTIZED.name)
+    }
+
+    /// What keeps layers on the CPU. That the model is not quantized yet is then no fault.
+    pub(super) fn placement_findings(self, db: &dyn Db) -> Vec<Finding> {
+        let mut findings = self.placement(db).findings.clone();
+        let is_later = self.unit.settings(db).is_quantized_later;
+        for found in findings.iter_mut().filter(|own| is_later && own.rule.name == UNQUANTIZED.name)
+        {
+            let message = "the figures here are the float model's, which each build quantizes";
+            let note = Problem::new(&UNQUANTIZED, found.place, message)
+                .help("`avior check` and `avior report` give those of the quantized model");
+            *found = Problem { severity: Severity::Note, ..note };
+        }
+        findings
+    }
 }
 
 /// `word` as a shell takes it.

@@ -6,10 +6,9 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
-use super::{FloatModel, name_as_in_text};
+use super::{FloatModel, Heading, name_as_in_text};
 use crate::analysis::Model;
 use crate::analysis::driver::Opened;
-use crate::analysis::target::Budget;
 use crate::db::Db;
 use crate::ethosu::cache::Disk;
 use crate::ethosu::host::Monitor;
@@ -19,7 +18,7 @@ use crate::quantize::report::Report;
 use crate::quantize::{Quantized, Samples};
 
 pub struct Calibrated {
-    /// The quantized model, with the float one's name, target and budget.
+    /// The quantized model, with the float one's name, target and annotations.
     pub opened: Opened,
     pub report: Report,
     pub is_from_cache: bool,
@@ -61,19 +60,11 @@ impl FloatModel {
         let graph = tflite::read(file.to_vec(), &[]).map_err(|error| cannot(error.to_string()))?;
         let mut report =
             serde_json::from_slice(&report).map_err(|error| cannot(error.to_string()))?;
-        name_as_in_text(&mut report, &graph);
-        let (mut settings, limits) = (model.unit.settings(db).clone(), model.limits(db));
-        let [sram, flash, latency] =
-            [limits.sram, limits.flash, limits.latency].map(|own| Some(own?.amount));
-        settings.budget = Budget { sram, flash, latency };
-        if settings.options.leaves_npu_open() {
-            settings.options.accelerator_config = Some(npu.to_owned());
-        }
-        let opened = Opened::import(
-            &graph,
-            &self.path.with_file_name(format!("{name}.quantized")),
-            settings,
-        )?;
+        let path = self.path.with_file_name(format!("{name}.quantized"));
+        let mut opened = Opened::import(&graph, &path, model.unit.settings(db).clone())?;
+        let text = opened.unit.file(&opened.db).contents(&opened.db).clone()?;
+        opened.edit(&path, Heading::of(db, model).above(&text));
+        name_as_in_text(&mut report, &graph, &opened);
         Ok(Calibrated { opened, report, is_from_cache })
     }
 

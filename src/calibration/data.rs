@@ -97,6 +97,10 @@ impl Data {
                     values.extend(levels);
                     Ok(())
                 }
+                Item::Levels(levels) if element.dtype == DType::U8 => {
+                    stored.extend(levels.iter().map(|level| level.round() as u8));
+                    Ok(())
+                }
                 Item::Levels(_) => Err(format!("it is an image, but the input takes `{element}`")),
             });
             read.map_err(|cause| format!("cannot use {}: {cause}", source.name(item)))?;

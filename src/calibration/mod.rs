@@ -2,16 +2,19 @@
 
 mod cached;
 mod data;
+mod heading;
 mod npu;
 mod picture;
 mod preparation;
 mod shapes;
 mod source;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 pub use self::cached::Calibrated;
 pub use self::data::{Data, inputs_of};
+pub use self::heading::Heading;
 use self::npu::Npu;
 pub use self::preparation::{Preparation, Resize, number};
 use crate::analysis::driver::Opened;
@@ -21,6 +24,7 @@ use crate::ethosu::host::Monitor;
 use crate::ethosu::target::Target;
 use crate::graph::Graph;
 use crate::import;
+use crate::ops::Op;
 use crate::quantize::report::Report;
 use crate::quantize::{self, Activations, Options, Quantized};
 
@@ -75,10 +79,23 @@ pub fn is_obstacle(found: &Diagnostic) -> bool {
     found.is_error() && !found.rule.name.starts_with("npu-")
 }
 
+/// Whether calibration data has nothing to do for `opened`: it has errors to show, no weights yet,
+/// or no float layer. A project's setting also reaches such models.
+pub fn is_needless(opened: &Opened) -> bool {
+    let is_float = |model: &Model| {
+        let graph = &model.expansion(&opened.db).graph;
+        let layers = graph.nodes.iter().filter(|node| !matches!(node.op, Op::Dequantize(_)));
+        layers.flat_map(|node| &node.outputs).any(|&id| graph[id].ty.dtype().is_float())
+            && model.placeholders(&opened.db).is_none()
+    };
+    opened.diagnostics().iter().any(is_obstacle) || !opened.models().iter().any(is_float)
+}
+
 impl FloatModel {
     /// For a `graph` that was made from `path`.
     pub fn new(path: &Path, graph: Graph, calibration: &Calibration) -> Result<Self, String> {
         let Calibration { data, preparation, activations } = calibration;
+        let graph = import::computable(graph);
         let mut data = Data::open(path, &inputs_of(&graph), data, preparation)?;
         data.suit(&graph);
         Ok(Self {
@@ -100,12 +117,17 @@ impl FloatModel {
         let (target, options) = self.goal(db, model);
         let progress =
             |stage: &str, done, total| monitor.progress(stage, done as u64, total as u64);
-        quantize::quantize(&self.graph, &self.data, &options, &Npu::new(target), &progress).map_err(
-            |cause| match cause.starts_with("cannot ") {
-                true => cause,
-                false => format!("cannot quantize `{}`: {cause}", self.path.display()),
-            },
-        )
+        let result =
+            quantize::quantize(&self.graph, &self.data, &options, &Npu::new(target), &progress);
+        let mut quantized = result.map_err(|cause| match cause.starts_with("cannot ") {
+            true => cause,
+            false => format!("cannot quantize `{}`: {cause}", self.path.display()),
+        })?;
+        // A converter's metadata describes the float tensors, but a text's is the user's own.
+        if !import::is_foreign(&self.path) {
+            quantized.graph.metadata.clone_from(&self.graph.metadata);
+        }
+        Ok(quantized)
     }
 
     fn goal(&self, db: &dyn Db, model: Model) -> (Target, Options) {
@@ -121,15 +143,18 @@ impl FloatModel {
     }
 }
 
-/// Gives the layers in `report` the names that they have in the text of the quantized `graph`.
-pub fn name_as_in_text(report: &mut Report, graph: &Graph) {
-    let names = import::tensor_names(graph);
-    let results = graph.nodes.iter().flat_map(|node| &node.outputs);
+/// Gives the layers in `report` the names that they have in `text`, a model of the quantized `graph`.
+pub fn name_as_in_text(report: &mut Report, graph: &Graph, text: &Opened) {
+    let Some(written) = text.models().first().map(|model| model.expansion(&text.db)) else {
+        return;
+    };
+    let layers = graph.nodes.iter().zip(&written.graph.nodes);
+    let layers = layers.flat_map(|(node, twin)| node.outputs.iter().map(|id| (id, &twin.name)));
+    let named = graph.inputs.iter().zip(&written.input_names).chain(layers);
+    let names: HashMap<_, _> = named.map(|(&id, name)| (&graph[id].name, name)).collect();
     for loss in &mut report.losses {
-        if let Some(id) =
-            results.clone().chain(&graph.inputs).find(|&&id| graph[id].name == loss.name)
-        {
-            loss.name.clone_from(&names[id]);
+        if let Some(name) = names.get(&loss.name) {
+            loss.name.clone_from(name);
         }
     }
 }

@@ -61,7 +61,7 @@ impl Build {
         }
         let path = self.output_path();
         destination::check(std::slice::from_ref(&path), &self.model.root_files())?;
-        let open = || Ok(self.float.open(&self.model, &path)?.0);
+        let open = || Ok(self.float.open(&self.model, std::slice::from_ref(&path))?.0);
         if self.watch {
             let roots = || [self.model.root_files(), self.float.files(&self.model)].concat();
             watch::watch(roots, open, |opened, cache| self.compile(opened, Some(cache), &path));

@@ -8,12 +8,12 @@ use super::quantize::open_float;
 use super::sample_flags::SampleFlags;
 use super::{Failure, Outcome, destination, output};
 use crate::analysis::driver::Opened;
-use crate::calibration::{Calibrated, Calibration, Preparation};
+use crate::calibration::{self, Calibrated, Calibration, Preparation};
 use crate::project::{Quantizing, Search};
 use crate::quantize::Activations;
 use crate::quantize::report::Report;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[command(next_help_heading = "A float model")]
 pub struct CalibrationFlags {
     /// Quantize the model first, as `avior quantize` does, with these samples for its inputs
@@ -31,22 +31,30 @@ impl CalibrationFlags {
     pub fn open(
         &self,
         arguments: &ModelArguments,
-        output: &std::path::Path,
+        outputs: &[PathBuf],
     ) -> Outcome<(Opened, Option<Report>)> {
         let Some(calibration) = self.calibration(arguments)? else {
             return Ok((arguments.open()?, None));
         };
+        // A file may open only with the shapes that the samples give, so an error here is none yet.
+        if self.calibration.is_none()
+            && let Some(opened) = arguments.open().ok().filter(calibration::is_needless)
+        {
+            return Ok((opened, None));
+        }
         let (float, opened, model) = open_float(arguments, &calibration, None)?;
-        destination::check(
-            &[output.to_owned()],
-            &[opened.files_read(), calibration.data].concat(),
-        )?;
+        destination::check(outputs, &[opened.files_read(), calibration.data].concat())?;
         let Calibrated { opened, report, is_from_cache } =
             float.calibrated(&opened.db, model, cache_folder().as_deref(), &Progress::new())?;
         let origin = if is_from_cache { "Took the quantized model from the cache.\n" } else { "" };
         output::status(&format!("{origin}{report}"));
         report.notes.iter().for_each(|note| output::note(note));
         Ok((opened, Some(report)))
+    }
+
+    /// Whether the flags or the project give samples.
+    pub fn applies(&self, arguments: &ModelArguments) -> Outcome<bool> {
+        Ok(self.calibration(arguments)?.is_some())
     }
 
     /// The samples, and the weights file of a float model's text.

@@ -5,13 +5,13 @@ use super::progress::Progress;
 use super::run::Labels;
 use super::sample_flags::SampleFlags;
 use super::target_flags::TargetFlags;
-use super::{Outcome, output};
+use super::{Failure, Outcome, output};
 use crate::analysis::driver::Opened;
 use crate::calibration::{self, Data, inputs_of};
 use crate::diagnostics::counted;
 use crate::ethosu::host::Monitor;
 use crate::graph::{Graph, TensorId};
-use crate::import;
+use crate::import::{self, names_onnx};
 use crate::quantize::fidelity::{self, Fidelity};
 use crate::quantize::report::columns;
 use crate::quantize::{Samples, drift, takes_reals};
@@ -32,6 +32,9 @@ pub struct Compare {
     /// A .npy or text file with the class of each sample, to print both models' accuracy
     #[arg(long, value_name = "FILE")]
     labels: Option<PathBuf>,
+    /// End each ONNX model at these tensors, as `avior quantize --outputs` did
+    #[arg(long, value_name = "NAME", num_args = 1..)]
+    outputs: Vec<String>,
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     format: Format,
     #[command(flatten)]
@@ -40,6 +43,9 @@ pub struct Compare {
 
 impl Compare {
     pub fn run(self) -> Outcome {
+        if !self.outputs.is_empty() && !names_onnx(&self.first) && !names_onnx(&self.second) {
+            return Err(Failure::Usage("`--outputs` is for an ONNX model".to_owned()));
+        }
         let (first, second) = (self.open(&self.first)?, self.open(&self.second)?);
         let graphs = [&first, &second];
         self.require_same_ends(graphs)?;
@@ -66,7 +72,10 @@ impl Compare {
     }
 
     fn open(&self, path: &Path) -> Outcome<Graph> {
-        let settings = TargetFlags::default().settings(path)?;
+        let mut settings = TargetFlags::default().settings(path)?;
+        if names_onnx(path) {
+            settings.outputs.clone_from(&self.outputs);
+        }
         if import::is_foreign(path) {
             return Ok(calibration::read_for(
                 path,
@@ -78,7 +87,7 @@ impl Compare {
         let opened = Opened::open(path, settings)?;
         let model = opened.checked(calibration::is_obstacle)?;
         opened.show_findings(model.placeholders(&opened.db))?;
-        Ok(model.live_graph(&opened.db))
+        Ok(import::computable(model.live_graph(&opened.db)))
     }
 
     fn require_same_ends(&self, graphs: [&Graph; 2]) -> Outcome {

@@ -1,6 +1,6 @@
-//! `avior quantize --weights`: gives a sketch its trained numbers, and keeps its text.
+//! `avior quantize --weights` and `--keep-text`: give a model its numbers, and keep its text.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::open::ModelArguments;
 use super::{Failure, Outcome, destination};
@@ -24,7 +24,7 @@ pub struct Sketch {
 impl Sketch {
     pub fn open(arguments: &ModelArguments, flash_budget: Option<u64>) -> Outcome<Self> {
         let (opened, model, text) = arguments.open_sketch(flash_budget)?;
-        let message = "`--weights` fills a `.avior` file".to_owned();
+        let message = "`--weights` and `--keep-text` are for a `.avior` file".to_owned();
         let (text, graph) = (text.ok_or(Failure::Usage(message))?, model.live_graph(&opened.db));
         Ok(Self { opened, model, text, graph })
     }
@@ -40,13 +40,28 @@ impl Sketch {
         }
     }
 
-    /// Its float graph, with the values of the `state_dict` in `path`.
-    pub fn trained(&self, path: &Path) -> Outcome<Graph> {
+    /// Its float graph, with the values of the `state_dict` in `path`, or else with its own.
+    pub fn float_graph(&self, path: Option<&Path>) -> Outcome<Graph> {
+        let Some(path) = path else {
+            self.opened.show_findings(self.model.placeholders(&self.opened.db))?;
+            return Ok(self.graph.clone());
+        };
         let read = |bytes: bytes::Bytes| {
             pytorch::trained(&self.graph, &bytes).map_err(|error| error.to_string())
         };
         let graph = files::read(path).and_then(read);
         Ok(graph.map_err(|cause| format!("cannot use `{}`: {cause}", path.display()))?)
+    }
+
+    /// Beside `output`, and with the model's name if another model or the text needs the plain one.
+    pub fn weights_path(&self, output: &Path) -> PathBuf {
+        let (db, plain) = (&self.opened.db, output.with_extension("safetensors"));
+        let is_plain = |path: &PathBuf| files::destination(path) == files::destination(&plain);
+        match self.opened.unit.models(db).len() > 1 || self.opened.files_read().iter().any(is_plain)
+        {
+            true => output.with_extension(format!("{}.safetensors", self.model.id.name(db))),
+            false => plain,
+        }
     }
 
     /// Writes the text to `output`, and the numbers of `quantized` beside it. Says what it wrote.
@@ -57,7 +72,7 @@ impl Sketch {
         output: &Path,
         force: bool,
     ) -> Outcome<String> {
-        let weights_path = output.with_extension("safetensors");
+        let weights_path = self.weights_path(output);
         let weights_name = weights_path.file_name().unwrap_or_default().to_string_lossy();
         let name = self.model.id.name(&self.opened.db).to_owned();
         let text = sketch::filled(&self.text, &name, &weights_name);

@@ -10,12 +10,13 @@ use super::target_flags::byte_count;
 use super::{Failure, Outcome, destination, output};
 use crate::analysis::Model;
 use crate::analysis::driver::Opened;
-use crate::calibration::{self, Calibration, FloatModel, name_as_in_text};
+use crate::calibration::{self, Calibration, FloatModel, Heading, name_as_in_text};
+use crate::db::Db;
 use crate::files;
 use crate::formats::tflite;
 use crate::formats::weights::Loss;
 use crate::graph::Graph;
-use crate::import;
+use crate::import::{self, Imported};
 use crate::quantize::{Activations, Quantized, Report, Samples};
 
 /// Turn a float model into a quantized one, with the help of sample inputs
@@ -34,6 +35,12 @@ pub struct Quantize {
     /// Fill a sketch with this state_dict (safetensors) of the module that `avior export` wrote
     #[arg(long, value_name = "FILE")]
     weights: Option<PathBuf>,
+    /// Keep all of a float model's text and layers, and add the two lines that name their numbers
+    #[arg(long, conflicts_with = "weights")]
+    keep_text: bool,
+    /// One `let` for each layer, with no `fn`, no loop and no wrapping
+    #[arg(long, conflicts_with_all = ["weights", "keep_text"])]
+    flat: bool,
     /// The .avior file to write, with its weights beside it, or a plain .tflite file
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
@@ -63,20 +70,21 @@ impl Quantize {
                 "`{path}` must have the extension `.avior` or `.tflite`"
             )));
         }
+        if self.keep_text && !is_text {
+            return Err(Failure::Usage("`--keep-text` writes a `.avior` file".to_owned()));
+        }
         let (data, preparation) = (self.calibration.clone(), self.samples.preparation());
-        let sketch = self
-            .weights
-            .as_ref()
-            .map(|_| Sketch::open(&self.model, self.flash_budget))
+        let sketch = (self.weights.is_some() || self.keep_text)
+            .then(|| Sketch::open(&self.model, self.flash_budget))
             .transpose()?;
-        let activations = self.activations.or(sketch.as_ref().map(Sketch::activations));
-        let calibration =
-            Calibration { data, preparation, activations: activations.unwrap_or_default() };
+        let designed = sketch.as_ref().filter(|_| !self.keep_text).map(Sketch::activations);
+        let activations = self.activations.or(designed).unwrap_or_default();
+        let calibration = Calibration { data, preparation, activations };
         let whole;
-        let (mut float, opened, model) = match sketch.as_ref().zip(self.weights.as_ref()) {
-            Some((sketch, weights)) => {
-                let mut float =
-                    FloatModel::new(&self.model.path, sketch.trained(weights)?, &calibration)?;
+        let (mut float, opened, model) = match &sketch {
+            Some(sketch) => {
+                let graph = sketch.float_graph(self.weights.as_deref())?;
+                let mut float = FloatModel::new(&self.model.path, graph, &calibration)?;
                 float.keeps_layers = is_text;
                 (float, &sketch.opened, sketch.model)
             }
@@ -87,7 +95,7 @@ impl Quantize {
                 (float, &whole, model)
             }
         };
-        self.spare_inputs(opened, is_text)?;
+        self.spare_inputs(opened, sketch.as_ref(), is_text)?;
         if let Some(path) = &self.labels {
             float.data.labels = Labels::read(path, &float.graph, float.data.count())?.classes();
         }
@@ -96,18 +104,12 @@ impl Quantize {
         let written = if let Some(sketch) = sketch.as_ref().filter(|_| is_text) {
             sketch.write(&graph, &self.model.path, &self.output, self.force)?
         } else if is_text {
-            name_as_in_text(&mut report, &graph);
-            self.write_text(&graph, &report)?
+            self.write_text(&graph, &mut report, &opened.db, model)?
         } else {
             let cannot = |error| format!("cannot write `{}`: {error}", self.output.display());
             destination::write(&[(&self.output, &tflite::write(&graph).map_err(cannot)?)])?;
             self.output.display().to_string()
         };
-        if sketch.is_none() && !import::is_foreign(&self.model.path) {
-            report.notes.push(
-                "the result has none of the source's `target` line, annotations, comments or model name\ncopy what you need, such as `#[budget]` and `#[require(npu)]`, or set it in the project".to_owned(),
-            );
-        }
         let is_piped = destination::is_standard_output(&self.output);
         let tell = if is_piped { output::status } else { output::result };
         tell(&format!("{report}\n{}Wrote {written}", interface(&graph)));
@@ -115,16 +117,14 @@ impl Quantize {
         Ok(())
     }
 
-    fn spare_inputs(&self, opened: &Opened, is_text: bool) -> Outcome {
+    fn spare_inputs(&self, opened: &Opened, sketch: Option<&Sketch>, is_text: bool) -> Outcome {
         let mut read =
             [self.model.root_files(), opened.files_read(), self.calibration.clone()].concat();
-        if let Some(weights) = &self.weights {
+        if sketch.is_some() && is_text {
             // A sketch is filled in place.
-            read.retain(|path| {
-                !is_text || files::destination(path) != files::destination(&self.model.path)
-            });
-            read.push(weights.clone());
+            read.retain(|path| files::destination(path) != files::destination(&self.model.path));
         }
+        read.extend(self.weights.clone());
         if !is_text {
             return destination::check(std::slice::from_ref(&self.output), &read);
         }
@@ -134,16 +134,35 @@ impl Quantize {
                 "the output `{path}` would replace a file that this command reads"
             )));
         }
-        destination::check(&[self.output.with_extension("safetensors")], &read)
+        let weights = sketch.map(|sketch| sketch.weights_path(&self.output));
+        destination::check(&[weights.unwrap_or(self.output.with_extension("safetensors"))], &read)
     }
 
-    fn write_text(&self, graph: &Graph, report: &Report) -> Outcome<String> {
+    /// As `import` would, with the name and the heading of `source`, the float model.
+    fn write_text(
+        &self,
+        graph: &Graph,
+        report: &mut Report,
+        db: &dyn Db,
+        source: Model,
+    ) -> Outcome<String> {
         let (text_path, weights_path) = (&self.output, self.output.with_extension("safetensors"));
+        let (heading, named) = (Heading::of(db, source), format!("{}.avior", source.id.name(db)));
         let print = |weights: &Path| {
             let name = weights.file_name().unwrap_or_default().to_string_lossy();
-            import::import(graph, &self.model.path, &name)
+            let flat = import::import(graph, Path::new(&named), &name)?;
+            let own = if self.flat { flat } else { import::blocks::restructure(graph, flat) };
+            Ok::<_, String>(Imported { text: heading.above(&own.text), ..own })
         };
         let mut imported = print(&weights_path)?;
+        let mut written = Opened::with_text(text_path, imported.text.clone());
+        written.set_weights(&weights_path, imported.weights.clone());
+        name_as_in_text(report, graph, &written);
+        if heading.is_partial && !import::is_foreign(&self.model.path) {
+            report.notes.push(
+                "the layers are written anew, without the source's functions, or its comments and annotations among them\n`--keep-text` keeps all of the text".to_owned(),
+            );
+        }
         imported.weights.losses.extend(report.losses.iter().map(|loss| {
             let share_ppm = (loss.shares.iter().sum::<f64>() * 1e6).round() as u32;
             (loss.name.clone(), Loss { share_ppm, decibels: loss.energy.sqnr().round() as i32 })

@@ -24,7 +24,7 @@ pub struct Report {
 impl Report {
     pub fn run(self) -> Outcome {
         let path = self.output.unwrap_or_else(|| self.model.path.with_extension("html"));
-        let (opened, quantization) = self.float.open(&self.model, &path)?;
+        let (opened, quantization) = self.float.open(&self.model, std::slice::from_ref(&path))?;
         self.model.spare_inputs(&opened, std::slice::from_ref(&path))?;
         let model = opened.checked(|_| true)?;
         // The cache lets the chart of SRAM against latency reuse the build's searches.

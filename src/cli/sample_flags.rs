@@ -2,7 +2,7 @@
 
 use crate::calibration::{Preparation, Resize, number};
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[command(
     next_help_heading = "Images, and the first input's arrays, become (x * SCALE - MEAN) / STD"
 )]

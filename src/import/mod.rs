@@ -13,10 +13,10 @@ pub mod update;
 
 use std::path::Path;
 
+#[cfg(feature = "cli")]
+pub use self::float::names_onnx;
 #[cfg(feature = "float")]
-pub use self::float::{as_floats, read_to_fit};
-#[cfg(feature = "float")]
-pub use self::names::tensor_names;
+pub use self::float::{as_floats, computable, read_to_fit};
 use crate::diagnostics::Problem;
 use crate::files;
 use crate::formats::input_shapes::InputShape;

@@ -24,17 +24,16 @@ impl Session<'_> {
         self.report.inputs.extend(data.cloned());
         let (opened, read) = calibration::open(path, settings, calibration)?;
         self.report.inputs.extend(opened.files_read());
-        let (db, has_errors) =
-            (&opened.db, opened.diagnostics().iter().any(calibration::is_obstacle));
+        let db = &opened.db;
         let model = match opened.models()[..] {
-            [only] if !has_errors && only.placeholders(db).is_none() => only,
-            [_, _, ..] => {
+            _ if calibration::is_needless(&opened) => return Ok(opened),
+            [only] => only,
+            _ => {
                 return Err(format!(
                     "`{}` holds several models, and `calibration` is for one",
                     path.display()
                 ));
             }
-            _ => return Ok(opened),
         };
         let float =
             read.map_or_else(|| FloatModel::new(path, model.live_graph(db), calibration), Ok)?;

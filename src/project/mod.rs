@@ -26,9 +26,14 @@ pub use self::search::{STANDALONE, Search};
 use crate::analysis::Settings;
 use crate::files;
 
-/// What the project around the model at `path` asks for. The model need not exist.
+/// What the project around the model at `path` asks of an editor. The model need not exist.
 pub fn settings_for(path: &Path) -> Result<Settings, ProjectError> {
-    Search::default().options_for(path)?.settings()
+    let options = Search::default().options_for(path)?;
+    #[cfg(feature = "float")]
+    let is_quantized_later = options.quantizing.clone().calibration().is_some();
+    #[cfg(not(feature = "float"))]
+    let is_quantized_later = false;
+    Ok(Settings { is_quantized_later, ..options.settings()? })
 }
 
 /// The files that [`settings_for`] reads or looks for: its answer changes only with them.

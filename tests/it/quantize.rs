@@ -344,6 +344,87 @@ fn no_text_is_overwritten_unasked() {
     );
 }
 
+const HEADING: &str = "// Finds words.\ntarget \"himax-we2\";\n";
+
+/// A float model with all that an author writes around the layers.
+fn authored() -> Folder {
+    let folder = Folder::dense();
+    let text = "weights w = \"net.safetensors\";\nconst ROOM = 2048;\n\n\
+        fn layer(x, filter) { dense(x, filter) }\n\n\
+        /// The spotter.\n#[require(npu)]\n#[budget(sram: ROOM, flash: 64 KiB)]\n\
+        #[metadata(key: \"labels\", bytes: w.b)]\n\
+        model words(x: f32[1, 16]) {\n    // Hidden.\n    let a = layer(x, w.a);\n    layer(a, w.b)\n}\n";
+    folder.write("net.avior", format!("{HEADING}{text}"));
+    folder
+}
+
+#[test]
+fn the_result_has_the_heading_of_its_source() {
+    let folder = authored();
+    let printed = folder.run(0, "quantize net.avior --calibration fit.npy -o q.avior");
+    assert!(printed.contains("`--keep-text`"), "{printed}");
+    let text = folder.text("q.avior");
+    let above = "/// The spotter.\n#[require(npu)]\n#[budget(sram: 2048 B, flash: 64 KiB)]\n";
+    assert!(text.starts_with(HEADING) && text.contains(above), "{text}");
+    assert!(text.contains("key: \"labels\"") && text.contains("model words("), "{text}");
+    assert!(folder.run(0, "build q.avior --verify").contains("ethos-u55-64"));
+}
+
+#[test]
+fn a_float_text_can_be_kept_whole() {
+    let folder = authored();
+    let before = folder.text("net.avior");
+    folder.write("float.avior", &before);
+    for _ in 0..2 {
+        folder.run(0, "quantize net.avior --calibration fit.npy --keep-text -o net.avior");
+    }
+    let after = folder.text("net.avior");
+    let kept = after.lines().filter(|line| !line.contains("learnt") && !line.is_empty());
+    assert!(kept.eq(before.lines().filter(|line| !line.is_empty())), "{after}");
+    folder.run(0, "build net.avior --verify -o built.tflite");
+    let found = folder.json("compare float.avior built.tflite --input test.npy");
+    assert!(found["outputs"][0]["sqnr_db"].as_f64().unwrap() > 28.0, "{found}");
+}
+
+#[test]
+fn each_sketch_of_a_file_is_filled_by_itself() {
+    let weights = [random("fc.weight", &[4, 16])];
+    let folder = Folder::float("", &weights, &[16]);
+    let sketch = |name| {
+        format!(
+            "model {name}(x: i8(0.1, 0)[1, 16]) {{
+                let fc = dense(x, placeholder(i8(0.1, 0)[4, 16]), out: i8(0.1, 0));
+                fc
+            }}\n"
+        )
+    };
+    folder.write("two.avior", sketch("a") + &sketch("b"));
+    for name in ["a", "b", "a"] {
+        let fill = "quantize two.avior --weights net.safetensors --calibration fit.npy";
+        folder.run(0, &format!("{fill} --model {name} -o two.avior"));
+    }
+    for name in ["a", "b"] {
+        folder.run(0, &format!("build two.avior --model {name} --verify"));
+    }
+}
+
+#[test]
+fn check_and_run_see_the_model_that_build_compiles() {
+    let folder = authored();
+    let run = |status, arguments: &str| {
+        let (mut command, cache) = (Command::new(AVIOR), folder.0.path().join("cache"));
+        folder.execute(status, command.env("XDG_CACHE_HOME", cache).args(arguments.split(' ')))
+    };
+    assert!(run(1, "check net.avior").contains("not quantized"));
+    folder.write("avior.toml", "calibration = \"fit.npy\"\n");
+    assert!(run(0, "check net.avior").contains("on ethos-u55-64, 0 on the CPU"));
+    run(0, "build net.avior -o built.tflite");
+    run(0, "run net.avior --input test.npy --output source.npy");
+    run(0, "run built.tflite --input test.npy --output built.npy");
+    assert_eq!(folder.read("source.npy"), folder.read("built.npy"));
+    assert!(!run(0, "check digits.tflite").contains("Fitted"));
+}
+
 #[test]
 fn build_quantizes_once_and_the_report_shows_the_cost() {
     let folder = Folder::dense();

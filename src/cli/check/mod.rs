@@ -1,11 +1,12 @@
 mod json;
 mod sarif;
 
+use super::calibration_flags::CalibrationFlags;
 use super::deny::Deny;
 use super::open::ModelArguments;
 use super::progress::Progress;
 use super::{Failure, Outcome, output};
-use crate::analysis::driver::{Built, Purpose};
+use crate::analysis::driver::{Built, Opened, Purpose};
 use crate::analysis::render::printable;
 use crate::analysis::{Diagnostic, Model};
 use crate::db::Db;
@@ -27,6 +28,8 @@ pub struct Check {
     deny: Deny,
     #[command(flatten)]
     model: ModelArguments,
+    #[command(flatten)]
+    float: CalibrationFlags,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
@@ -45,7 +48,7 @@ impl Check {
                 "`--fix` edits text; `avior import` the model first".into(),
             ));
         }
-        let mut opened = self.model.open().inspect_err(|failure| {
+        let opened = self.open().inspect_err(|failure| {
             let report = match (failure, self.format) {
                 (Failure::Input(cause), Format::Json) => json::unreadable(&self.model.path, cause),
                 (Failure::Input(cause), Format::Sarif) => {
@@ -55,9 +58,6 @@ impl Check {
             };
             output::result(&format!("{report:#}"));
         })?;
-        if self.fix {
-            super::fix::apply_exact_fixes(&mut opened)?;
-        }
         let db = &opened.db;
         let mut diagnostics = opened.diagnostics().to_vec();
         // Only compiling finds some errors, and `build` must not be the first to tell.
@@ -84,6 +84,18 @@ impl Check {
             return Err(Failure::Reported);
         }
         self.deny.judge(&self.model.path, &diagnostics)
+    }
+
+    /// The model that `build` would compile, after any fixes to its text.
+    fn open(&self) -> Outcome<Opened> {
+        if self.fix {
+            let mut opened = self.model.open()?;
+            super::fix::apply_exact_fixes(&mut opened)?;
+            if !self.float.applies(&self.model)? {
+                return Ok(opened);
+            }
+        }
+        Ok(self.float.open(&self.model, &[])?.0)
     }
 }
 

@@ -4,6 +4,7 @@ mod samples;
 
 use std::path::PathBuf;
 
+use super::calibration_flags::CalibrationFlags;
 use super::open::ModelArguments;
 use super::progress::Progress;
 use super::{Failure, Outcome, deployed, destination, output};
@@ -97,9 +98,11 @@ impl Run {
             let name = self.model.model.as_deref();
             return self.verified(deployed::select(deployment.parts, name, path)?);
         }
-        let opened = match import::is_foreign(path).then(|| self.model.read()).transpose()? {
-            Some(graph) if import::is_compiled(&graph) => return self.verified(graph),
-            Some(graph) => self.model.import(&graph)?,
+        let project = CalibrationFlags::default();
+        let opened = match import::is_foreign(path).then(|| self.model.read()) {
+            Some(Ok(graph)) if import::is_compiled(&graph) => return self.verified(graph),
+            _ if project.applies(&self.model)? => project.open(&self.model, &self.output)?.0,
+            Some(graph) => self.model.import(&import::computable(graph?))?,
             None => self.model.open()?,
         };
         self.model.spare_inputs(&opened, &self.output)?;
@@ -108,7 +111,7 @@ impl Run {
         opened.show_findings(model.placeholders(&opened.db))?;
         Ok(match self.engine {
             Engine::Npu => opened.binary(model, Purpose::Run, None)?.compiled.graph,
-            Engine::Reference => model.live_graph(&opened.db),
+            Engine::Reference => import::computable(model.live_graph(&opened.db)),
         })
     }
 

@@ -65,6 +65,17 @@ fn changes_on_disk_are_noticed_without_a_watcher() {
 }
 
 #[test]
+fn a_model_that_the_build_quantizes_is_no_fault() {
+    let mut editor = Editor::start();
+    editor.save("avior.toml", "calibration = \"samples.npy\"\n");
+    let model = "#[require(npu)]\nmodel m(x: f32[1, 8]) { dense(x, placeholder(f32[4, 8])) }";
+    let buffer = editor.open("a.avior", model);
+    let found = editor.diagnostics(&buffer).remove(0);
+    assert!(found["message"].as_str().unwrap().contains("the float model's"), "{found}");
+    assert!(found["severity"].as_u64().unwrap() > 2, "{found}");
+}
+
+#[test]
 fn a_blown_budget_follows_at_the_peak() {
     let mut editor = Editor::start();
     let buffer =
