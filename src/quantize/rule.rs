@@ -69,15 +69,13 @@ pub fn has_weights(graph: &impl Builder, node: &Node) -> bool {
         && node.inputs[1..].iter().all(|&id| is_known(graph, id))
 }
 
-/// Whether a layer has no negative weight and no bias, as a mel filter bank does. Its smallest
-/// results then matter as much as its largest, and an offset would swamp them.
+/// Whether a layer has no negative weight or bias, as a mel filter bank does. Its smallest results
+/// then matter as much as its largest, and a correction of the bias would swamp them.
 pub fn is_filter_bank(graph: &impl Builder, op: &Op, inputs: &[TensorId]) -> bool {
-    let all = |id: &TensorId, holds: fn(&f32) -> bool| {
-        is_known(graph, *id) && constant(&graph.tensor(*id).contents).iter().all(holds)
+    let is_positive = |&id: &TensorId| {
+        is_known(graph, id) && constant(&graph.tensor(id).contents).iter().all(|&own| own >= 0.0)
     };
-    matches!(op, Op::Convolution(_) | Op::Dense(_))
-        && all(&inputs[1], |&weight| weight >= 0.0)
-        && inputs[2..].iter().all(|bias| all(bias, |&own| own == 0.0))
+    matches!(op, Op::Convolution(_) | Op::Dense(_)) && inputs[1..].iter().all(is_positive)
 }
 
 pub fn fixed_element(op: &Op, dtype: DType) -> Option<Element> {

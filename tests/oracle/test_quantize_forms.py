@@ -150,11 +150,13 @@ def test_a_spectrum_keeps_its_quiet_parts(avior, body, least):
         "y = com.microsoft.FastGelu(x, b)",
         "y = com.microsoft.QuickGelu(x)",
         'f = Flatten <axis = 3> (x) y = com.microsoft.FusedGemm <activation = "Tanh"> (f, m, b)',
+        "r = Relu(x) s = Sqrt(r) p = Mul(s, s) floored = Max(p, tiny) y = Log(floored)",
         "top = ReduceMax <keepdims = 0> (x) low = Sub(top, two) y = Clip(x, low)",
     ],
 )
 def test_other_nodes_equal_onnx_runtime(avior, body):
     constants = {"w": normal(4, 4, 1, 1), "b": normal(4), "m": normal(4, 4), "two": 2.0}
+    constants["tiny"] = 1e-12
     path = save(avior, f"(float[1, 4, 4, 4] x) => (float[] y) {{ {body} }}", constants)
     assert_close(found(avior, path, [normal(1, 4, 4, 4)]), expected(path, [normal(1, 4, 4, 4)]))
 

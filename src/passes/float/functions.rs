@@ -151,6 +151,8 @@ fn is_close(kind: UnaryKind, probes: &[f32], found: &[f32], expected: &[f32]) ->
     // Far below zero a GELU is its input times the rounding error of `1 + erf`.
     let drift = if let UnaryKind::Gelu { .. } = kind { 1e-6 } else { 0.0 };
     let is_close = |((x, found), expected): ((&f32, &f32), &f32)| match expected.is_finite() {
+        // A tiny floor is there to keep a logarithm or a division finite.
+        true if *x == 0.0 && *expected == 0.0 => *found == 0.0,
         true => {
             let allowed = TOLERANCE * (expected.abs() + x.abs().clamp(0.01, 1.0)) + drift * x.abs();
             (found - expected).abs() <= allowed

@@ -80,6 +80,7 @@ impl Steps<'_> {
                 .with_number([inputs[0], inputs[1]])
                 .is_some_and(|(x, factor)| factor > 0.0 && is_power(&x)),
             Op::Aggregate(op) => op.fold == Fold::Sum && is_power(&inputs[0]),
+            Op::Unary(op) => op.kind == UnaryKind::Relu && is_power(&inputs[0]),
             Op::Rearrange(_) | Op::Reshape(_) => {
                 self.graph.writer(id).is_some_and(|node| self.graph[node].outputs.len() == 1)
                     && inputs.iter().all(is_power)
