@@ -36,6 +36,12 @@ pub fn import(source: &Source) -> Option<Imported> {
         {
             Op::Bits(Bits::Binary(Bitwise::Divide))
         }
+        "RIGHT_SHIFT"
+            if first.element == Element::plain(DType::I32)
+                && source.integers(1)?.iter().all(|shift| (0..32).contains(shift)) =>
+        {
+            Op::Bits(Bits::Binary(Bitwise::ShiftRight))
+        }
         // SELECT lines a shorter condition up with the first axis, not the last.
         "SELECT" if first.shape == output.shape => Op::Select(Select),
         "SELECT_V2" => Op::Select(Select),
