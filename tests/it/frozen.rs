@@ -55,6 +55,16 @@ fn the_sources_and_settings_build() {
 }
 
 #[test]
+fn a_filled_sketch_keeps_its_numbers() {
+    let folder = copy();
+    folder.run(0, "build standalone/filled.avior --verify -o built.tflite");
+    folder.run(0, "run built.tflite --input standalone/filled.input.npy --output found.npy");
+    // LiteRT's results, for the model as `avior export` wrote it: 2 samples of 3 bytes.
+    let [found, expected] = ["found.npy", "standalone/filled.output.npy"].map(|n| folder.read(n));
+    assert_eq!(found.last_chunk::<6>(), expected.last_chunk::<6>());
+}
+
+#[test]
 fn an_old_weights_file_can_be_updated() {
     copy().run(0, "import models/imported.tflite -o standalone/imported.avior --update");
 }
