@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::target::is_known;
+use super::target::{self, is_known};
 use super::{Model, Unit};
 use crate::db::Db;
 use crate::diagnostics::{LIMIT_EXCEEDED, Problem, rule};
@@ -30,6 +30,8 @@ pub struct Job {
     target: Target,
     /// In nanoseconds.
     latency_budget: Option<u64>,
+    /// The most bytes of SRAM that a budget could give the model.
+    most_sram: u64,
 }
 
 #[salsa::tracked(returns(as_ref))]
@@ -44,7 +46,9 @@ fn job(db: &dyn Db, unit: Unit, id: ItemId) -> Option<Arc<Job>> {
         name_edges(&mut graph, expansion.input_names.iter().chain(&expansion.output_names));
         let placements = model.placement(db).placements.clone();
         let latency_budget = model.limits(db).latency.map(|limit| limit.amount);
-        Arc::new(Job { graph, interface, placements, target: model.target(db), latency_budget })
+        let (own, target) = (target::target(db, unit), model.target(db));
+        let most_sram = own.sram_of(None, own.arena_cache_size).unwrap_or(u64::MAX);
+        Arc::new(Job { graph, interface, placements, target, latency_budget, most_sram })
     })
 }
 
@@ -78,12 +82,20 @@ impl Job {
     /// For a graph that has no text.
     #[cfg(feature = "float")]
     pub fn bare(graph: Graph, placements: Vec<Placement>, target: Target) -> Self {
-        Self { graph, interface: Vec::new(), placements, target, latency_budget: None }
+        Self {
+            graph,
+            interface: Vec::new(),
+            placements,
+            target,
+            latency_budget: None,
+            most_sram: u64::MAX,
+        }
     }
 
     /// What more or less SRAM would do to the latency. Empty if the model does not compile.
     pub fn sram_curve(&self, host: &Host<'_>) -> Vec<ethosu::CurvePoint> {
-        ethosu::sram_curve(&self.graph, &self.placements, &self.target, host).unwrap_or_default()
+        let Self { graph, placements, target, most_sram, .. } = self;
+        ethosu::sram_curve(graph, placements, target, *most_sram, host).unwrap_or_default()
     }
 
     pub fn run(&self, host: &Host<'_>) -> Scheduled {
@@ -97,22 +109,30 @@ impl Job {
             }
             Err(_) => None,
         };
-        if let Some(build) = build
-            && self.latency_budget.is_some_and(|budget| {
-                build.nanoseconds().saturating_add(build.cpu_nanoseconds()) > budget
-            })
-        {
-            build.roomy = self.with_room(host);
+        let Some((build, budget)) = build.zip(self.latency_budget) else { return scheduled };
+        if build.meets(build.inspection.cycles(), budget) {
+            return scheduled;
         }
-        scheduled
+        let curve = self.sram_curve(host);
+        let enough = curve.iter().find(|point| build.meets(point.cycles, budget));
+        build.roomy =
+            enough.or(curve.last()).map(|at| (at.sram_bytes, build.nanoseconds_of(at.cycles)));
+        match enough.and_then(|point| self.target_with(point.sram_bytes)) {
+            Some(roomier) if scheduled.is_ok() => self.run_for(&roomier, host),
+            _ => scheduled,
+        }
     }
 
-    /// The SRAM bytes and nanoseconds of the quickest schedule, if limits or the goal held it back.
-    fn with_room(&self, host: &Host<'_>) -> Option<(u64, u64)> {
-        let roomy =
-            Target { optimise: Optimise::Performance, ..self.target.with_arena_limit(None) };
-        let build = (roomy != self.target).then(|| self.run_for(&roomy, host))?.ok()?;
-        Some((build.sram_bytes(), build.nanoseconds()))
+    /// The target whose build is the point of the curve at `sram_bytes`, if the limits allow that.
+    fn target_with(&self, sram_bytes: u64) -> Option<Target> {
+        let target = &self.target;
+        let limit =
+            target.sram_of(target.arena_limit().or(target.board_sram()), target.arena_cache_size);
+        limit.is_none_or(|limit| sram_bytes <= limit).then(|| Target {
+            optimise: Optimise::Performance,
+            arena_cache_size: Some(sram_bytes),
+            ..target.clone()
+        })
     }
 
     fn run_for(&self, target: &Target, host: &Host<'_>) -> Scheduled {
@@ -146,7 +166,8 @@ impl Job {
 pub struct Build {
     pub compiled: Compiled,
     pub inspection: Inspection,
-    /// For a model over its latency budget: its SRAM bytes and nanoseconds without a limit on SRAM.
+    /// For a model over its latency budget: the SRAM bytes and the NPU's nanoseconds of the smallest
+    /// build that would meet it, or else of the quickest.
     pub roomy: Option<(u64, u64)>,
 }
 
@@ -169,6 +190,11 @@ impl Build {
 
     pub fn nanoseconds_of(&self, cycles: u64) -> u64 {
         (cycles as f64 * 1e9 / self.inspection.target.clock_hz as f64).ceil() as u64
+    }
+
+    /// Whether the NPU's `cycles` and the layers on the CPU take at most `nanoseconds`.
+    fn meets(&self, cycles: u64, nanoseconds: u64) -> bool {
+        self.nanoseconds_of(cycles).saturating_add(self.cpu_nanoseconds()) <= nanoseconds
     }
 
     /// The cycle model's figure for one node of the source graph.

@@ -20,6 +20,8 @@ pub struct KernelCommand<'a> {
     pub output: FeatureMap,
     /// Exactly what is used.
     pub padding: Padding,
+    /// The rows of the operation's input and output at which `input` and `output` start.
+    pub first_rows: [u32; 2],
     pub block: Block,
     /// For each core or weight decoder, its scales and its weights.
     pub streams: Vec<[Extent; 2]>,

@@ -1,5 +1,5 @@
 //! The compiler for Ethos-U: a graph is lowered to a [`program::Program`], from which
-//! [`generate`] makes a [`binary::Binary`].
+//! [`generate::generate`] makes a [`binary::Binary`].
 
 pub mod binary;
 pub mod cache;
@@ -27,5 +27,5 @@ pub mod target;
 mod u55;
 mod u85;
 
-pub use compile::{Compiled, CurvePoint, compile, sram_curve};
-use generate::generate;
+pub use compile::{Compiled, compile, sram_curve};
+pub use generate::CurvePoint;

@@ -84,7 +84,7 @@ pub(super) fn arena(layers: &[LayerRow], measured: &Measured) -> Chart {
 /// The least latency for each amount of SRAM, with this build marked.
 pub(super) fn trade(measured: &Measured, host: &Host<'_>) -> Option<Chart> {
     let curve = measured.job.sram_curve(host).into_iter();
-    let curve: Vec<(u64, u64)> = curve.map(|at| (at.sram_bytes.into(), at.cycles)).collect();
+    let curve: Vec<(u64, u64)> = curve.map(|at| (at.sram_bytes, at.cycles)).collect();
     let own = (measured.sram_bytes, measured.cycles);
     let most = curve.iter().map(|at| at.0).max()?.max(own.0);
     let slowest = curve.iter().map(|at| at.1).max()?.max(own.1);

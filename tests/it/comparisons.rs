@@ -51,11 +51,37 @@ fn a_latency_error_offers_more_sram_only_if_that_would_do() {
     let folder = Folder::new();
     folder.write("a.avior", network(64));
     let quick = json(&folder, "diff a.avior a.avior")["before"]["nanoseconds"].as_u64().unwrap();
+    let least = &json(&folder, "diff a.avior a.avior --optimise Size")["before"]["sram_bytes"];
     for (budget, is_enough) in [(quick.div_ceil(1000) + 1, true), (1, false)] {
-        let budget = format!("#[budget(latency: {budget} us)] model");
+        let budget = format!("#[budget(sram: {least} B, latency: {budget} us)] model");
         folder.write("a.avior", network(64).replace("model", &budget));
-        let printed = folder.run(1, "check a.avior --optimise Size");
+        let printed = folder.run(1, "check a.avior");
         assert_eq!(printed.contains("help: allow more SRAM"), is_enough, "{printed}");
+    }
+}
+
+#[test]
+fn a_latency_budget_alone_finds_the_sram_that_meets_it() {
+    // The last layer's weights can be fetched during the first, as far as there is room for them.
+    let text = "const Q = i8(0.05, 0);
+model m(x: Q[1, 24, 24, 16]) {
+    let busy = conv2d(x, placeholder(Q[16, 7, 7, 16]), padding: same, out: Q);
+    dense(reshape(max_pool2d(busy, size: 3, stride: 3), shape: [1, 1024]), placeholder(Q[64, 1024]), out: Q)
+}";
+    let folder = Folder::new();
+    let figures = |budget: &str, options: &str| {
+        folder.write("a.avior", text.replace("model", &format!("{budget} model")));
+        let totals = &json(&folder, &format!("diff a.avior a.avior {options}"))["before"];
+        ["sram_bytes", "nanoseconds"].map(|key| totals[key].as_u64().unwrap())
+    };
+    let ([_, usual], [most, quickest]) = (figures("", ""), figures("#[budget(sram: 1 MiB)]", ""));
+    let allowed = usual.midpoint(quickest) / 1000;
+    assert!((quickest..usual).contains(&(1000 * allowed)), "{quickest}, {usual}");
+    for goal in ["--optimise Performance", "--optimise Size"] {
+        let [sram, time] = figures(&format!("#[budget(latency: {allowed} us)]"), goal);
+        folder.run(0, &format!("check a.avior {goal}"));
+        assert!(time <= 1000 * allowed && sram < most, "{sram} bytes, {time} ns");
+        assert!(figures(&format!("#[budget(sram: {} B)]", sram - 1), "")[1] > 1000 * allowed);
     }
 }
 

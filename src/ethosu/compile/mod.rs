@@ -2,23 +2,26 @@
 
 mod compiled;
 mod container;
-mod curve;
 mod optimised;
 #[cfg(test)]
 mod tests;
 mod variables;
 
+use std::cell::OnceCell;
+
 pub use compiled::{Commands, CompileError, Compiled, NodeFacts, Peak};
-pub use curve::{CurvePoint, sram_curve};
 
 use self::container::Container;
 use self::optimised::Optimised;
 use super::binary::Binary;
 use super::error::{BackendError, check_below, check_count};
+use super::generate::{self, CurvePoint, Programs};
 use super::host::Host;
 use super::limits::{FEATURE_MAP_BYTES, LIVE_TENSORS};
 use super::lower::{self, Lowered};
-use super::target::{Optimise, StateForm, TIMING_RECORD, Target};
+use super::program::Program;
+use super::schedule::Style;
+use super::target::{StateForm, TIMING_RECORD, Target};
 use super::{partition, rewrite};
 use crate::graph::{Graph, Placement};
 use crate::tensor::{Blob, Contents};
@@ -46,6 +49,21 @@ pub fn compile(
     Ok(compiled)
 }
 
+/// The builds under `Performance` that no other beats in both SRAM and time, by rising SRAM, up to
+/// `most` bytes of it. The goal and limits of `target` are ignored.
+pub fn sram_curve(
+    graph: &Graph,
+    placements: &[Placement],
+    target: &Target,
+    most: u64,
+    host: &Host<'_>,
+) -> Result<Vec<CurvePoint>, CompileError> {
+    let optimised = Optimised::new(graph, placements).with_outputs_for(target);
+    let source = Source::new(&optimised, target, host);
+    let curve = source.and_then(|source| generate::sram_curve(&source, target, most, host));
+    curve.map_err(|cause| optimised.blame(cause))
+}
+
 fn compile_within_limits(
     graph: &Graph,
     placements: &[Placement],
@@ -53,46 +71,43 @@ fn compile_within_limits(
     host: &Host<'_>,
 ) -> Result<Compiled, CompileError> {
     let optimised = Optimised::new(graph, placements).with_outputs_for(target);
-    let (graph, placements) = (&optimised.graph, &optimised.placements);
+    let graph = &optimised.graph;
     let blame = |cause| optimised.blame(cause);
-    let attempt = |frugal| {
-        let prepared = Prepared::new(graph, placements, target, frugal, host)?;
-        super::generate(&prepared.lowered.program, target, host).map(|binary| (prepared, binary))
-    };
-    let is_frugal = target.optimise == Optimise::Size;
-    let (Prepared { segments, shared, lowered }, binary) = match attempt(is_frugal) {
-        Err(BackendError::DoesNotFit(_)) if !is_frugal => attempt(true),
-        outcome => outcome,
-    }
-    .map_err(blame)?;
+    let source = Source::new(&optimised, target, host).map_err(blame)?;
+    let (style, binary) = generate::generate(&source, target, host).map_err(blame)?;
+    let (Source { segments, shared, .. }, lowered) =
+        (&source, source.lowered(style).map_err(blame)?);
 
     let nodes = segments.iter().flat_map(|segment| segment.nodes()).map(|&node| &graph.nodes[node]);
     let mut used = nodes.flat_map(|node| &node.inputs).chain(&graph.outputs);
     Ok(optimised.attribute(Compiled {
-        graph: Container::new(graph, &lowered, &binary).build(&segments, &shared, target),
+        graph: Container::new(graph, lowered, &binary).build(segments, shared, target),
         arena_bytes: binary.arena_bytes,
         fast_scratch_bytes: binary.fast_scratch_bytes,
         estimated: used.any(|&id| graph[id].contents == Contents::Placeholder),
-        nodes: node_facts(graph, &lowered, &binary),
-        peak: peak(&lowered, &binary),
+        nodes: node_facts(graph, lowered, &binary),
+        peak: peak(lowered, &binary),
     }))
 }
 
 /// A graph as the back end takes it.
-struct Prepared {
+struct Source<'a> {
+    graph: &'a Graph,
+    target: &'a Target,
+    host: &'a Host<'a>,
     segments: Vec<partition::Segment>,
     shared: Vec<bool>,
-    lowered: Lowered,
+    /// By style.
+    lowered: [OnceCell<Result<Lowered, BackendError>>; 2],
 }
 
-impl Prepared {
+impl<'a> Source<'a> {
     fn new(
-        graph: &Graph,
-        placements: &[Placement],
-        target: &Target,
-        frugal: bool,
-        host: &Host<'_>,
+        optimised: &'a Optimised<'_>,
+        target: &'a Target,
+        host: &'a Host<'a>,
     ) -> Result<Self, BackendError> {
+        let Optimised { graph, placements, .. } = optimised;
         refuse_huge_feature_maps(graph, placements)?;
         let segments = partition::segments(graph, placements);
         check_count(
@@ -101,9 +116,24 @@ impl Prepared {
             partition::most_alive(graph, &segments),
         )?;
         let shared = partition::shared_tensors(graph, &segments);
-        let mut lowered = lower::lower(graph, &segments, &shared, target, frugal, host)?;
-        rewrite::run(rewrite::PASSES, &mut lowered.program, target, host.memo());
-        Ok(Self { segments, shared, lowered })
+        Ok(Self { graph, target, host, segments, shared, lowered: Default::default() })
+    }
+
+    fn lowered(&self, style: Style) -> Result<&Lowered, BackendError> {
+        let Self { graph, target, host, segments, shared, lowered } = self;
+        let lower = || {
+            let frugal = style == Style::Lean;
+            let mut lowered = lower::lower(graph, segments, shared, target, frugal, host)?;
+            rewrite::run(rewrite::PASSES, &mut lowered.program, target, host.memo());
+            Ok(lowered)
+        };
+        lowered[style as usize].get_or_init(lower).as_ref().map_err(Clone::clone)
+    }
+}
+
+impl Programs for Source<'_> {
+    fn program(&self, style: Style) -> Result<&Program, BackendError> {
+        Ok(&self.lowered(style)?.program)
     }
 }
 

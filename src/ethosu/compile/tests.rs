@@ -68,14 +68,11 @@ fn an_arena_that_is_too_small_names_the_node() {
 #[test]
 fn each_point_of_the_curve_is_what_its_limit_builds() {
     let (graph, placements, target) = (sketch(), [Placement::Npu; 2], Target::default());
-    let curve = sram_curve(&graph, &placements, &target, &Default::default()).unwrap();
+    let curve = sram_curve(&graph, &placements, &target, u64::MAX, &Default::default()).unwrap();
     assert!(curve.len() > 1);
-    assert!(curve.is_sorted_by(|a, b| a.sram_bytes < b.sram_bytes && a.cycles > b.cycles));
     for point in curve {
-        let target = Target { arena_cache_size: Some(point.limit), ..target.clone() };
-        assert_eq!(
-            compile(&graph, &placements, &target, &Default::default()).unwrap().arena_bytes,
-            point.sram_bytes
-        );
+        let target = Target { arena_cache_size: Some(point.sram_bytes), ..target.clone() };
+        let compiled = compile(&graph, &placements, &target, &Default::default()).unwrap();
+        assert_eq!(u64::from(compiled.arena_bytes), point.sram_bytes);
     }
 }

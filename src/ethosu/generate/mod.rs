@@ -1,67 +1,183 @@
-//! The back end's entry point.
+//! The back end's entry point: which of a model's schedules a goal and a limit select.
 
+mod assembly;
+mod ladder;
 #[cfg(test)]
 pub(super) mod tests;
 
-use super::binary::{Binary, Layout, Placement, Region};
-use super::constants;
-use super::error::{BackendError, check_size};
+use assembly::{assemble, sram_bytes};
+pub use ladder::CurvePoint;
+use ladder::{Choice, LARGEST, Ladder, Sizes};
+
+use super::binary::Binary;
+use super::cache::Cache;
+use super::error::BackendError;
 use super::host::Host;
-use super::program::{BufferId, Program, Step};
-use super::schedule::Schedule;
-use super::schedule::emission::{Constants, Emission};
+use super::program::Program;
 use super::schedule::workload::Workload;
-use super::target::Target;
+use super::schedule::{Ceiling, Fit, Fitter, Flow, Forecasts, Layouts, Style};
+use super::target::{Optimise, Target};
 
-/// Schedules `program`, compresses its weights, plans its memory and emits its command streams.
-///
-/// The result depends on nothing but `program` and `target`. With a `host` that caches, a second
-/// call compresses only the weights that changed, which makes it cheap enough for an editor.
-pub fn generate(
-    program: &Program,
-    target: &Target,
-    host: &Host<'_>,
-) -> Result<Binary, BackendError> {
-    let workload = Workload::new(program, target, host.memo())?;
-    let schedule = Schedule::new(&workload, target, host)?;
-    let constants = constants::gather(&schedule, host)?;
-    let emission = Emission::new(&schedule, &constants);
-    let (arena_bytes, fast_scratch_bytes) = match target.has_dedicated_sram() {
-        true => (schedule.memory.bytes(Region::Arena), emission.fast_bytes()),
-        false => (emission.fast_bytes(), 0),
-    };
-    let arena_bytes = check_size("the arena", arena_bytes)?;
-    let fast_scratch_bytes = check_size("the cache", fast_scratch_bytes)?;
+/// Without a limit, smaller schedules are searched only if whole feature maps and double buffers
+/// take this many times as long as could be hoped for in their memory.
+const SUSPICIOUS: f64 = 1.15;
 
-    let ids = (0..workload.buffers.len()).map(BufferId);
-    let mut placements: Vec<_> = ids.map(|id| placement(&schedule, &constants, id)).collect();
-    let npu_steps =
-        (0..program.steps.len()).filter(|&step| matches!(program.steps[step], Step::Npu(_)));
-    let runs = emission.emit(npu_steps, &placements)?;
-    placements.truncate(program.buffers.len());
-    Ok(Binary {
-        runs,
-        arena_bytes,
-        packed_bytes: schedule.memory.bytes(Region::Arena),
-        fast_scratch_bytes,
-        placements,
-        nodes: emission.node_costs(),
-        timeline: schedule.memory.timeline(&workload),
-        peak: schedule.memory.peak(&workload),
-        estimated: constants.estimated,
-        constants: constants.bytes,
-    })
+/// A model as a program of either style. Each is lowered only if it is asked for.
+pub trait Programs {
+    fn program(&self, style: Style) -> Result<&Program, BackendError>;
 }
 
-/// Every region's size has been checked, so its offsets fit.
-fn placement(schedule: &Schedule<'_>, constants: &Constants, id: BufferId) -> Option<Placement> {
-    let (region, offset, bytes, layout) = match (schedule.memory.home(id), constants.buffers[id.0])
-    {
-        (Some(home), _) => {
-            (home.region, home.offset, home.need.bytes, schedule.memory.layouts.of(id))
+/// Schedules one of `programs`, compresses its weights, plans its memory and emits its commands.
+///
+/// The result depends on nothing but `programs` and `target`. With a `host` that caches, a second
+/// call compresses only the weights that changed, which makes it cheap enough for an editor.
+pub fn generate(
+    programs: &impl Programs,
+    target: &Target,
+    host: &Host<'_>,
+) -> Result<(Style, Binary), BackendError> {
+    let (forecasts, spare_cache) = (Forecasts::new(target, host.memo()), Cache::default());
+    let search = Search::new(programs, target, &forecasts, host, &spare_cache);
+    match target.optimise {
+        Optimise::Performance => search.quickest(),
+        Optimise::Size => Ok((Style::Lean, search.smallest()?)),
+    }
+}
+
+/// What [`generate`] gives under `Performance` and any limit up to `most`, by rising SRAM.
+pub fn sram_curve(
+    programs: &impl Programs,
+    target: &Target,
+    most: u64,
+    host: &Host<'_>,
+) -> Result<Vec<CurvePoint>, BackendError> {
+    let (forecasts, spare_cache) = (Forecasts::new(target, host.memo()), Cache::default());
+    Search::new(programs, target, &forecasts, host, &spare_cache).curve(most)
+}
+
+struct Search<'a, P> {
+    programs: &'a P,
+    target: &'a Target,
+    forecasts: &'a Forecasts<'a>,
+    host: Host<'a>,
+}
+
+impl<'a, P: Programs> Search<'a, P> {
+    /// Without the host's cache, `spare_cache` keeps compressed weights from one schedule to the next.
+    fn new(
+        programs: &'a P,
+        target: &'a Target,
+        forecasts: &'a Forecasts<'a>,
+        host: &Host<'a>,
+        spare_cache: &'a Cache,
+    ) -> Self {
+        let host = Host { cache: host.cache.or(Some(spare_cache)), ..*host };
+        Self { programs, target, forecasts, host }
+    }
+
+    fn workload(&self, style: Style) -> Result<Workload<'a>, BackendError> {
+        Workload::new(self.programs.program(style)?, style, self.target, self.forecasts)
+    }
+
+    /// In bytes of the arena, or of the dedicated SRAM if there is one.
+    fn limit(&self) -> Option<u64> {
+        self.target.sram_of(self.target.arena_limit(), self.target.arena_cache_size)
+    }
+
+    fn quickest(&self) -> Result<(Style, Binary), BackendError> {
+        let workload = self.workload(Style::Quick)?;
+        let layouts = Layouts::fastest(&workload);
+        let whole = self.whole(&workload, &layouts);
+        let (flow, usual) = (Flow::of(&whole)?, self.usual(&whole, self.limit())?);
+        let (limit, usual) = match (self.limit(), usual) {
+            (None, Some(binary)) if !is_suspicious(&binary, &flow) => {
+                return Ok((Style::Quick, binary));
+            }
+            (None, Some(binary)) => (binary.arena_bytes.into(), Some(binary)),
+            (limit, usual) => (limit.unwrap_or(LARGEST), usual),
+        };
+        let usual = usual.map(|binary| Choice::new(Style::Quick, binary, self.target));
+        let sizes = self.sizes(&whole, &flow, usual.as_ref());
+        self.with_ladder(&whole, sizes, |ladder| {
+            let built = ladder.choose(limit, usual)?.and_then(|choice| choice.built);
+            built.ok_or_else(|| ladder.overflow(limit))
+        })
+    }
+
+    fn curve(&self, most: u64) -> Result<Vec<CurvePoint>, BackendError> {
+        let workload = self.workload(Style::Quick)?;
+        let layouts = Layouts::fastest(&workload);
+        let whole = self.whole(&workload, &layouts);
+        let usual =
+            self.usual(&whole, None)?.map(|binary| Choice::new(Style::Quick, binary, self.target));
+        let sizes = self.sizes(&whole, &Flow::of(&whole)?, usual.as_ref());
+        let rival = usual.map(|choice| choice.point);
+        self.with_ladder(&whole, sizes, |ladder| ladder.curve(most, rival))
+    }
+
+    /// Whole feature maps, all in the dedicated SRAM if there is one.
+    fn whole<'b>(&'b self, workload: &'b Workload<'b>, layouts: &'b Layouts) -> Fit<'b> {
+        Fitter::new(workload, layouts, &self.host).whole(self.target.sram_of(0, LARGEST))
+    }
+
+    /// The arena's `whole` feature maps with double buffers for weights, if that may fit `limit`.
+    fn usual(&self, whole: &Fit<'_>, limit: Option<u64>) -> Result<Option<Binary>, BackendError> {
+        let may_fit = !self.target.has_dedicated_sram()
+            && limit.is_none_or(|limit| whole.arena_bytes() <= limit);
+        may_fit.then(|| assemble(whole, Ceiling::DoubleBuffers, &self.host)).transpose()
+    }
+
+    fn sizes(&self, whole: &Fit<'_>, flow: &Flow, usual: Option<&Choice>) -> Sizes {
+        let whole = whole.sram_bytes();
+        let usual = usual.map_or(whole, |choice| choice.point.sram_bytes);
+        // Feature maps never fill a dedicated SRAM.
+        let maps = self.target.sram_of(whole, Fitter::cache_for(whole));
+        Sizes { whole, usual, ample: flow.ample_bytes(maps) }
+    }
+
+    fn with_ladder<T>(
+        &self,
+        whole: &Fit<'_>,
+        sizes: Sizes,
+        climb: impl FnOnce(&mut Ladder<'_>) -> Result<T, BackendError>,
+    ) -> Result<T, BackendError> {
+        let quick = || Fitter::new(whole.workload, &whole.memory.layouts, &self.host);
+        if self.target.has_dedicated_sram() {
+            return climb(&mut Ladder::of_cache(quick(), sizes));
         }
-        (_, Some(extent)) => (extent.region, extent.start, extent.length, Layout::Nhwc),
-        _ => return None,
-    };
-    Some(Placement { region, offset: offset as u32, bytes: bytes as u32, layout })
+        let workload = self.workload(Style::Lean)?;
+        let layouts = Layouts::smallest(&workload);
+        climb(&mut Ladder::of_arena(quick(), Fitter::new(&workload, &layouts, &self.host), sizes)?)
+    }
+
+    /// The least arena. In shared memory this is the lowest rung of the ladder.
+    fn smallest(&self) -> Result<Binary, BackendError> {
+        let (workload, limit) = (self.workload(Style::Lean)?, self.limit().unwrap_or(u64::MAX));
+        let layouts = [Layouts::fastest(&workload), Layouts::smallest(&workload)];
+        let [padded, lean] =
+            layouts.each_ref().map(|layouts| Fitter::new(&workload, layouts, &self.host));
+        if !self.target.has_dedicated_sram() {
+            let fit = lean.least(0)?;
+            return match fit.arena_bytes() {
+                bytes if bytes <= limit => assemble(&fit, Ceiling::Exactly(bytes), &self.host),
+                _ => Err(BackendError::DoesNotFit(fit.memory.overflow(&workload, limit))),
+            };
+        }
+        let cache_bytes = limit.min(LARGEST);
+        let mut fits = padded.cached(cache_bytes, false)?;
+        // If every hidden feature map is in the NPU's own SRAM, the arena cannot shrink.
+        if fits.iter().all(Fit::spills) {
+            fits.extend(lean.cached(cache_bytes, false)?);
+            fits.push(lean.least(cache_bytes)?);
+        }
+        let least = fits.iter().map(Fit::arena_bytes).min();
+        fits.retain(|fit| Some(fit.arena_bytes()) == least);
+        assemble(&Fit::quickest(fits, cache_bytes)?, Ceiling::AtMost(cache_bytes), &self.host)
+    }
+}
+
+fn is_suspicious(binary: &Binary, flow: &Flow) -> bool {
+    let cycles: u64 = binary.nodes.values().map(|node| node.cycles).sum();
+    cycles as f64
+        > SUSPICIOUS * flow.cycles(binary.arena_bytes.into(), ladder::compression(binary, flow))
 }

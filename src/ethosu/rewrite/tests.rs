@@ -3,9 +3,8 @@
 use std::path::Path;
 
 use super::*;
-use crate::ethosu::generate;
 use crate::ethosu::generate::tests::network::{Network, Random, evaluate};
-use crate::ethosu::generate::tests::run as simulate;
+use crate::ethosu::generate::tests::{generate, run as simulate};
 use crate::ethosu::program::tests::parse::parse;
 use crate::ethosu::target::TargetOptions;
 use crate::passes::tests::files;

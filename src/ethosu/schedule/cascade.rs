@@ -1,324 +1,199 @@
 //! Cascades: operations that take turns, so that only a few rows lie between them at a time.
 //!
-//! The last operation asks for rows, and each earlier one makes just those that are missing. Its
-//! result may grow into the rows of an input that are finished with, which is worth having even
-//! for a single operation. No stripe writes over what it reads itself.
+//! The last operation asks for rows, and the earlier ones make just those that are missing. Several
+//! may fill one buffer, as the parts of a concatenation or the phases of a resize do. The result
+//! may grow into the rows of an input that are finished with, which is worth having even for a
+//! single operation.
 
 use std::ops::Range;
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
-use super::geometry::{first_row, input_area, is_whole, row_bytes};
-use super::layout::Layouts;
+use super::rows::{Link, Walk};
 use super::workload::Workload;
-use super::{Group, Overwrite, Stripe};
-use crate::ethosu::command::Area;
-use crate::ethosu::program::{
-    BufferId, Kernel, Operation, Padding, Pooling, Storage, Upscale, View,
-};
+use crate::ethosu::program::{BufferId, Storage};
 
-/// Whether an operation gives the same result a few rows at a time.
-pub fn can_stripe(operation: &Operation) -> bool {
-    let shape = operation.output.shape;
-    let row = |row| input_area(operation, &Area { rows: row..row + 1, ..Area::all(shape) });
-    let (Some((_, first)), Some((_, last))) = (row(0), row(shape.h - 1)) else { return false };
-    // A stripe of a padded average that had no padding itself would not be divided.
-    let loses_padding = matches!(operation.kernel, Kernel::Pool { mode: Pooling::Average, .. })
-        && (first.left, first.right) == (0, 0)
-        && [first, last] != [Padding::default(); 2];
-    shape.h > 1
-        && !operation.kernel.reads_whole_input()
-        && !loses_padding
-        && operation.kernel.window().upscale == Upscale::None
+/// It grows backwards from its last task. Members and maps are numbered from that end.
+pub struct Cascade<'a> {
+    pub workload: &'a Workload<'a>,
+    pub tasks: Range<usize>,
+    pub members: Vec<Member>,
+    /// The first is the result. A map's readers all write to maps before it.
+    pub maps: Vec<Map>,
+    /// The buffers that members read and none writes.
+    inputs: Vec<Input>,
 }
 
-pub struct Cascade {
-    tasks: Range<usize>,
-    members: Vec<CascadeMember>,
-    spent: Option<Spent>,
+pub struct Member {
+    pub height: u32,
+    /// The map that it writes.
+    pub map: usize,
+    /// The maps that it reads.
+    pub sources: Links,
 }
 
-struct CascadeMember {
-    height: u32,
-    /// How many rows it makes for each row that the last member makes.
-    pace: u32,
-    /// Its output buffer, if only the cascade reads it: that can then be a rolling buffer.
-    ring: Option<BufferId>,
-    /// The members whose output it reads, and those that read its own.
-    sources: Links,
-    readers: Links,
+/// A buffer that members write.
+pub struct Map {
+    pub buffer: BufferId,
+    pub height: u32,
+    /// From the first to the last row that is written here.
+    pub written: Range<u32>,
+    /// It advances by multiples of this many rows.
+    pub unit: u32,
+    /// The last to run comes first.
+    pub writers: SmallVec<[(usize, Walk); 1]>,
+    pub readers: Links,
+    /// Its rows are the buffer's. If not, they are those of its only writer, and it has no reader.
+    is_aligned: bool,
 }
 
-/// Inline, since a long model has a few hundred thousand members among its candidates.
-type Links = SmallVec<[(usize, Link); 1]>;
-
-/// The largest input that nothing needs afterwards, and the result that may take its place.
-struct Spent {
-    input: BufferId,
-    output: BufferId,
-    readers: Vec<(usize, Link)>,
+pub struct Input {
+    pub buffer: BufferId,
+    pub readers: Links,
+    /// Every reader follows its rows.
+    is_aligned: bool,
 }
 
-/// The order in which rows are made. Upwards, rows are counted from the bottom.
-#[derive(Clone, Copy, PartialEq)]
-enum Direction {
-    Down,
-    Up,
-}
+/// Members or maps, each with the way in which the one reads the other.
+type Links = SmallVec<[(usize, Link); 2]>;
 
-/// How a member reads a buffer.
-#[derive(Clone, Copy)]
-struct Link {
-    /// The rows of the reader's output and of the buffer.
-    heights: (u32, u32),
-    first_row: u32,
-    rows: u32,
-    stride: u32,
-    extent: u32,
-    padding: u32,
-}
-
-impl Link {
-    fn new(workload: &Workload<'_>, view: &View, reader: &Operation) -> Option<Self> {
-        let (window, buffer) = (reader.kernel.window(), workload.buffer(view.buffer));
-        Some(Self {
-            heights: (reader.output.shape.h, buffer.shape.h),
-            first_row: first_row(view, buffer)?,
-            rows: view.shape.h,
-            stride: window.stride[0],
-            extent: window.extent()[0],
-            padding: window.padding.top,
-        })
+impl<'a> Cascade<'a> {
+    /// Without members yet. The first to join will be task `last`.
+    pub fn ending_with(workload: &'a Workload<'a>, last: usize) -> Self {
+        let (members, maps, inputs) = Default::default();
+        Self { workload, tasks: last + 1..last + 1, members, maps, inputs }
     }
 
-    /// The buffer's rows that the reader's `row` needs.
-    fn needs(&self, row: u32, direction: Direction) -> Range<u32> {
-        if direction == Direction::Up {
-            return flipped(self.needs(self.heights.0 - 1 - row, Direction::Down), self.heights.1);
-        }
-        let start = (row * self.stride).saturating_sub(self.padding).min(self.rows - 1);
-        let end = (row * self.stride + self.extent - self.padding).min(self.rows);
-        self.first_row + start..self.first_row + end
-    }
-}
-
-fn flipped(rows: Range<u32>, height: u32) -> Range<u32> {
-    height - rows.end..height - rows.start
-}
-
-impl Spent {
-    fn find(workload: &Workload<'_>, tasks: &Range<usize>) -> Option<Self> {
-        let chain = |task: usize| workload.tasks[task].chain.as_ref();
-        let written = chain(tasks.end - 1)?.output();
-        let (output, usage) = (written.buffer, &workload.usages[written.buffer.0]);
-        let is_in_arena = |id| workload.buffer(id).storage == Storage::Arena;
-        let starts_here = usage.writers[..] == [tasks.end - 1] && usage.life?.0 == tasks.end - 1;
-        if !starts_here || !is_in_arena(output) || !is_whole(written, workload.buffer(output)) {
-            return None;
-        }
-        let is_spent = |&id: &BufferId| {
-            let usage = &workload.usages[id.0];
-            is_in_arena(id)
-                && !usage.kept
-                && usage.life.is_some_and(|(_, last)| last < tasks.end)
-                && usage.writers.last().is_none_or(|&writer| writer < tasks.start)
-        };
-        let reads = workload.tasks[tasks.clone()].iter().flat_map(|task| &task.reads);
-        let input =
-            reads.copied().filter(is_spent).max_by_key(|&id| workload.buffer(id).bytes())?;
-        let mut readers = Vec::new();
-        for (member, task) in tasks.clone().enumerate() {
-            for (view, reader) in chain(task)?.reads().filter(|(view, _)| view.buffer == input) {
-                readers.push((member, Link::new(workload, view, reader)?));
+    /// Takes in the task before its first. After `None`, which says that it cannot, it is spoilt.
+    pub fn extend(&mut self) -> Option<()> {
+        let (tasks, first) = (&self.workload.tasks, self.tasks.start.checked_sub(1)?);
+        let striping = self.workload.striping(first)?;
+        (tasks[first].step == tasks[self.tasks.end - 1].step).then_some(())?;
+        let member = self.members.len();
+        let walk = striping.walk.unwrap_or(Walk { first: 0, step: 1, count: striping.height });
+        let (written, is_aligned) = (walk.span(0..walk.count), striping.walk.is_some());
+        let index = self.map_of(striping.output).unwrap_or(self.maps.len());
+        if let Some(map) = self.maps.get_mut(index) {
+            (map.is_aligned && is_aligned).then_some(())?;
+            map.writers.push((member, walk));
+            map.written = map.written.start.min(written.start)..map.written.end.max(written.end);
+            map.unit = map.unit.max(striping.unit);
+        } else {
+            let (buffer, mut readers) = (striping.output, Links::new());
+            if let Some(place) = self.inputs.iter().position(|input| input.buffer == buffer) {
+                let input = self.inputs.remove(place);
+                (input.is_aligned && is_aligned).then_some(())?;
+                readers = input.readers;
             }
+            readers
+                .iter()
+                .for_each(|&(reader, link)| self.members[reader].sources.push((index, link)));
+            let height = if is_aligned { self.workload.buffer(buffer).shape.h } else { walk.count };
+            let (unit, writers) = (striping.unit, smallvec![(member, walk)]);
+            self.maps.push(Map { buffer, height, written, unit, writers, readers, is_aligned });
         }
-        Some(Self { input, output, readers })
-    }
-}
-
-impl Cascade {
-    /// `None` unless `tasks`, which can all be striped, pass whole rows on and end in the last.
-    pub fn new(workload: &Workload<'_>, tasks: Range<usize>) -> Option<Self> {
-        let mut members: Vec<CascadeMember> = Vec::with_capacity(tasks.len());
-        for (index, task) in tasks.clone().enumerate() {
-            let chain = workload.tasks[task].chain.as_ref()?;
-            let mut sources = Links::new();
-            for (view, operation) in chain.reads() {
-                let writers = &workload.usages[view.buffer.0].writers;
-                let from_here = &writers[writers.partition_point(|&writer| writer < tasks.start)..];
-                let Some(&writer) = from_here.first().filter(|&&writer| writer < tasks.end) else {
-                    continue;
-                };
-                let written = workload.tasks[writer].chain.as_ref()?.output();
-                if writer >= task
-                    || writers.len() > 1
-                    || !is_whole(written, workload.buffer(view.buffer))
-                {
-                    return None;
-                }
-                let (source, link) = (writer - tasks.start, Link::new(workload, view, operation)?);
-                members[source].readers.push((index, link));
-                sources.push((source, link));
-            }
-            let id = chain.output().buffer;
-            let usage = &workload.usages[id.0];
-            let private = !usage.public
-                && workload.buffer(id).storage == Storage::Arena
-                && usage.life.is_some_and(|(_, last)| last < tasks.end)
-                && task + 1 < tasks.end;
-            let (height, ring) = (chain.output().shape.h, private.then_some(id));
-            members.push(CascadeMember { height, pace: 1, ring, sources, readers: Links::new() });
-        }
-        for index in (0..members.len() - 1).rev() {
-            let readers = members[index].readers.iter();
-            let paces = readers.map(|(reader, link)| members[*reader].pace * link.stride);
-            members[index].pace = paces.max()?.min(members[index].height);
-        }
-        Some(Self { spent: Spent::find(workload, &tasks), tasks, members })
+        self.members.push(Member { height: striping.height, map: index, sources: Links::new() });
+        self.tasks.start = first;
+        striping.reads.iter().try_for_each(|&(buffer, link)| self.add_read(member, buffer, link))
     }
 
-    /// The rows of the last operation's output.
+    /// `None` if the member itself or a later one writes `buffer`.
+    fn add_read(&mut self, member: usize, buffer: BufferId, link: Option<Link>) -> Option<()> {
+        self.map_of(buffer).is_none().then_some(())?;
+        let known = self.inputs.iter().position(|input| input.buffer == buffer);
+        let place = known.unwrap_or_else(|| {
+            self.inputs.push(Input { buffer, readers: Links::new(), is_aligned: true });
+            self.inputs.len() - 1
+        });
+        self.inputs[place].is_aligned &= link.is_some();
+        self.inputs[place].readers.extend(link.map(|link| (member, link)));
+        Some(())
+    }
+
+    fn map_of(&self, buffer: BufferId) -> Option<usize> {
+        self.maps.iter().position(|map| map.buffer == buffer)
+    }
+
+    /// The rows of the result that it writes.
     pub fn height(&self) -> u32 {
-        self.members[self.members.len() - 1].height
+        self.maps[0].written.len() as u32
     }
 
-    /// The buffers that need not be whole.
+    /// Whether only members use `map`, so that it need not be whole.
+    pub fn is_ring(&self, map: &Map) -> bool {
+        let usage = &self.workload.usages[map.buffer.0];
+        !usage.public
+            && !map.readers.is_empty()
+            && usage
+                .life
+                .is_some_and(|(first, last)| self.tasks.start <= first && last < self.tasks.end)
+    }
+
     pub fn ring_buffers(&self) -> impl Iterator<Item = BufferId> {
-        self.members.iter().filter_map(|member| member.ring)
+        self.maps.iter().filter(|map| self.is_ring(map)).map(|map| map.buffer)
     }
 
-    /// The input that the result may be written over, and the result.
-    pub fn overwrites(&self) -> Option<[BufferId; 2]> {
-        self.spent.as_ref().map(|spent| [spent.input, spent.output])
+    /// The largest input that nothing needs afterwards, if the result may take its place.
+    pub fn spent(&self) -> Option<&Input> {
+        let life_in_arena = |id: BufferId| {
+            self.workload.usages[id.0]
+                .life
+                .filter(|_| self.workload.buffer(id).storage == Storage::Arena)
+        };
+        let result = &self.maps[0];
+        let first_writer = self.tasks.end - 1 - result.writers.last()?.0;
+        (result.is_aligned && life_in_arena(result.buffer)?.0 == first_writer).then_some(())?;
+        let is_spent = |input: &&Input| {
+            input.is_aligned
+                && !self.workload.usages[input.buffer.0].kept
+                && life_in_arena(input.buffer).is_some_and(|(_, last)| last < self.tasks.end)
+        };
+        let spent = self.inputs.iter().filter(is_spent);
+        spent.max_by_key(|input| self.workload.buffer(input.buffer).bytes())
     }
 
-    /// Each task with the height of its stripes, when the last has stripes of `rows`.
+    /// Whether the first member spares any memory by being one.
+    pub fn needs_first(&self) -> bool {
+        let first = self.members.len() - 1;
+        let is_first = |(member, _): &(usize, Link)| *member == first;
+        let map = self.members[first].map;
+        self.is_ring(&self.maps[map])
+            || self.spent().is_some_and(|input| map == 0 || input.readers.iter().any(is_first))
+    }
+
+    /// By map: the rows by which it advances in a turn, when the result does by `rows`. For 0,
+    /// every map advances as little at a time as it can.
+    pub fn paces(&self, rows: u32) -> Vec<u32> {
+        if rows == 0 {
+            return self.maps.iter().map(|map| map.unit).collect();
+        }
+        let mut paces: Vec<u32> = Vec::with_capacity(self.maps.len());
+        for map in &self.maps {
+            let of_reader =
+                |(reader, link): &(usize, Link)| link.pace(self.stripe_height(*reader, &paces));
+            let in_proportion =
+                || (map.written.len() as u64 * u64::from(rows)).div_ceil(self.height().into());
+            let pace =
+                map.readers.iter().map(of_reader).max().unwrap_or_else(|| in_proportion() as u32);
+            paces.push(pace.min(map.height).next_multiple_of(map.unit));
+        }
+        paces
+    }
+
+    fn stripe_height(&self, member: usize, paces: &[u32]) -> u32 {
+        let Member { height, map, .. } = self.members[member];
+        let step = self.workload.striping(self.task_of(member)).and_then(|striping| striping.walk);
+        paces[map].div_ceil(step.map_or(1, |walk| walk.step)).min(height)
+    }
+
+    /// Each task in order with the height of its stripes, when the result has stripes of `rows`.
     pub fn stripe_heights(&self, rows: u32) -> impl Iterator<Item = (usize, u32)> {
-        let heights =
-            self.members.iter().map(move |member| (member.pace * rows).min(member.height));
-        self.tasks.clone().zip(heights)
+        let paces = self.paces(rows);
+        let members = (0..self.members.len()).rev();
+        members.map(move |member| (self.task_of(member), self.stripe_height(member, &paces)))
     }
 
-    /// The rows that each rolling buffer must hold, estimated from the first few stripes.
-    pub fn likely_rings(&self, rows: u32) -> Vec<(BufferId, u32)> {
-        const TURNS: u32 = 4;
-        let run = |&direction: &Direction| {
-            let mut run = Progress::new(self, rows, direction);
-            run.advance(self.members.len() - 1, TURNS * rows);
-            run
-        };
-        self.rings(&self.directions().iter().map(run).collect::<Vec<_>>())
-    }
-
-    /// The bytes by which the result may overlap its input, in either direction.
-    pub fn shared_bytes(
-        &self,
-        workload: &Workload<'_>,
-        layouts: &Layouts,
-        rows: u32,
-        is_exact: bool,
-    ) -> u64 {
-        /// An estimate looks only at this many stripes at each end, where the overlap is tightest.
-        const ENDS: u32 = 2;
-        let Some(spent) = &self.spent else { return 0 };
-        let row = |id| row_bytes(workload.buffer(id), layouts.of(id));
-        let (height, turns) = (self.height(), self.height().div_ceil(rows));
-        let free = |turn: u32, direction| {
-            let stripe = turn * rows..height.min((turn + 1) * rows);
-            let unwritten = u64::from(height - stripe.end) * row(spent.output);
-            let finished = self.finished_rows(spent, stripe, direction);
-            unwritten + u64::from(finished) * row(spent.input)
-        };
-        let tried = (0..turns).filter(|&turn| is_exact || turn < ENDS || turn + ENDS >= turns);
-        let free = tried.map(|turn| free(turn, Direction::Down).min(free(turn, Direction::Up)));
-        let whole =
-            [spent.input, spent.output].map(|id| row(id) * u64::from(workload.buffer(id).shape.h));
-        free.chain(whole).min().unwrap_or(0) / workload.alignment * workload.alignment
-    }
-
-    /// The rows of the spent input that are finished with when the last member writes `stripe`.
-    fn finished_rows(&self, spent: &Spent, stripe: Range<u32>, direction: Direction) -> u32 {
-        let (mut done, last) = (vec![0; self.members.len()], self.members.len() - 1);
-        done[last] = stripe.end;
-        for (index, member) in self.members.iter().enumerate().rev() {
-            for (source, link) in &member.sources {
-                done[*source] = done[*source].max(link.needs(done[index] - 1, direction).end);
-            }
-        }
-        done[last] = stripe.start;
-        let oldest = |(reader, link): &(usize, Link)| match done[*reader] < link.heights.0 {
-            true => link.needs(done[*reader], direction).start,
-            false => link.heights.1,
-        };
-        spent.readers.iter().map(oldest).min().unwrap_or(0)
-    }
-
-    /// The result may overlap its input by `shared_bytes`.
-    pub fn group(&self, rows: u32, shared_bytes: u64) -> Group {
-        let run = |&direction: &Direction| {
-            let mut run = Progress::new(self, rows, direction);
-            // Rows that no member reads may still be wanted after the cascade.
-            let whole = self.members.iter().enumerate().filter(|(_, member)| member.ring.is_none());
-            whole.rev().for_each(|(index, member)| run.advance(index, member.height));
-            run
-        };
-        let runs: Vec<_> = self.directions().iter().map(run).collect();
-        let rings = self.rings(&runs);
-        let mut orders = runs.into_iter().map(|run| run.stripes);
-        let stripes = orders.next().unwrap_or_default();
-        let overwrite = self.overwrites().zip(orders.next()).filter(|_| shared_bytes > 0);
-        let overwrite =
-            overwrite.map(|(buffers, upwards)| Overwrite { buffers, bytes: shared_bytes, upwards });
-        Group { tasks: self.tasks.clone(), rings, stripes, overwrite }
-    }
-
-    /// Whether the result lies below or above its input is left to the packing.
-    fn directions(&self) -> &'static [Direction] {
-        if self.spent.is_some() { &[Direction::Down, Direction::Up] } else { &[Direction::Down] }
-    }
-
-    fn rings(&self, runs: &[Progress<'_>]) -> Vec<(BufferId, u32)> {
-        let held = |member: usize| runs.iter().map(|run| run.held[member]).max();
-        let members = self.members.iter().enumerate();
-        members.filter_map(|(index, member)| member.ring.zip(held(index))).collect()
-    }
-}
-
-/// Plays a cascade through, to find the order of its stripes and the rows that it must hold.
-struct Progress<'a> {
-    cascade: &'a Cascade,
-    rows: u32,
-    direction: Direction,
-    /// By member: the rows made, and the most that were ever needed at once.
-    done: Vec<u32>,
-    held: Vec<u32>,
-    stripes: Vec<Stripe>,
-}
-
-impl<'a> Progress<'a> {
-    fn new(cascade: &'a Cascade, rows: u32, direction: Direction) -> Self {
-        let zeros = vec![0; cascade.members.len()];
-        Self { cascade, rows, direction, done: zeros.clone(), held: zeros, stripes: Vec::new() }
-    }
-
-    fn advance(&mut self, index: usize, until: u32) {
-        let (members, direction) = (&self.cascade.members, self.direction);
-        let (member, until) = (&members[index], until.min(members[index].height));
-        while self.done[index] < until {
-            let stripe = self.done[index]..until.min(self.done[index] + member.pace * self.rows);
-            for (source, link) in &member.sources {
-                self.advance(*source, link.needs(stripe.end - 1, direction).end);
-            }
-            let readers = member.readers.iter();
-            let oldest = (readers
-                .filter(|(reader, _)| self.done[*reader] < members[*reader].height))
-            .map(|(reader, link)| link.needs(self.done[*reader], direction).start)
-            .fold(stripe.start, u32::min);
-            self.held[index] = self.held[index].max(stripe.end - oldest);
-            self.done[index] = stripe.end;
-            let rows =
-                if direction == Direction::Up { flipped(stripe, member.height) } else { stripe };
-            self.stripes.push((self.cascade.tasks.start + index, rows));
-        }
+    pub fn task_of(&self, member: usize) -> usize {
+        self.tasks.end - 1 - member
     }
 }

@@ -8,8 +8,9 @@ use smallvec::SmallVec;
 use super::Schedule;
 use super::geometry::{broadcast_area, chained_map, feature_map, input_area};
 use super::layout::ALIGNMENT;
+use super::residents::{self, Setting};
 use super::space::{Need, Space};
-use super::staging::{self, Chunk, Staging, Timing, WeightSlot};
+use super::staging::{self, Chunk, Home, Staging, Timing, WeightSlot};
 use crate::ethosu::binary::{NodeCost, Placement, Run};
 use crate::ethosu::command::{Area, Block, Extent, KernelCommand, Transfer};
 use crate::ethosu::error::BackendError;
@@ -19,8 +20,16 @@ use crate::ethosu::program::{Operation, View};
 /// More memory is spent on weights only while it saves this share of the time.
 const WORTH_MEMORY: f64 = 0.005;
 
+/// Without a limit, a build may take one part in this many beyond its double buffers, since real
+/// streams can exceed their estimate. That, and keeping shared weights, must save this share.
+const GROWTH_SHARE: u64 = 16;
+const WORTH_GROWTH: f64 = 0.015;
+
 /// The ceilings that are tried for staged weights are multiples of this many bytes apart.
 const CEILING_STEP: u64 = 1024;
+
+/// In bytes: how much of shared weights a build without a limit may keep in fast memory.
+const MOST_KEPT: u64 = 256 * 1024;
 
 /// For each core or weight decoder, its scales and its weights.
 pub type Streams = Vec<[Extent; 2]>;
@@ -65,18 +74,17 @@ impl Schedule<'_> {
 
 impl<'a> Emission<'a> {
     pub fn new(schedule: &'a Schedule<'a>, constants: &'a Constants) -> Self {
-        let staging = Staging { slots: Vec::new(), cycles: Vec::new(), bytes: 0 };
         let mut emission = Self {
             schedule,
             constants,
             parts: Vec::new(),
             timings: Vec::new(),
             chunks: Vec::new(),
-            staging,
+            staging: Staging::default(),
         };
         // By task: the parts of its group.
         let mut parts_during = Vec::new();
-        for group in &schedule.groups {
+        for group in schedule.groups {
             let (start, mut chunks) = (emission.parts.len(), BTreeMap::new());
             for (task, rows) in &group.stripes {
                 for slice in 0..schedule.slicing(*task).map_or(1, |(_, _, slices)| slices.len()) {
@@ -93,7 +101,7 @@ impl<'a> Emission<'a> {
             let (first, last) = (during(home.need.first).0, during(home.need.last).1);
             space.occupy(Need { first, last, ..home.need }, home.offset);
         }
-        emission.staging = emission.stage(&space);
+        emission.staging = emission.stage(space);
         emission
     }
 
@@ -176,7 +184,13 @@ impl<'a> Emission<'a> {
             let chunk = *chunks.entry((part.task, part.slice)).or_insert_with(|| {
                 let bytes = streams.iter().flatten().map(|stream| stream.length).sum();
                 let transfer_cycles = schedule.target.transfer_cycles(bytes);
-                self.chunks.push(Chunk { bytes, first: index, last: index, transfer_cycles });
+                self.chunks.push(Chunk {
+                    bytes,
+                    first: index,
+                    last: index,
+                    transfer_cycles,
+                    home: Home::Gap,
+                });
                 self.chunks.len() - 1
             });
             self.chunks[chunk].last = index;
@@ -188,9 +202,31 @@ impl<'a> Emission<'a> {
 
     /// Stages the weights in the least memory that is about as quick as the most, halving the
     /// extra memory from one try to the next.
-    fn stage(&self, space: &Space) -> Staging {
-        let under = |ceiling| staging::plan(&self.timings, &self.chunks, space.clone(), ceiling);
+    fn stage(&self, space: Space) -> Staging {
+        let streams = self.chunks.iter().filter_map(|chunk| self.streams(&self.parts[chunk.first]));
+        let families = residents::families(&self.chunks, &self.timings, &Vec::from_iter(streams));
+        let shared = residents::total_bytes(&families, &self.chunks);
+        let plain = Setting { passes: self.timings.clone(), chunks: self.chunks.clone(), space };
+        // Residents take room from the weights that pass through, so all, half and none are tried.
+        let under = |ceiling: u64| {
+            let room = shared.min(ceiling);
+            let keeping = |most| {
+                let mut setting = plain.clone();
+                setting.keep(&families, ceiling, most, |bytes| {
+                    self.schedule.target.transfer_cycles(bytes)
+                });
+                staging::plan(setting, ceiling)
+            };
+            let others = [room / 2, room].into_iter().filter(|&most| most > 0).map(keeping);
+            others.fold(keeping(0), |best, other| {
+                if other.total_cycles() < best.total_cycles() { other } else { best }
+            })
+        };
         let (wanted, most) = self.schedule.ceilings;
+        let (most, worth) = match self.schedule.may_grow {
+            true => (most + most / GROWTH_SHARE + shared.min(MOST_KEPT), WORTH_GROWTH),
+            false => (most, WORTH_MEMORY),
+        };
         let all_weights: u64 = self.chunks.iter().map(|chunk| chunk.bytes).sum();
         let mut extra = (most - wanted).min(all_weights) / ALIGNMENT * ALIGNMENT;
         let mut best = under(wanted + extra);
@@ -199,7 +235,7 @@ impl<'a> Emission<'a> {
             extra = extra / 2 / CEILING_STEP * CEILING_STEP;
             let lower = under(wanted + extra);
             quickest = quickest.min(lower.total_cycles());
-            if lower.total_cycles() <= quickest * (1.0 + WORTH_MEMORY) {
+            if lower.total_cycles() <= quickest * (1.0 + worth) {
                 best = lower;
             }
         }
@@ -210,12 +246,33 @@ impl<'a> Emission<'a> {
         self.staging.slots[self.timings[index].chunk?]
     }
 
+    /// The part that has fetched the weights of part `index` for it.
+    fn resident_for(&self, index: usize) -> Option<usize> {
+        let Home::Beside(resident) = self.staging.homes[self.timings[index].chunk?] else {
+            return None;
+        };
+        Some(self.chunks[resident].first)
+    }
+
+    /// How many of the two streams of each lane part `index` stages: both, or only its scales.
+    fn fetched(&self, index: usize) -> usize {
+        if self.resident_for(index).is_some() { 1 } else { 2 }
+    }
+
     /// Where part `index` reads its streams: among the constants, or side by side where staged.
     fn stream_places(&self, index: usize) -> Streams {
         let mut streams = self.streams(&self.parts[index]).cloned().unwrap_or_default();
+        if let Some(resident) = self.resident_for(index) {
+            let stored = self.streams(&self.parts[resident]).into_iter().flatten();
+            let has_own_scales =
+                stored.zip(&streams).any(|(its, own)| its[0].start != own[0].start);
+            for (own, [scales, weights]) in streams.iter_mut().zip(self.stream_places(resident)) {
+                *own = [if has_own_scales { own[0] } else { scales }, weights];
+            }
+        }
         if let Some(slot) = self.slot_of(index) {
             let mut start = slot.offset;
-            for stream in streams.as_flattened_mut() {
+            for stream in streams.iter_mut().flat_map(|lane| &mut lane[..self.fetched(index)]) {
                 *stream = Extent { region: self.schedule.fast_region(), start, ..*stream };
                 start = stream.end();
             }
@@ -228,9 +285,10 @@ impl<'a> Emission<'a> {
     fn transfers(&self, index: usize) -> Vec<Transfer> {
         let part = &self.parts[index];
         let node = self.schedule.workload.tasks[part.task].node;
-        let sources = self.streams(part).into_iter().flatten().flatten();
+        let (places, fetched) = (self.stream_places(index), self.fetched(index));
+        let sources = self.streams(part).into_iter().flatten().flat_map(|lane| &lane[..fetched]);
         let mut transfers: Vec<Transfer> = Vec::new();
-        for (&from, to) in sources.zip(self.stream_places(index).into_flattened()) {
+        for (&from, &to) in sources.zip(places.iter().flat_map(|lane| &lane[..fetched])) {
             match transfers.last_mut() {
                 Some(last) if last.from.end() == from.start || from.length == 0 => {
                     last.from.length += from.length;
@@ -266,7 +324,7 @@ impl<'a> Emission<'a> {
             channels: slicing.slices[part.slice].clone(),
             ..Area::all(chain.output().shape)
         };
-        let is_staged = self.slot_of(index).is_some();
+        let is_staged = self.slot_of(index).is_some() || self.resident_for(index).is_some();
         let mut streams = self.stream_places(index);
         let command = |(operation, &table): (&'a Operation, _)| {
             let (read, padding) =
@@ -281,6 +339,7 @@ impl<'a> Emission<'a> {
                 second: operation.inputs().nth(1).map(|view| map(view, &second_area(view))),
                 output: map(&operation.output, &area),
                 padding,
+                first_rows: [read.rows.start, area.rows.start],
                 block: if is_staged { slicing.staged_block } else { slicing.direct_block },
                 // Only the first member has weights.
                 streams: std::mem::take(&mut streams),

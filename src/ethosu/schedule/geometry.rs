@@ -4,12 +4,19 @@ use std::ops::Range;
 
 use crate::ethosu::binary::{Layout, Placement, Region};
 use crate::ethosu::command::{Area, BRICK, FeatureMap};
-use crate::ethosu::program::{Buffer, Operation, Padding, Shape, Upscale, View};
+use crate::ethosu::program::{Buffer, Kernel, Operation, Padding, Shape, Upscale, View};
 
 /// The part of the first input that `output` depends on, and the padding that is used.
 /// `None` if it depends on padding alone, or starts between two upscaled positions.
 pub fn input_area(operation: &Operation, output: &Area) -> Option<(Area, Padding)> {
     let (window, input) = (operation.kernel.window(), operation.input.shape);
+    if let Kernel::Resize(resize) = operation.kernel {
+        let row = |output, neighbour: i64| {
+            (resize.axes[0].position(output).0 + neighbour).clamp(0, i64::from(input.h) - 1) as u32
+        };
+        let rows = row(output.rows.start, 0)..row(output.rows.end - 1, 1) + 1;
+        return Some((Area { rows, ..Area::all(input) }, Padding::default()));
+    }
     if operation.kernel.reads_whole_input() {
         return Some((Area::all(input), Padding::default()));
     }
@@ -79,18 +86,6 @@ impl Anchor {
     }
 }
 
-/// The row of `buffer` in which `view` starts, if each of its rows lies in the next row of `buffer`.
-pub fn first_row(view: &View, buffer: &Buffer) -> Option<u32> {
-    let row = i64::try_from(row_bytes(buffer, Layout::Nhwc)).ok().filter(|&row| row > 0)?;
-    let Shape { h, w, c } = view.shape;
-    let across = i64::from(w - 1) * view.column_stride;
-    let (start, pixel) = (view.offset % row, i64::from(c * view.element.bytes()));
-    let follows_rows = (h == 1 || view.row_stride == row)
-        && start + across.min(0) >= 0
-        && start + across.max(0) + pixel <= row;
-    follows_rows.then_some((view.offset / row) as u32)
-}
-
 /// Whether `view` is all of `buffer`, row for row.
 pub fn is_whole(view: &View, buffer: &Buffer) -> bool {
     view.is_dense()
@@ -144,7 +139,10 @@ pub fn feature_map(
     }
     let row = row_bytes(buffer, placement.layout) as i64;
     let (top, row_step, within_row) = match placement.layout {
-        Layout::Nhwc => ((part.offset / row) as u32, 1, part.offset % row),
+        Layout::Nhwc => {
+            let row_step = if part.shape.h == 1 { 1 } else { part.row_stride / row };
+            ((part.offset / row) as u32, row_step, part.offset % row)
+        }
         Layout::Nhcwb16 => {
             let Anchor { origin, row_step } =
                 Anchor::of(&part, buffer).expect("only windows are bricks");
@@ -158,7 +156,9 @@ pub fn feature_map(
     let in_first_row = i64::from(placement.offset) + within_row;
     map.bases = [in_first_row + i64::from(top % rows) * row, in_first_row];
     if rows < buffer.shape.h {
-        map.upper_rows = map.shape.h.min(rows - top % rows);
+        let (step, to_end) = (row_step as u32, rows - top % rows);
+        map.upper_rows = map.shape.h.min(to_end.div_ceil(step));
+        map.bases[1] += i64::from(to_end.next_multiple_of(step) - to_end) * row;
     }
     map
 }

@@ -5,34 +5,37 @@
 use std::ops::Range;
 
 use super::Schedule;
-use super::cascade::Cascade;
-use super::geometry::{broadcast_area, first_row, input_area};
+use super::cascade::{Cascade, Map};
+use super::geometry::{broadcast_area, input_area};
 use super::layout::Layouts;
-use super::workload::Workload;
+use super::rows::Walk;
 use crate::ethosu::binary::Layout;
 use crate::ethosu::command::Area;
-use crate::ethosu::program::{Kernel, Operation, View};
+use crate::ethosu::program::{Kernel, Operation, Upscale, View};
 
 fn may_wrap_input(operation: &Operation, layouts: &Layouts) -> bool {
     operation.kernel.convolution().is_some()
         && layouts.of(operation.input.buffer) == Layout::Nhcwb16
 }
 
-/// Whether `cascade`, of `tasks`, can be cut so that nothing else wraps. A window of several rows
-/// cannot.
-pub fn allows(
-    cascade: &Cascade,
-    tasks: Range<usize>,
-    workload: &Workload<'_>,
-    layouts: &Layouts,
-) -> bool {
-    let mut operations =
-        workload.tasks[tasks].iter().filter_map(|task| Some(&task.chain.as_ref()?.head));
-    operations.all(|operation| {
-        operation.kernel.window().extent()[0] == 1
-            || may_wrap_input(operation, layouts)
-            || cascade.ring_buffers().all(|ring| ring != operation.input.buffer)
-    })
+/// Whether `cascade` can be cut so that nothing else wraps. A window of several rows cannot. Nor
+/// does a stream of Vela's step over the rows of a rolling buffer, or resize in stripes.
+pub fn allows(cascade: &Cascade<'_>, layouts: &Layouts) -> bool {
+    let tasks = &cascade.workload.tasks[cascade.tasks.clone()];
+    let mut operations = tasks.iter().filter_map(|task| Some(&task.chain.as_ref()?.head));
+    let mut rings = cascade.maps.iter().filter(|map| cascade.is_ring(map));
+    let takes_each_row = |map: &Map| {
+        let (writers, readers) = (map.writers.iter(), map.readers.iter());
+        writers.map(|each| each.1).chain(readers.map(|each| each.1.walk)).all(|walk| walk.step == 1)
+    };
+    rings.all(takes_each_row)
+        && operations.all(|operation| {
+            let window = operation.kernel.window();
+            let can_be_cut = window.extent()[0] == 1
+                || may_wrap_input(operation, layouts)
+                || cascade.ring_buffers().all(|ring| ring != operation.input.buffer);
+            can_be_cut && window.upscale == Upscale::None && !operation.kernel.reads_whole_input()
+        })
 }
 
 impl Schedule<'_> {
@@ -56,7 +59,8 @@ impl Schedule<'_> {
         let wraps = |view: &View, area: &Area| {
             let (buffer, held) =
                 (self.workload.buffer(view.buffer), self.memory.rows[view.buffer.0]);
-            let top = first_row(view, buffer).filter(|_| held < buffer.shape.h);
+            let top =
+                Walk::of(view, buffer).map(|walk| walk.first).filter(|_| held < buffer.shape.h);
             top.is_some_and(|top| (top + area.rows.start) % held + area.rows.len() as u32 > held)
         };
         let (area, layouts) =

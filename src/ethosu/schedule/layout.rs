@@ -1,9 +1,14 @@
 //! Whether each feature map is stored dense or as bricks.
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Style;
 use super::geometry::{is_whole, row_bytes};
+use super::slicing::PlacedTask;
 use super::workload::Workload;
 use crate::ethosu::binary::Layout;
 use crate::ethosu::command::BRICK;
+use crate::ethosu::generation::Access;
 use crate::ethosu::program::{BufferId, Storage, View};
 
 pub const ALIGNMENT: u64 = avior_rt::npu::payload::ALIGNMENT as u64;
@@ -16,9 +21,59 @@ impl Layouts {
     /// Bricks wherever the views allow them and they are quicker. Wide elements fill a burst
     /// without them, so their padding would only cost time.
     pub fn fastest(workload: &Workload<'_>) -> Self {
-        Self::with(workload, |depth, bytes| {
+        let mut layouts = Self::with(workload, |depth, bytes| {
             depth.is_multiple_of(BRICK) || depth > BRICK && bytes == 1
-        })
+        });
+        // Whether padding pays is decided for all buffers of one depth, so that they still line up.
+        let mut users: BTreeMap<u32, (Vec<BufferId>, BTreeSet<usize>)> = BTreeMap::new();
+        for (index, task) in workload.tasks.iter().enumerate() {
+            for &id in task.reads.iter().chain(&task.writes) {
+                let depth = workload.buffer(id).shape.c;
+                if layouts.of(id) == Layout::Nhcwb16 && !depth.is_multiple_of(BRICK) {
+                    let (buffers, tasks) = users.entry(depth).or_default();
+                    buffers.push(id);
+                    tasks.insert(index);
+                }
+            }
+        }
+        for (buffers, tasks) in users.into_values() {
+            let mut cycles_with = |layout| -> f64 {
+                buffers.iter().for_each(|id| layouts.0[id.0] = layout);
+                let placed =
+                    tasks.iter().filter_map(|&task| layouts.place(workload, task, u32::MAX, true));
+                placed.map(|placed| placed.total_cycles(true).unwrap_or(f64::INFINITY)).sum()
+            };
+            if cycles_with(Layout::Nhcwb16) < cycles_with(Layout::Nhwc) {
+                buffers.iter().for_each(|id| layouts.0[id.0] = Layout::Nhcwb16);
+            }
+        }
+        layouts
+    }
+
+    /// `task` in stripes of at most `rows`, before its buffers have addresses. If they are `cached`,
+    /// those that only the NPU sees lie in its fast memory. `None` on the CPU.
+    pub fn place<'a>(
+        &self,
+        workload: &'a Workload<'a>,
+        task: usize,
+        rows: u32,
+        cached: bool,
+    ) -> Option<PlacedTask<'a>> {
+        let (chain, target) = (workload.tasks[task].chain.as_ref()?, workload.target);
+        let access = |id: BufferId| {
+            let is_cached = cached && !workload.usages[id.0].public;
+            Access {
+                layout: self.of(id),
+                port: if is_cached { target.cache_port } else { target.arena_port },
+            }
+        };
+        Some(PlacedTask::new(
+            target,
+            workload.forecasts,
+            chain,
+            rows.min(chain.output().shape.h),
+            access,
+        ))
     }
 
     /// Bricks only where they need no padding.
@@ -63,9 +118,12 @@ impl Layouts {
                 && (view.shape, view.element.bytes(), self.of(view.buffer))
                     == (output.shape, output.element.bytes(), self.of(output.buffer))
         };
+        // Sharing with a buffer that must be in the arena would keep the other out of the NPU's SRAM.
+        let keeps_apart = workload.target.has_dedicated_sram() && workload.style == Style::Quick;
         let is_spent = |id: &BufferId| {
             let usage = &workload.usages[id.0];
             *id != output.buffer
+                && !(keeps_apart && usage.public != workload.usages[output.buffer.0].public)
                 && workload.buffer(*id).storage == Storage::Arena
                 && !usage.kept
                 && usage.life.is_some_and(|(_, last)| last == time)

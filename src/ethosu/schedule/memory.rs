@@ -84,10 +84,15 @@ impl MemoryPlan {
         space
     }
 
+    /// The bytes alive in `region` during each task.
+    pub fn alive(&self, region: Region, duration: usize) -> Vec<u64> {
+        let (needs, shares) = self.needs(region);
+        pack::least_bytes(&needs, &shares, duration)
+    }
+
     /// The arena during each task.
     pub fn timeline(&self, workload: &Workload<'_>) -> Vec<Moment> {
-        let (needs, shares) = self.needs(Region::Arena);
-        let alive = pack::least_bytes(&needs, &shares, workload.duration());
+        let alive = self.alive(Region::Arena, workload.duration());
         let moment = |(task, bytes): (&Task, u64)| Moment { node: task.node, bytes };
         workload.tasks.iter().zip(alive).map(moment).collect()
     }

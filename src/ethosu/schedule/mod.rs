@@ -1,12 +1,14 @@
 //! Decides the order of work and the place of every byte, for any generation of NPU.
 //!
-//! Feature maps come first ([`Schedule::new`]). What they leave free decides how weights are
+//! Feature maps come first ([`Fit`]). What they leave free decides how weights are
 //! sliced; once those are compressed, [`emission`] stages them and hands the commands to the emitter.
 
+mod candidates;
 mod cascade;
 mod chaining;
 pub mod emission;
 mod fit;
+mod flow;
 mod forecasts;
 mod geometry;
 mod grouping;
@@ -14,17 +16,23 @@ mod known_ground;
 mod layout;
 mod memory;
 mod pack;
+mod residents;
+mod rows;
 mod slicing;
 mod space;
 mod staging;
+mod turns;
 mod validate;
 pub mod workload;
 
 use std::collections::HashMap;
 use std::ops::Range;
 
-use fit::Fit;
+pub use fit::{Fit, Fitter};
+pub use flow::Flow;
+pub use forecasts::Forecasts;
 use layout::ALIGNMENT;
+pub use layout::Layouts;
 use memory::MemoryPlan;
 use slicing::{PlacedTask, Room, Slicing};
 use workload::Workload;
@@ -34,6 +42,24 @@ use super::error::BackendError;
 use super::host::Host;
 use super::program::BufferId;
 use super::target::Target;
+
+/// What a program and its schedule favour.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Style {
+    Quick,
+    /// A frugal lowering, no padded bricks, and no weight format that buys speed with size.
+    Lean,
+}
+
+/// How far staged weights may grow the fast memory, in bytes.
+#[derive(Clone, Copy)]
+pub enum Ceiling {
+    /// By what double buffering wants, and to keep weights that several operations read.
+    DoubleBuffers,
+    /// Less is taken where that is about as quick.
+    AtMost(u64),
+    Exactly(u64),
+}
 
 /// Consecutive tasks that take turns, a few rows at a time. Most groups are one whole task.
 pub struct Group {
@@ -90,26 +116,31 @@ impl Group {
 pub struct Schedule<'a> {
     pub workload: &'a Workload<'a>,
     pub target: &'a Target,
-    groups: Vec<Group>,
-    pub memory: MemoryPlan,
+    groups: &'a [Group],
+    pub memory: &'a MemoryPlan,
     /// By task; `None` on the CPU.
     slicings: Vec<Option<(PlacedTask<'a>, Slicing)>>,
     /// The least and the most bytes to which staged weights may grow the fast memory.
     ceilings: (u64, u64),
+    /// The most may rise where that pays well.
+    may_grow: bool,
 }
 
 impl<'a> Schedule<'a> {
-    pub fn new(
-        workload: &'a Workload<'a>,
-        target: &'a Target,
-        host: &Host<'_>,
-    ) -> Result<Self, BackendError> {
-        let fit = Fit::new(workload, target, host)?;
-        let placed = fit.placed(workload, target);
-        let Fit { groups, memory, ceiling } = fit;
-        let mut schedule =
-            Self { workload, target, groups, memory, slicings: Vec::new(), ceilings: (0, 0) };
-        schedule.plan_slicings(placed, ceiling, host)?;
+    pub fn new(fit: &'a Fit<'a>, ceiling: Ceiling, host: &Host<'_>) -> Result<Self, BackendError> {
+        let (Fit { workload, groups, memory }, target) = (fit, fit.workload.target);
+        let may_grow =
+            matches!(ceiling, Ceiling::DoubleBuffers) && target.constants_port != target.cache_port;
+        let mut schedule = Self {
+            workload,
+            target,
+            groups,
+            memory,
+            slicings: Vec::new(),
+            ceilings: (0, 0),
+            may_grow,
+        };
+        schedule.plan_slicings(fit.placed(), ceiling, host)?;
         Ok(schedule)
     }
 
@@ -118,11 +149,10 @@ impl<'a> Schedule<'a> {
         if self.target.has_dedicated_sram() { Region::FastScratch } else { Region::Arena }
     }
 
-    /// Without a `ceiling`, the fast memory grows only by what double buffering wants.
     fn plan_slicings(
         &mut self,
         placed: Vec<Option<PlacedTask<'a>>>,
-        ceiling: Option<u64>,
+        ceiling: Ceiling,
         host: &Host<'_>,
     ) -> Result<(), BackendError> {
         let (workload, target) = (self.workload, self.target);
@@ -133,11 +163,17 @@ impl<'a> Schedule<'a> {
         if target.constants_port != target.cache_port {
             let during = |group: &Group| match wanted[group.tasks.clone()].iter().sum::<u64>() {
                 0 => 0,
-                bytes => space.occupied(group.tasks.start) + bytes,
+                bytes => space.top_with(group.tasks.start, bytes),
             };
-            let buffered = self.groups.iter().map(during).fold(space.top(), u64::max);
-            let most = ceiling.unwrap_or(buffered).min(i32::MAX as u64) / ALIGNMENT * ALIGNMENT;
-            self.ceilings = (ceiling.map_or(most, |_| space.top().min(most)), most);
+            let [least, most] = match ceiling {
+                Ceiling::DoubleBuffers => {
+                    [self.groups.iter().map(during).fold(space.top(), u64::max); 2]
+                }
+                Ceiling::AtMost(bytes) => [space.top().min(bytes), bytes],
+                Ceiling::Exactly(bytes) => [bytes; 2],
+            }
+            .map(|bytes| bytes.min(i32::MAX as u64) / ALIGNMENT * ALIGNMENT);
+            self.ceilings = (least, most);
         }
         // In bytes: the weights that DMA has had time to fetch ahead, and the previous task's last
         // slice, which is still being read.

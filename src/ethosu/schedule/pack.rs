@@ -3,10 +3,14 @@
 use std::cmp::Reverse;
 use std::ops::RangeInclusive;
 
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
 use super::space::{Need, Space, live_bytes};
 
 /// Packings that are tried when the lower bound is not reached at once.
 const ATTEMPTS: usize = 96;
+/// After this many, each buffer takes a preference of its own, by lot.
+const STEADY_ATTEMPTS: usize = 30;
 /// Fewer are tried of a long program, so that about this many buffers are placed in all.
 const PLACEMENTS: usize = 16384;
 
@@ -62,7 +66,14 @@ pub fn pack(needs: &[Need], shares: &[Share], duration: usize) -> Vec<u64> {
     let (count, mut best) = (ways.len(), (u64::MAX, Vec::new()));
     for attempt in 0..(PLACEMENTS / needs.len().max(1)).clamp(count, ATTEMPTS) {
         let (preference, order) = &mut ways[attempt % count];
-        let (top, offsets) = packer.place_all(order, *preference);
+        let (top, offsets) = packer.place_all(order, |need| match attempt < STEADY_ATTEMPTS {
+            true => *preference,
+            false => {
+                preferences[xxh3_64_with_seed(&(need as u64).to_le_bytes(), attempt as u64) as u8
+                    as usize
+                    % preferences.len()]
+            }
+        });
         // What stuck out goes first next time.
         order.sort_by_key(|&index| offsets[index] + needs[index].bytes <= bound);
         if top < best.0 {
@@ -85,7 +96,11 @@ struct Packer<'a> {
 
 impl Packer<'_> {
     /// The top, and the offsets.
-    fn place_all(&self, order: &[usize], preference: Preference) -> (u64, Vec<u64>) {
+    fn place_all(
+        &self,
+        order: &[usize],
+        preference: impl Fn(usize) -> Preference,
+    ) -> (u64, Vec<u64>) {
         let (mut space, mut offsets) = (Space::new(self.duration), vec![None; self.needs.len()]);
         for &index in order {
             let (need, partners) = (self.needs[index], &self.partners[index]);
@@ -101,7 +116,7 @@ impl Packer<'_> {
                 allowed = outside(&allowed, below, above);
                 closest.extend(below.into_iter().chain([above]));
             }
-            let offset = self.choose(&allowed, &closest, need.bytes, preference);
+            let offset = self.choose(&allowed, &closest, need.bytes, preference(index));
             space.occupy(need, offset);
             offsets[index] = Some(offset);
         }

@@ -116,6 +116,17 @@ impl<'a> PlacedTask<'a> {
         Ok(f64::from(height / rows) * (cycles + COMMAND_CYCLES) + rest)
     }
 
+    /// The part of [`Self::total_cycles`] that is the start of commands, which the work before them
+    /// can hide.
+    pub fn start_cycles(&self) -> f64 {
+        let (ports, Work { inputs, output, shape, .. }) = (&self.target.ports, self.stripe);
+        let reading = inputs.iter().flatten().map(|input| ports[input.port].read_latency).max();
+        let latencies =
+            f64::from(reading.unwrap_or(0)) + f64::from(ports[output.port].write_latency);
+        f64::from(self.operation.output.shape.h.div_ceil(shape.h))
+            * (COMMAND_CYCLES + latencies / 2.0)
+    }
+
     /// An upper estimate of the bytes of all weights and scales.
     pub fn stream_bytes(&self) -> u64 {
         self.slice_bytes(self.stripe.shape.c)
@@ -132,7 +143,12 @@ impl<'a> PlacedTask<'a> {
         }
         let (direct, staged) = (self.forecast(depth, false)?.1, self.forecast(depth, true)?.1);
         let pays = staged.max(self.target.transfer_cycles(all)) < direct * (1.0 - WORTHWHILE);
-        Ok(if pays { all.min(2 * self.slice_bytes(2 * BRICK)) } else { 0 })
+        Ok(if pays { self.double_buffer_bytes() } else { 0 })
+    }
+
+    pub fn double_buffer_bytes(&self) -> u64 {
+        let all = self.stream_bytes();
+        if self.is_striped() { all } else { all.min(2 * self.slice_bytes(2 * BRICK)) }
     }
 
     pub fn slicing(&self, room: Room) -> Result<Slicing, BackendError> {

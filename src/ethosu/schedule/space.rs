@@ -36,9 +36,12 @@ impl Space {
         self.top
     }
 
-    pub fn occupied(&self, moment: usize) -> u64 {
-        let gaps = self.gaps(moment, moment, self.top);
-        self.top - gaps.iter().map(|gap| gap.end - gap.start).sum::<u64>()
+    /// The least top that leaves `bytes` free at `moment`, in one gap or in two halves.
+    pub fn top_with(&self, moment: usize, bytes: u64) -> u64 {
+        let mut gaps = self.gaps(moment, moment, u64::MAX);
+        let highest = gaps.pop().map_or(0, |gap| gap.start);
+        let halves: u64 = gaps.iter().map(|gap| 2 * (gap.end - gap.start) / bytes).sum();
+        highest + (bytes * 2_u64.saturating_sub(halves)).div_ceil(2)
     }
 
     /// Occupants are numbered from 0.

@@ -5,18 +5,32 @@
 
 use std::ops::Range;
 
+use super::residents::Setting;
 use super::space::{Need, Space};
 
 /// A transfer is always worthwhile if this share of it overlaps earlier work.
 const LONGEST_LEAD: f64 = 1.0 / 8.0;
 
 /// A slice of weights with its scales. Chunks are in the order of their first use.
+#[derive(Clone, Copy)]
 pub struct Chunk {
     pub bytes: u64,
     /// The passes that use it first and last.
     pub first: usize,
     pub last: usize,
     pub transfer_cycles: f64,
+    pub home: Home,
+}
+
+/// Where a chunk goes if it is staged.
+#[derive(Clone, Copy)]
+pub enum Home {
+    /// Any gap, for as long as it is used.
+    Gap,
+    /// Memory that is set aside from pass `from` on, since later chunks have the same weights.
+    Resident { offset: u64, from: usize },
+    /// Its weights are those of that resident chunk. Its `bytes` are scales of its own, if any.
+    Beside(usize),
 }
 
 /// The cycles of one pass, which here is a kernel command or a CPU step.
@@ -38,9 +52,11 @@ pub struct WeightSlot {
     pub before: usize,
 }
 
+#[derive(Default)]
 pub struct Staging {
     /// By chunk. `None` is read in place.
     pub slots: Vec<Option<WeightSlot>>,
+    pub homes: Vec<Home>,
     /// By pass, waiting included.
     pub cycles: Vec<f64>,
     /// The memory that is used, feature maps included.
@@ -66,11 +82,11 @@ struct Planner<'a> {
     room_from: usize,
 }
 
-/// `space` has the feature maps during each pass. Nothing is staged above `ceiling`.
-pub fn plan(passes: &[Timing], chunks: &[Chunk], space: Space, ceiling: u64) -> Staging {
+/// Nothing is staged above `ceiling`.
+pub fn plan(Setting { passes, chunks, space }: Setting, ceiling: u64) -> Staging {
     let mut planner = Planner {
-        passes,
-        chunks,
+        passes: &passes,
+        chunks: &chunks,
         space,
         ceiling,
         decided: Vec::new(),
@@ -85,7 +101,9 @@ pub fn plan(passes: &[Timing], chunks: &[Chunk], space: Space, ceiling: u64) -> 
         }
         let (start, end) = match pass.chunk.and_then(|chunk| planner.decided[chunk]) {
             Some((_, arrival)) => (now.max(arrival), now.max(arrival) + pass.staged_cycles),
-            None if pass.chunk.is_none() => (now, now + pass.direct_cycles),
+            None if pass.chunk.is_none_or(|chunk| chunks[chunk].bytes == 0) => {
+                (now, now + pass.direct_cycles)
+            }
             None => {
                 planner.idle_from = planner.idle_from.max(now) + pass.direct_reading;
                 (now, planner.idle_from.max(now + pass.direct_cycles))
@@ -96,7 +114,12 @@ pub fn plan(passes: &[Timing], chunks: &[Chunk], space: Space, ceiling: u64) -> 
         now = end;
     }
     let slots = planner.decided.iter().map(|decided| decided.map(|(slot, _)| slot)).collect();
-    Staging { slots, cycles, bytes: planner.space.top() }
+    Staging {
+        slots,
+        homes: chunks.iter().map(|chunk| chunk.home).collect(),
+        cycles,
+        bytes: planner.space.top(),
+    }
 }
 
 impl Planner<'_> {
@@ -107,7 +130,8 @@ impl Planner<'_> {
         let users =
             self.passes[chunk.first..=chunk.last].iter().filter(|user| user.chunk == Some(number));
         let saving: f64 = users.map(|user| user.direct_cycles - user.staged_cycles).sum();
-        if saving <= chunk.transfer_cycles || !self.stage(pass, pass, now) {
+        let pays = saving > chunk.transfer_cycles || matches!(chunk.home, Home::Resident { .. });
+        if !pays || !self.stage(pass, pass, now) {
             self.decided.push(None);
             self.room_from = 0;
         }
@@ -117,17 +141,20 @@ impl Planner<'_> {
     fn fetch_ahead(&mut self, pass: usize, running: Range<f64>) {
         while let Some(chunk) = self.chunks.get(self.decided.len())
             && self.passes[chunk.first].step == self.passes[pass].step
-            && self.idle_from + least_lead(self.passes, chunk) < running.end
+            && (chunk.bytes == 0 || self.idle_from + least_lead(self.passes, chunk) < running.end)
             && self.stage(pass, pass + 1, running.start)
         {}
     }
 
     /// Stages the next chunk in memory that is free from pass `free_from` on, if there is any.
     fn stage(&mut self, free_from: usize, before: usize, earliest: f64) -> bool {
-        if free_from < self.room_from {
+        let chunk = &self.chunks[self.decided.len()];
+        if chunk.bytes == 0 {
+            self.decided.push(None);
+            return true;
+        } else if free_from < self.room_from {
             return false;
         }
-        let chunk = &self.chunks[self.decided.len()];
         let Some(offset) = self.place(chunk, free_from) else {
             // Room only grows as the wait shortens, so the passes up to then need not ask again.
             let waiting = Vec::from_iter(free_from..=chunk.first);
@@ -145,6 +172,9 @@ impl Planner<'_> {
     /// Places chunks at the bottom and the top of the free memory in turn, so that two consecutive
     /// ones fit whenever their sum does.
     fn place(&self, chunk: &Chunk, free_from: usize) -> Option<u64> {
+        if let Home::Resident { offset, from } = chunk.home {
+            return (from <= free_from).then_some(offset);
+        }
         let gaps = self.space.gaps(free_from, chunk.last, self.ceiling);
         let mut gaps = gaps.iter().filter(|gap| gap.end - gap.start >= chunk.bytes);
         match self.decided.len() % 2 {

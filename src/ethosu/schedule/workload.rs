@@ -1,29 +1,35 @@
 //! A program as one list of checked tasks, with what is known about each buffer.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::chaining;
 use super::forecasts::Forecasts;
 use super::geometry::Anchor;
+use super::rows::{self, Striping};
 use super::validate::validate;
+use super::{Style, chaining};
 use crate::ethosu::error::{BackendError, check_size};
 use crate::ethosu::generation::{Chain, Generation};
-use crate::ethosu::memo::Memo;
 use crate::ethosu::program::{
     Buffer, BufferId, Element, Kernel, Operand, Operation, Pooling, Program, Reorder, Shape, Step,
     Storage, View,
 };
-use crate::ethosu::target::{Optimise, Target};
+use crate::ethosu::target::Target;
 use crate::tensor::Blob;
 
 pub struct Workload<'a> {
+    pub program: &'a Program,
+    pub style: Style,
+    pub target: &'a Target,
     /// The program's, then constants that scalars have become.
     pub buffers: Vec<Cow<'a, Buffer>>,
     pub usages: Vec<Usage>,
     pub tasks: Vec<Task>,
-    pub forecasts: Forecasts<'a>,
+    pub forecasts: &'a Forecasts<'a>,
+    /// By task. Only a search for cascades needs them.
+    stripings: OnceCell<Vec<Option<Striping>>>,
     /// Every buffer's size and overlap is a multiple of this many bytes, and so its offset is.
     pub alignment: u64,
     generation: &'static dyn Generation,
@@ -56,22 +62,27 @@ pub struct Usage {
 impl<'a> Workload<'a> {
     pub fn new(
         program: &'a Program,
+        style: Style,
         target: &'a Target,
-        memo: Option<&'a Memo>,
+        forecasts: &'a Forecasts<'a>,
     ) -> Result<Self, BackendError> {
         let buffers = program.buffers.iter().map(Cow::Borrowed).collect();
         let mut workload = Self {
+            program,
+            style,
+            target,
             alignment: target.tensor_alignment,
             buffers,
             usages: Vec::new(),
             tasks: Vec::new(),
-            forecasts: Forecasts::new(target, memo),
+            forecasts,
+            stripings: OnceCell::new(),
             generation: target.generation(),
         };
         for (index, step) in program.steps.iter().enumerate() {
             match step {
                 Step::Npu(run) => {
-                    run.iter().try_for_each(|operation| workload.add(index, operation, target))?
+                    run.iter().try_for_each(|operation| workload.add(index, operation))?
                 }
                 Step::Cpu(cpu) => workload.tasks.push(Task {
                     node: cpu.node,
@@ -85,6 +96,7 @@ impl<'a> Workload<'a> {
         if !target.conservative {
             chaining::join(&mut workload.tasks, program, workload.generation);
         }
+        workload.reshape_buffers();
         workload.find_usages(program);
         for id in workload.variables() {
             check_size("a tensor", workload.buffer(id).bytes())?;
@@ -94,6 +106,12 @@ impl<'a> Workload<'a> {
 
     pub fn buffer(&self, id: BufferId) -> &Buffer {
         &self.buffers[id.0]
+    }
+
+    /// `None` if `task` must run whole.
+    pub fn striping(&self, task: usize) -> Option<&Striping> {
+        let all = || self.tasks.iter().map(|task| Striping::of(task, &self.buffers)).collect();
+        self.stripings.get_or_init(all)[task].as_ref()
     }
 
     /// The buffers that need writable memory.
@@ -109,12 +127,7 @@ impl<'a> Workload<'a> {
         self.tasks.len().max(1)
     }
 
-    fn add(
-        &mut self,
-        step: usize,
-        operation: &Operation,
-        target: &Target,
-    ) -> Result<(), BackendError> {
+    fn add(&mut self, step: usize, operation: &Operation) -> Result<(), BackendError> {
         let (node, mut operation) = (operation.node, operation.clone());
         self.normalise_operands(&mut operation);
         validate(&operation, &self.buffers, self.generation)
@@ -123,7 +136,7 @@ impl<'a> Workload<'a> {
         let writes = smallvec![operation.output.buffer];
         let traits = match &operation.kernel {
             Kernel::Convolution(convolution) => {
-                let spares_flash = target.optimise == Optimise::Size;
+                let spares_flash = self.style == Style::Lean;
                 self.generation.filter_traits(&convolution.filter.weights, spares_flash)
             }
             _ => Default::default(),
@@ -158,6 +171,22 @@ impl<'a> Workload<'a> {
                 *second = Operand::Map(View::dense(id, shape, Element::I32, zero_point));
             }
             _ => {}
+        }
+    }
+
+    /// Gives each buffer the rows in which its views see it.
+    fn reshape_buffers(&mut self) {
+        let mut views = vec![SmallVec::<[&View; 2]>::new(); self.buffers.len()];
+        for chain in self.tasks.iter().filter_map(|task| task.chain.as_ref()) {
+            let all = chain.reads().map(|(view, _)| view).chain([chain.output()]);
+            all.for_each(|view| views[view.buffer.0].push(view));
+        }
+        for (buffer, views) in self.buffers.iter_mut().zip(views) {
+            if buffer.storage == Storage::Arena
+                && let Some(shape) = rows::shape_for(buffer, &views)
+            {
+                buffer.to_mut().shape = shape;
+            }
         }
     }
 

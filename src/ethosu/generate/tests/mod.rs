@@ -1,5 +1,6 @@
 //! The back end alone: programs in, and the simulator's verdict on what comes out.
 
+mod budgets;
 pub mod network;
 
 use std::ops::Range;
@@ -9,11 +10,33 @@ use avior_sim::{Environment, Executor, Region as Memory};
 use network::{Network, Random, evaluate};
 
 use super::*;
-use crate::ethosu::cache::Cache;
-use crate::ethosu::program::{CpuStep, Kernel, Shape, Storage, Upscale};
-use crate::ethosu::target::{Optimise, TargetOptions};
+use crate::ethosu::binary::Layout;
+use crate::ethosu::program::{BufferId, CpuStep, Kernel, Shape, Step, Storage, Upscale};
+use crate::ethosu::target::TargetOptions;
 
 const MEMORY_MODES: [&str; 3] = ["Sram_Only", "Shared_Sram", "Dedicated_Sram"];
+
+impl Programs for Program {
+    fn program(&self, _: Style) -> Result<&Program, BackendError> {
+        Ok(self)
+    }
+}
+
+pub fn generate(
+    program: &Program,
+    target: &Target,
+    host: &Host<'_>,
+) -> Result<Binary, BackendError> {
+    super::generate(program, target, host).map(|(_, binary)| binary)
+}
+
+/// Lowering leaves upscaling and backward views to the generations that have them.
+fn is_portable(program: &Program) -> bool {
+    let Step::Npu(operations) = &program.steps[0] else { unreachable!() };
+    operations.iter().all(|operation| {
+        operation.kernel.window().upscale == Upscale::None && !operation.output.is_backwards()
+    })
+}
 
 fn target(
     npu: impl Into<AnyNpu>,
@@ -105,13 +128,6 @@ fn random_programs_are_safe_and_exact_on_every_target() {
 #[test]
 fn random_programs_are_safe_and_exact_with_chains() {
     let npus = &AnyNpu::ALL[Npu::ALL.len()..];
-    // Lowering leaves these to the generations that have them.
-    let is_portable = |program: &Program| {
-        let Step::Npu(operations) = &program.steps[0] else { unreachable!() };
-        operations.iter().all(|operation| {
-            operation.kernel.window().upscale == Upscale::None && !operation.output.is_backwards()
-        })
-    };
     let programs = (300..).map(|seed| (seed, Network::random(seed)));
     for (turn, (seed, program)) in programs.filter(|(_, p)| is_portable(p)).take(45).enumerate() {
         let (npu, mode) = (npus[turn % npus.len()], MEMORY_MODES[turn / npus.len() % 3]);
@@ -131,6 +147,24 @@ fn size_keeps_only_a_few_rows_between_operations() {
     let (end, wide_row) = (24 * 8 * 16, 8 * 64);
     assert!(arena(Optimise::Performance) >= end + 2 * 24 * wide_row);
     assert!(arena(Optimise::Size) <= 2 * end + 5 * wide_row);
+}
+
+#[test]
+fn a_cascade_goes_through_upscaling_phases_and_concatenation() {
+    let widenings = [Network::upscale_evenly, Network::interleave, Network::concatenate];
+    for (seed, widen) in (0..).zip(widenings) {
+        let (mut network, x) = Network::new(seed, Shape::new(32, 8, 16));
+        let wide = widen(&mut network, x);
+        let narrow = network.convolve(wide, Some(1), [3, 3], 2, 1);
+        let (program, target) = (network.finish(narrow), shared(Optimise::Size, None));
+        let binary = generate(&program, &target, &Default::default()).unwrap();
+        assert!(
+            u64::from(binary.arena_bytes) < wide.shape.elements(),
+            "{seed}: {}",
+            binary.arena_bytes
+        );
+        assert_exact(&program, &[target], seed);
+    }
 }
 
 #[test]

@@ -48,7 +48,7 @@ impl Network {
         for _ in 0..2 + random.below(5) {
             let (size, depth) =
                 ([1 + random.below(3), 1 + random.below(3)], random.pick(&[1, 8, 16, 33, 48]));
-            x = match random.below(10) {
+            x = match random.below(12) {
                 0 | 1 => network.convolve(x, Some(depth), size, 1 + random.below(2), 1),
                 2 => network.convolve(
                     x,
@@ -71,7 +71,8 @@ impl Network {
                         None => network.mirror(x),
                     }
                 }
-                8 if x.shape.h < 24 => network.upscale(x),
+                8 if x.shape.h < 24 => network.upscale(x, size),
+                9 | 10 if x.shape.h < 24 => network.interleave(x),
                 _ => network.add(x.window(Shape::default(), Shape { h: 1, ..x.shape }), x),
             };
         }
@@ -123,9 +124,27 @@ impl Network {
         )
     }
 
-    fn upscale(&mut self, input: View) -> View {
+    pub fn upscale_evenly(&mut self, input: View) -> View {
+        self.upscale(input, [2, 2])
+    }
+
+    /// Twice the rows, in phases as a resize makes them. The last row is written twice.
+    pub fn interleave(&mut self, input: View) -> View {
+        let Shape { h, w, c } = input.shape;
+        let (output, row) = (self.map(Shape::new(2 * h, w, c)), Shape::new(1, w, c));
+        for phase in [0, 1] {
+            let rows = output.window(Shape::new(phase, 0, 0), Shape::new(2 * h - 1, w, c));
+            self.look_up_into(input, rows.step_by(2, 1));
+        }
+        let [last, edge] =
+            [(input, h), (output, 2 * h)].map(|(map, h)| map.window(Shape::new(h - 1, 0, 0), row));
+        self.look_up_into(last, edge);
+        output
+    }
+
+    fn upscale(&mut self, input: View, size: [u32; 2]) -> View {
         let doubled = Shape::new(2 * input.shape.h, 2 * input.shape.w, input.shape.c);
-        let output = self.convolve(View { shape: doubled, ..input }, Some(24), [3, 2], 1, 1);
+        let output = self.convolve(View { shape: doubled, ..input }, Some(24), size, 1, 1);
         let Some(Step::Npu(run)) = self.program.steps.last_mut() else { unreachable!() };
         let Some(Operation { kernel: Kernel::Convolution(convolution), input: read, .. }) =
             run.last_mut()
@@ -159,7 +178,7 @@ impl Network {
         output
     }
 
-    fn concatenate(&mut self, input: View) -> View {
+    pub fn concatenate(&mut self, input: View) -> View {
         let output = self.map(Shape { c: 2 * input.shape.c, ..input.shape });
         for start in [0, input.shape.c] {
             self.look_up_into(input, output.window(Shape::new(0, 0, start), input.shape));

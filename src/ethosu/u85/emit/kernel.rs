@@ -167,6 +167,8 @@ fn set_resize(
     for (axis, [unit_register, offset_register, step_register]) in registers.into_iter().enumerate()
     {
         let Sampling { unit, step, offset } = resize.axes[axis];
+        let [read, written] = if axis == 0 { command.first_rows.map(i64::from) } else { [0; 2] };
+        let offset = i64::from(offset) + written * i64::from(step) - read * i64::from(unit);
         let block_step = (blocks[axis] - 1) * step;
         stream.set_size(unit_register, unit);
         stream.set(offset_register, offset as u16 & offset_register.parameter_mask());
