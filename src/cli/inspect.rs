@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::output::{self, Format};
 use super::progress::Progress;
@@ -39,30 +39,10 @@ impl Inspect {
             return Err(Failure::Usage("`--disassemble` has no JSON form".to_owned()));
         }
         let path = self.path.display();
-        let Deployment { parts, cpu_operators, compile_flags } = self.read()?;
-        let mut options = self.target.options()?;
-        if options.leaves_npu_open() {
-            options.accelerator_config = compiled_for(&parts[0]).map(|npu| npu.name().to_owned());
-        }
-        if let Some((_, text)) = parts[0].metadata.iter().find(|(name, _)| name == TIMING_RECORD) {
-            let text = String::from_utf8_lossy(text).into_owned();
-            options.recall(&ConfigFile { name: path.to_string(), text });
-        }
-        let target = deployed::with_recorded_memories(options, &compile_flags).resolve()?;
-
+        let deployment = self.read()?;
+        let inspection = measure(&deployment, &self.path, &self.target, Depth::Weights)?;
         let failed = |error| format!("cannot inspect `{path}`: {error}");
-        let inspect = |part| {
-            let line = Progress::new();
-            inspect_with(part, &target, Depth::Weights, &|share| {
-                line.share_done("Verifying", share)
-            })
-        };
-        let mut inspection = inspect(&parts[0]).map_err(failed)?;
-        for part in &parts[1..] {
-            inspection.append(inspect(part).map_err(failed)?);
-        }
-        inspection.cpu_operators.extend(cpu_operators);
-        for part in parts.iter().filter(|_| self.disassemble) {
+        for part in deployment.parts.iter().filter(|_| self.disassemble) {
             output::result(&disassemble(part).map_err(failed)?);
         }
         if self.layouts && self.format == Format::Text {
@@ -89,6 +69,36 @@ impl Inspect {
         })?;
         Ok(Deployment { parts: vec![graph], ..Deployment::default() })
     }
+}
+
+/// Verifies and times the file at `path`, for the NPU and the memories that it names unless `flags` do.
+pub fn measure(
+    Deployment { parts, cpu_operators, compile_flags }: &Deployment,
+    path: &Path,
+    flags: &TargetFlags,
+    depth: Depth,
+) -> Outcome<Inspection> {
+    let (mut options, path) = (flags.options()?, path.display());
+    if options.leaves_npu_open() {
+        options.accelerator_config = compiled_for(&parts[0]).map(|npu| npu.name().to_owned());
+    }
+    if let Some((_, text)) = parts[0].metadata.iter().find(|(name, _)| name == TIMING_RECORD) {
+        let text = String::from_utf8_lossy(text).into_owned();
+        options.recall(&ConfigFile { name: path.to_string(), text });
+    }
+    let target = deployed::with_recorded_memories(options, compile_flags).resolve()?;
+
+    let inspect = |part| {
+        let line = Progress::new();
+        inspect_with(part, &target, depth, &|share| line.share_done("Verifying", share))
+            .map_err(|error| format!("cannot inspect `{path}`: {error}"))
+    };
+    let mut inspection = inspect(&parts[0])?;
+    for part in &parts[1..] {
+        inspection.append(inspect(part)?);
+    }
+    inspection.cpu_operators.extend_from_slice(cpu_operators);
+    Ok(inspection)
 }
 
 /// Vela overruns the SRAM it was given without saying so.

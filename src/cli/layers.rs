@@ -8,10 +8,12 @@ use crate::analysis::render::printable;
 use crate::db::Db;
 use crate::diagnostics::grouped;
 use crate::graph::Placement;
+use crate::ops::Layer;
 
 pub struct LayerFigures {
     pub name: String,
     pub op: &'static str,
+    pub layer: Layer,
     pub placement: Placement,
     /// On the NPU.
     pub cycles: u64,
@@ -37,6 +39,7 @@ pub fn figures(db: &dyn Db, model: Model, build: &Build) -> Vec<LayerFigures> {
         LayerFigures {
             name: node.name.clone(),
             op: node.op.name(),
+            layer: graph.layer(node),
             placement,
             cycles: build.cycles_of(index),
             macs: operations.map(|operation| operation.macs).sum(),

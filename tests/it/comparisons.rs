@@ -102,6 +102,55 @@ fn diff_agrees_with_a_build_and_names_the_layer_that_changed() {
 }
 
 #[test]
+fn diff_matches_layers_whatever_their_names() {
+    let folder = Folder::new();
+    let source = |rounds: &str| {
+        format!(
+            "const Q = i8(0.1, 0);
+model m(x: Q[1, 16, 16, 4]) {{
+    for n in {rounds} from x = x {{
+        max_pool2d(conv2d(x, tensor(Q[4, 1, 1, 4], n), out: Q), size: 2, padding: same)
+    }}
+}}"
+        )
+    };
+    for (name, rounds) in [("old", "1..9"), ("new", "0..9")] {
+        folder.write("source.avior", source(rounds));
+        folder.run(0, &format!("export source.avior -o {name}.tflite"));
+    }
+    folder.run(0, "import old.tflite");
+    assert!(folder.text("old.avior").contains("fn "));
+    assert!(folder.run(0, "diff old.tflite old.avior").contains("No layer changed."));
+
+    // The import numbers every layer anew after the two that came in front.
+    let diff = json(&folder, "diff old.avior new.tflite");
+    let only = |side: &str| {
+        let layers = diff["layers"].as_array().unwrap().iter();
+        Vec::from_iter(layers.filter(|it| it[side].is_null()).map(|it| it["name"].to_string()))
+    };
+    assert!(only("after").is_empty() && only("before").len() == 2, "{diff:#}");
+    assert!(only("before").contains(&"\"conv1\"".to_owned()), "{diff:#}");
+
+    folder.write("a.avior", network(64));
+    folder.write("b.avior", network(32).replace("big", "wide"));
+    let first = &json(&folder, "diff a.avior b.avior")["layers"][0];
+    assert_eq!([&first["before"]["name"], &first["after"]["name"]], ["big", "wide"]);
+}
+
+#[test]
+fn diff_times_compiled_files_for_their_own_boards_and_by_operation() {
+    let folder = Folder::new();
+    let built = json(&folder, "build digits.tflite -o board.tflite --board nuvoton-m55m1");
+    folder.run(0, "build digits.tflite -o plain.tflite");
+    let diff = json(&folder, "diff plain.tflite board.tflite");
+    assert_eq!(diff["after"]["cycles"], built["cycles"]);
+    let kinds = diff["operations"]["after"].as_object().unwrap().values();
+    assert_eq!(built["cycles"], kinds.map(|kind| kind["cycles"].as_u64().unwrap()).sum::<u64>());
+    let text = folder.run(0, "diff plain.tflite board.tflite");
+    assert!(text.contains("\nconv ") && text.contains("does not record which layer"), "{text}");
+}
+
+#[test]
 fn sweep_agrees_with_a_build_for_each_target() {
     let folder = Folder::new();
     let sweep = json(&folder, "sweep digits.tflite --on ethos-u55-32,NXP-imx93");

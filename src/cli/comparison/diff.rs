@@ -1,9 +1,11 @@
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::matching::{Named, counterparts};
 use super::table::{name, table};
 use super::{FIGURES, Format, JSON_VERSION, Totals};
 use crate::analysis::Diagnostic;
@@ -13,21 +15,24 @@ use crate::cli::layers::{self, LayerFigures};
 use crate::cli::open::ModelArguments;
 use crate::cli::progress::Progress;
 use crate::cli::target_flags::TargetFlags;
-use crate::cli::{Failure, Outcome, output};
+use crate::cli::{Failure, Outcome, deployed, inspect, output};
 use crate::diagnostics::{byte_size, counted, grouped};
 use crate::ethosu::host::Host;
-use crate::graph::{Graph, Placement};
+use crate::formats::raw::Deployment;
+use crate::graph::Placement;
 use crate::import;
-use crate::inspect::{Depth, compiled_for, inspect};
+use crate::inspect::{Depth, Inspection};
 
 /// Text and Markdown list the layers that changed most; JSON has them all.
 const LISTED: usize = 20;
+const NO_LAYERS: &str = "A compiled file does not record which layer a command came from.\n\
+                         For layers, compare the models that were compiled.";
 
 /// Compare two models or compiled files, in total and by layer
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  avior diff kws_vela.tflite kws.tflite --format markdown")]
 pub struct Diff {
-    /// A model, or a compiled .tflite file
+    /// A model, or a compiled .tflite, .npz or .pte file
     #[arg(value_name = "BEFORE")]
     before: PathBuf,
     #[arg(value_name = "AFTER")]
@@ -45,9 +50,29 @@ struct Side {
     totals: Totals,
     /// `None` for a compiled file, which does not record them.
     layers: Option<Vec<LayerFigures>>,
+    /// By the NPU's name for them, such as `conv` or `dma`.
+    operations: BTreeMap<&'static str, Operations>,
 }
 
-/// The layer of one name, before and after.
+#[derive(Clone, Copy, Default, Serialize)]
+struct Operations {
+    count: u64,
+    cycles: u64,
+}
+
+impl Side {
+    fn new(found: &Inspection, layers: Option<Vec<LayerFigures>>) -> Self {
+        let mut operations = BTreeMap::<_, Operations>::new();
+        for one in found.runs.iter().flat_map(|run| &run.operations) {
+            let total = operations.entry(one.name).or_default();
+            (total.count, total.cycles) =
+                (total.count + 1, total.cycles.saturating_add(one.cycles));
+        }
+        Self { totals: Totals::of(found), layers, operations }
+    }
+}
+
+/// One layer, before and after.
 type Pair<'a> = [Option<&'a LayerFigures>; 2];
 
 impl Diff {
@@ -55,45 +80,32 @@ impl Diff {
         let sides = [self.measure(&self.before)?, self.measure(&self.after)?];
         let both = sides[0].layers.as_deref().zip(sides[1].layers.as_deref());
         let changed = both.map(|(before, after)| changed(before, after));
-        output::result(&match self.format {
-            Format::Json => format!("{:#}", self.json(&sides, changed.as_deref())),
-            _ => format!("{}\n{}", self.totals(&sides), self.layers(changed.as_deref())),
+        output::result(&match (self.format, changed.as_deref()) {
+            (Format::Json, changed) => format!("{:#}", self.json(&sides, changed)),
+            (_, Some(changed)) => format!("{}\n{}", self.totals(&sides), self.layers(changed)),
+            (_, None) => format!("{}\n{}", self.totals(&sides), self.operations(&sides)),
         });
         Ok(())
     }
 
     /// A model is measured even if it is over its budget.
     fn measure(&self, path: &Path) -> Outcome<Side> {
+        if let Some(compiled) = read_compiled(path)? {
+            let found = inspect::measure(&compiled, path, &self.target, Depth::Commands)?;
+            return Ok(Side::new(&found, None));
+        }
         let (model, target) = (self.model.clone(), self.target.clone());
         let (shapes, outputs_in_arena) = Default::default();
         let arguments =
             ModelArguments { path: path.to_owned(), model, shapes, target, outputs_in_arena };
-        let opened = match import::is_foreign(path)
-            .then(|| import::read_as_stored(path))
-            .transpose()?
-            .flatten()
-        {
-            Some(graph) if import::is_compiled(&graph) => return self.inspect(path, &graph),
-            _ => arguments.open()?,
-        };
+        let opened = arguments.open()?;
         let model = opened.checked(Diagnostic::is_error)?;
         let host = Host { cache: None, monitor: &Progress::new() };
         let Built { scheduled, errors, .. } = opened.build(model, Purpose::Measure, &host);
         let Some(build) = scheduled.as_ref().and_then(measured) else {
             return Err(opened.show(&errors).err().unwrap_or(Failure::Reported));
         };
-        let layers = Some(layers::figures(&opened.db, model, build));
-        Ok(Side { totals: Totals::of(&build.inspection), layers })
-    }
-
-    fn inspect(&self, path: &Path, graph: &Graph) -> Outcome<Side> {
-        let mut options = self.target.options()?;
-        if options.leaves_npu_open() {
-            options.accelerator_config = compiled_for(graph).map(|npu| npu.name().to_owned());
-        }
-        let found = inspect(graph, &options.resolve()?, Depth::Commands)
-            .map_err(|error| format!("cannot inspect `{}`: {error}", path.display()))?;
-        Ok(Side { totals: Totals::of(&found), layers: None })
+        Ok(Side::new(&build.inspection, Some(layers::figures(&opened.db, model, build))))
     }
 
     fn json(&self, sides: &[Side; 2], changed: Option<&[Pair<'_>]>) -> Value {
@@ -107,6 +119,7 @@ impl Diff {
             "before": sides[0].totals,
             "after": sides[1].totals,
             "layers": changed.map(|all| all.iter().map(pair).collect::<Value>()),
+            "operations": { "before": sides[0].operations, "after": sides[1].operations },
         })
     }
 
@@ -126,14 +139,28 @@ impl Diff {
         table(&rows, 1, self.format)
     }
 
-    fn layers(&self, changed: Option<&[Pair<'_>]>) -> String {
-        let changed = match changed {
-            None => {
-                return "A compiled file records no layers; compare the models for those.".into();
-            }
-            Some([]) => return "No layer changed.".to_owned(),
-            Some(changed) => changed,
+    /// What two sides can be compared by when one has no layers.
+    fn operations(&self, sides: &[Side; 2]) -> String {
+        let kinds = BTreeSet::from_iter(sides.iter().flat_map(|side| side.operations.keys()));
+        let both = |kind| {
+            sides.each_ref().map(|it| *it.operations.get(kind).unwrap_or(&Default::default()))
         };
+        let mut kinds = Vec::from_iter(kinds.into_iter().map(|kind| (kind, both(kind))));
+        kinds.sort_by_key(|(_, [old, new])| Reverse(old.cycles.abs_diff(new.cycles)));
+        let headings =
+            ["NPU operation", "count before", "after", "cycles before", "after", "change"];
+        let rows = kinds.into_iter().map(|(&kind, [old, new])| {
+            let figures = [old.count, new.count, old.cycles, new.cycles].map(grouped);
+            [&[kind.to_owned()], &figures[..], &[change(old.cycles, new.cycles, grouped)]].concat()
+        });
+        let rows = Vec::from_iter([headings.map(str::to_owned).into()].into_iter().chain(rows));
+        format!("{}\n{NO_LAYERS}", table(&rows, 1, self.format))
+    }
+
+    fn layers(&self, changed: &[Pair<'_>]) -> String {
+        if changed.is_empty() {
+            return "No layer changed.".to_owned();
+        }
         let headings = ["layer", "operator", "cycles before", "after", "change", "weights"];
         let rows = changed.iter().take(LISTED).map(|&pair| {
             let [old, new] = pair.map(|layer| match layer {
@@ -155,13 +182,27 @@ impl Diff {
     }
 }
 
-/// The layers that differ, matched by name: first those that left or reached the CPU, and then by
-/// the change in cycles.
+/// `None` for a model that is still to be compiled.
+fn read_compiled(path: &Path) -> Outcome<Option<Deployment>> {
+    if let Some(deployment) = deployed::read(path)? {
+        return Ok(Some(deployment));
+    }
+    let graph = import::is_foreign(path).then(|| import::read_as_stored(path)).transpose()?;
+    let graph = graph.flatten().filter(import::is_compiled);
+    Ok(graph.map(|graph| Deployment { parts: vec![graph], ..Deployment::default() }))
+}
+
+fn named(layers: &[LayerFigures]) -> Vec<Named<'_>> {
+    layers.iter().map(|it| (it.name.as_str(), &it.layer)).collect()
+}
+
+/// The layers that differ: first those that left or reached the CPU, and then by the change in cycles.
 fn changed<'a>(before: &'a [LayerFigures], after: &'a [LayerFigures]) -> Vec<Pair<'a>> {
-    let old: HashMap<_, _> = before.iter().map(|layer| (&layer.name, layer)).collect();
-    let new: HashSet<_> = after.iter().map(|layer| &layer.name).collect();
-    let gone = before.iter().filter(|layer| !new.contains(&layer.name));
-    let present = after.iter().map(|layer| [old.get(&layer.name).copied(), Some(layer)]);
+    let found = counterparts(&named(before), &named(after));
+    let kept = HashSet::<_>::from_iter(found.iter().flatten().copied());
+    let gone = (0..before.len()).filter(|old| !kept.contains(old)).map(|old| &before[old]);
+    let present =
+        found.iter().zip(after).map(|(old, new)| [old.map(|old| &before[old]), Some(new)]);
     let mut pairs = Vec::from_iter(present.chain(gone.map(|layer| [Some(layer), None])));
     let facts = |it: &LayerFigures| (it.op, it.placement, it.cycles, it.weight_bytes);
     pairs.retain(|[old, new]| old.map(facts) != new.map(facts));

@@ -1,6 +1,7 @@
 //! `avior diff` and `avior sweep`, and the figures and tables that they share.
 
 pub mod diff;
+mod matching;
 pub mod sweep;
 mod table;
 
