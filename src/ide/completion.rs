@@ -5,7 +5,7 @@ use super::cursor::{OpenCall, Typing};
 use crate::ethosu::target::{board_names, npu_names};
 use crate::files;
 use crate::formats::weights::Entry;
-use crate::ops::{Kind, SIGNATURES, manual, signature_named};
+use crate::ops::{Kind, SIGNATURES, TRAINED, manual, signature_named};
 use crate::sema::builtins::{Builtin, words_of};
 use crate::sema::expand::Local;
 use crate::sema::scope::scope;
@@ -207,7 +207,13 @@ fn arguments(document: Document<'_>, typing: &Typing<'_>, call: &OpenCall<'_>) -
         None if starts_argument => {
             let left = signature.attributes.iter().filter(|spec| !call.labels.contains(&spec.name));
             let labels = left.map(|spec| label(spec.name).documented(spec.doc));
-            let labels: Vec<_> = labels.collect();
+            let trained =
+                (signature.takes_trained() && !call.labels.contains(&TRAINED)).then(|| {
+                    label(TRAINED).documented(
+                        "The part of a weights file with the other operands and the zero points.",
+                    )
+                });
+            let labels: Vec<_> = labels.chain(trained).collect();
             if signature.operand(call.position).is_none() {
                 return labels;
             }

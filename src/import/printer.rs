@@ -149,7 +149,7 @@ impl<'a> Printer<'a> {
         let signature = node.op.signature();
         let results: Vec<_> = node.outputs.iter().map(|id| self.names[id].clone()).collect();
         let layer = results.first().cloned().unwrap_or_else(|| format!("effect{index}"));
-        let structure = self.structure(node);
+        let structure = structure(self.graph, node, |_| true);
         let origin = |part: &str| Origin {
             place: format!("operator {index}, {part}"),
             structure: structure.clone(),
@@ -187,18 +187,6 @@ impl<'a> Printer<'a> {
         }
         let pattern = if results.is_empty() { "_".to_owned() } else { grouped(results) };
         format!("let {pattern} = {}({});", signature.name, arguments.join(", "))
-    }
-
-    /// The call of `node`, with the types of its operands and nothing that training changes.
-    fn structure(&self, node: &Node) -> String {
-        let operands = node.inputs.iter().map(|&id| structure_of(&self.graph[id].ty));
-        let attributes =
-            node.op.written_attributes().into_iter().filter_map(|(name, value)| match value {
-                Attribute::Element(element) => Some(format!("{name}: {}", element.dtype)),
-                Attribute::Types(_) => None,
-                other => Some(format!("{name}: {other}")),
-            });
-        format!("{}({})", node.op.name(), operands.chain(attributes).collect::<Vec<_>>().join(", "))
     }
 
     /// A constant is stored under `key` when it is first met.
@@ -263,6 +251,19 @@ impl<'a> Printer<'a> {
         }
         (!arguments.is_empty()).then(|| format!("#[interface({})]\n", arguments.join(", ")))
     }
+}
+
+/// The call of `node`, with the types of its operands, the attributes that `is_shown` accepts, and
+/// no trained constant.
+pub fn structure(graph: &Graph, node: &Node, is_shown: impl Fn(&str) -> bool) -> String {
+    let operands = node.inputs.iter().map(|&id| structure_of(&graph[id].ty));
+    let attributes = node.op.written_attributes().into_iter().filter(|(name, _)| is_shown(name));
+    let attributes = attributes.filter_map(|(name, value)| match value {
+        Attribute::Element(element) => Some(format!("{name}: {}", element.dtype)),
+        Attribute::Types(_) => None,
+        other => Some(format!("{name}: {other}")),
+    });
+    format!("{}({})", node.op.name(), operands.chain(attributes).collect::<Vec<_>>().join(", "))
 }
 
 fn structure_of(ty: &TensorType) -> String {

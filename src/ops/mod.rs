@@ -68,7 +68,7 @@ pub use reduce::{
 pub use reinterpret::Reinterpret;
 pub use reshape::Reshape;
 pub use resize::{Resize, ResizeKind};
-pub use signature::{Arity, AttributeSpec, Kind, OperandSpec, Presence, Signature};
+pub use signature::{Arity, AttributeSpec, Kind, OperandSpec, Presence, Signature, TRAINED};
 pub use softmax::Softmax;
 pub use transpose_conv::TransposeConv;
 pub use unary::{Unary, UnaryKind};

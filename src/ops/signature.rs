@@ -3,6 +3,9 @@
 
 use super::{Attributes, Op};
 
+/// The argument that names the part of a weights file with a layer's constants and zero points.
+pub const TRAINED: &str = "trained";
+
 pub struct Signature {
     pub name: &'static str,
     /// Markdown; the first paragraph is the summary.
@@ -18,6 +21,11 @@ pub struct Signature {
 impl Signature {
     pub fn attribute(&self, name: &str) -> Option<&'static AttributeSpec> {
         self.attributes.iter().find(|spec| spec.name == name)
+    }
+
+    /// Whether it takes [`TRAINED`]: the operators on stored values, which have zero points, do.
+    pub fn takes_trained(&self) -> bool {
+        self.attributes.iter().any(|spec| spec.name.ends_with("_zero_point"))
     }
 
     /// The description of the operand at `index`.
@@ -124,6 +132,11 @@ pub struct AttributeSpec {
 }
 
 impl AttributeSpec {
+    /// Whether retraining changes it, in an operator that takes [`TRAINED`].
+    pub fn is_trained(&self) -> bool {
+        self.name.ends_with("_zero_point") || matches!(self.name, "low" | "high")
+    }
+
     pub const fn required(name: &'static str, kind: Kind, doc: &'static str) -> Self {
         Self { name, doc, kind, presence: Presence::Required }
     }

@@ -1,7 +1,7 @@
 //! Matches a call's arguments with what the callee takes, before any value is known.
 
 use crate::diagnostics::{Problem, alternatives, counted, rule};
-use crate::ops::{Arity, Presence, Signature};
+use crate::ops::{Arity, Presence, Signature, TRAINED};
 use crate::syntax::tree::{Argument, Item, NodeId};
 
 rule!(pub ARGUMENTS, "arguments", Error);
@@ -39,7 +39,8 @@ impl Call<'_> {
     /// Checks a call of an operator: tensors by position, attributes by name.
     pub fn check(&self, signature: &Signature) -> Result<(), Mismatch> {
         let operands: Vec<_> = signature.operands.iter().map(|spec| spec.name).collect();
-        let attributes: Vec<_> = signature.attributes.iter().map(|spec| spec.name).collect();
+        let mut attributes: Vec<_> = signature.attributes.iter().map(|spec| spec.name).collect();
+        attributes.extend(signature.takes_trained().then_some(TRAINED));
         let positional = self.positional()?;
         if let Some(extra) = (0..positional.len()).find(|&at| signature.operand(at).is_none()) {
             let mut problem = self.too_many(positional[extra].value, "tensor", &operands);
@@ -50,9 +51,8 @@ impl Call<'_> {
         }
         let mut given = vec![None; attributes.len()];
         self.fill(&attributes, &mut given)?;
-        if let Some(spec) =
-            signature.operands.get(positional.len()).filter(|s| s.arity == Arity::One)
-        {
+        let next = signature.operands.get(positional.len()).filter(|s| s.arity == Arity::One);
+        if let Some(spec) = next.filter(|_| self.named(TRAINED).is_none()) {
             return Err(self.missing(spec.name).label(spec.doc).help(self.usage(&operands)).into());
         }
         let mut absent = signature.attributes.iter().zip(&given).filter(|(_, at)| at.is_none());
@@ -63,6 +63,12 @@ impl Call<'_> {
             }
             None => Ok(()),
         }
+    }
+
+    /// The value of the argument with this `label`.
+    pub fn named(&self, label: &str) -> Option<NodeId> {
+        let is_named = |it: &&Argument| it.name.is_some_and(|name| self.item.text(name) == label);
+        self.arguments.iter().find(is_named).map(|argument| argument.value)
     }
 
     fn name(&self) -> &str {

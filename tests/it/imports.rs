@@ -134,3 +134,56 @@ fn an_update_sees_a_change_in_a_layer_without_weights() {
     let printed = folder.run(1, "import from1.tflite -o m.avior --update");
     assert!(printed.contains("operator 0 was slice("), "{printed}");
 }
+
+/// Writes `NAME/net.tosa`: eight blocks, each with zero points and a bound of its own from `first` on.
+fn export_tosa(folder: &Folder, name: &str, first: i32) {
+    let source = format!(
+        "model m(x: i8[1, 4, 4, 4]) {{
+    for n in 0..8 from x = x {{
+        let (zero, factor) = ({first} + n, 1100000000 + n + {first});
+        let conv = integer_conv2d(x, tensor(i8[4, 1, 1, 4], zero), tensor(i32[4], zero),
+            tensor(i32[1], factor), tensor(i8[1], 33 + n),
+            input_zero_point: zero, output_zero_point: -zero, low: -9 * zero);
+        max_pool2d(conv, size: 2, padding: same)
+    }}
+}}"
+    );
+    folder.write("source.avior", source);
+    folder.run(0, &format!("export source.avior -o {name}/net.tosa"));
+}
+
+#[test]
+fn a_tosa_graphs_zero_points_are_weights_that_an_update_replaces() {
+    let folder = Folder::new();
+    export_tosa(&folder, "old", 1);
+    export_tosa(&folder, "new", 4);
+    folder.run(0, "import old/net.tosa -o m.avior");
+    let text = folder.text("m.avior");
+    assert!(text.contains("for i in 0..8") && !text.contains("zero_point"), "{text}");
+    for age in ["old", "new"] {
+        folder.run(0, &format!("import {age}/net.tosa -o m.avior --update"));
+        folder.run(0, &format!("build {age}/net.tosa -o expected"));
+        folder.run(0, "build m.avior -o built");
+        assert!(folder.read("built") == folder.read("expected"), "{age}");
+    }
+
+    // Flat text holds them itself, so no update can follow them.
+    folder.run(0, "import old/net.tosa -o flat.avior --flat");
+    assert!(folder.run(1, "import new/net.tosa -o flat.avior --update").contains("zero_point"));
+}
+
+#[test]
+fn a_part_that_lacks_a_zero_point_or_is_no_path_is_an_error() {
+    let folder = Folder::new();
+    export_tosa(&folder, "old", 1);
+    folder.run(0, "import old/net.tosa -o m.avior --flat");
+    for (part, said) in
+        [("w.conv1", "has no `conv1.input_zero_point`"), ("3", "a part of a weights")]
+    {
+        let layer = format!("integer_conv2d(x, trained: {part})");
+        let text =
+            format!("weights w = \"m.safetensors\"; model m(x: i8[1, 4, 4, 4]) {{ {layer} }}");
+        folder.write("m.avior", text);
+        assert!(folder.run(1, "check m.avior").contains(said), "{part}");
+    }
+}

@@ -253,7 +253,7 @@ def test_a_dilation_is_written_with_batches(avior, blocks, padding, crops, layer
     inputs = [inner, both, net.integers(crops)]
     data = net.finish([net.apply("BATCH_TO_SPACE_ND", inputs, [2, *large, 4], net.element(inner))])
     assert_offloaded(avior, data, oracle.expected)
-    assert layers in (None, (avior.folder / "imported.avior").read_text().count("let "))
+    assert layers in (None, avior.to_text(data, "--flat").read_text().count("let "))
 
 
 @pytest.mark.parametrize("element", [("int8", 0.1, 7), U8, ("int16", 0.001, 0)])
@@ -284,8 +284,9 @@ def test_a_float_island_is_one_table(avior, out):
     wave = function("DIV", function("SIN", x), function("ADD", function("SQUARE", x), half))
     chosen = function("SELECT_V2", is_positive, softplus, wave)
     turned = net.apply("TRANSPOSE", [chosen, net.integers([1, 0])], [128, 2], floats)
-    assert_offloaded(avior, net.finish([net.apply("QUANTIZE", [turned], [128, 2], out)]))
-    assert (avior.folder / "imported.avior").read_text().count("let ") == 2
+    data = net.finish([net.apply("QUANTIZE", [turned], [128, 2], out)])
+    assert_offloaded(avior, data)
+    assert avior.to_text(data, "--flat").read_text().count("let ") == 2
 
 
 def test_a_bias_can_overflow_the_sum(avior):

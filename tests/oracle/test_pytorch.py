@@ -31,6 +31,15 @@ def test_the_text_has_no_wide_tensor_and_no_generated_name(avior, path):
     assert {layer["placement"] for layer in report["operators"]} == {"npu"}
 
 
+def test_a_transformers_text_names_its_parts_and_builds_the_same_bytes(avior):
+    path = shared.SHARED / "pytorch" / "transformer_a8.tosa"
+    text = avior.to_text(path)
+    assert re.findall(r"(?m)^fn (\w+)", text.read_text()) == ["layer_norm", "integer_softmax"]
+    assert "zero_point" not in text.read_text()
+    wanted = avior.build(path).read_bytes()
+    assert avior.build(text).read_bytes() == wanted
+
+
 def test_the_first_releases_import_updates_and_gives_the_same_results(avior):
     shutil.copytree(FROZEN, avior.folder, dirs_exist_ok=True)
     text, weights = avior.folder / "network.avior", avior.folder / "network.safetensors"

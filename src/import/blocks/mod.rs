@@ -3,12 +3,14 @@
 //!
 //! The layers keep their order and their shared constants, so the model compiles to the same commands.
 
+mod idioms;
 mod naming;
 mod repeats;
 mod rescale;
 mod step;
 #[cfg(test)]
 mod tests;
+mod trained;
 mod wrap;
 mod writer;
 
@@ -31,6 +33,7 @@ pub fn restructure(graph: &Graph, flat: Imported) -> Imported {
     {
         let names = lex(&text).into_iter().filter(|lexeme| lexeme.token == Token::Name);
         let taken: HashSet<_> = names.map(|lexeme| text[lexeme.span].to_owned()).collect();
+        trained::gather(&mut body, graph, &mut weights);
         let helper = rescale::gather(&mut body, graph, &taken, &mut weights);
         let functions = repeats::extract(&mut body);
         let (definitions, statements) = Writer::new(&body, functions, taken).write(&mut weights);

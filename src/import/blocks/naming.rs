@@ -3,13 +3,12 @@
 
 use std::collections::HashSet;
 
-use super::step::{Action, Step};
+use super::idioms::{is_idiom, words};
+use super::step::{Action, OperatorCall, Step};
 use crate::import::names::{identifier, is_automatic, is_available};
 use crate::ops::signature_named;
 
 const MAX_LENGTH: usize = 24;
-/// These say nothing about what a block is.
-const MOVERS: [&str; 5] = ["pad", "reshape", "slice", "split", "transpose"];
 
 /// The scopes that the source's names of all layers among `steps` start with.
 pub fn shared_scopes(steps: &[Step]) -> Vec<&str> {
@@ -44,35 +43,45 @@ pub fn function_names(instances: &[&[Step]]) -> Vec<String> {
 }
 
 fn description(steps: &[Step]) -> String {
-    let layers = steps.iter().flat_map(Step::layers);
-    let operators =
-        Vec::from_iter(layers.map(|(_, layer)| layer.callee.trim_start_matches("integer_")));
-    let has = |name| operators.contains(&name);
-    let computing = operators.iter().copied().filter(|&it| it != "pad" && it != "rescale");
-    let last = &steps[steps.len() - 1];
-    let is_added_back = operators.last() == Some(&"add")
-        && last.inputs.contains(steps[0].inputs.first().unwrap_or(&usize::MAX));
-    let name = match Vec::from_iter(computing)[..] {
-        _ if has("softmax") && has("rsqrt") => "transformer_block",
-        _ if has("softmax") && (has("matmul") || has("dense")) => "attention",
-        ["add", ..] if has("rsqrt") && !has("dense") => "add_and_norm",
-        _ if has("rsqrt") && !has("dense") => "layer_norm",
-        _ if has("logistic") && has("tanh") => "recurrent_cell",
+    let (words, layers) = (words(steps), Vec::from_iter(steps.iter().flat_map(Step::layers)));
+    let has =
+        |name| words.contains(&name) || layers.iter().any(|(_, layer)| function(layer) == name);
+    let (has_norm, has_softmax) =
+        (has("rsqrt") || has("layer_norm"), has("softmax") || has("integer_softmax"));
+    let is_added_back = words.last() == Some(&"add")
+        && steps[steps.len() - 1].inputs.contains(steps[0].inputs.first().unwrap_or(&usize::MAX));
+    let filters = Vec::from_iter(words.iter().copied().filter(|word| word.ends_with("conv2d")));
+    let name = match words[..] {
+        [only] if is_idiom(only) => only,
+        _ if has_softmax && has_norm => "transformer_block",
+        _ if has_softmax && (has("matmul") || has("dense")) => "attention",
+        ["add", ..] if has_norm && !has("dense") => "add_and_norm",
+        _ if has_norm && !has("dense") && filters.is_empty() => "layer_norm",
+        [.., "add"] if has_norm && has("dense") => "dense_and_norm",
+        _ if (has("logistic") || has("sigmoid")) && has("tanh") => "recurrent_cell",
         _ if has("split") && has("dense") && has("pack") => "batched_matmul",
         _ if is_added_back => "residual",
-        ["conv2d", "depthwise_conv2d", "conv2d"] => "inverted_bottleneck",
-        ["depthwise_conv2d", "conv2d"] => "separable_conv",
+        [.., "add"] if filters.len() > 3 => "stage",
+        _ if filters == ["conv2d", "depthwise_conv2d", "conv2d"] => "inverted_bottleneck",
+        ["depthwise_conv2d", "conv2d"] | ["conv2d", "depthwise_conv2d"] => "separable_conv",
         ["conv2d", "logistic", "multiply"] => "conv_silu",
         ["mean", .., "multiply"] => "squeeze_excite",
-        ["dense", "reshape", "transpose"] => "split_heads",
-        _ => {
-            return format!(
-                "{}_block",
-                stem(operators.iter().find(|it| !MOVERS.contains(it)).unwrap_or(&operators[0]))
-            );
-        }
+        ["dense"] if has("transpose") => "split_heads",
+        [first, second] => return format!("{}_{}", short(first), short(second)),
+        [first, ..] => return format!("{}_block", short(first)),
+        [] => return format!("{}_block", short(&layers[0].1.callee)),
     };
     name.to_owned()
+}
+
+/// The operator, or for a table the function that it is named after.
+fn function(layer: &OperatorCall) -> &str {
+    if layer.callee == "table" { without_number(&layer.name) } else { &layer.callee }
+}
+
+/// `conv` for `conv2d`.
+fn short(word: &str) -> &str {
+    word.trim_end_matches("_conv2d").trim_end_matches("2d")
 }
 
 fn stem(operator: &str) -> &str {
@@ -83,6 +92,9 @@ fn stem(operator: &str) -> &str {
 /// common last word, as `expand` for `block3_expand`, or else its operator's word.
 pub fn local_stem(step: &Step, flat: &[&str]) -> Option<String> {
     let Action::Layer(layer) = &step.action else { return None };
+    if layer.callee == "table" && flat.iter().all(|name| without_number(name) == function(layer)) {
+        return Some(function(layer).to_owned());
+    }
     let word = |name: &&str| Some(without_number(name).rsplit_once('_')?.1.to_owned());
     let words = HashSet::<_>::from_iter(flat.iter().map(word));
     // A numbered name, as `lstm_cell7`, is that of a scope around many layers.
@@ -94,11 +106,20 @@ pub fn local_stem(step: &Step, flat: &[&str]) -> Option<String> {
     Some(shared.unwrap_or_else(|| stem(&layer.callee).to_owned()))
 }
 
-/// The first word of all of `names`, if it is one and has a number, as `block3` does.
-pub fn numbered_prefix<'a>(mut names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let first = names.next()?.split_once('_')?.0;
-    let is_shared = names.all(|name| name.split('_').next() == Some(first));
-    (is_shared && without_number(first) != first).then_some(first)
+/// The longest start that a good part of `names` share and that ends in a number, as `block3` or
+/// `layers_2_0` does, unless another of them lies beside it, as `layers_2_1_conv` would.
+pub fn numbered_prefix<'a>(names: &[&'a str]) -> Option<&'a str> {
+    let first_word = |name: &&'a str| without_number(name.split('_').next().unwrap_or_default());
+    let has_words = |name: &&&str| without_number(name).contains('_');
+    let sample = *names.iter().find(has_words)?;
+    let kin = Vec::from_iter(names.iter().filter(|name| first_word(name) == first_word(&sample)));
+    let is_shared = |prefix: &&str| {
+        let rests = kin.iter().map(|name| name.strip_prefix(*prefix));
+        rests.into_iter().all(|rest| rest.is_some_and(|it| it.is_empty() || it.starts_with('_')))
+    };
+    let starts = sample.rmatch_indices('_').map(|(at, _)| &sample[..at]);
+    let mut numbered = starts.filter(|start| without_number(start) != *start);
+    numbered.find(is_shared).filter(|_| 3 * kin.len() > names.len())
 }
 
 /// A name for each of `stems` that is not `taken`, and then is. Repeats are numbered.

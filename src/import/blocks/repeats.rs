@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use super::idioms;
 use super::naming::shared_scopes;
 use super::step::{Action, Body, Step, Value};
 
@@ -54,7 +55,8 @@ struct Candidate {
 pub fn extract(body: &mut Body) -> usize {
     for function in 0..MAX_FUNCTIONS {
         let sequences = sequences(body, function);
-        let Some(Candidate { length, runs }) = choose(&sequences) else { return function };
+        let chosen = idiom(&sequences).or_else(|| choose(&sequences));
+        let Some(Candidate { length, runs }) = chosen else { return function };
         let places = runs.iter().rev().map(|run| (sequences[run.sequence].function, run.start));
         let places = Vec::from_iter(places);
         let (writers, first) = (&sequences[runs[0].sequence].writers, &runs[0]);
@@ -105,6 +107,32 @@ fn sequences(body: &Body, functions: usize) -> Vec<Sequence<'_>> {
         Sequence { function, steps, patterns, writers, last_readers }
     });
     all.collect()
+}
+
+/// The model's equal runs of one idiom, which are worth a name even if there is only one.
+fn idiom(sequences: &[Sequence<'_>]) -> Option<Candidate> {
+    let (model, mut alike) = (&sequences[0], BTreeMap::<_, Vec<Run>>::new());
+    // From the end, so that a run takes in no more of the movers before it than it needs.
+    let mut end = model.steps.len();
+    for start in (0..end).rev() {
+        let closed = idioms::lengths(&model.steps[start..end]).into_iter().find_map(|length| {
+            let mut run = Run { sequence: 0, start, inputs: Vec::new(), results: Vec::new() };
+            let tokens = (1..=length).map(|length| run.extend(model, length));
+            let tokens = tokens.collect::<Option<Vec<_>>>()?;
+            let gives_last = run.results == model.steps[start + length - 1].results;
+            (run.inputs.len() == 1 && gives_last).then_some((tokens, run))
+        });
+        if let Some((tokens, run)) = closed {
+            alike.entry(tokens).or_default().push(run);
+            end = start;
+        }
+    }
+    let all = alike.into_iter().map(|(tokens, runs)| Candidate {
+        length: tokens.len(),
+        runs: runs.into_iter().rev().collect(),
+    });
+    all.filter(|it| parameters(it.instances(sequences)) <= MAX_PARAMETERS)
+        .max_by_key(Candidate::coverage)
 }
 
 /// Grows all runs step by step, in groups of those that are still equal.
@@ -197,7 +225,21 @@ impl Candidate {
         first.iter().any(|step| matches!(step.action, Action::Layer(_)))
             && (self.runs.len() - 1) * lines.sum::<usize>() >= self.runs.len() + OVERHEAD_LINES
             && parameters(self.instances(sequences)) <= MAX_PARAMETERS
+            && is_connected(first)
     }
+}
+
+/// Whether `steps` are one piece of the graph, and not neighbours by chance.
+fn is_connected(steps: &[Step]) -> bool {
+    let mut pieces: Vec<HashSet<Value>> = Vec::new();
+    for step in steps {
+        let mut own = HashSet::from_iter(step.inputs.iter().chain(&step.results).copied());
+        for joined in Vec::from_iter(pieces.extract_if(.., |piece| !piece.is_disjoint(&own))) {
+            own.extend(joined);
+        }
+        pieces.push(own);
+    }
+    pieces.len() == 1
 }
 
 fn parameters<'a>(instances: impl Iterator<Item = &'a [Step]>) -> usize {

@@ -60,6 +60,7 @@ pub fn gather(
         let call = OperatorCall {
             callee: NAME.to_owned(),
             arguments,
+            name: layer.name.clone(),
             source: layer.source.clone(),
             lines: 1,
             is_effect: false,

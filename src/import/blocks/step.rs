@@ -44,6 +44,8 @@ pub enum Action {
 pub struct OperatorCall {
     pub callee: String,
     pub arguments: Vec<Argument>,
+    /// The name of its result in the flat text.
+    pub name: String,
     /// The name of its result in the source file.
     pub source: String,
     /// How many lines it takes as flat text.
@@ -66,10 +68,23 @@ pub enum Term {
     Input,
     /// A key of the weights file that nothing else reads.
     Key(String),
+    /// The part `name` of the weights file, from which the operator itself reads `keys`.
+    Part { name: String, keys: Vec<String> },
     /// Text that a parameter could stand for. It is left out where it equals `default`.
     Literal { text: String, default: Option<&'static str> },
     /// Text that no parameter can stand for.
     Fixed(String),
+}
+
+impl Term {
+    /// The keys of the weights file that only this reads.
+    pub fn keys(&self) -> &[String] {
+        match self {
+            Self::Key(key) => std::slice::from_ref(key),
+            Self::Part { keys, .. } => keys,
+            _ => &[],
+        }
+    }
 }
 
 impl Step {
@@ -100,7 +115,7 @@ impl Step {
         let arguments = layer.arguments.iter().map(|Argument { before, term, after }| {
             let term = match term {
                 Term::Input => "input",
-                Term::Key(_) => "key",
+                Term::Key(_) | Term::Part { .. } => "key",
                 Term::Literal { .. } => "literal",
                 Term::Fixed(text) => text,
             };
@@ -186,6 +201,7 @@ impl Reader<'_> {
         let layer = OperatorCall {
             callee,
             arguments,
+            name: spelling(binding.pattern).to_owned(),
             source: source.to_owned(),
             lines,
             is_effect: spelling(binding.pattern) == "_",

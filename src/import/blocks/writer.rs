@@ -8,13 +8,14 @@ use super::rescale;
 use super::step::{Action, Argument, Body, Step, Term, Value};
 use super::wrap::WIDTH;
 use crate::formats::weights::Weights;
-use crate::import::names::WEIGHTS;
+use crate::import::names::{WEIGHTS, is_available};
+use crate::ops::SIGNATURES;
 
 /// The parameter that holds a function's part of the weights file.
 const PART: &str = "p";
 /// Fewer equal calls in a row read better as they are.
 const LEAST_ROUNDS: usize = 3;
-/// Inside a function these are written into the next layer's call, and get no name.
+/// These are written into the next layer's call, and get no name.
 const NAMELESS: [&str; 3] = ["reshape", "transpose", rescale::NAME];
 
 pub struct Writer<'a> {
@@ -108,7 +109,10 @@ impl<'a> Writer<'a> {
     fn short_name(&self, step: &Step) -> &str {
         let Action::Call { function, .. } = step.action else { return "" };
         let name = super::naming::without_number(&self.functions[function].name);
-        name.rsplit('_').find(|&word| crate::import::names::is_available(word)).unwrap_or("block")
+        // `conv2` would pass for one convolution.
+        let is_apt =
+            |word: &&str| is_available(word) && !SIGNATURES.iter().any(|it| it.stem == *word);
+        name.rsplit('_').next().filter(is_apt).unwrap_or("block")
     }
 
     /// A function's body, and its nameless steps: those `given`, or else all that fit.
@@ -146,13 +150,16 @@ impl<'a> Writer<'a> {
     /// Which input of `outer` the step before it can be written as. No constant may come first,
     /// since the tensors would then be made in another order.
     fn nests_in(&self, inner: &Step, outer: &Step) -> Option<usize> {
-        let (Action::Layer(first), Action::Layer(second)) = (&inner.action, &outer.action) else {
-            return None;
-        };
+        let Action::Layer(first) = &inner.action else { return None };
         let input = outer.inputs.iter().position(|value| inner.results == [*value])?;
         let is_only =
             NAMELESS.contains(&&first.callee[..]) && self.readers[&outer.inputs[input]] == 1;
-        let leads = second.arguments[..input].iter().all(|it| matches!(it.term, Term::Input));
+        let leads = match &outer.action {
+            Action::Layer(it) => {
+                it.arguments[..input].iter().all(|it| matches!(it.term, Term::Input))
+            }
+            Action::Call { .. } => true,
+        };
         (is_only && leads).then_some(input)
     }
 
@@ -179,7 +186,10 @@ impl<'a> Writer<'a> {
                         let text = match (term, part) {
                             (Term::Input, _) => inputs.next()?.clone(),
                             (Term::Key(key), Some(part)) => format!("{part}.{}", role(key)),
-                            (Term::Key(key), None) => format!("{WEIGHTS}.{key}"),
+                            (Term::Part { .. }, Some(part)) => part.to_owned(),
+                            (Term::Key(key) | Term::Part { name: key, .. }, None) => {
+                                format!("{WEIGHTS}.{key}")
+                            }
                             (Term::Fixed(text), _) => text.clone(),
                             (Term::Literal { default, .. }, _) => {
                                 literals.next().filter(|&text| Some(&text[..]) != *default)?.clone()
@@ -201,32 +211,40 @@ impl<'a> Writer<'a> {
             .flat_map(|row| row.chunks(if row.len() < LEAST_ROUNDS { 1 } else { row.len() }));
         let rows = Vec::from_iter(rows);
         let names = self.model_names(&rows);
-        let lines = rows.into_iter().map(|row| {
+        let mut lines = Vec::<(&Step, String)>::new();
+        for row in rows {
             let (step, last) = (&row[0], &row[row.len() - 1]);
             let literals = Vec::from_iter(step.literals().into_iter().map(|it| it.0.to_owned()));
-            let inputs = Vec::from_iter(step.inputs.iter().map(|value| names[value].clone()));
+            let mut inputs = Vec::from_iter(step.inputs.iter().map(|value| names[value].clone()));
             let key = part_of(last, &names);
-            let text = match (&step.action, row.len()) {
-                (Action::Layer(_), _) => self.call(step, &inputs, None, &literals),
-                (_, 1) => {
-                    self.move_keys(step, &key, moves);
-                    self.call(step, &inputs, Some(&format!("{WEIGHTS}.{key}")), &literals)
+            if row.len() > 1 {
+                (0..).zip(row).for_each(|(i, it)| self.move_keys(it, &format!("{key}.{i}"), moves));
+                let part = format!("{WEIGHTS}.{key}[i]");
+                let call = self.call(step, &["x".to_owned()], Some(&part), &literals);
+                let (rounds, first) = (row.len(), &inputs[0]);
+                let text =
+                    format!("for i in 0..{rounds} from x = {first} {{\n        {call}\n    }}");
+                lines.push((last, text));
+                continue;
+            }
+            let part = matches!(step.action, Action::Call { .. }).then(|| {
+                self.move_keys(step, &key, moves);
+                format!("{WEIGHTS}.{key}")
+            });
+            let mut text = self.call(step, &inputs, part.as_deref(), &literals);
+            if let Some((inner, inner_text)) = lines.last()
+                && let Some(input) = self.nests_in(inner, step)
+            {
+                inputs[input].clone_from(inner_text);
+                let nested = self.call(step, &inputs, part.as_deref(), &literals);
+                if statement(step, &names, &nested).trim_end().len() <= WIDTH {
+                    lines.pop();
+                    text = nested;
                 }
-                (_, rounds) => {
-                    (0..)
-                        .zip(row)
-                        .for_each(|(i, it)| self.move_keys(it, &format!("{key}.{i}"), moves));
-                    let part = format!("{WEIGHTS}.{key}[i]");
-                    let call = self.call(step, &["x".to_owned()], Some(&part), &literals);
-                    format!(
-                        "for i in 0..{rounds} from x = {} {{\n        {call}\n    }}",
-                        inputs[0]
-                    )
-                }
-            };
-            statement(last, &names, &text)
-        });
-        lines.collect()
+            }
+            lines.push((step, text));
+        }
+        lines.iter().map(|(step, text)| statement(step, &names, text)).collect()
     }
 
     /// Whether `next` can be the round of a loop that follows `step`.
@@ -256,10 +274,10 @@ impl<'a> Writer<'a> {
         for row in rows.iter().filter(|row| matches!(row[0].action, Action::Call { .. })) {
             let inner =
                 Vec::from_iter(row.iter().flat_map(Step::layers).flat_map(|it| &it.0.results));
-            let inner = inner.into_iter().map(|&value| &body.names[value][..]);
-            let prefix = numbered_prefix(inner.clone());
+            let inner = Vec::from_iter(inner.into_iter().map(|&value| &body.names[value][..]));
+            let prefix = numbered_prefix(&inner);
             // A name that only the call's own layers had is free again.
-            if let Some(own) = prefix.filter(|&prefix| inner.clone().any(|name| name == prefix))
+            if let Some(own) = prefix.filter(|prefix| inner.contains(prefix))
                 && !row[0].results.iter().any(|it| body.outputs.contains(it))
             {
                 self.taken.remove(own);
@@ -280,10 +298,8 @@ impl<'a> Writer<'a> {
     fn move_keys(&self, step: &'a Step, part: &str, moves: &mut Vec<(&'a str, String)>) {
         match &step.action {
             Action::Layer(layer) => {
-                moves.extend(layer.arguments.iter().filter_map(|it| match &it.term {
-                    Term::Key(key) => Some((key.as_str(), format!("{part}.{}", role(key)))),
-                    _ => None,
-                }))
+                let keys = layer.arguments.iter().flat_map(|argument| argument.term.keys());
+                moves.extend(keys.map(|key| (key.as_str(), format!("{part}.{}", role(key)))));
             }
             Action::Call { function, steps } => {
                 for (step, own) in steps.iter().zip(&self.functions[*function].parts) {
@@ -314,7 +330,7 @@ impl<'a> Function<'a> {
         }
         let label = |&at: &usize| match arguments[at].1.before.split_once(':') {
             Some((label, _)) => label.to_owned(),
-            None => "constant".to_owned(),
+            None => role(arguments[at].0).to_owned(),
         };
         let names = allot(&Vec::from_iter(varying.iter().map(label)), &mut HashSet::new());
         let parameters = Vec::from_iter(names.into_iter().zip(varying));
@@ -329,7 +345,7 @@ impl<'a> Function<'a> {
 
 fn has_keys(step: &Step) -> bool {
     let mut arguments = step.layers().into_iter().flat_map(|(_, layer)| &layer.arguments);
-    arguments.any(|argument| matches!(argument.term, Term::Key(_)))
+    arguments.any(|argument| !argument.term.keys().is_empty())
 }
 
 /// `filter` for `conv1.filter`.

@@ -11,6 +11,7 @@ mod expression;
 pub mod filled;
 mod operator;
 mod origin;
+mod part;
 mod subgraph;
 mod trained;
 mod types;

@@ -1,11 +1,12 @@
 //! Turns a call of an operator into a node of the graph.
 
+use super::part::Part;
 use super::value::Value;
 use super::{Expander, Origin};
 use crate::diagnostics::{Place, Problem};
 use crate::graph::{Editor, Node, Tensor, TensorId, overflow};
 use crate::ops::variable::NOT_STATE;
-use crate::ops::{Arity, Attribute, Attributes, Op, Signature};
+use crate::ops::{Arity, Attribute, Attributes, Op, Signature, TRAINED};
 use crate::passes::{self, CANCEL_BRICKS};
 use crate::sema::arguments::Call;
 use crate::sema::layer::{LayerKey, qnn_checks, type_relation};
@@ -33,7 +34,15 @@ impl Expander<'_> {
         };
         // Both run before either gives up, so that every argument is checked.
         let inputs = self.operands(signature, call, &mut origin);
-        let attributes = self.attributes(signature, call, &mut origin);
+        let part = match call.named(TRAINED) {
+            Some(node) => Some(self.part(node)?),
+            None => None,
+        };
+        let attributes = self.attributes(signature, call, part.as_ref(), &mut origin);
+        let inputs = match &part {
+            Some(part) => self.stored_operands(signature, part, inputs?),
+            None => inputs,
+        };
         if self.out.graph.nodes.len() >= MAX_LAYERS {
             self.exhaust(call.callee, format!("the model has more than {MAX_LAYERS} layers"));
             return None;
@@ -92,19 +101,22 @@ impl Expander<'_> {
         &mut self,
         signature: &Signature,
         call: &Call<'_>,
+        part: Option<&Part>,
         origin: &mut Origin,
     ) -> Option<Attributes> {
         let (mut attributes, mut valid) = (Attributes::default(), true);
         for spec in signature.attributes {
-            let is_named = |name: NodeId| call.item.text(name) == spec.name;
-            let attribute = match call.arguments.iter().find(|a| a.name.is_some_and(is_named)) {
-                Some(argument) => {
-                    origin.attributes.push((spec.name, argument.value));
-                    let attribute = self.attribute(spec, argument.value);
+            let attribute = match (call.named(spec.name), part) {
+                (Some(node), _) => {
+                    origin.attributes.push((spec.name, node));
+                    let attribute = self.attribute(spec, node);
                     valid &= attribute.is_some();
                     attribute
                 }
-                None => Attribute::default_of(spec),
+                (_, Some(part)) if self.gives(part, spec) => {
+                    Some(self.stored_attribute(part, spec.name)?)
+                }
+                _ => Attribute::default_of(spec),
             };
             if let Some(attribute) = attribute {
                 attributes = attributes.with(spec.name, attribute);

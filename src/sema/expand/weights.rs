@@ -22,7 +22,7 @@ const LISTED: usize = 8;
 const MAX_KEYS_WALKED: usize = 100_000;
 
 impl<'db> Expander<'db> {
-    fn weights(&self, file: WeightsFile) -> Option<&'db Weights> {
+    pub(super) fn weights(&self, file: WeightsFile) -> Option<&'db Weights> {
         file.contents(self.db).as_ref().ok()
     }
 
@@ -118,7 +118,7 @@ impl<'db> Expander<'db> {
     }
 
     /// The usable entry at `key`, where `wanted` is expected.
-    fn entry(
+    pub(super) fn entry(
         &mut self,
         file: WeightsFile,
         key: &str,
