@@ -107,6 +107,15 @@ impl<'a> Cost<'a> {
         &self.graph.nodes[self.node]
     }
 
+    /// Whether `other` has the same operator, shapes and bound, as in another call of a `fn`.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let shapes = |cost: &Self| {
+            let (graph, layer) = (cost.graph, cost.layer());
+            layer.inputs.iter().chain(&layer.outputs).map(move |&id| &graph[id].ty.shape)
+        };
+        self.bound == other.bound && shapes(self).eq(shapes(other)) && self.kind() == other.kind()
+    }
+
     /// Whether it multiplies two activations, as attention does.
     fn is_attention(&self) -> bool {
         let second = self.layer().inputs.get(1).map(|&id| &self.graph[id].contents);

@@ -1,5 +1,8 @@
 //! The errors for a model that needs more memory or time than its limits, and what would mend each.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
 use super::Model;
 use super::budget::Limit;
 use super::build::Build;
@@ -140,9 +143,10 @@ impl Model {
         let budget = self.limits(db).sram.filter(|budget| budget.amount == *limit);
         let message =
             format!("the model needs an arena of {needed} bytes, but the limit is {limit}");
+        let named = by_name(alive);
         let listed =
-            alive.iter().take(LISTED).map(|(name, bytes)| format!("`{name}` ({bytes} bytes)"));
-        let more = (alive.len() > LISTED).then(|| format!("{} more", alive.len() - LISTED));
+            named.iter().take(LISTED).map(|(name, bytes)| format!("`{name}` ({bytes} bytes)"));
+        let more = (named.len() > LISTED).then(|| format!("{} more", named.len() - LISTED));
         let listed = listed.chain(more).collect::<Vec<_>>().join(", ");
         let mut finding = self
             .over(db, Some(*node), budget, message, &byte_size(*needed))
@@ -173,6 +177,15 @@ impl Model {
             None => finding,
         }
     }
+}
+
+/// The total size for each name, the largest first. A layer's working memory is several tensors.
+pub fn by_name(tensors: &[(String, u64)]) -> Vec<(&str, u64)> {
+    let mut totals = BTreeMap::<_, u64>::new();
+    tensors.iter().for_each(|(name, bytes)| *totals.entry(name.as_str()).or_default() += bytes);
+    let mut totals = Vec::from_iter(totals);
+    totals.sort_by_key(|&(_, bytes)| Reverse(bytes));
+    totals
 }
 
 /// Why the `tensors` alive at the peak add up to more than the `bytes` that they take, if they do.

@@ -19,6 +19,10 @@ use crate::sema::scope::weights_files;
 use crate::syntax::Span;
 use crate::syntax::lexer::{Token, lex};
 
+const OVER_BUDGET: &str = ": over budget";
+const OVER_BOARD: &str = ": too large";
+const MIB: u64 = 1 << 20;
+
 pub struct Hint {
     pub offset: usize,
     pub label: String,
@@ -143,22 +147,17 @@ pub fn summary(db: &dyn Db, model: Model, scheduled: Option<&Scheduled>) -> Stri
         _ => return "no figures until the errors are fixed".to_owned(),
     };
     let inspection = &build.inspection;
-    let on_board = |bytes: Option<u64>| {
-        bytes.map(|bytes| format!(" of the board's {}", byte_size(bytes))).unwrap_or_default()
-    };
     let mut memory = match scheduled {
         Some(Err(BuildError::DoesNotFit(over, _))) => {
-            format!("{} of {}: over budget", byte_size(over.needed), byte_size(over.limit))
+            format!("{} of {}{OVER_BUDGET}", byte_size(over.needed), byte_size(over.limit))
         }
-        _ => against(build.sram_bytes(), budget.sram, byte_size) + &on_board(target.board_sram()),
+        _ => memory_against(build.sram_bytes(), budget.sram, target.board_sram()),
     };
     if target.has_dedicated_sram() {
         memory += &format!(" · DRAM {}", byte_size(inspection.arena_bytes as u64));
     }
-    let board_flash =
-        target.board.and_then(|board| board.flash_bytes).filter(|_| budget.flash.is_none());
-    let flash =
-        against(inspection.flash_bytes() as u64, budget.flash, byte_size) + &on_board(board_flash);
+    let board_flash = target.board.and_then(|board| board.flash_bytes);
+    let flash = memory_against(inspection.flash_bytes() as u64, budget.flash, board_flash);
     let estimate = if build.compiled.estimated { " (estimate)" } else { "" };
     let cpu = build.cpu_nanoseconds();
     let time = against(build.nanoseconds().saturating_add(cpu), budget.latency, duration);
@@ -177,10 +176,29 @@ pub fn summary(db: &dyn Db, model: Model, scheduled: Option<&Scheduled>) -> Stri
     format!("{offloaded} · SRAM {memory} · flash {flash}{estimate} · {time}")
 }
 
+/// Whether a part of a [`summary`] says that a budget or the board's memory is exceeded.
+pub fn is_over(part: &str) -> bool {
+    part.contains(OVER_BUDGET) || part.contains(OVER_BOARD)
+}
+
+/// `bytes` against the budget, or else against what the board has.
+fn memory_against(bytes: u64, budget: Option<Limit>, on_board: Option<u64>) -> String {
+    let (None, Some(present)) = (budget, on_board) else {
+        return against(bytes, budget, byte_size);
+    };
+    let size = if present.is_multiple_of(MIB) {
+        format!("{} MiB", present / MIB)
+    } else {
+        byte_size(present)
+    };
+    let verdict = if bytes > present { OVER_BOARD } else { "" };
+    format!("{} of the board's {size}{verdict}", byte_size(bytes))
+}
+
 fn against(amount: u64, limit: Option<Limit>, show: fn(u64) -> String) -> String {
     match limit.map(|limit| limit.amount) {
         Some(limit) if amount > limit => {
-            format!("{} of {}: over budget", show(amount), show(limit))
+            format!("{} of {}{OVER_BUDGET}", show(amount), show(limit))
         }
         Some(limit) => format!("{} of {}", show(amount), show(limit)),
         None => show(amount),

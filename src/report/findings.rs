@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::LayerRow;
 use crate::analysis::build::Build;
 use crate::analysis::cost::{Cost, Total, totals};
-use crate::analysis::overspending::overlap;
+use crate::analysis::overspending::{by_name, overlap};
 use crate::diagnostics::{byte_size, counted, duration, share};
 
 /// How many layers, kinds or blocks each list has.
@@ -33,9 +33,20 @@ pub(super) fn gather(layers: &[LayerRow], costs: &[Cost<'_>], build: &Build) -> 
         row["advice"] = cost.advice().into();
         row
     };
-    let slowest = costs.iter().take(SLOWEST).map(|cost| {
-        let row = time(&layers[cost.node].name, cost.node, cost.cycles);
-        explained(row, cost, format!("`{}`,", cost.kind()))
+    let groups = alike(costs);
+    let mut advice = String::new();
+    let slowest = groups.iter().map(|group| {
+        let (cost, cycles) = (group[0], group.iter().map(|cost| cost.cycles).sum());
+        let mut row = time(&layers[cost.node].name, cost.node, cycles);
+        if group.len() > 1 {
+            let each = duration(build.nanoseconds_of(cost.cycles));
+            row["count"] = format!("{each}, and {} more like it", group.len() - 1).into();
+        }
+        let mut row = explained(row, cost, format!("`{}`,", cost.kind()));
+        if std::mem::replace(&mut advice, cost.advice()) == advice {
+            row["advice"] = "the same would help here".into();
+        }
+        row
     });
     let total = |total: &Total<'_>| {
         let mut row = time(&total.name, total.layers[0].node, total.cycles);
@@ -43,8 +54,11 @@ pub(super) fn gather(layers: &[LayerRow], costs: &[Cost<'_>], build: &Build) -> 
         row
     };
     let kinds = totals(costs, |cost| cost.kind());
+    let is_explained = |cost: &Cost<'_>| groups.iter().any(|group| group[0].node == cost.node);
     let kinds = kinds.iter().take(LISTED).enumerate().map(|(rank, kind)| match rank {
-        0 => explained(total(kind), kind.layers[0], "The slowest of these is".to_owned()),
+        0 if !is_explained(kind.layers[0]) => {
+            explained(total(kind), kind.layers[0], "The slowest of these is".to_owned())
+        }
         _ => total(kind),
     });
     let blocks = totals(costs, |cost| block_of(&layers[cost.node].name).to_owned());
@@ -55,6 +69,19 @@ pub(super) fn gather(layers: &[LayerRow], costs: &[Cost<'_>], build: &Build) -> 
         "blocks": has_blocks.then(|| json!({ "rows": blocks.iter().take(LISTED).map(total).collect::<Value>() })),
         "peak": peak(layers, build),
     })
+}
+
+/// The slowest layers, each with those that differ from it only in their numbers.
+fn alike<'a>(costs: &'a [Cost<'a>]) -> Vec<Vec<&'a Cost<'a>>> {
+    let mut groups: Vec<Vec<&Cost<'_>>> = Vec::new();
+    for cost in costs {
+        match groups.iter().position(|group| group[0].is_like(cost)) {
+            Some(at) => groups[at].push(cost),
+            None if groups.len() < SLOWEST => groups.push(vec![cost]),
+            None => {}
+        }
+    }
+    groups
 }
 
 /// The `let` in the model's body that a layer belongs to, with the round of a loop: `body.2` for
@@ -73,11 +100,12 @@ fn peak(layers: &[LayerRow], build: &Build) -> Option<Value> {
     let is_at_peak = |layer: &&LayerRow| layer.live_bytes as f64 >= NEAR_PEAK * peak.bytes as f64;
     let at_peak: Vec<_> = layers.iter().filter(is_at_peak).collect();
     let named = at_peak.iter().take(LISTED).map(|it| json!({ "name": it.name, "line": it.line }));
-    let tensors = peak.tensors.iter().take(LISTED);
-    let tensors = tensors.map(|(name, bytes)| json!({ "name": name, "size": byte_size(*bytes) }));
+    let tensors = by_name(&peak.tensors).into_iter().take(LISTED);
+    let tensors = tensors.map(|(name, bytes)| json!({ "name": name, "size": byte_size(bytes) }));
     Some(json!({
         "size": byte_size(peak.bytes),
         "layers": named.collect::<Value>(),
+        "are_several": at_peak.len() > 1,
         "more": at_peak.len().saturating_sub(LISTED),
         "tensors": tensors.collect::<Value>(),
         "overlap": overlap(&peak.tensors, peak.bytes),

@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 
 use crate::analysis::build::{Job, Scheduled, measured};
 use crate::analysis::cost::costs;
+use crate::analysis::overspending::OVER_BUDGET;
 use crate::analysis::render::lines;
 use crate::analysis::{Diagnostic, Model};
 use crate::db::Db;
@@ -108,12 +109,17 @@ impl Report {
             findings::gather(&layers, &costs, build)
         });
         let remark = |found: &Diagnostic| {
+            let message = full_message(found);
             json!({
                 "severity": found.severity.name(),
                 "line": line_at(shown_at(db, file, found).start),
-                "message": full_message(found).lines().collect::<Value>(),
+                "title": message.lines().next(),
+                "details": message.lines().skip(1).collect::<Value>(),
+                "is_open": diagnostics.len() == 1 || *found.rule == OVER_BUDGET,
             })
         };
+        let mut gravest_first = Vec::from_iter(diagnostics);
+        gravest_first.sort_by_key(|found| Reverse(found.severity));
         let measured = build.zip(model.job(db)).map(|(build, job)| Measured {
             job: job.clone(),
             cycles: build.inspection.cycles(),
@@ -125,7 +131,7 @@ impl Report {
             name: expansion.graph.name.clone(),
             summary: figures::summary(db, model, scheduled),
             source: file.text(db).to_owned(),
-            remarks: diagnostics.iter().map(remark).collect(),
+            remarks: gravest_first.into_iter().map(remark).collect(),
             diagram: diagram::Diagram::of(expansion, line_at(model.site(db).locate(db).span.start)),
             layers,
             findings,
@@ -139,9 +145,12 @@ impl Report {
         let listing = self.source.lines().zip(1..);
         let listing = listing
             .map(|(text, number)| json!({ "number": number, "text": text.replace('\t', "    ") }));
+        let summary = self.summary.split(" · ");
+        let summary =
+            summary.map(|part| json!({ "text": part, "is_over": figures::is_over(part) }));
         let values = json!({
             "name": self.name,
-            "summary": self.summary,
+            "summary": summary.collect::<Value>(),
             "diagram": self.diagram.draw(&self.layers),
             "max_boxes": diagram::MAX_BOXES,
             "remarks": self.remarks,

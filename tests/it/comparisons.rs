@@ -35,6 +35,26 @@ fn a_report_over_budget_opens_with_the_slowest_layer_and_keeps_its_charts() {
 }
 
 #[test]
+fn a_report_has_errors_before_warnings_and_equal_layers_once() {
+    let folder = Folder::new();
+    let text = "const Q = i8(0.05, 0);
+#[budget(latency: 1 us)]
+model m(x: f32[1, 32, 32, 16]) {
+    let body = for n in 0..6 from x = quantize(x, out: Q) {
+        conv2d(x, placeholder(Q[16, 3, 3, 16]), padding: same, out: Q)
+    };
+    let last = max_pool2d(body, size: 2);
+    last
+}";
+    folder.write("a.avior", text);
+    folder.run(1, "report a.avior");
+    let page = folder.text("a.html");
+    assert!(page.find("remark error").unwrap() < page.find("remark warning").unwrap());
+    let slowest = page.split_once("Slowest layers").unwrap().1.split_once("</ol>").unwrap().0;
+    assert!(slowest.contains("and 5 more like it") && slowest.contains(">last<"), "{slowest}");
+}
+
+#[test]
 fn budget_errors_name_attention_and_commands() {
     let folder = Folder::new();
     let text = "#[budget(flash: 100 B, latency: 1 us)]
