@@ -2,9 +2,11 @@
 
 import * as vscode from "vscode";
 
-import { causeOf, findProgram, runWithProgress } from "./program";
+import { causeOf, findProgram, runWithProgress, showResults } from "./program";
 
 const [UPDATE, OVERWRITE, RENAME] = ["Update Weights Only", "Overwrite", "Choose Another Name"];
+/** How the program asks for the shape of an input. */
+const OPEN_SHAPE = /fill in --input-shape (.+)=([\d?,]+)/;
 
 const exists = (uri: vscode.Uri): Thenable<boolean> => vscode.workspace.fs.stat(uri).then(() => true, () => false);
 const nameOf = (uri: vscode.Uri): string => vscode.workspace.asRelativePath(uri);
@@ -44,17 +46,38 @@ async function offer(program: string, source: vscode.Uri, text: vscode.Uri, mess
   }
 }
 
-async function attempt(program: string, source: vscode.Uri, text: vscode.Uri, choice: string | undefined): Promise<void> {
-  const flags = choice === undefined ? [] : [choice === UPDATE ? "--update" : "--force"];
+async function attempt(program: string, source: vscode.Uri, text: vscode.Uri, choice: string | undefined, shapes: string[] = []): Promise<void> {
+  const flags = [...shapes, ...(choice === undefined ? [] : [choice === UPDATE ? "--update" : "--force"])];
   try {
     const printed = await runWithProgress("Importing", program, ["import", source.fsPath, "-o", text.fsPath, ...flags]);
     if (printed === undefined) return;
+    if (/^(warning|note)/m.test(printed.remarks)) showResults(printed.remarks);
   } catch (error) {
+    const open = OPEN_SHAPE.exec(causeOf(error));
+    if (open) {
+      const shape = await askForShape(open[1] ?? "", open[2] ?? "");
+      return shape === undefined ? undefined : attempt(program, source, text, choice, [...shapes, shape]);
+    }
     if (choice === UPDATE) return offer(program, source, text, "Avior cannot update these weights.", causeOf(error), [RENAME, OVERWRITE]);
     return void vscode.window.showErrorMessage("Avior cannot import this model.", { modal: true, detail: causeOf(error) });
   }
   await (choice === UPDATE ? vscode.window.showTextDocument(text) : showAsSaved(text));
   if (choice === UPDATE) void vscode.window.showInformationMessage("Avior updated the weights. The text is unchanged.");
+}
+
+/** The flag that sizes the input `name`, whose `extents` have a `?` where the file leaves them open. */
+async function askForShape(name: string, extents: string): Promise<string | undefined> {
+  const pattern = new RegExp(`^${extents.replaceAll("?", "[1-9]\\d*")}$`);
+  const tidy = (text: string): string => text.replace(/\s/g, "");
+  const answer = await vscode.window.showInputBox({
+    title: `The shape of the input ${name}`,
+    prompt: "The file leaves it open. Put a number for each question mark.",
+    value: extents,
+    ignoreFocusOut: true,
+    validateInput: (text) => (text === extents || pattern.test(tidy(text)) ? undefined : `Expected ${extents} with a number for each question mark.`),
+  });
+  if (answer === extents) return askForShape(name, extents);
+  return answer && `--input-shape=${name}=${tidy(answer)}`;
 }
 
 /** Shows a file that was just written, in place of any unsaved text of the one that it replaced. */

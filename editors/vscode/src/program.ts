@@ -15,8 +15,14 @@ async function run(program: string, args: string[]): Promise<void> {
   await promisify(execFile)(program, args, { cwd: workingDirectory });
 }
 
+/** What a run printed, without its progress. */
+export interface Printed {
+  result: string;
+  remarks: string;
+}
+
 /** Runs the program under a notification that can cancel it. Gives its output, unless it is cancelled. */
-export function runWithProgress(title: string, program: string, args: string[]): Thenable<string | undefined> {
+export function runWithProgress(title: string, program: string, args: string[]): Thenable<Printed | undefined> {
   const options = { title, location: vscode.ProgressLocation.Notification, cancellable: true };
   return vscode.window.withProgress(options, async (progress, token) => {
     const env = { ...process.env, AVIOR_PROGRESS: "1" };
@@ -27,12 +33,22 @@ export function runWithProgress(title: string, program: string, args: string[]):
       if (stage) progress.report({ message: stage });
     });
     try {
-      return (await running).stdout;
+      const { stdout, stderr } = await running;
+      return { result: stdout, remarks: stderr.replace(PROGRESS_LINE, "") };
     } catch (error) {
       if (token.isCancellationRequested) return undefined;
       throw error;
     }
   });
+}
+
+let results: vscode.OutputChannel | undefined;
+
+/** Shows `text` in the output panel, where tables keep their columns. */
+export function showResults(text: string): void {
+  results ??= vscode.window.createOutputChannel("Avior Results");
+  results.replace(text);
+  results.show(true);
 }
 
 /** What a failed run printed, without progress and without advice on flags, which a dialog has none of. */

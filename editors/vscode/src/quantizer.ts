@@ -3,7 +3,8 @@
 import * as vscode from "vscode";
 
 import { showAsSaved, withExtension } from "./importer";
-import { causeOf, findProgram, runWithProgress } from "./program";
+import { causeOf, findProgram, runWithProgress, showResults } from "./program";
+import { pickSamples } from "./samples";
 
 const ACTIVATIONS = [
   { label: "mixed", description: "16 bits only where they pay" },
@@ -29,20 +30,11 @@ export async function quantizeModel(clicked?: vscode.Uri): Promise<void> {
   }
   if (source.path.endsWith(".avior")) await vscode.workspace.save(source);
   try {
-    const printed = await runWithProgress("Quantizing", program, [...args, "--calibration", ...samples.map((uri) => uri.fsPath)]);
-    if (printed !== undefined) await showAsSaved(text);
+    const printed = await runWithProgress("Quantizing", program, [...args, ...samples]);
+    if (printed === undefined) return;
+    showResults(printed.result + printed.remarks);
+    await showAsSaved(text);
   } catch (error) {
     await vscode.window.showErrorMessage("Avior cannot quantize this model.", { modal: true, detail: causeOf(error) });
   }
-}
-
-/** One array or folder for each input, in order. */
-async function pickSamples(source: vscode.Uri): Promise<vscode.Uri[] | undefined> {
-  const folder = vscode.Uri.joinPath(source, "..");
-  const entries = await vscode.workspace.fs.readDirectory(folder);
-  const near = entries.filter(([name, type]) => name.endsWith(".npy") || (type === vscode.FileType.Directory && !name.startsWith(".")));
-  const [files, images] = ["Other arrays, one for each input…", "Another folder of samples…"];
-  const picked = await vscode.window.showQuickPick([...near.map(([name]) => name), files, images], { placeHolder: "Calibrate with which samples?" });
-  if (picked !== files && picked !== images) return picked === undefined ? undefined : [vscode.Uri.joinPath(folder, picked)];
-  return vscode.window.showOpenDialog({ defaultUri: folder, canSelectMany: true, canSelectFiles: picked === files, canSelectFolders: picked === images });
 }

@@ -13,9 +13,9 @@ export async function compareTargets(): Promise<void> {
   const model = models.length > 1 ? await vscode.window.showQuickPick(models, { placeHolder: "Compare which model?" }) : models[0];
   if (model === undefined) return;
   try {
-    const content = await runWithProgress("Comparing targets", program, ["sweep", document.uri.fsPath, `--model=${model}`, "--format", "markdown"]);
-    if (content === undefined) return;
-    const table = await vscode.workspace.openTextDocument({ language: "markdown", content });
+    const printed = await runWithProgress("Comparing targets", program, ["sweep", document.uri.fsPath, `--model=${model}`, "--format", "markdown"]);
+    if (printed === undefined) return;
+    const table = await vscode.workspace.openTextDocument({ language: "markdown", content: printed.result });
     await vscode.commands.executeCommand("markdown.showPreviewToSide", table.uri);
   } catch (error) {
     await vscode.window.showErrorMessage("Avior cannot compare the targets.", { modal: true, detail: causeOf(error) });
