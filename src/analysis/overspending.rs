@@ -36,9 +36,15 @@ impl Model {
     fn too_large(self, db: &dyn Db, build: &Build, limit: Limit) -> Finding {
         let found = &build.inspection;
         let (flash, commands) = (found.flash_bytes() as u64, found.command_bytes as u64);
-        let costs = costs(&self.expansion(db).graph, build);
+        let graph = &self.expansion(db).graph;
+        let costs = costs(graph, build);
+        // The compiler makes constants of its own, as for a product of two activations. Those cannot
+        // be pruned.
+        let weights = graph.tensors.iter().filter(|tensor| tensor.contents.is_constant());
+        let weights = weights.map(|tensor| tensor.ty.bytes() as u64).sum::<u64>();
         let longest = costs.iter().max_by_key(|cost| cost.command_bytes);
-        let (node, label, help) = match longest.filter(|_| commands > flash - commands) {
+        let (node, label, help) = match longest.filter(|_| commands > weights.min(flash - commands))
+        {
             Some(longest) => {
                 let kind = longest.kind();
                 let alike = costs.iter().filter(|cost| cost.kind() == kind);
