@@ -4,7 +4,7 @@ import { importModel } from "./importer";
 import { ReportPanel } from "./panel";
 import { quantizeModel } from "./quantizer";
 import { Server } from "./server";
-import { compareTargets } from "./sweep";
+import { compareTargets, provideTables } from "./sweep";
 import { TargetPicker } from "./target";
 
 let server: Server | undefined;
@@ -16,6 +16,7 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
   context.subscriptions.push(
     panel,
     picker,
+    provideTables(),
     vscode.commands.registerCommand("avior.showReport", (uri?: vscode.Uri | string, model?: unknown, index?: unknown) =>
       panel.show(uri, typeof model === "string" ? model : undefined, typeof index === "number" ? index : undefined),
     ),

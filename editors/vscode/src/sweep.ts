@@ -4,6 +4,13 @@ import * as vscode from "vscode";
 
 import { causeOf, findProgram, runWithProgress } from "./program";
 
+const SCHEME = "avior-table";
+
+/** A table's address holds its text. An untitled document would ask to be saved when it is closed. */
+export function provideTables(): vscode.Disposable {
+  return vscode.workspace.registerTextDocumentContentProvider(SCHEME, { provideTextDocumentContent: (uri) => uri.query });
+}
+
 export async function compareTargets(): Promise<void> {
   const document = vscode.window.activeTextEditor?.document;
   const program = document && (await findProgram());
@@ -15,8 +22,8 @@ export async function compareTargets(): Promise<void> {
   try {
     const printed = await runWithProgress("Comparing targets", program, ["sweep", document.uri.fsPath, `--model=${model}`, "--format", "markdown"]);
     if (printed === undefined) return;
-    const table = await vscode.workspace.openTextDocument({ language: "markdown", content: printed.result });
-    await vscode.commands.executeCommand("markdown.showPreviewToSide", table.uri);
+    const table = vscode.Uri.from({ scheme: SCHEME, path: `/${model} on each target.md`, query: printed.result });
+    await vscode.commands.executeCommand("markdown.showPreviewToSide", table);
   } catch (error) {
     await vscode.window.showErrorMessage("Avior cannot compare the targets.", { modal: true, detail: causeOf(error) });
   }
