@@ -2,9 +2,7 @@
 
 use super::{Builder, Map, Outside, Pointwise, Slide, Walk, clamp};
 use crate::ethosu::limits::EXTENT;
-use crate::ethosu::program::{
-    Activation, Elementwise, Kernel, Padding, Pooling, Rounding, Scale, Window,
-};
+use crate::ethosu::program::{Activation, Elementwise, Kernel, Padding, Pooling, Rounding, Scale};
 use crate::ops::{Layer, Pool, PoolKind};
 
 pub(super) fn lower(builder: &mut Builder, pool: &Pool, layer: &Layer) {
@@ -101,17 +99,6 @@ impl Builder<'_> {
                 let kernel = Kernel::Pool { mode, window, scale };
                 builder.emit(kernel, &piece.input, &piece.output, Rounding::Natural, &activation);
             });
-        }
-    }
-
-    /// Sums `[rows, depth]` into `[rows, 1]`, less the input's zero point. The depth is at most
-    /// [`EXTENT`].
-    pub fn sum_depth(&mut self, input: &Map, output: &Map) {
-        for (start, count) in self.chunks(input.extent(0), EXTENT) {
-            let [input, output] = [input, output].map(|map| map.slice(0, start, count));
-            let (mode, scale) = (Pooling::ReduceSum, Some(Scale::ONE));
-            let kernel = Kernel::Pool { mode, window: Window::POINT, scale };
-            self.emit(kernel, &input, &output, Rounding::Double, &Activation::default());
         }
     }
 }

@@ -35,6 +35,17 @@ impl Builder<'_> {
         (writes_elements && !writers.is_empty()).then_some(writers)
     }
 
+    /// Gives the buffer of `map` the rows and columns of `map`, if that is all of it. Only along a
+    /// buffer's own rows can the scheduler write a result over an input.
+    pub fn take_rows_from(&mut self, map: &Map) {
+        let buffer = &mut self.program.buffers[map.buffer.0];
+        let shape = super::buffer_shape(&map.shape());
+        let is_whole = map.is_dense() && shape.elements() == buffer.shape.elements();
+        if is_whole && buffer.element_bytes == map.element.bytes() {
+            buffer.shape = shape;
+        }
+    }
+
     /// Says that the result, less its zero point, equals `map` less that one's, though their types
     /// differ. Only for a result that is never read as stored values. Returns whether it worked.
     pub fn define_centred(&mut self, map: &Map) -> bool {
