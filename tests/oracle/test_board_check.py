@@ -34,6 +34,7 @@ FAULTS = {
     "rolling_bricks": "add: rolling NHCWB16 IFM2",
     "rolling_pixels": "depthwise: rolling NHWC IFM",
     "two_transfers": "DMA_WAIT 1",
+    "written_weights": "conv: written weights",
 }
 # KERNEL_WAIT 2, which waits for nothing.
 NO_OPERATION = 0x12 | 2 << 16

@@ -11,6 +11,7 @@ MODELS = [
 ]
 # All that a default build may add. The board check has a probe for each.
 BEYOND = ("overlapping IFM pixels", "transposed", "rolling", "DMA_WAIT 1")
+BEYOND += ("written weights", "conv: 16 to 8 bits")
 # These do not round, so the field needs no probe.
 IDLE = {"min: rounding 2", "max: rounding 2", "shl: rounding 2"}
 

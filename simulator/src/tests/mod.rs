@@ -9,3 +9,4 @@ mod operations;
 mod timing;
 mod u85;
 mod weight_streams;
+mod written_weights;

@@ -3,6 +3,7 @@
 //! A sum is held as digits, and multiplied by its scale digit by digit, so that it is rounded only
 //! once, as in the reference kernel.
 
+use super::matmul::bytes::Bytes;
 use super::total::Finish;
 use super::{Builder, Map, Pointwise, scale};
 use crate::ethosu::program::{Element, Rounding, Scale};
@@ -26,17 +27,38 @@ pub(super) fn multiply(builder: &mut Builder, left: &Map, right: &Map, scale: Sc
         let finish = Finish { scale, rounding: Rounding::Natural, clamp: None };
         return builder.multiply_matrices(left, right, finish, output);
     }
+    if let Some(bytes) = Bytes::of(builder, left, right) {
+        let parts = builder.chunks(left.extent(2), Bytes::TERMS_AT_ONCE);
+        let sums = |builder: &mut Builder, start, count| bytes.sums(builder, left, start, count);
+        return add_up(builder, parts, sums, scale, output);
+    }
     let wide = builder.compute(Element::I32, Pointwise::add(right, 0));
     let bytes = split(builder, &wide, BYTE_BITS)
         .map(|part| builder.compute(Element::I16, Pointwise::identity(&part)));
-    let mut total: Option<[Map; 2]> = None;
-    for (start, count) in builder.chunks(left.extent(2), TERMS_AT_ONCE) {
-        let [upper, lower] = bytes.each_ref().map(|part| {
+    let sums = |builder: &mut Builder, start, count| {
+        bytes.each_ref().map(|part| {
             let sums = builder.temporary(Element::I32, &output.shape());
             let [left, part] = [left, part].map(|map| map.slice(2, start, count));
             builder.dot_rows(&left, &part, Finish::UNSCALED, &sums);
             sums
-        });
+        })
+    };
+    let parts = builder.chunks(left.extent(2), TERMS_AT_ONCE);
+    add_up(builder, parts, sums, scale, output);
+}
+
+/// Stores the scaled total of all `parts`, for each of which `sums` gives the products with the
+/// high and the low bytes.
+fn add_up(
+    builder: &mut Builder,
+    parts: impl Iterator<Item = (usize, usize)>,
+    sums: impl Fn(&mut Builder, usize, usize) -> [Map; 2],
+    scale: Scale,
+    output: &Map,
+) {
+    let mut total: Option<[Map; 2]> = None;
+    for (start, count) in parts {
+        let [upper, lower] = sums(builder, start, count);
         let [mut high, rest] = split(builder, &upper, DIGIT_BITS - BYTE_BITS);
         let mut low = multiply_add(builder, &rest, 1 << BYTE_BITS, &lower);
         if let Some([earlier_high, earlier_low]) = &total {

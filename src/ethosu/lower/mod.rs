@@ -6,7 +6,7 @@
 //! - [`Builder::define`], where a result is only a view of something;
 //! - [`Builder::copy`], [`Builder::fill`] and [`Builder::pad`], which move stored values;
 //! - [`Builder::write`] and [`Builder::compute`], for a [`Pointwise`] pass;
-//! - [`Builder::convolve`], [`Builder::pool`] and [`Builder::sum_depth`].
+//! - [`Builder::convolve`], [`Builder::pool`] and [`Builder::sum_channels`].
 //!
 //! These take any rank, extent, stride and padding, and cut the work to the hardware's limits.
 
@@ -39,6 +39,7 @@ mod resize;
 mod scale;
 mod slide;
 mod softmax;
+mod strided;
 mod tiling;
 mod total;
 mod transpose_conv;
@@ -175,6 +176,7 @@ fn lower_run(
     host: &Host<'_>,
 ) -> Result<(), BackendError> {
     builder.start_run();
+    builder.strided = strided::tensors(graph, uses, nodes, shared);
     let mut last_reads = vec![0; graph.tensors.len()];
     for (step, &node) in nodes.iter().enumerate() {
         graph.nodes[node].inputs.iter().for_each(|id| last_reads[id.0] = step);

@@ -54,6 +54,7 @@ const PROBES: &[(&str, Ground, Option<u64>)] = &[
     ("rolling_bricks", Ground::Beyond, CRAMPED),
     ("rolling_pixels", Ground::Beyond, CRAMPED),
     ("two_transfers", Ground::Beyond, None),
+    ("written_weights", Ground::Beyond, None),
 ];
 
 /// One run of the NPU, and the checksum of what it must compute from [`noise`].

@@ -26,7 +26,8 @@ pub static CORRELATION: Signature = Signature {
           right. The patch for row `i` starts at padded row `i * stride1 + max_displacement`, and \
           columns go alike.\n\n\
           A quantized result is within one step of that formula, and the same on the NPU and the \
-          CPU. The NPU takes two operations for each displacement, or three for `subtract`.",
+          CPU. The NPU takes two operations for each displacement, or three for `subtract`. \
+          Products of many channels run on its MAC array instead.",
     stem: "cost",
     operands: &[
         OperandSpec::one("a", "`[batch, height, width, channels]` of `i8`, `u8` or `f32`."),

@@ -34,22 +34,35 @@ def of_model(model: tflite.Model) -> set[str]:
 
 def commands(payload: bytes) -> Iterator[tuple[int, set[str]]]:
     """Each operation's position, in words from the start of `payload`, with its uses."""
+    return ((at, uses) for at, uses, _ in states(payload))
+
+
+def states(payload: bytes) -> Iterator[tuple[int, set[str], dict[str, int]]]:
+    """As `commands`, with the registers as they are until the next step."""
     words, at = np.frombuffer(payload, "<u4").tolist(), HEADER_WORDS
     registers: dict[str, int] = defaultdict(int)
     previous_output = None
+    # The region and address of each kernel's output that no DMA has overwritten.
+    outputs: set[tuple[int, int]] = set()
     while at < len(words):
         code, parameter = words[at] & 0xFFFF, words[at] >> 16
         name = NAMES[code][len("NPU_") :]
         if name.startswith("SET_"):
             registers[name[len("SET_") :]] = words[at + 1] if code & HAS_PAYLOAD else parameter
         elif name == "OP_DMA_START":
-            yield at, _dma_uses(registers)
+            yield at, _dma_uses(registers), registers
+            region, start, length = (registers[f"DMA0_{n}"] for n in ("DST_REGION", "DST", "LEN"))
+            outputs = {o for o in outputs if not (region, start) <= o < (region, start + length)}
         elif name in ("OP_DMA_WAIT", "OP_KERNEL_WAIT"):
-            yield at, {f"{name[len('OP_') :]} {parameter}"}
+            yield at, {f"{name[len('OP_') :]} {parameter}"}, registers
         elif name != "OP_STOP":
             kernel = Kernel(_kind(name, parameter), registers)
-            yield at, {f"{kernel.kind}: {use}" for use in kernel.uses(previous_output)}
+            weights = (registers["WEIGHT_REGION"], registers["WEIGHT_BASE"])
+            uses = kernel.uses(previous_output)
+            uses |= _when(name == "OP_CONV" and weights in outputs, "written weights")
+            yield at, {f"{kernel.kind}: {use}" for use in uses}, registers
             previous_output = (registers["OFM_REGION"], registers["OFM_BASE0"])
+            outputs.add(previous_output)
         at += 2 if code & HAS_PAYLOAD else 1
 
 

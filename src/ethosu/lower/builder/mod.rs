@@ -5,6 +5,8 @@ mod walk;
 
 use std::ops::Range;
 
+use rustc_hash::FxHashSet;
+
 use super::relocation::Relocation;
 use super::{Map, Pointwise};
 use crate::ethosu::generation::{Limits, Native, WrittenWeights};
@@ -54,6 +56,8 @@ pub struct Builder<'a> {
     counting: bool,
     /// Prefer lowerings with less working memory to faster ones.
     pub frugal: bool,
+    /// The tensors that may be views whose channels are not adjacent.
+    pub strided: FxHashSet<TensorId>,
 }
 
 /// The NPU's type for `dtype`, which legality has accepted.
@@ -77,7 +81,8 @@ fn buffer_shape(shape: &[usize]) -> program::Shape {
 
 /// What the lowering of each operator calls.
 impl Builder<'_> {
-    /// Operand `index`, with adjacent channels but perhaps with gaps between rows or columns.
+    /// Operand `index`, perhaps with gaps between rows or columns. Its channels are adjacent unless
+    /// it is among the `strided` tensors.
     pub fn input(&mut self, index: usize) -> Map {
         self.tensor(self.graph.nodes[self.node].inputs[index])
     }
@@ -143,7 +148,9 @@ impl Builder<'_> {
         let ty = &self.graph[id].ty;
         let usable = |alias: &Map| match self.shared[id.0] {
             true => self.is_whole_result(alias),
-            false => alias.is_feature_map() && self.storage(alias) != &Storage::State,
+            false if self.storage(alias) == &Storage::State => false,
+            false if self.strided.contains(&id) => !alias.is_broadcast() && !alias.is_backwards(),
+            false => alias.is_feature_map(),
         };
         if let Some(alias) = map.reshaped(&ty.shape).filter(usable) {
             let alias = alias.with_zero_point(ty.element.zero_point() as i32);

@@ -27,6 +27,7 @@ impl<'a> Builder<'a> {
             node: 0,
             run_start: 0,
             frugal: false,
+            strided: Default::default(),
             allowance: None,
             counting,
         }

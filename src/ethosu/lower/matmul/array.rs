@@ -1,4 +1,4 @@
-//! Cuts a product of 8-bit matrices into convolutions with [written](super::written) weights.
+//! Cuts a product of matrices into convolutions with [written](super::written) weights.
 
 use super::effort::Effort;
 use super::written::{self, widened_depth};
@@ -42,30 +42,34 @@ pub fn most_columns(depth: usize) -> usize {
 }
 
 impl Plan {
-    /// The best plan for `matrices` products of `[m, k]` and `[n, k]`, if any beats `elementwise`.
-    pub fn choose(
-        builder: &Builder,
-        [matrices, m, n, k]: [usize; 4],
-        elementwise: Effort,
-    ) -> Option<Self> {
-        let format = builder.written_weights?;
+    /// The best plan for `[matrices, m, k]` and `[matrices, n, k]`, if any beats elementwise
+    /// products even with some `extra` work.
+    pub fn choose(builder: &Builder, left: &Map, right: &Map, extra: Effort) -> Option<Self> {
+        let is_plain = left.is_feature_map() && right.is_feature_map();
+        let format = builder.written_weights.filter(|_| is_plain)?;
+        let [matrices, m, n, k] = [left.extent(0), left.extent(1), right.extent(1), left.extent(2)];
+        // To be frugal is to need no more memory than the left side's products with one row.
+        let together = super::matrices_at_once(matrices, m.max(n) * k, m.min(n)).min(matrices);
+        let (passes, room) = match builder.frugal {
+            true => (n, 4 * together * m * k),
+            false => (m.min(n), usize::MAX),
+        };
+        let elementwise =
+            Effort::elementwise(matrices * m * n, k, passes * matrices.div_ceil(together));
         let depth = k.div_ceil(k.div_ceil(LONGEST_SUM));
         let mut plans = Vec::new();
-        for (is_swapped, pixels) in [(false, m), (true, n)] {
-            for columns in [64, 48, 32, 16].into_iter().filter(|&c| c <= most_columns(depth)) {
+        let swapped = (left.element.bytes() == 1).then_some((true, [n, m]));
+        for (is_swapped, [pixels, outputs]) in [(false, [m, n])].into_iter().chain(swapped) {
+            let fits = |&columns: &usize| outputs > 1 && columns <= most_columns(depth);
+            for columns in [64, 48, 32, 16, 8].into_iter().filter(fits) {
                 let rows = [1, 2, 4, 8].map(|parts| pixels.div_ceil(parts).min(EXTENT));
                 plans.extend(rows.map(|rows| Self { format, is_swapped, rows, columns, depth }));
             }
         }
-        let priced = plans.into_iter().filter(|plan| plan.sides(m, n)[1] > 1);
-        let priced = priced.map(|plan| (plan, plan.effort(matrices, m, n, k), plan.bytes(m, n, k)));
-        let worthwhile = priced.filter(|(_, effort, _)| effort.beats(elementwise));
-        // To be frugal is to need no more than the 32-bit products of either side would.
-        let [few, many] =
-            [m.min(n), m.max(n)].map(|rows| if builder.frugal { 4 * rows * k } else { usize::MAX });
-        let rank =
-            |&(_, effort, bytes): &(Self, Effort, usize)| (bytes.max(few), effort.cycles as u64);
-        worthwhile.filter(|&(_, _, bytes)| bytes <= many).min_by_key(rank).map(|(plan, ..)| plan)
+        let fitting = plans.into_iter().filter(|plan| plan.bytes(m, n, k) <= room);
+        let priced = fitting.map(|plan| (plan, plan.effort(matrices, m, n, k) + extra));
+        let worthwhile = priced.filter(|(_, effort)| effort.beats(elementwise));
+        worthwhile.min_by_key(|(_, effort)| effort.cycles as u64).map(|(plan, _)| plan)
     }
 
     /// The pixels and the output channels.
@@ -87,7 +91,7 @@ impl Plan {
             + Effort::convolving(self.rows, columns, self.depth) * (bands * parts);
         let adding = Effort::moving(m * n, 1) * (2 * (sums - 1));
         let turning = Effort::moving(m * n, pixels.div_ceil(16)) * self.is_swapped.into();
-        (one * sums + adding + turning) * matrices + Effort::scales(outputs.min(2 * columns))
+        (one * sums + adding + turning) * matrices + Effort::constants(outputs.min(2 * columns))
     }
 
     /// The working memory.
@@ -104,8 +108,22 @@ impl Plan {
         streams + beside + m * n * (usize::from(self.is_swapped) + 8 * usize::from(k > self.depth))
     }
 
-    /// From `[1, m, k]` and `[1, n, k]` to `[1, m, n]`.
+    /// From `[matrices, m, k]` and 8-bit `[matrices, n, k]` to `[matrices, m, n]`.
     pub fn multiply(
+        self,
+        builder: &mut Builder,
+        left: &Map,
+        right: &Map,
+        finish: Finish,
+        output: &Map,
+    ) {
+        for matrix in builder.repeat(left.extent(0)) {
+            let [left, right, output] = [left, right, output].map(|map| map.slice(0, matrix, 1));
+            self.multiply_one(builder, &left, &right, finish, &output);
+        }
+    }
+
+    fn multiply_one(
         self,
         builder: &mut Builder,
         left: &Map,

@@ -12,8 +12,10 @@ use crate::ethosu::limits::PIECES;
 /// What an operation takes to start and to drain.
 const OPERATION_CYCLES: f64 = 100.0;
 /// The commands of an operation unlike the one before it, and of one that only moves.
-const OPERATION_BYTES: f64 = 64.0;
+const OPERATION_BYTES: f64 = 116.0;
 const REPEAT_BYTES: f64 = 20.0;
+/// The table of codes, and the weights and scales that sum the rows.
+const SHARED_BYTES: f64 = 448.0;
 /// Written weights are beyond known ground, so they must be this many times as quick.
 const LEAST_SPEEDUP: f64 = 2.0;
 /// Each further byte of flash must save this many cycles.
@@ -58,9 +60,10 @@ impl Effort {
         Self::of(1, pixels.max(16) as f64 * outputs.next_multiple_of(8) as f64 * each)
     }
 
-    /// The scale stream, which all products of a layer share.
-    pub fn scales(outputs: usize) -> Self {
-        Self { flash_bytes: outputs as f64 * f64::from(SCALE_BYTES), ..Self::default() }
+    /// The constants that all products of a layer share, with scales for so many `outputs`.
+    pub fn constants(outputs: usize) -> Self {
+        let flash_bytes = SHARED_BYTES + outputs as f64 * f64::from(SCALE_BYTES);
+        Self { flash_bytes, ..Self::default() }
     }
 
     /// Copying or transposing `values` in so many `operations`.

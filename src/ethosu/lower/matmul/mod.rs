@@ -5,6 +5,7 @@
 //! the products are summed.
 
 pub(super) mod array;
+pub(super) mod bytes;
 pub(super) mod effort;
 pub(super) mod written;
 
@@ -22,7 +23,8 @@ use crate::tensor::DType;
 /// Matrices of a batch are multiplied together while their 32-bit products are at most this many.
 const PRODUCTS_AT_ONCE: usize = 4096;
 
-/// To spare memory, a frugal product may take two operations for each of this many rows.
+/// To spare memory, a frugal product may take two operations for each of this many rows, or for
+/// more of the right side.
 const FRUGAL_ROWS: usize = 16;
 
 pub(super) fn lower(builder: &mut Builder, op: &Matmul, layer: &Layer) {
@@ -135,31 +137,24 @@ impl Builder<'_> {
         if self.multiplies_matrices(left.extent(2)) {
             return self.multiply_matrices(left, right, finish, output);
         }
-        let [matrices, m, n, k] = [left.extent(0), left.extent(1), right.extent(1), left.extent(2)];
-        let together = matrices_at_once(matrices, m.max(n) * k, m.min(n));
-        let elementwise =
-            Effort::elementwise(matrices * m * n, k, m.min(n) * matrices.div_ceil(together));
-        if [left, right].iter().all(|map| map.element.bytes() == 1 && map.is_feature_map())
-            && let Some(plan) = Plan::choose(self, [matrices, m, n, k], elementwise)
+        if [left, right].iter().all(|map| map.element.bytes() == 1)
+            && let Some(plan) = Plan::choose(self, left, right, Effort::default())
         {
-            for matrix in self.repeat(matrices) {
-                let [left, right, output] =
-                    [left, right, output].map(|map| map.slice(0, matrix, 1));
-                plan.multiply(self, &left, &right, finish, &output);
-            }
-            return;
+            return plan.multiply(self, left, right, finish, output);
         }
-        self.dot_elementwise(left, right, finish, output);
+        // Each row of the second side takes two operations, and the first side's products memory.
+        let [rows, columns, depth] = [left.extent(1), right.extent(1), left.extent(2)];
+        let [fewer, more] = [rows.min(columns), rows.max(columns)];
+        let is_far_larger = columns > rows && (columns - rows) * depth > PRODUCTS_AT_ONCE / 8;
+        let spares_memory = self.frugal
+            && (2 * fewer < more && more <= FRUGAL_ROWS || is_far_larger && more <= PIECES / 4);
+        match rows == if spares_memory { fewer } else { more } {
+            true => self.dot_elementwise(left, right, finish, output),
+            false => self.dot_elementwise(right, left, finish, &output.permuted(&[0, 2, 1])),
+        }
     }
 
     fn dot_elementwise(&mut self, left: &Map, right: &Map, finish: Finish, output: &Map) {
-        // Each row of the right side takes two operations, and the left side's products memory.
-        let [fewer, more] =
-            [left.extent(1).min(right.extent(1)), left.extent(1).max(right.extent(1))];
-        let spares_memory = self.frugal && 2 * fewer < more && more <= FRUGAL_ROWS;
-        if left.extent(1) != if spares_memory { fewer } else { more } {
-            return self.dot_elementwise(right, left, finish, &output.permuted(&[0, 2, 1]));
-        }
         let (matrices, columns) = (left.extent(0), right.extent(1));
         let together = matrices_at_once(matrices, left.elements() / matrices, columns);
         for (start, count) in self.chunks(matrices, together) {

@@ -25,17 +25,29 @@ pub fn widened_depth(depth: usize) -> usize {
     (depth + depth.div_ceil(TERMS_IN_A_SUM)).next_multiple_of(SLAB)
 }
 
-/// The 8-bit feature map `[rows, columns, depth]` as the input of [`convolve`].
+/// The stored value that becomes a weight of zero. As a zero point, it leaves no excess.
+pub fn neutral_zero_point(element: Element) -> i32 {
+    element.range().0 - i32::from(plain::LEAST_WEIGHT)
+}
+
+/// The feature map `[rows, columns, depth]` as the input of [`convolve`]. One of 16 bits gets no
+/// sums, and so needs a right side with the [`neutral_zero_point`].
 pub fn widen(builder: &mut Builder, left: &Map) -> Map {
     let depth = left.extent(2);
     let extra = widened_depth(depth) - depth;
     let wide = builder.temporary(Element::I16, &[left.extent(0), left.extent(1), extra + depth]);
+    let (sums, values) = (wide.slice(2, 0, extra), wide.slice(2, extra, depth));
+    if left.element == Element::I16 {
+        builder.copy(left, &values);
+        fill_like(builder, 0, &values, &sums, 2);
+        return wide;
+    }
     let weight = |at: usize| -i8::from(at % depth / TERMS_IN_A_SUM == at / depth) as u8;
     let weights = Blob::new(Vec::from_iter((0..extra * depth).map(weight)));
     let weights = Weights::ohwi(Some(weights), Element::I8, 0, [extra as u32, 1, 1, depth as u32]);
-    let [input, sums] = [left, &wide.slice(2, 0, extra)].map(super::as_image);
+    let [input, sums] = [left, &sums].map(super::as_image);
     builder.convolve(&Convolve::unscaled(weights), &input, &sums);
-    builder.write(&wide.slice(2, extra, depth), Pointwise::multiply(left, 1));
+    builder.write(&values, Pointwise::multiply(left, 1));
     wide
 }
 
@@ -79,7 +91,7 @@ fn bordered(builder: &mut Builder, format: WrittenWeights, right: &Map) -> Map {
     let values = real.slice(1, columns - depth, depth);
     builder.copy(right, &values);
     fill_like(builder, right.zero_point, &values, &real.slice(1, 0, columns - depth), 1);
-    let zero = right.element.range().0 - i32::from(plain::LEAST_WEIGHT);
+    let zero = neutral_zero_point(right.element);
     fill_like(builder, zero, &real, &all.slice(0, outputs, rows - outputs), 0);
     all
 }

@@ -1,7 +1,12 @@
-//! The cost volume: for each displacement, an elementwise pass and a depth sum.
+//! The cost volume: for each displacement, an elementwise pass and a depth sum. Products go to the
+//! MAC array where that pays.
 
+mod bands;
+
+use self::bands::Bands;
 use super::total::Finish;
 use super::{Builder, Map, Pointwise, Walk, scale};
+use crate::ethosu::limits::EXTENT;
 use crate::ethosu::program::{Element, Elementwise, OperandScaling, Rounding};
 use crate::fixed_point::Multiplier;
 use crate::ops::{Correlation, CorrelationScaling, Layer};
@@ -25,18 +30,25 @@ pub(super) fn lower(builder: &mut Builder, op: &Correlation, layer: &Layer) {
         shape[1..3].copy_from_slice(&inputs[0].shape()[1..3]);
     }
     let sums = if is_point { output.clone() } else { builder.temporary(Element::I32, &shape) };
-    let step = if is_point { op.stride1 as i64 } else { 1 };
-    let pixels = |map: &Map, [y, x]: [usize; 2]| {
-        map.stepped(1, y, shape[1], step).stepped(2, x, shape[2], step)
-    };
-    for channel in builder.repeat(shape[3]) {
-        let (a, b) = (pixels(&inputs[0], [0, 0]), pixels(&inputs[1], op.displacement(channel)));
-        let terms = comparison.terms(builder, &a, &b);
-        let [terms, sums] = [terms, sums.slice(3, channel, 1)].map(|map| {
-            let rows = [shape[0] * shape[1], shape[2], map.extent(3)];
-            map.reshaped(&rows).expect("its batches follow each other")
-        });
-        builder.sum_channels(&terms, if is_point { finish } else { Finish::UNSCALED }, &sums);
+    let (step, each) = if is_point { (op.stride1, finish) } else { (1, Finish::UNSCALED) };
+    let suits_array = op.multiplies && each.is_direct(&sums) && shape[1] <= EXTENT;
+    match suits_array.then(|| Bands::choose(builder, op, step, inputs[0].extent(3), &sums)) {
+        Some(Some(bands)) => bands.multiply(builder, &inputs, each, &sums),
+        _ => {
+            for channel in builder.repeat(shape[3]) {
+                let pixels = |map: &Map, [y, x]: [usize; 2]| {
+                    map.stepped(1, y, shape[1], step as i64).stepped(2, x, shape[2], step as i64)
+                };
+                let (a, b) =
+                    (pixels(&inputs[0], [0, 0]), pixels(&inputs[1], op.displacement(channel)));
+                let terms = comparison.terms(builder, &a, &b);
+                let [terms, sums] = [terms, sums.slice(3, channel, 1)].map(|map| {
+                    let rows = [shape[0] * shape[1], shape[2], map.extent(3)];
+                    map.reshaped(&rows).expect("its batches follow each other")
+                });
+                builder.sum_channels(&terms, each, &sums);
+            }
+        }
     }
     if !is_point {
         let sums = [1, 2]
