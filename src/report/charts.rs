@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{LayerRow, Measured};
-use crate::diagnostics::byte_size;
+use crate::diagnostics::{byte_size, duration};
 use crate::ethosu::host::Host;
 use crate::graph::Placement;
 
@@ -42,8 +42,8 @@ struct Point {
     caption: String,
 }
 
-fn milliseconds(measured: &Measured, cycles: u64) -> String {
-    format!("{:.3} ms", cycles as f64 * 1e3 / measured.clock_hz as f64)
+fn time_of(measured: &Measured, cycles: u64) -> String {
+    duration((cycles as f64 * 1e9 / measured.clock_hz as f64).ceil() as u64)
 }
 
 /// A column for each layer, as wide as its time and as high as the bytes alive then.
@@ -73,7 +73,7 @@ pub(super) fn arena(layers: &[LayerRow], measured: &Measured) -> Chart {
         description: "Bytes alive while each layer runs",
         right: match measured.cycles {
             0 => "nothing on the NPU".to_owned(),
-            cycles => format!("{} on the NPU", milliseconds(measured, cycles)),
+            cycles => format!("{} on the NPU", time_of(measured, cycles)),
         },
         top: byte_size(measured.arena_bytes),
         columns: columns.collect(),
@@ -91,13 +91,13 @@ pub(super) fn trade(measured: &Measured, host: &Host<'_>) -> Option<Chart> {
     let point = |(bytes, cycles): (u64, u64)| Point {
         x: 100.0 * bytes as f64 / most as f64,
         y: 100.0 - 100.0 * cycles as f64 / slowest as f64,
-        caption: format!("{}: {}", byte_size(bytes), milliseconds(measured, cycles)),
+        caption: format!("{}: {}", byte_size(bytes), time_of(measured, cycles)),
     };
     let points: Vec<_> = curve.into_iter().map(point).collect();
     (most > 0 && slowest > 0).then(|| Chart {
         description: "Latency for each amount of SRAM",
         right: byte_size(most),
-        top: milliseconds(measured, slowest),
+        top: time_of(measured, slowest),
         steps: points.array_windows().cloned().collect(),
         points,
         own: Some(point(own)),

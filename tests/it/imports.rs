@@ -173,6 +173,22 @@ fn a_tosa_graphs_zero_points_are_weights_that_an_update_replaces() {
 }
 
 #[test]
+fn lost_weights_of_flat_text_come_back_with_a_record_of_its_zero_points() {
+    let folder = Folder::new();
+    for (name, zero) in [("old", 1), ("new", 2)] {
+        let layer = format!(
+            "rescale(x, tensor(i32[1], 1100000000), tensor(i8[1], 31), input_zero_point: {zero}, out: i8)"
+        );
+        folder.write("source.avior", format!("model m(x: i8[1, 4]) {{ {layer} }}"));
+        folder.run(0, &format!("export source.avior -o {name}.tosa"));
+    }
+    folder.run(0, "import old.tosa --flat");
+    std::fs::remove_file(folder.0.path().join("old.safetensors")).unwrap();
+    folder.run(0, "import old.tosa --update");
+    assert!(folder.run(1, "import new.tosa -o old.avior --update").contains("zero_point"));
+}
+
+#[test]
 fn a_part_that_lacks_a_zero_point_or_is_no_path_is_an_error() {
     let folder = Folder::new();
     export_tosa(&folder, "old", 1);

@@ -106,13 +106,17 @@ fn closest(old: &Weights, imports: &[Weights]) -> Result<Weights, Vec<String>> {
 
 /// The first of `imports` that has every key which the text reads. The error names one that lacks.
 fn fitting(opened: &mut Opened, path: &Path, imports: &[Weights]) -> Result<Weights, String> {
-    let mut lacks = Vec::new();
+    let (mut fits, mut lacks) = (Vec::new(), Vec::new());
     for weights in imports {
         opened.set_weights(path, weights.clone());
         match opened.diagnostics().iter().find(|found| *found.rule == MISSING_WEIGHT) {
             Some(missing) => lacks.push(format!("with its weights, {}", missing.message)),
-            None => return Ok(weights.clone()),
+            None => fits.push(weights),
         }
     }
-    Err(lacks.swap_remove(0))
+    let Some(&first) = fits.first() else { return Err(lacks.swap_remove(0)) };
+    // Text that needs no zero points from the file holds its own, and only the origins of the
+    // import without them let a later update see those change.
+    fits.retain(|it| it.entries.iter().all(|(key, entry)| first.entries.get(key) == Some(entry)));
+    Ok(fits.into_iter().min_by_key(|it| it.entries.len()).unwrap_or(first).clone())
 }

@@ -7,9 +7,10 @@ const MOVERS: [&str; 6] = ["pad", "rescale", "reshape", "slice", "split", "trans
 /// With its movers, no idiom has more steps.
 const MAX_STEPS: usize = 24;
 
-const IDIOMS: [(&str, &str); 7] = [
+const IDIOMS: [(&str, &str); 8] = [
     ("integer_softmax", "reduce_max subtract table sum table multiply"),
     ("layer_norm", "sum multiply subtract multiply sum multiply add table multiply multiply add"),
+    ("layer_norm", "sum multiply subtract multiply sum multiply add table multiply multiply"),
     ("layer_norm", "sum multiply subtract multiply sum multiply add table multiply"),
     ("squeeze_excite", "mean conv2d conv2d multiply"),
     ("squeeze_excite", "mean conv2d conv2d table multiply"),
