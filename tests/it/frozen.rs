@@ -65,6 +65,15 @@ fn a_filled_sketch_keeps_its_numbers() {
 }
 
 #[test]
+fn text_with_its_zero_points_in_the_weights_computes_what_its_graph_does() {
+    let folder = copy();
+    let image = Vec::from_iter((0..768).map(|n| (n * 37 % 256) as u8));
+    folder.write("x.npy", npy("|i1", "(1, 3, 16, 16)", &image));
+    let results = |model: &str| folder.run(0, &format!("run tosa/{model} --input x.npy"));
+    assert_eq!(results("folded.avior"), results("network.tosa"));
+}
+
+#[test]
 fn an_old_weights_file_can_be_updated() {
     copy().run(0, "import models/imported.tflite -o standalone/imported.avior --update");
 }
