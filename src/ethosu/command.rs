@@ -95,6 +95,17 @@ pub struct Transfer {
     pub to: Extent,
 }
 
+impl Transfer {
+    /// Splits off its first `bytes`, unless that is none.
+    pub fn take_front(&mut self, bytes: u64) -> Option<Self> {
+        let [from, to] = [&mut self.from, &mut self.to].map(|end| {
+            (end.start, end.length) = (end.start + bytes, end.length - bytes);
+            Extent { start: end.start - bytes, length: bytes, ..*end }
+        });
+        (bytes > 0).then_some(Self { from, to, ..*self })
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct FeatureMap {
     /// It passes from one command of a chain to the next, and its addresses mean nothing.

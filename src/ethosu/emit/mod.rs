@@ -8,7 +8,7 @@ mod waits;
 use avior_rt::npu::{AnyNpu, RegisterSet, STOP_MASK, payload};
 pub use blockdep::{Jobs, Tail};
 pub use stream::Stream;
-use tables::Slots;
+pub use tables::Slots;
 pub use waits::Footprint;
 use waits::Waits;
 

@@ -13,6 +13,7 @@ use super::space::{Need, Space};
 use super::staging::{self, Chunk, Home, Staging, Timing, WeightSlot};
 use crate::ethosu::binary::{NodeCost, Placement, Run};
 use crate::ethosu::command::{Area, Block, Extent, KernelCommand, Transfer};
+use crate::ethosu::emit::Slots;
 use crate::ethosu::error::BackendError;
 use crate::ethosu::generation::Chain;
 use crate::ethosu::program::{Operation, View};
@@ -95,6 +96,7 @@ impl<'a> Emission<'a> {
             }
             parts_during.extend(group.tasks.clone().map(|_| (start, emission.parts.len() - 1)));
         }
+        emission.time_tables();
         let mut space = Space::new(emission.parts.len().max(1));
         for home in schedule.memory.homes_in(schedule.fast_region()) {
             let during = |task: usize| parts_during.get(task).copied().unwrap_or_default();
@@ -133,8 +135,7 @@ impl<'a> Emission<'a> {
         steps: impl Iterator<Item = usize>,
         placements: &[Option<Placement>],
     ) -> Result<Vec<Run>, BackendError> {
-        let slots = self.staging.slots.iter().zip(&self.chunks);
-        let mut slots = slots.filter_map(|(slot, chunk)| Some((slot.as_ref()?, chunk))).peekable();
+        let mut fetches = self.fetches().into_iter().peekable();
         let (mut runs, mut commands) = (Vec::new(), Vec::new());
         for step in steps {
             let mut emitter =
@@ -143,10 +144,8 @@ impl<'a> Emission<'a> {
             for index in
                 (start..self.parts.len()).take_while(|&index| self.timings[index].step == step)
             {
-                while let Some((_, chunk)) = slots.next_if(|(slot, _)| slot.before == index) {
-                    self.transfers(chunk.first)
-                        .iter()
-                        .try_for_each(|transfer| emitter.transfer(transfer))?;
+                while let Some((_, transfer)) = fetches.next_if(|(before, _)| *before == index) {
+                    emitter.transfer(&transfer)?;
                 }
                 commands.clear();
                 self.add_commands(index, placements, &mut commands);
@@ -155,6 +154,42 @@ impl<'a> Emission<'a> {
             runs.push(emitter.finish()?);
         }
         Ok(runs)
+    }
+
+    /// The transfers of all staged weights in order, each with the part before which it starts.
+    fn fetches(&self) -> Vec<(usize, Transfer)> {
+        let (mut fetches, mut pauses) = (Vec::new(), self.staging.pauses.iter().peekable());
+        for (number, (slot, chunk)) in self.staging.slots.iter().zip(&self.chunks).enumerate() {
+            let Some(WeightSlot { mut before, .. }) = *slot else { continue };
+            let mut done = 0;
+            for mut rest in self.transfers(chunk.first) {
+                while let Some(pause) = pauses
+                    .next_if(|pause| pause.chunk == number && pause.bytes < done + rest.from.length)
+                {
+                    fetches
+                        .extend(rest.take_front(pause.bytes - done).map(|front| (before, front)));
+                    (before, done) = (pause.until, pause.bytes);
+                }
+                done += rest.from.length;
+                fetches.push((before, rest));
+            }
+        }
+        fetches
+    }
+
+    /// Follows which tables the NPU holds, as the emitter will.
+    fn time_tables(&mut self) {
+        let (mut slots, mut step) = (Slots::new(0), 0);
+        for (part, timing) in self.parts.iter().zip(&mut self.timings) {
+            if std::mem::replace(&mut step, timing.step) != timing.step {
+                slots.destroy();
+            }
+            for &table in self.constants.tables[part.task].iter().flatten() {
+                if !slots.place(table).loaded {
+                    timing.table_cycles += self.schedule.target.transfer_cycles(table.length);
+                }
+            }
+        }
     }
 
     fn streams(&self, part: &Part) -> Option<&'a Streams> {

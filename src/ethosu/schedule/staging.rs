@@ -5,11 +5,15 @@
 
 use std::ops::Range;
 
+use super::layout::ALIGNMENT;
 use super::residents::Setting;
 use super::space::{Need, Space};
 
 /// A transfer is always worthwhile if this share of it overlaps earlier work.
 const LONGEST_LEAD: f64 = 1.0 / 8.0;
+
+/// In cycles. A table waits this long for a transfer, since cutting that one costs commands.
+const LONGEST_HOLDUP: f64 = 1000.0;
 
 /// A slice of weights with its scales. Chunks are in the order of their first use.
 #[derive(Clone, Copy)]
@@ -43,6 +47,18 @@ pub struct Timing {
     pub direct_cycles: f64,
     /// How long the slow memory is busy if the weights are read in place.
     pub direct_reading: f64,
+    /// How long DMA takes for the tables that must be loaded first.
+    pub table_cycles: f64,
+}
+
+/// Transfers run in order, so a long one stops to let a table pass.
+#[derive(Clone, Copy)]
+pub struct Pause {
+    pub chunk: usize,
+    /// The bytes that are fetched before it.
+    pub bytes: u64,
+    /// The transfer goes on just before this pass.
+    pub until: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -57,6 +73,8 @@ pub struct Staging {
     /// By chunk. `None` is read in place.
     pub slots: Vec<Option<WeightSlot>>,
     pub homes: Vec<Home>,
+    /// In order.
+    pub pauses: Vec<Pause>,
     /// By pass, waiting included.
     pub cycles: Vec<f64>,
     /// The memory that is used, feature maps included.
@@ -80,6 +98,9 @@ struct Planner<'a> {
     idle_from: f64,
     /// No gap can take the next chunk before this pass.
     room_from: usize,
+    /// The chunk whose transfer was started last.
+    latest: Option<usize>,
+    pauses: Vec<Pause>,
 }
 
 /// Nothing is staged above `ceiling`.
@@ -92,6 +113,8 @@ pub fn plan(Setting { passes, chunks, space }: Setting, ceiling: u64) -> Staging
         decided: Vec::new(),
         idle_from: 0.0,
         room_from: 0,
+        latest: None,
+        pauses: Vec::new(),
     };
     let mut cycles = Vec::with_capacity(passes.len());
     let mut now: f64 = 0.0;
@@ -109,6 +132,9 @@ pub fn plan(Setting { passes, chunks, space }: Setting, ceiling: u64) -> Staging
                 (now, planner.idle_from.max(now + pass.direct_cycles))
             }
         };
+        if pass.table_cycles > 0.0 {
+            planner.let_table_pass(index, start);
+        }
         planner.fetch_ahead(index, start..end);
         cycles.push(end - now);
         now = end;
@@ -117,6 +143,7 @@ pub fn plan(Setting { passes, chunks, space }: Setting, ceiling: u64) -> Staging
     Staging {
         slots,
         homes: chunks.iter().map(|chunk| chunk.home).collect(),
+        pauses: planner.pauses,
         cycles,
         bytes: planner.space.top(),
     }
@@ -135,6 +162,25 @@ impl Planner<'_> {
             self.decided.push(None);
             self.room_from = 0;
         }
+    }
+
+    /// Pauses the transfer that would hold up the tables of `pass`, which is to begin at `start`.
+    fn let_table_pass(&mut self, pass: usize, start: f64) {
+        let Some(number) = self.latest.filter(|&number| self.chunks[number].first > pass) else {
+            return;
+        };
+        let (chunk, table_cycles) = (&self.chunks[number], self.passes[pass].table_cycles);
+        let Some((_, arrival)) = &mut self.decided[number] else { return };
+        if *arrival - start < LONGEST_HOLDUP {
+            return;
+        }
+        *arrival += table_cycles;
+        self.idle_from += table_cycles;
+        let share = 1.0 - (*arrival - start) / chunk.transfer_cycles;
+        let earlier =
+            self.pauses.last().filter(|pause| pause.chunk == number).map_or(0, |pause| pause.bytes);
+        let bytes = earlier.max((share * chunk.bytes as f64) as u64 / ALIGNMENT * ALIGNMENT);
+        self.pauses.push(Pause { chunk: number, bytes, until: pass + 1 });
     }
 
     /// Starts every transfer that can begin while `pass` runs.
@@ -164,6 +210,7 @@ impl Planner<'_> {
         };
         self.space.occupy(Need { bytes: chunk.bytes, first: free_from, last: chunk.last }, offset);
         self.idle_from = self.idle_from.max(earliest) + chunk.transfer_cycles;
+        self.latest = Some(self.decided.len());
         self.decided.push(Some((WeightSlot { offset, before }, self.idle_from)));
         self.room_from = 0;
         true
@@ -190,4 +237,27 @@ fn least_lead(passes: &[Timing], chunk: &Chunk) -> f64 {
     let user = &passes[chunk.first];
     let saving = (user.direct_cycles - user.staged_cycles) * (chunk.last - chunk.first + 1) as f64;
     (chunk.transfer_cycles - saving).clamp(0.0, chunk.transfer_cycles * LONGEST_LEAD)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Four passes of 10,000 cycles, of which the last has weights that take 25,000 to fetch.
+    fn pauses(table_cycles: [f64; 4]) -> Vec<(u64, usize)> {
+        let plain = Timing { staged_cycles: 1e4, direct_cycles: 1e4, ..Timing::default() };
+        let mut passes = table_cycles.map(|table_cycles| Timing { table_cycles, ..plain });
+        passes[3] = Timing { chunk: Some(0), direct_cycles: 1e5, ..passes[3] };
+        let chunk =
+            Chunk { bytes: 25_000, first: 3, last: 3, transfer_cycles: 25e3, home: Home::Gap };
+        let setting = Setting { passes: passes.into(), chunks: vec![chunk], space: Space::new(4) };
+        plan(setting, 1 << 20).pauses.iter().map(|pause| (pause.bytes, pause.until)).collect()
+    }
+
+    #[test]
+    fn a_transfer_pauses_in_time_for_each_table_before_its_user() {
+        assert_eq!(pauses([300.0, 0.0, 0.0, 300.0]), []);
+        assert_eq!(pauses([0.0, 300.0, 0.0, 0.0]), [(9696, 2)]);
+        assert_eq!(pauses([0.0, 300.0, 300.0, 0.0]), [(9696, 2), (19_392, 3)]);
+    }
 }
