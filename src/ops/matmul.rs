@@ -18,7 +18,8 @@ pub static MATMUL: Signature = Signature {
           Up to three leading axes number the matrices, and broadcast. A constant `i8` right side \
           runs on the NPU as `dense` does. So does any other of some size, once the NPU has \
           written it as weights. A small one, or any in a conservative build for Ethos-U55 or U65, \
-          takes two operations for each row or column of the result. A sum of `i8` products must fit 32 bits.",
+          takes two operations for each row or column of the result. A sum of `i8` products \
+          must fit 32 bits.",
     stem: "product",
     operands: &[
         OperandSpec::one("left", "`[..., rows, inner]`."),

@@ -56,7 +56,9 @@ impl Bands {
                 let tile = columns.div_ceil(columns.div_ceil(most));
                 Self { format, side, gap, step, phases, pace, tile, is_frugal: builder.frugal }
             });
-        let elementwise = Effort::elementwise(sums.elements(), depth, side * side);
+        // To be as frugal, elementwise passes would be cut into rows.
+        let passes = side * side * if builder.frugal { sums.extent(1) } else { 1 };
+        let elementwise = Effort::elementwise(sums.elements(), depth, passes);
         let input_bytes = sums.elements() / (side * side) * depth;
         let priced = cuts
             .filter(|cut| !builder.frugal || cut.bytes(depth, sums) <= input_bytes / 2)

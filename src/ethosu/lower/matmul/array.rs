@@ -69,7 +69,16 @@ impl Plan {
         let fitting = plans.into_iter().filter(|plan| plan.bytes(m, n, k) <= room);
         let priced = fitting.map(|plan| (plan, plan.effort(matrices, m, n, k) + extra));
         let worthwhile = priced.filter(|(_, effort)| effort.beats(elementwise));
-        worthwhile.min_by_key(|(_, effort)| effort.cycles as u64).map(|(plan, _)| plan)
+        // Needing no more than the shorter side's products is worth some of the flash that is saved.
+        let excess = |plan: &Self, effort: &Effort| match builder.frugal
+            && effort.halves_flash_of(elementwise)
+        {
+            true => plan.bytes(m, n, k).saturating_sub(4 * m.min(n) * k),
+            false => usize::MAX,
+        };
+        worthwhile
+            .min_by_key(|(plan, effort)| (excess(plan, effort), effort.cycles as u64))
+            .map(|(plan, _)| plan)
     }
 
     /// The pixels and the output channels.

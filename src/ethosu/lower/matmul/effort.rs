@@ -71,12 +71,16 @@ impl Effort {
         Self::of(operations, values as f64)
     }
 
+    pub fn halves_flash_of(self, other: Self) -> bool {
+        2.0 * self.flash_bytes <= other.flash_bytes
+    }
+
     /// Whether this, on the MAC array, is worth having in place of `elementwise`.
     pub fn beats(self, elementwise: Self) -> bool {
         let saved = elementwise.cycles - self.cycles;
         self.cycles * LEAST_SPEEDUP <= elementwise.cycles
             && (self.flash_bytes - elementwise.flash_bytes) * CYCLES_FOR_A_BYTE <= saved
-            && self.operations <= elementwise.operations.max(4.0 * PIECES as f64)
+            && self.operations <= 4.0 * PIECES as f64
     }
 }
 
