@@ -6,7 +6,7 @@ use crate::ops::{Activation, Binary, BinaryKind, Bound, Op, Real, Unary, UnaryKi
 use crate::passes::pass;
 use crate::tensor::DType;
 
-pass!(pub FUSE_CLAMPS, "fuse-clamps", Rule(fuse));
+pass!(pub FUSE_CLAMPS, "fuse-float-clamps", Rule(fuse));
 
 fn fuse(graph: &Editor, node: usize) -> Option<Patch<'_>> {
     let (mut input, mut range) = clamp(graph, node)?;
