@@ -98,6 +98,13 @@ def wide_convolution() -> bytes:
     return graph.serialize([graph.rescale(sums, "INT32", [0.5, 0.6, 0.7, 0.8], bits=16)])
 
 
+def narrowing_depthwise() -> bytes:
+    graph = tosa.Graph()
+    x = graph.input(SHAPE, "INT16")
+    sums = convolve(graph, x, graph.weights([2, 1, 16, 1]), "DEPTHWISE_CONV2D")
+    return graph.serialize([graph.rescale(sums, "INT8", 1e-4, bits=16)])
+
+
 def _mixed(name: str, source: str, result: str) -> bytes:
     """Types that no converter mixes, but Vela takes."""
     model = Builder()
@@ -140,7 +147,7 @@ MODELS: dict[str, Callable[[], bytes]] = {
     for function in (
         *(maximum_with_a_scalar, maximum_with_a_constant, maximum_of_a_constant, long_average),
         *(max_pool_then_tanh, dense_of_a_constant, wide_maximum, wide_minimum, equal_bounds),
-        *(depth_sum, wide_convolution, long_transfer),
+        *(depth_sum, wide_convolution, narrowing_depthwise, long_transfer),
     )
 }
 MODELS |= {

@@ -59,6 +59,8 @@ pub struct Native {
     pub centred_averages: bool,
     /// A 32-bit result that overflows is known to saturate.
     pub saturation: bool,
+    /// An elementwise operation can take over the result of the one before it, at little cost.
+    pub chains: bool,
     /// `Kernel::Matmul`.
     pub matmul: bool,
     /// `Kernel::Resize`.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use avior_rt::kernels::fixed_point::Rescale;
 
-use super::{Builder, Input, Map, Pointwise, scale};
+use super::{Builder, Input, Map, Pointwise, prelu, scale};
 use crate::ethosu::program::{Element, Elementwise, Function, OperandScaling, Table};
 use crate::fixed_point::{Multiplier, binary};
 use crate::ops::{Binary, BinaryKind, Layer};
@@ -15,15 +15,22 @@ pub(super) fn lower(builder: &mut Builder, op: &Binary, layer: &Layer) {
     match op.kind {
         BinaryKind::Maximum => builder.write(&output.raw(), select(Elementwise::Max)),
         BinaryKind::Minimum => builder.write(&output.raw(), select(Elementwise::Min)),
-        BinaryKind::Prelu => prelu(builder, layer, &a, b, &output),
+        BinaryKind::Prelu => lower_prelu(builder, layer, &a, b, &output),
         BinaryKind::SquaredDifference => squared_difference(builder, layer, [&a, &b], &output),
     }
 }
 
-fn prelu(builder: &mut Builder, layer: &Layer, x: &Map, mut alpha: Map, output: &Map) {
+fn lower_prelu(builder: &mut Builder, layer: &Layer, x: &Map, mut alpha: Map, output: &Map) {
     let [from, slopes] = [0, 1].map(|index| &layer.operands[index].ty.element);
     let to = &layer.output().element;
     let [below, above] = binary::prelu(from, slopes, to);
+    let is_convex = is_convex(layer, below, above);
+    // A product and a maximum, if nothing else is needed, are quicker still.
+    if !(is_convex && from == to)
+        && prelu::on_the_array(builder, layer, [below, above], [x, output]).is_some()
+    {
+        return;
+    }
     if alpha.element != x.element {
         alpha = builder.compute(x.element, Pointwise::identity(&alpha));
     }
@@ -34,7 +41,7 @@ fn prelu(builder: &mut Builder, layer: &Layer, x: &Map, mut alpha: Map, output: 
     };
     let sloped = |x: &Map| Pointwise::multiply(x, &alpha).scale(scale::exact(below));
     let rescaled = Pointwise::identity(x).scale(scale::exact(above));
-    if is_convex(layer, below, above) {
+    if is_convex {
         let sloped = step(output, output.shape(), sloped(x));
         let rescaled = if from == to { x.clone() } else { step(output, x.shape(), rescaled) };
         let greater = Pointwise::binary(Elementwise::Max, &sloped.raw(), &rescaled.raw());

@@ -123,7 +123,8 @@ pub(super) fn lower_position(builder: &mut Builder, op: &ArgExtreme, layer: &Lay
             builder.pool_lines(Pooling::ArgMax, &values)
         }
         Element::I8 | Element::U8 if input.extent(1) <= PACKED_INDICES => {
-            packed_search(builder, op.extreme, &input)
+            let width = layer.input().shape.nhwc()[2];
+            packed_search(builder, op.extreme, &input, width)
         }
         _ => masked_search(builder, op.extreme, &input),
     };
@@ -140,7 +141,10 @@ pub(super) fn lower_position(builder: &mut Builder, op: &ArgExtreme, layer: &Lay
     } else {
         builder.output(0).raw()
     };
-    let indices = builder.reshape(&indices, &output.shape());
+    let [indices, output] = match indices.rank() {
+        4 => [indices.clone(), output.reshaped(&indices.shape()).expect("it is regular")],
+        _ => [builder.reshape(&indices, &output.shape()), output],
+    };
     builder.write(&output, Pointwise::add(&indices, 0));
 }
 
@@ -151,15 +155,21 @@ fn ramp(builder: &mut Builder, map: &Map, first: i32) -> Map {
     builder.constant(map.element, &shape[..map.rank() - 1], values)
 }
 
-/// The largest of `128 * value - index` holds both the best value and its first index.
-fn packed_search(builder: &mut Builder, extreme: Extreme, input: &Map) -> Map {
+/// The largest of `128 * value - index` holds both the best value and its first index. Where the
+/// lines are the channels of an image, that is `width` pixels wide.
+fn packed_search(builder: &mut Builder, extreme: Extreme, input: &Map, width: usize) -> Map {
     const STEP: u16 = PACKED_INDICES as u16;
     let middle = if input.element == Element::U8 { 128 } else { 0 };
     let values = input.with_zero_point(middle);
     let factors = |a, b| OperandScaling::Factors { a, b };
     let best = if many_lines::suits(input) {
         let weight = if extreme == Extreme::Largest { STEP as i16 } else { -(STEP as i16) };
-        many_lines::greatest_keys(builder, &values, weight)
+        match many_lines::as_rows(&values, width).filter(|_| builder.frugal) {
+            Some(image) => {
+                many_lines::greatest_keys_by_rows(builder, &image, input.extent(1), weight)
+            }
+            None => many_lines::greatest_keys(builder, &values, weight),
+        }
     } else {
         let ramp = ramp(builder, input, middle).with_zero_point(middle);
         let keys = match extreme {
@@ -171,9 +181,9 @@ fn packed_search(builder: &mut Builder, extreme: Extreme, input: &Map) -> Map {
             }
         };
         let keys = builder.compute(Element::I16, keys);
-        along_lines(builder, Elementwise::Max, keys)
+        let best = along_lines(builder, Elementwise::Max, keys);
+        builder.reshape(&best, &[best.elements()])
     };
-    let best = builder.reshape(&best, &[best.elements()]);
     // Natural rounding adds another half of a step, so this rounds up.
     let value = Pointwise::add(&best, i32::from(STEP / 2 - 1)).shift(STEP.ilog2() as u8).natural();
     let value = builder.compute(Element::I16, value);

@@ -7,19 +7,30 @@ use super::unary::built_in;
 use super::{Builder, Convolve, Map, Pointwise, scale};
 use crate::ethosu::program::{Element, Function, Weights};
 use crate::fixed_point::lstm::CellScaling;
+use crate::graph::TensorId;
 use crate::ops::{Activation, Layer, Lstm};
 use crate::tensor::Blob;
 
 /// The gates as they are stored: the three that take a sigmoid, then the cell gate.
 const ORDER: [usize; Lstm::GATES] = [0, 1, 3, 2];
 /// The input projection does not depend on the state, so several time steps share one convolution
-/// and one fetch of its weights. Its result may have this many elements.
-const GATES_AT_ONCE: usize = 1024;
+/// and one fetch of its weights. Its result is no larger than the layer's, or than this many steps'.
+const STEPS_AT_ONCE: usize = 16;
 
-pub(super) fn lower(builder: &mut Builder, op: &Lstm, layer: &Layer) {
+/// `is_needed` says whether a later node reads a tensor.
+pub(super) fn lower(
+    builder: &mut Builder,
+    op: &Lstm,
+    layer: &Layer,
+    is_needed: impl Fn(TensorId) -> bool,
+) {
     let [batch, steps] = op.sequence(&layer.input().shape);
     let units = layer.output().shape.depth();
-    let [input, output] = [builder.input(0), builder.output(0)].map(|map| {
+    let input = builder.input(0);
+    // If the steps lie one after another, each result can take the place of inputs that are done with.
+    let is_in_order = op.time_major || batch == 1;
+    let output = is_in_order.then(|| builder.output_over(&input, is_needed)).flatten();
+    let [input, output] = [input, output.unwrap_or_else(|| builder.output(0))].map(|map| {
         let order = if op.time_major { [0, 1, 2, 3] } else { [0, 2, 1, 3] };
         map.broadcast_to(&[&[1], &map.shape()[..]].concat()).permuted(&order)
     });
@@ -32,7 +43,8 @@ pub(super) fn lower(builder: &mut Builder, op: &Lstm, layer: &Layer) {
 
     let mut previous = hidden.clone();
     let depth = Lstm::GATES * units;
-    let at_once = if builder.frugal { 1 } else { (GATES_AT_ONCE / (batch * depth)).max(1) };
+    let affordable = layer.output().bytes() / (batch * depth * size_of::<i16>());
+    let at_once = if builder.frugal { 1 } else { affordable.clamp(1, STEPS_AT_ONCE) };
     for (start, count) in builder.chunks(steps, at_once) {
         let fed = builder.temporary(Element::I16, &[1, count, batch, depth]);
         builder.convolve(&from_input, &input.slice(1, start, count), &fed);

@@ -32,6 +32,7 @@ mod native;
 mod pad;
 mod pointwise;
 mod pool;
+mod prelu;
 mod quantize;
 mod rearrange;
 mod relocation;
@@ -96,7 +97,7 @@ fn lower_layer(builder: &mut Builder, layer: &Layer) {
         Op::Dense(dense) => convolution::lower_dense(builder, dense, layer),
         Op::Integer(op) => integer::lower(builder, op, layer),
         Op::Lookup(_) => lookup::lower_alone(builder, layer),
-        Op::Lstm(op) => lstm::lower(builder, op, layer),
+        Op::Lstm(op) => lstm::lower(builder, op, layer, |_| true),
         Op::Matmul(op) => matmul::lower(builder, op, layer),
         Op::Pad(pad) => pad::lower(builder, pad),
         Op::Pool(pool) => pool::lower(builder, pool, layer),
@@ -164,7 +165,7 @@ pub fn lower(
     }
     let outputs = builder.buffers_of(&graph.outputs);
     let (program, buffers) = builder.finish();
-    Ok(Lowered { program: Program { inputs, outputs, ..program }, buffers })
+    Ok(Lowered { program: Program { inputs, outputs, frugal, ..program }, buffers })
 }
 
 fn lower_run(
@@ -188,7 +189,10 @@ fn lower_run(
         let lower = |builder: &mut Builder, layer: &Layer| match &tabulated {
             Some(table) => lookup::lower(builder, table, layer, is_needed),
             None if integer::append_wide_table(builder, layer, is_needed) => {}
-            None => lower_layer(builder, layer),
+            None => match &layer.op {
+                Op::Lstm(op) => lstm::lower(builder, op, layer, is_needed),
+                _ => lower_layer(builder, layer),
+            },
         };
         // Legality has bounded each layer alone. A strided operand may add some pieces.
         if !builder.npu_node(node, PIECES * PIECES.isqrt(), lower) {

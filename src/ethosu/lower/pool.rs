@@ -5,6 +5,11 @@ use crate::ethosu::limits::EXTENT;
 use crate::ethosu::program::{Activation, Elementwise, Kernel, Padding, Pooling, Rounding, Scale};
 use crate::ops::{Layer, Pool, PoolKind};
 
+/// A smaller window takes as long as one of this many taps.
+const LEAST_TAPS: usize = 4;
+/// Fewer taps take less time than another operation.
+const LEAST_SAVED_TAPS: usize = 4096;
+
 pub(super) fn lower(builder: &mut Builder, pool: &Pool, layer: &Layer) {
     let mut walks = Walk::of(&pool.window(&layer.input().shape));
     let clamp = clamp(pool.activation, layer);
@@ -26,6 +31,10 @@ pub(super) fn lower(builder: &mut Builder, pool: &Pool, layer: &Layer) {
         builder.input(0)
     };
     let input = shrink_window(builder, input, &mut walks, &output);
+    let input = match pool.kind {
+        PoolKind::Max => pool_columns_first(builder, input, &mut walks, &output),
+        PoolKind::Average => input,
+    };
     builder.pool(pool.kind, walks, &input.raw(), &output.raw(), clamp);
 }
 
@@ -57,6 +66,30 @@ fn shrink_window(
         walks[side].size -= half;
     }
     input
+}
+
+/// A maximum over a window is one down the rows of those along each row. Returns the latter, and
+/// leaves the former in `walks`, if the two take a third less time than one pool.
+fn pool_columns_first(
+    builder: &mut Builder,
+    input: Map,
+    walks: &mut [Walk; 2],
+    output: &Map,
+) -> Map {
+    let [rows, columns] = walks.map(|walk| walk.size);
+    let (height, results) = (input.extent(1), output.extent(1));
+    let apart = height * columns.max(LEAST_TAPS) + results * rows.max(LEAST_TAPS);
+    let together = results * rows * columns;
+    let saving = together.saturating_sub(apart) * output.elements() / results;
+    if builder.frugal || 3 * apart > 2 * together || saving < LEAST_SAVED_TAPS {
+        return input;
+    }
+    let mut shape = output.shape();
+    shape[1] = height;
+    let maxima = builder.temporary(input.element, &shape);
+    let across = [Walk::POINT, std::mem::replace(&mut walks[1], Walk::POINT)];
+    builder.pool(PoolKind::Max, across, &input.raw(), &maxima, None);
+    maxima
 }
 
 impl Builder<'_> {

@@ -3,7 +3,7 @@
 //! A plain copy between different adjacent axes moves one value for each burst of memory, which
 //! takes four cycles or more. These convolutions read and write whole runs, at about one a value.
 
-use super::{Axis, Builder, Convolve, Map, tiling};
+use super::{Axis, Builder, Convolve, Map, Walk, tiling};
 use crate::ethosu::limits::EXTENT;
 use crate::ethosu::program::{Element, Weights};
 use crate::tensor::Blob;
@@ -28,6 +28,9 @@ impl Builder<'_> {
         {
             return false;
         }
+        if self.frugal && self.stack_planes_by_rows(input, output).is_some() {
+            return true;
+        }
         let Some([input, output]) = tiling::as_matrices(input, output) else { return false };
         // The input is `[matrices, a, b]` with `b` adjacent, and the output has `a` adjacent.
         let [matrices, a, b] = [0, 1, 2].map(|axis| input.extent(axis));
@@ -49,13 +52,35 @@ impl Builder<'_> {
         true
     }
 
+    /// Turns an image's few planes into channels so that the result comes row by row, and can be
+    /// cascaded. Its rows are first copied in turns, which lets one kernel step over them.
+    fn stack_planes_by_rows(&mut self, input: &Map, output: &Map) -> Option<()> {
+        let &[1, height, width, planes] = &output.shape()[..] else { return None };
+        let suits = (2..=self.limits.stride).contains(&planes)
+            && (TILE..=EXTENT / planes).contains(&height)
+            && (input.axes[2].stride, output.is_dense()) == (1, true)
+            && (2..=EXTENT).contains(&width);
+        let group = suits.then(|| pixels_together(planes, width))?;
+        let rows = self.temporary(input.element, &[1, height * planes, width / group, group]);
+        for plane in self.repeat(planes) {
+            let shape = [1, height, 1, width];
+            let [from, to] =
+                [input.slice(3, plane, 1), rows.stepped(1, plane, height, planes as i64)]
+                    .map(|map| map.reshaped(&shape).expect("rows are adjacent"));
+            self.copy(&from, &to);
+        }
+        let walks = [Walk { size: planes, stride: planes, ..Walk::POINT }, Walk::POINT];
+        let stacked = output.reshaped(&[1, height, width / group, group * planes])?;
+        let convolve = Convolve { walks, ..Convolve::unscaled(stacking(planes, group)) };
+        self.convolve(&convolve, &rows, &stacked);
+        Some(())
+    }
+
     /// A kernel that is as high as a tile of `a` turns those rows into channels.
     fn stack_rows(&mut self, input: &Map, output: &Map) {
         let [a, b] = [1, 2].map(|axis| input.extent(axis));
-        // A few rows, such as an image's planes, leave lanes idle unless pixels are taken together.
         let is_dense = a < TILE && output.axes[2].stride == a as i64;
-        let mut groups = [1, 2, 4, 8].into_iter().filter(|&group| is_dense && b % group == 0);
-        let group = groups.find(|group| group * a >= LANES * 3 / 4).unwrap_or(1);
+        let group = if is_dense { pixels_together(a, b) } else { 1 };
         for matrix in self.repeat(input.extent(0)) {
             for (start, rows) in self.chunks(a, TILE) {
                 let [input, output] =
@@ -64,10 +89,8 @@ impl Builder<'_> {
                     input.reshaped(&[1, rows, b / group, group]).expect("an axis is split");
                 let stacked =
                     output.permuted(&[0, 2, 1]).reshaped(&[1, 1, b / group, group * rows]);
-                let weights =
-                    selecting([group * rows, rows, 1, group], |at| at % rows * group + at / rows);
                 self.convolve(
-                    &Convolve::unscaled(weights),
+                    &Convolve::unscaled(stacking(rows, group)),
                     &pixels,
                     &stacked.expect("they are dense"),
                 );
@@ -88,6 +111,17 @@ impl Builder<'_> {
             self.convolve(&Convolve::unscaled(weights), &pixels, &plane.expect("an axis is split"));
         }
     }
+}
+
+/// A few `rows`, such as an image's planes, leave lanes idle unless pixels are taken together.
+fn pixels_together(rows: usize, width: usize) -> usize {
+    let mut groups = [1, 2, 4, 8].into_iter().filter(|&group| width.is_multiple_of(group));
+    groups.find(|group| group * rows >= LANES * 3 / 4).unwrap_or(1)
+}
+
+/// Weights that turn so many `rows` of a `group` of pixels into the channels of each.
+fn stacking(rows: usize, group: usize) -> Weights {
+    selecting([group * rows, rows, 1, group], |at| at % rows * group + at / rows)
 }
 
 /// Weights of this `shape` whose filter `o` is zero but for a one at position `source(o)`.

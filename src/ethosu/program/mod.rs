@@ -36,6 +36,8 @@ pub struct Program {
     pub inputs: Vec<BufferId>,
     /// Read by the caller after the last step. Dense.
     pub outputs: Vec<BufferId>,
+    /// It may be slower for the sake of less working memory.
+    pub frugal: bool,
 }
 
 impl Program {

@@ -42,6 +42,11 @@ impl Operation {
     }
 
     /// The views of the inputs and of the output.
+    pub fn views(&self) -> impl Iterator<Item = &View> {
+        self.inputs().chain([&self.output])
+    }
+
+    /// The same, but with the output second.
     pub fn views_mut(&mut self) -> impl Iterator<Item = &mut View> {
         let second = match &mut self.kernel {
             Kernel::Elementwise { second: Some(Operand::Map(view)), .. }

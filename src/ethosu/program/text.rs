@@ -21,6 +21,9 @@ use super::{
 
 impl fmt::Display for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.frugal {
+            writeln!(f, "frugal")?;
+        }
         for (index, buffer) in self.buffers.iter().enumerate() {
             let id = BufferId(index);
             let role =

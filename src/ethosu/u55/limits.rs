@@ -28,6 +28,7 @@ pub const NATIVE: Native = Native {
     wide_zero_points: true,
     centred_averages: true,
     saturation: true,
+    chains: false,
     matmul: false,
     resize: false,
     reordering: false,

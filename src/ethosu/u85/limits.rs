@@ -28,6 +28,7 @@ pub const NATIVE: Native = Native {
     wide_zero_points: false,
     centred_averages: false,
     saturation: false,
+    chains: true,
     matmul: true,
     resize: true,
     reordering: true,

@@ -1,6 +1,6 @@
 //! Fuses a node into the operations that write its input or read its result.
 
-use super::{Builder, Map, Value};
+use super::{Builder, Map, Value, element};
 use crate::ethosu::program::{Operation, Step, Storage};
 use crate::graph::TensorId;
 
@@ -13,13 +13,7 @@ impl Builder<'_> {
         is_needed: impl Fn(TensorId) -> bool,
     ) -> Option<Vec<&mut Operation>> {
         let buffer = input.buffer;
-        let is_held = self.values.iter().enumerate().any(|(id, value)| {
-            let Some(Value::Stored(map) | Value::Bordered { inner: map, .. }) = value else {
-                return false;
-            };
-            map.buffer == buffer && (self.shared[id] || is_needed(TensorId(id)))
-        });
-        if is_held || buffer.0 < self.run_start || self.storage(input) != &Storage::Arena {
+        if !self.is_spent(input, is_needed) {
             return None;
         }
         let Some(Step::Npu(run)) = self.program.steps.last_mut() else { return None };
@@ -44,6 +38,38 @@ impl Builder<'_> {
         if is_whole && buffer.element_bytes == map.element.bytes() {
             buffer.shape = shape;
         }
+    }
+
+    /// Dense memory for the result at the start of the buffer of `input`, if that is all of it and
+    /// nothing reads it after this node. The caller must read each value before it overwrites it.
+    pub fn output_over(
+        &mut self,
+        input: &Map,
+        is_needed: impl Fn(TensorId) -> bool,
+    ) -> Option<Map> {
+        let id = self.graph.nodes[self.node].outputs[0];
+        let ty = &self.graph[id].ty;
+        let fits = element(ty.dtype()) == input.element && ty.shape.elements() <= input.elements();
+        if !fits || self.shared[id.0] || !self.is_whole_result(input) {
+            return None;
+        }
+        self.is_spent(input, is_needed).then(|| {
+            let zero_point = ty.element.zero_point() as i32;
+            let output = Map::dense(input.buffer, &ty.shape, input.element, zero_point);
+            self.values[id.0] = Some(Value::Stored(output.clone()));
+            output
+        })
+    }
+
+    /// Whether this run has made the buffer of `input`, and nothing reads it after this node.
+    fn is_spent(&self, input: &Map, is_needed: impl Fn(TensorId) -> bool) -> bool {
+        let is_held = self.values.iter().enumerate().any(|(id, value)| {
+            let Some(Value::Stored(map) | Value::Bordered { inner: map, .. }) = value else {
+                return false;
+            };
+            map.buffer == input.buffer && (self.shared[id] || is_needed(TensorId(id)))
+        });
+        !is_held && input.buffer.0 >= self.run_start && self.storage(input) == &Storage::Arena
     }
 
     /// Says that the result, less its zero point, equals `map` less that one's, though their types

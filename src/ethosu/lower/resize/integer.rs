@@ -1,6 +1,6 @@
 //! TOSA's RESIZE, whose weights have any unit and whose sums have an output stage of their own.
 
-use super::{Blend, COLUMNS, ROWS, average, native};
+use super::{Blend, COLUMNS, ROWS, array, average, native};
 use crate::ethosu::lower::total::Finish;
 use crate::ethosu::lower::{Builder, Map, Pointwise};
 use crate::ethosu::program::{Element, Elementwise, OperandScaling, Rounding, Scale};
@@ -63,6 +63,9 @@ fn blend(
     for phase in &phases[builder.repeat(phases.len())] {
         let [low, high] = phase.sources(input, axis);
         let [a, b] = [blend.unit - phase.weight(), phase.weight()].map(|weight| weight as u16);
+        if array::on_the_array(builder, (phase, axis), [a, b], finish, [input, output]).is_some() {
+            continue;
+        }
         let pass = if input.element == Element::I32 {
             let [low, high] = [(low, a), (high, b)].map(|(map, weight)| {
                 builder.compute(Element::I32, Pointwise::multiply(&map, i32::from(weight)))

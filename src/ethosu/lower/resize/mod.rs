@@ -1,5 +1,7 @@
 //! Resizing: first along the width, with nothing rounded, then along the height.
 
+mod array;
+mod by_rows;
 mod integer;
 mod native;
 mod phases;
@@ -7,6 +9,7 @@ mod phases;
 pub(super) use self::integer::lower_integer;
 pub use self::integer::sums_in_32_bits;
 use self::phases::Blend;
+use super::total::Finish;
 use super::{Builder, Map, Pointwise};
 use crate::ethosu::limits::{BLEND_BITS_I16, BLEND_BITS_U8, EXTENT};
 use crate::ethosu::program::{
@@ -70,6 +73,10 @@ fn average(builder: &mut Builder, rows: Blend, columns: Blend) {
                 (1..=7, 1) => Element::I16,
                 _ => Element::I32,
             };
+            let is_large = element == Element::I32 && builder.frugal;
+            if is_large && by_rows::spares_memory(&rows, &columns, &input) {
+                return by_rows::resize(builder, [&rows, &columns], &input, &output);
+            }
             let mut shape = output.shape();
             shape[ROWS] = input.extent(ROWS);
             let wide = builder.temporary(element, &shape);
@@ -109,20 +116,40 @@ fn blend(builder: &mut Builder, blend: &Blend, axis: usize, input: &Map, output:
         let [a, b] = [(1 << blend.bits()) - phase.weight(), phase.weight()].map(|w| w as u16);
         let pass = if b == 0 && shift == blend.bits() && input.element == output.element {
             Pointwise::copy(&low)
-        } else if input.element == Element::I32 && b == 0 && shift >= blend.bits() {
-            Pointwise::rescale_wide(&low, division(shift - blend.bits()))
         } else if input.element == Element::I32 {
-            let [low, high] = [(low, a), (high, b)].map(|(map, weight)| match weight {
-                1 => map,
-                _ => builder.compute(Element::I32, Pointwise::multiply(&map, i32::from(weight))),
-            });
-            let sum = builder.compute(Element::I32, Pointwise::add(&low, &high));
-            Pointwise::rescale_wide(&sum, division(shift))
+            wide_sum(builder, [low, high], [a, b], shift)
         } else {
+            let finish =
+                Finish { scale: division(shift), rounding: Rounding::Natural, clamp: None };
+            if array::on_the_array(builder, (phase, axis), [a, b], finish, [input, output])
+                .is_some()
+            {
+                continue;
+            }
             let add = Elementwise::Add(OperandScaling::Factors { a, b });
             Pointwise::binary(add, &low, &high).scale(division(shift))
         };
         builder.write(&phase.target(output, axis), pass.natural());
+    }
+}
+
+/// The weighted sum of two 32-bit maps, over `2^shift`. The weights add up to a power of two.
+fn wide_sum(
+    builder: &mut Builder,
+    [low, high]: [Map; 2],
+    [a, b]: [u16; 2],
+    shift: u8,
+) -> Pointwise {
+    if let (0, Some(rest)) = (b, shift.checked_sub((a + b).ilog2() as u8)) {
+        return Pointwise::rescale_wide(&low, division(rest));
+    }
+    let [low, high] = [(low, a), (high, b)].map(|(map, weight)| match weight {
+        1 => map,
+        _ => builder.compute(Element::I32, Pointwise::multiply(&map, i32::from(weight))),
+    });
+    match Pointwise::add(&low, &high) {
+        sum if shift == 0 => sum,
+        sum => Pointwise::rescale_wide(&builder.compute(Element::I32, sum), division(shift)),
     }
 }
 

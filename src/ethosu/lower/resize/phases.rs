@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use avior_rt::kernels::resize::{ONE, Sampling, Taps};
 use avior_rt::kernels::tosa::Positions;
 
-use crate::ethosu::lower::Map;
+use crate::ethosu::lower::{Map, Walk};
 use crate::ethosu::program;
 use crate::ops::ResizeKind;
 use crate::tensor::DType;
@@ -97,6 +97,22 @@ impl Blend {
         self.unit.ilog2() as u8
     }
 
+    /// The two input positions that output position `at` reads.
+    pub fn sources(&self, at: usize) -> [usize; 2] {
+        [self.taps[at].low, self.taps[at].high]
+    }
+
+    /// Their weights.
+    pub fn weights(&self, at: usize) -> [u16; 2] {
+        [self.unit - self.taps[at].weight, self.taps[at].weight].map(|weight| weight as u16)
+    }
+
+    /// The resize that copies the first of each position's two sources, or the second.
+    pub fn side(&self, side: usize) -> Self {
+        let taps = (0..self.taps.len()).map(|at| copy_of(self.sources(at)[side])).collect();
+        Self { taps, unit: 1, is_bilinear: false, ..*self }
+    }
+
     /// How many times in a row each input position is copied, if that is all that happens.
     pub fn repetitions(&self) -> Option<usize> {
         let (input, output) = (self.input, self.taps.len());
@@ -169,6 +185,14 @@ impl Phase {
     pub fn sources(&self, input: &Map, axis: usize) -> [Map; 2] {
         let starts = [self.first.low, self.first.high];
         starts.map(|start| input.stepped(axis, start, self.count, self.steps[0] as i64))
+    }
+
+    /// The walk of a kernel over the sources that have a weight; `None` unless they are neighbours.
+    pub fn walk(&self) -> Option<Walk> {
+        let Taps { low, high, weight } = self.first;
+        let size = if weight == 0 { 1 } else { 2 };
+        let walk = Walk { start: low as i64, size, stride: self.steps[0], dilation: 1 };
+        (weight == 0 || high == low + 1).then_some(walk)
     }
 
     pub fn target(&self, output: &Map, axis: usize) -> Map {

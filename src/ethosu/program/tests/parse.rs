@@ -73,6 +73,7 @@ impl Parser {
             .partition(|word| word.contains('='));
         let mut options = Options(options.iter().filter_map(|word| word.split_once('=')).collect());
         match words[..] {
+            ["frugal"] => self.program.frugal = true,
             ["npu"] => self.program.steps.push(Step::Npu(Vec::new())),
             ["cpu"] => {
                 let (reads, writes) = (options.buffers("reads"), options.buffers("writes"));
