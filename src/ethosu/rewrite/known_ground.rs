@@ -103,7 +103,7 @@ fn is_plain(view: &View) -> bool {
 }
 
 /// With rows and columns exchanged.
-fn turned(view: View) -> View {
+pub fn turned(view: View) -> View {
     let Shape { h, w, c } = view.shape;
     let (row_stride, column_stride) = (view.column_stride, view.row_stride);
     View { shape: Shape::new(w, h, c), row_stride, column_stride, ..view }

@@ -2,16 +2,20 @@
 //!
 //! A buffer that is used outside its NPU run keeps its number, its shape and its values.
 
+mod batch;
 mod channels;
 mod constant;
 mod known_ground;
 mod operands;
 mod order;
+mod parts;
 mod pointwise;
 mod split;
+mod survey;
 #[cfg(test)]
 mod tests;
 mod thin;
+mod turn;
 
 use super::memo::Memo;
 use super::program::Program;
@@ -41,7 +45,12 @@ inventory::submit!(trace::Step(LOWERING));
 passes! {
     "split-buffers" => |program, _, _| split::split_buffers(program),
     "drop-idle-channels" => |program, _, memo| channels::drop_idle(program, memo),
+    "divide-results" => |program, _, _| parts::divide_results(program),
+    "strip-histories" => |program, _, _| parts::strip_histories(program),
+    "batch-dense-layers" => |program, _, _| batch::batch_dense_layers(program),
+    "share-scales" => |program, _, _| parts::share_scales(program),
     "fold-thin-inputs" => |program, target, _| thin::fold_all(program, target),
+    "turn-maps" => |program, target, _| turn::turn_maps(program, target),
     "quicken-pointwise" => |program, target, _| pointwise::quicken_all(program, target.generation()),
     "keep-to-known-ground" => |program, target, _| known_ground::keep_to(program, target),
     "order-for-memory" => |program, _, _| order::for_lowest_peak(program),

@@ -83,7 +83,7 @@ pub fn copying(node: usize, from: View, to: View) -> Operation {
 }
 
 /// The estimated cycles of `operation`, with its output and weights in the fast memory.
-fn cycles(operation: &Operation, input_port: usize, target: &Target) -> f64 {
+pub fn cycles(operation: &Operation, input_port: usize, target: &Target) -> f64 {
     let shape = operation.output.shape;
     let layout = if shape.c > BRICK { Layout::Nhcwb16 } else { Layout::Nhwc };
     let chain = Chain::new(operation.clone(), FilterTraits::default());

@@ -7,13 +7,13 @@ use super::sketch::{Element, Sketch, Value};
 const INFERENCES: usize = 9;
 
 /// Runs the model on a stack of samples.
-fn assert_agree_over_time(sketch: &Sketch, outputs: &[Value], seed: u64) {
+pub fn assert_agree_over_time(sketch: &Sketch, outputs: &[Value], seed: u64) {
     let stacked = |x: &Value| Value { shape: [&[INFERENCES], &x.shape[..]].concat(), ..x.clone() };
     let inputs: Vec<_> = sketch.inputs.iter().map(stacked).collect();
     assert_engines_agree(&sketch.source(outputs), &inputs, outputs.len(), seed);
 }
 
-fn state(sketch: &mut Sketch, element: Element, shape: Vec<usize>) -> Value {
+pub fn state(sketch: &mut Sketch, element: Element, shape: Vec<usize>) -> Value {
     let initial = match sketch.random.one_in(2) {
         true => format!(", {}", sketch.constant(element, &shape, element.range())),
         false => String::new(),
@@ -87,7 +87,16 @@ fn lstms() {
         let (time_major, clip) = (random.one_in(2), random.pick(&[0.0, 0.7, 10.0]));
         let sequence = if time_major { [steps, batch] } else { [batch, steps] };
 
-        let mut operands = vec![sketch.input(input, [&sequence[..], &[features]].concat()).name];
+        let mut x = sketch.input(input, [&sequence[..], &[features]].concat());
+        // Between two other layers, its results may overwrite its input.
+        let is_inner = sketch.random.one_in(2);
+        let doubled = |sketch: &mut Sketch, x: Value| {
+            sketch.layer(format!("add({0}, {0}, out: {1})", x.name, x.element), x.element, x.shape)
+        };
+        if is_inner {
+            x = doubled(&mut sketch, x);
+        }
+        let mut operands = vec![x.name];
         for reads in [[features; 4], [units; 4]].concat() {
             let element = format!("i8({:?}, 0)", sketch.random.near(0.006));
             operands.push(sketch.constant(element, &[units, reads], -127..=127));
@@ -98,6 +107,7 @@ fn lstms() {
         let attributes = format!("cell_clip: {clip:?}, time_major: {time_major}");
         let y =
             sketch.layer(format!("lstm({}, {attributes})", operands.join(", ")), hidden, vec![]);
+        let y = if is_inner { doubled(&mut sketch, y) } else { y };
         assert_agree_over_time(&sketch, &[&[y], &states[..]].concat(), seed);
     }
 }
