@@ -3,7 +3,7 @@
 The method is that of versus_vela.py, with the TOSA reference model as the oracle. The exit status
 is 1 if a bound is exceeded.
 
-    AVIOR=target/release/avior python benches/pytorch_graphs.py [GRAPH.tosa...]
+    AVIOR=target/release/avior python benches/pytorch_graphs.py [--target NPU] [GRAPH.tosa...]
 """
 
 import argparse
@@ -26,6 +26,8 @@ GOALS = {
     "cycles at Vela's SRAM": Goal(0.7, 1.02),
     "flash at Vela's SRAM": Goal(None, 1.02),
 }
+# On Ethos-U85 these replace the goals of the same name.
+ON_U85 = {"arena, Size": Goal(None, 1.02), "cycles at Vela's SRAM": Goal(0.88, 1.02)}
 
 
 def measure(avior: Avior, path: Path, target: str) -> Result:
@@ -70,7 +72,8 @@ def main() -> int:
         with tempfile.TemporaryDirectory() as folder:
             results.append(measure(Avior(Path(folder)), path.resolve(), arguments.target))
     figures_table(results, list(GOALS))
-    rows = [verdict(name, goal, results) for name, goal in GOALS.items()]
+    goals = GOALS | (ON_U85 if "u85" in arguments.target else {})
+    rows = [verdict(name, goal, results) for name, goal in goals.items()]
     table(["Avior / Vela", "geometric mean", "bound", "worst", "bound", "holds"], rows)
     return int(any(row[-1] == "no" for row in rows))
 

@@ -48,5 +48,11 @@ pub(crate) trait Generation:
 
     fn kernel_cost(self, memory: &MemorySystem, kernel: &Self::Kernel) -> Cost;
 
+    /// The cycles that so many words of commands take to arrive. A kernel lasts at least as long as
+    /// its own do.
+    fn fetch_cycles(self, _: &MemorySystem, _words: usize) -> f64 {
+        0.0
+    }
+
     fn dma_cost(self, memory: &MemorySystem, dma: &Dma) -> Cost;
 }

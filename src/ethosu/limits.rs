@@ -10,6 +10,13 @@ pub const INDEXED_SLICES: usize = (1 << 16) - 1;
 /// Avior's own: the elements that an indexed transfer chooses among. Five times as many fit an `i32`.
 pub const INDEXED_ELEMENTS: usize = 1 << 28;
 
+/// Avior's own: the terms of a sum that the NPU keeps from one command to the next. So many bytes
+/// add up to less than 2^31.
+pub const KEPT_TERMS: usize = 1 << 23;
+
+/// Avior's own: the bits of a sum of 16-bit input that is put together from those of its two bytes.
+pub const BYTE_SUM_BITS: u32 = 38;
+
 /// The right shift of a scale, in a field of 6 bits.
 pub const SHIFT: u8 = 63;
 

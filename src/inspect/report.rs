@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use avior_rt::npu::Architecture;
 use avior_sim::Traffic;
 use serde_json::{Value, json};
 
@@ -18,6 +19,8 @@ const MOST_VIOLATIONS_SHOWN: usize = 20;
 
 /// Over the vendors' timed streams of `benches/silicon.py`, under Arm's standard timing.
 const UNFITTED_ERROR: &str = "real ones take 0.9 to 1.75 times such an estimate";
+/// Over the published counts of `benches/u85_counts.py`.
+const U85_ERROR: &str = "Arm's simulator and an FPGA take 0.9 to 1.3 times such an estimate";
 
 impl Inspection {
     pub fn to_json(&self) -> Value {
@@ -103,6 +106,9 @@ impl Inspection {
                 f,
                 "           on this board, off by {median}% at the median and {worst}% at worst"
             )?,
+            None if matches!(self.target.npu.architecture(), Architecture::U85(_)) => {
+                writeln!(f, "           not fitted to a board: {U85_ERROR}")?
+            }
             None => writeln!(f, "           not fitted to a board: {UNFITTED_ERROR}")?,
         }
         let (floor, macs) = (self.total(|run| run.mac_floor), self.macs());

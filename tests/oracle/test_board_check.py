@@ -152,6 +152,13 @@ def test_the_c_header(avior):
     assert_each_fault_is_found(models, run)
 
 
+@pytest.mark.parametrize("target", shared.U85_TARGETS[::2])
+def test_ethos_u85_passes_the_c_header(avior, target):
+    models = write_pack(avior, "--target", target)
+    printed = c_firmware.Firmware(avior.folder, FIRMWARE).run([*models.values()], avior.run)
+    assert printed.endswith(f"{len(models)} of {len(models)} passed\nreturned 0"), printed
+
+
 def test_the_rust_module(avior):
     models = write_pack(avior, "--target", "ethos-u65-256")
     (avior.folder / "Cargo.toml").write_text(MANIFEST)

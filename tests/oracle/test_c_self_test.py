@@ -26,9 +26,10 @@ extern "C" const char* run() {
 """
 
 
-@pytest.fixture
-def self_test(avior):
-    avior("build", avior.file(MODEL.encode(), "m.avior"), "--output-format", "c", "-o", "m.h")
+@pytest.fixture(params=["ethos-u55-128", "ethos-u85-256"])
+def self_test(avior, request):
+    options = ["--target", request.param, "--output-format", "c"]
+    avior("build", avior.file(MODEL.encode(), "m.avior"), *options, "-o", "m.h")
     firmware = c_firmware.Firmware(avior.folder, FIRMWARE)
     return lambda npu: firmware.run([*c_firmware.models_in(avior.folder / "m.h").values()], npu)
 

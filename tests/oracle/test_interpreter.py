@@ -66,6 +66,12 @@ def test_cpu_and_npu_take_turns(avior, name, period, samples, options):
     assert "ethos-u" in operators and set(operators) != {"ethos-u"}
 
 
+@pytest.mark.parametrize("mode", ["Shared_Sram", "Dedicated_Sram_256KB"])
+def test_cpu_and_ethos_u85_take_turns(avior, mode):
+    model, options = scores("core/kws_ref_model"), ["--target", "ethos-u85-256", "--memory-mode"]
+    assert "ethos-u" in assert_runs(avior, model, mixed(avior, model, 3), [*options, mode], 2)
+
+
 @pytest.mark.parametrize("name", ["core/vww_96_int8", "field/mww_v2_okay_nabu"])
 def test_a_model_that_is_offloaded_whole(avior, name):
     model = scores(name)

@@ -79,8 +79,11 @@ def test_tflm_fits_in_the_headers_arena(avior, name):
 
 @pytest.mark.parametrize(
     ("model", "target"),
-    [(KWS, "ethos-u55-128"), (KWS, "ethos-u65-256"), (two_by_two(), "ethos-u55-64")],
-    ids=["u55", "u65", "two_by_two"],
+    [
+        *((KWS, target) for target in ("ethos-u55-128", "ethos-u65-256", "ethos-u85-256")),
+        (two_by_two(), "ethos-u55-64"),
+    ],
+    ids=["u55", "u65", "u85", "two_by_two"],
 )
 def test_raw_has_velas_keys_types_and_values(avior, model, target):
     avior("build", avior.file(model), "--target", target, "--output-format", "raw", "-o", "m.npz")
@@ -104,6 +107,22 @@ def test_raw_has_velas_keys_types_and_values(avior, model, target):
     assert list(ours["output_offset"]) == list(offsets[graph.outputs])
 
 
+@pytest.mark.parametrize(
+    ("mode", "external"),
+    [
+        ("Sram_Only", ""),
+        ("Shared_Sram", "QCONFIG REGIONCFG_0"),
+        ("Dedicated_Sram", "QCONFIG REGIONCFG_0 REGIONCFG_1"),
+    ],
+)
+def test_a_header_for_ethos_u85_gives_the_routes_of_its_memory_mode(avior, mode, external):
+    options = ["--target", "ethos-u85-256", "--memory-mode", mode, "--output-format", "c"]
+    avior("build", avior.file(two_by_two()), *options, "-o", "m.h")
+    routes = re.findall(r"-DNPU_(\w+)=(\d)", (avior.folder / "m.h").read_text())
+    # In Arm's driver, the memory attributes from 2 on choose the external port.
+    assert len(routes) == 4 and [name for name, at in routes if int(at) >= 2] == external.split()
+
+
 def test_raw_refuses_cpu_operators(avior):
     result = avior("build", avior.file(mixed_model()), "--output-format", "raw", status=1)
     assert "these operators run on the CPU: dequantize" in result.stderr
@@ -115,6 +134,7 @@ def test_raw_refuses_cpu_operators(avior):
     [
         ("alif-ensemble-hp", "ethos-u55-256", "RTSS_HP_SRAM_MRAM"),
         ("alif-ensemble-he", "ethos-u55-128", "RTSS_HE_SRAM_MRAM"),
+        ("alif-ensemble-u85", "ethos-u85-256", "Ethos_U85_SRAM_MRAM"),
         ("openmv-ae3-hp", "ethos-u55-256", "RTSS_HP_SRAM_OSPI"),
         ("himax-we2", "ethos-u55-64", "My_Sys_Cfg"),
     ],
@@ -122,6 +142,7 @@ def test_raw_refuses_cpu_operators(avior):
 def test_a_board_is_its_vendors_file(avior, board, target, system):
     files = [path for path in (MODELS / "configs").glob("*.ini") if system in path.read_text()]
     by_file = ["--target", target, "--config", files[0], "--system-config", system]
+    by_file += ["--memory-mode", "Shared_Sram"]
     results = []
     for options in (["--board", board], by_file):
         compiled = avior.build(KWS, *options)

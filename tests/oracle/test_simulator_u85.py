@@ -3,12 +3,15 @@
 import functools
 import itertools
 import json
+import statistics
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from harness import oracle, tflite
+from harness import oracle, tflite, u85_counts
+from harness.calibration import STANDARD_INI
 from harness.shared import SHARED, U85_TARGETS, cases, models, stem
 from harness.vela import compile_with_vela
 
@@ -126,3 +129,14 @@ def test_vela_fills_the_state_in_a_run_of_its_own(avior):
     assert tflite.operator_names(compiled) == ["CALL_ONCE", "ethos-u"]
     assert inspect(avior, compiled)["violations"] == []
     oracle.assert_identical(avior.run(compiled, inputs), oracle.run_tflm(data, inputs))
+
+
+def test_cycles_are_close_to_published_counts(avior):
+    """Vela 5.2's streams stand in for those of Vela 5.0, on the sizes where they are alike."""
+    errors = []
+    for count in (count for count in u85_counts.COUNTS if count.macs <= 512):
+        options = count.vela_options(Path(STANDARD_INI))
+        compiled = compile_with_vela(count.model, f"ethos-u85-{count.macs}", *options)
+        errors.append(abs(count.error(avior, compiled)))
+    assert statistics.median(errors) <= u85_counts.MEDIAN_GOAL
+    assert max(errors) <= u85_counts.WORST_GOAL

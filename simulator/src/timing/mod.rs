@@ -98,11 +98,13 @@ fn estimate_steps<G: Generation>(
     let npu: AnyNpu = generation.into();
     let mut timing = Timing::default();
     let mut timeline = Timeline::default();
-    let mut floor = 0.0;
+    let (mut floor, mut last_kernel) = (0.0, 0);
     for step in steps {
         let (engine, depth, name, mut cost) = match &step.action {
             Action::Kernel(kernel) => {
-                let cost = generation.kernel_cost(memory, kernel);
+                let mut cost = generation.kernel_cost(memory, kernel);
+                let words = step.word - std::mem::replace(&mut last_kernel, step.word);
+                cost.latency += (generation.fetch_cycles(memory, words) - cost.cycles()).max(0.0);
                 floor += cost.macs as f64 * f64::from(cost.mac_bytes);
                 (Engine::Kernel, npu.max_outstanding_kernels(), kernel.name(), cost)
             }

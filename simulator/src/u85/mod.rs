@@ -59,6 +59,10 @@ impl Generation for Size {
         timing::chain_cost(self, memory, chain)
     }
 
+    fn fetch_cycles(self, memory: &MemorySystem, words: usize) -> f64 {
+        timing::fetch_cycles(memory, words)
+    }
+
     fn dma_cost(self, memory: &MemorySystem, dma: &Dma) -> Cost {
         timing::dma_cost(self, memory, dma)
     }

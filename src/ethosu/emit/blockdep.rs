@@ -36,6 +36,8 @@ impl Tail {
 
     /// The largest safe BLOCKDEP of `next`, up to `largest`.
     pub fn blockdep(&self, next: &Jobs<'_>, largest: u32) -> u32 {
+        // As in Vela's streams, nothing overlaps with a kernel that reorders.
+        let largest = if self.block.is_some() { largest } else { 0 };
         next.command.inputs().fold(largest, |limit, input| self.limit_for(next, input, limit))
     }
 

@@ -74,6 +74,9 @@ pub struct Native {
     pub logic: bool,
     /// `Kernel::Indexed`.
     pub indexing: bool,
+    /// A `Kernel::Matmul`, or a sum of all pixels, may have more terms than [`Limits`] allow: the
+    /// emitter cuts it into commands that keep their sums in the accumulators.
+    pub kept_sums: bool,
 }
 
 impl Native {

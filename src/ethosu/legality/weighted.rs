@@ -2,6 +2,7 @@
 
 use super::Check;
 use crate::diagnostics::{Place, Problem, rule};
+use crate::ethosu::limits::BYTE_SUM_BITS;
 use crate::ethosu::lower::{Walk, needs_partial_sums, needs_separate_scaling};
 use crate::ops::{Convolution, ConvolutionKind, Layer, Lstm, sums};
 use crate::tensor::DType;
@@ -58,7 +59,11 @@ impl Check<'_> {
             self.symmetric(Place::Attribute("out"), &self.layer.output().element);
             self.bias(2);
             if self.output_channels() {
-                self.sums(channel_axis, in_parts || self.is_scaled_separately());
+                let in_memory = match self.is_scaled_separately() {
+                    true => Some(BYTE_SUM_BITS),
+                    false => in_parts.then_some(i32::BITS),
+                };
+                self.sums(channel_axis, in_memory);
             }
         }
     }
@@ -109,8 +114,10 @@ impl Check<'_> {
         }
     }
 
-    fn sums(&mut self, channel_axis: usize, in_parts: bool) {
-        let bits = if in_parts { i32::BITS } else { self.for_input(self.limits.accumulator_bits) };
+    /// `in_memory` has the bits of sums that leave the accumulators before they are scaled.
+    fn sums(&mut self, channel_axis: usize, in_memory: Option<u32>) {
+        let in_parts = in_memory.is_some();
+        let bits = in_memory.unwrap_or(self.for_input(self.limits.accumulator_bits));
         // Partial sums pass through memory with their bias; an accumulator never holds it.
         let mut stored_biases = biases(self.layer, 2).filter(|_| in_parts);
         if !in_parts && fits(sums::bound(self.layer, channel_axis), bits) {

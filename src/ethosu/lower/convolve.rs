@@ -72,7 +72,12 @@ impl Builder<'_> {
                     self.limits,
                 )
         {
-            return self.convolve_in_parts(convolve, input, output);
+            // Only with a 32-bit bias does the reference round twice, and wrap round.
+            let wraps = input.element == Element::I16 && convolve.rounding == Rounding::Double;
+            return match wraps && !self.native.saturation && convolve.may_overflow() {
+                true => self.convolve_by_bytes(convolve, input, output),
+                false => self.convolve_in_parts(convolve, input, output),
+            };
         }
         if let Some((convolve, input)) = self.fold_columns(convolve, input, output) {
             return self.convolve(&convolve, &input, output);

@@ -48,8 +48,11 @@ fn mirrored(builder: &mut Builder, map: &Map) -> Map {
 /// The maxima or minima over the `reduced` axes, in row-major order but of unspecified shape.
 fn extreme(builder: &mut Builder, mode: Elementwise, input: &Map, reduced: &[bool]) -> Map {
     let pools = has_pool(builder, mode, input);
+    // Arm's streams show minima, and maxima of 32 bits, only along one axis at a time.
+    let takes_planes = mode == Elementwise::Max && input.element != Element::I32;
+    let suits = |(_, axes): &(_, [bool; 4])| pools && (takes_planes || !(axes[1] && axes[2]));
     if let Some((shape, reduced)) =
-        as_window(&input.shape(), reduced, builder.limits.pool_kernel).filter(|_| pools)
+        as_window(&input.shape(), reduced, builder.limits.pool_kernel).filter(suits)
     {
         let input = builder.reshape(input, &shape);
         let maxima = builder.temporary(input.element, &remaining(&shape, &reduced, true));

@@ -63,6 +63,9 @@ pub(super) fn sum_axes(
             let output = builder.reshape(output, &remaining(&shape, &reduced, true));
             sum_window(builder, &input, whole_window(&shape, &reduced), finish, &output);
         }
+        None if pools && builder.sums_pixels(input, reduced) => {
+            builder.sum_pixels(input, finish, output)
+        }
         None => {
             let rows = reduced_last(builder, input, reduced);
             let output = builder.reshape(output, &[rows.extent(0), rows.extent(1), 1]);

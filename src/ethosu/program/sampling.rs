@@ -46,6 +46,8 @@ impl Sampling {
 pub enum Reorder {
     /// Exchanges columns and channels.
     Transpose,
+    /// Exchanges rows and columns.
+    Turn,
     ReverseRows,
     ReverseColumns,
     ReverseChannels,

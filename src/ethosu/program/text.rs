@@ -158,6 +158,7 @@ pub(super) fn mnemonic(kernel: &Kernel) -> &'static str {
         Kernel::Resize(Resize { is_bilinear: true, .. }) => "resize_bilinear",
         Kernel::Resize(_) => "resize_nearest",
         Kernel::Reorder(Reorder::Transpose) => "transpose",
+        Kernel::Reorder(Reorder::Turn) => "turn",
         Kernel::Reorder(Reorder::ReverseRows) => "reverse_rows",
         Kernel::Reorder(Reorder::ReverseColumns) => "reverse_columns",
         Kernel::Reorder(Reorder::ReverseChannels) => "reverse_channels",

@@ -16,8 +16,8 @@ use super::{
 
 /// The most rows, columns or channels of a view, and the largest size or stride of a window.
 const LONGEST_SIDE: u32 = 1 << 16;
-/// The same for the views of a transfer, which are no feature maps to the hardware.
-const LONGEST_TRANSFER: u32 = 1 << 28;
+/// The same for a transfer, which has no feature maps, and a matrix product, which the emitter cuts.
+const LONGEST_LINE: u32 = 1 << 28;
 const WIDEST_DILATION: u32 = 256;
 /// Offsets and strides, in bytes, stay below the NPU's address space.
 const ADDRESS_SPACE: u64 = 1 << 40;
@@ -72,7 +72,10 @@ impl Operation {
         &self,
         buffer: impl Fn(BufferId) -> &'a Buffer,
     ) -> Result<(), String> {
-        let longest = if self.kernel.is_transfer() { LONGEST_TRANSFER } else { LONGEST_SIDE };
+        let longest = match self.kernel {
+            Kernel::Indexed { .. } | Kernel::Matmul { .. } => LONGEST_LINE,
+            _ => LONGEST_SIDE,
+        };
         for view in self.inputs().chain([&self.output]) {
             check_view(view, buffer(view.buffer), longest)?;
         }
@@ -119,6 +122,7 @@ impl Operation {
                     && resize.axes.iter().all(|axis| axis.is_valid(resize.is_bilinear))
             }
             Kernel::Reorder(Reorder::Transpose) => output == Shape::new(input.h, input.c, input.w),
+            Kernel::Reorder(Reorder::Turn) => output == Shape::new(input.w, input.h, input.c),
             Kernel::Reorder(_) => output == input,
             Kernel::Indexed { positions, scatters } => {
                 let listed = if *scatters { input } else { output };

@@ -60,7 +60,7 @@ impl Element {
 /// Element (y, x, c) is at byte `offset + y * row_stride + x * column_stride + c * element.bytes()`.
 /// Channels are always adjacent; strides may be anything, zero and negative too. The element may
 /// differ from the buffer's, to get at the bytes of wider numbers. No side may exceed 65,536,
-/// except in a transfer.
+/// except in a transfer or a matrix product.
 ///
 /// Start from [`View::dense`] and narrow it. The back end recognises the views that are plain
 /// windows of the buffer's own shape, however they were made.

@@ -2,7 +2,7 @@
 
 use crate::ethosu::program::{
     Buffer, Element, Elementwise, Kernel, Operand, OperandScaling, Operation, Pooling, Program,
-    Rounding, Shape, Step, Storage, View, Window,
+    Reorder, Rounding, Shape, Step, Storage, View, Window,
 };
 use crate::ethosu::target::Target;
 
@@ -11,13 +11,14 @@ const MOST_COPIED_CHANNELS: u32 = 1 << 15;
 
 /// What costs nothing is replaced in every build, and the rest in a conservative one.
 pub fn keep_to(program: &mut Program, target: &Target) {
+    let turns = target.generation().native().reordering;
     for index in 0..program.steps.len() {
         let Step::Npu(run) = &mut program.steps[index] else { continue };
         run.iter_mut().for_each(drop_zero_factor);
         if target.conservative {
             let mut plain = Vec::new();
             for operation in std::mem::take(run) {
-                plain.extend(with_plain_strides(operation, program));
+                plain.extend(with_plain_strides(operation, program, turns));
             }
             program.steps[index] = Step::Npu(plain);
         }
@@ -37,8 +38,13 @@ fn drop_zero_factor(operation: &mut Operation) {
 }
 
 /// `operation` on maps whose pixels do not overlap and whose rows lie further apart than their
-/// columns, with the copies that this takes. Only a 1x1 average may write a transposed map.
-fn with_plain_strides(mut operation: Operation, program: &mut Program) -> Vec<Operation> {
+/// columns, with the copies that this takes. Only a 1x1 average may write a transposed map, and not
+/// even that on an NPU that `turns` its output by itself.
+fn with_plain_strides(
+    mut operation: Operation,
+    program: &mut Program,
+    turns: bool,
+) -> Vec<Operation> {
     match &mut operation.kernel {
         Kernel::Elementwise {
             mode: Elementwise::Min | Elementwise::Max | Elementwise::ShiftLeft,
@@ -47,7 +53,10 @@ fn with_plain_strides(mut operation: Operation, program: &mut Program) -> Vec<Op
             // They do not round, and Vela leaves the field at its default.
             operation.rounding = Rounding::Double;
         }
-        Kernel::Elementwise { .. } | Kernel::Pool { .. } => {}
+        Kernel::Elementwise { .. }
+        | Kernel::Pool { .. }
+        | Kernel::Reorder(_)
+        | Kernel::Resize(_) => {}
         kernel if kernel.convolution().is_some() => {}
         _ => return vec![operation],
     }
@@ -55,10 +64,11 @@ fn with_plain_strides(mut operation: Operation, program: &mut Program) -> Vec<Op
         operation.views_mut().for_each(|view| *view = turned(*view));
     }
     if is_copy(&operation) && !is_plain(&operation.output) {
-        return copies(operation.node, operation.input, operation.output);
+        return copies(operation.node, operation.input, operation.output, turns);
     }
     let (node, output) = (operation.node, operation.output);
-    let may_transpose = operation.is_pointwise()
+    let may_transpose = !turns
+        && operation.is_pointwise()
         && matches!(operation.kernel, Kernel::Pool { mode: Pooling::Average, .. });
     let (mut before, mut after) = (Vec::new(), Vec::new());
     // The output comes second among the views.
@@ -69,8 +79,8 @@ fn with_plain_strides(mut operation: Operation, program: &mut Program) -> Vec<Op
         }
         let dense = dense_like(view, program);
         match is_output {
-            true => after = copies(node, dense, output),
-            false => before.extend(copies(node, *view, dense)),
+            true => after = copies(node, dense, output, turns),
+            false => before.extend(copies(node, *view, dense, turns)),
         }
         *view = dense;
     }
@@ -121,7 +131,7 @@ fn dense_like(view: &View, program: &mut Program) -> View {
 }
 
 /// 1x1 averages that move stored values, each reading pixels in order and without overlap.
-fn copies(node: usize, from: View, to: View) -> Vec<Operation> {
+fn copies(node: usize, from: View, to: View, turns: bool) -> Vec<Operation> {
     let [from, to] = [from, to].map(|view| if is_transposed(&from) { turned(view) } else { view });
     let step = separate_channels(&from).clamp(1, MOST_COPIED_CHANNELS);
     let copy = |start: u32| {
@@ -136,6 +146,9 @@ fn copies(node: usize, from: View, to: View) -> Vec<Operation> {
                 _ => part,
             }
         });
+        if turns && is_transposed(&to) {
+            return Operation::new(node, Kernel::Reorder(Reorder::Turn), from, turned(to));
+        }
         let kernel = Kernel::Pool { mode: Pooling::Average, window: Window::POINT, scale: None };
         Operation::new(node, kernel, from, to)
     };

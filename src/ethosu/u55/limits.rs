@@ -35,4 +35,5 @@ pub const NATIVE: Native = Native {
     reducing_pools: false,
     logic: false,
     indexing: false,
+    kept_sums: false,
 };

@@ -2,6 +2,7 @@
 
 use avior_rt::npu::u85::CHAIN_BUFFERS;
 
+use super::kept;
 use crate::ethosu::generation::Chain;
 use crate::ethosu::program::{Function, Kernel, Operation, Table};
 
@@ -20,6 +21,7 @@ pub fn can_chain(chain: &Chain, next: &Operation) -> bool {
     let shape = chain.head.output.shape;
     let can_lead = match chain.head.kernel {
         Kernel::Indexed { .. } | Kernel::Resize(_) | Kernel::Reorder(_) => false,
+        _ if kept::is_needed(&chain.head) => false,
         Kernel::Convolution(_) => u64::from(shape.h) * u64::from(shape.w) >= FEWEST_PIXELS,
         _ => true,
     };

@@ -2,6 +2,7 @@
 //!
 //! Legality and lowering avoid such operations. This is the net below them.
 
+use super::kept;
 use super::limits::LIMITS;
 use crate::ethosu::generation::require;
 use crate::ethosu::program::{
@@ -14,7 +15,10 @@ const LONGEST_SEARCH: u32 = 1 << 15;
 
 /// `padding` is what the operation really uses.
 pub fn check(operation: &Operation, padding: Padding) -> Result<(), String> {
-    LIMITS.check(operation, padding)?;
+    match kept::is_needed(operation) {
+        true => LIMITS.check(&kept::first_part(operation), padding)?,
+        false => LIMITS.check(operation, padding)?,
+    }
     let (input, output) = (&operation.input, &operation.output);
     require(!output.is_backwards(), "an output that is written backwards")?;
     require(operation.kernel.window().upscale == Upscale::None, "an upscaled input")?;
@@ -31,7 +35,10 @@ pub fn check(operation: &Operation, padding: Padding) -> Result<(), String> {
             require(!is_wide, "a convolution of 32-bit input")
         }
         Kernel::Pool { mode: Pooling::ReduceSum, .. } => Ok(()),
-        Kernel::Pool { mode: Pooling::Max | Pooling::Min, .. } => {
+        Kernel::Pool { mode: mode @ (Pooling::Max | Pooling::Min), window, .. } => {
+            let is_line = window.size.contains(&1) && window.stride == [1, 1];
+            let is_usual = mode == Pooling::Max && !is_wide;
+            require(is_line || is_usual, "a minimum or a 32-bit maximum along two axes")?;
             require(keeps_type, "an extreme that changes the type")
         }
         Kernel::Pool { mode: Pooling::Average, .. } => {
@@ -48,7 +55,7 @@ pub fn check(operation: &Operation, padding: Padding) -> Result<(), String> {
             require(is_plain && !is_wide, "a resize of 32-bit or centred values")
         }
         Kernel::Indexed { .. } | Kernel::Reorder(Reorder::Transpose) => Ok(()),
-        Kernel::Reorder(_) => require(!is_wide, "a reversal of 32-bit values"),
+        Kernel::Reorder(_) => require(!is_wide, "a reversal or a turn of 32-bit values"),
         Kernel::Elementwise { mode, scale, .. } => check_elementwise(operation, mode, scale),
     }
 }

@@ -200,6 +200,7 @@ impl<'a> Estimator<'a> {
         let (work, stored) = (self.work, self.work.shape);
         let piece = match work.outline.kind {
             Kind::Reorder(Reorder::Transpose) => Shape::new(block.h, block.c, block.w),
+            Kind::Reorder(Reorder::Turn) => Shape::new(block.w, block.h, block.c),
             _ => block,
         };
         let pixels = f64::from(stored.h) * f64::from(stored.w);

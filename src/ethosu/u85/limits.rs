@@ -35,4 +35,5 @@ pub const NATIVE: Native = Native {
     reducing_pools: true,
     logic: true,
     indexing: true,
+    kept_sums: true,
 };

@@ -5,6 +5,7 @@ mod chain;
 mod check;
 mod cost;
 mod emit;
+mod kept;
 mod limits;
 mod quicken;
 mod rates;

@@ -17,6 +17,9 @@ const PRODUCTS: f64 = 8.0;
 const BUFFER_USE: f64 = 0.8;
 /// What the standard format typically leaves of a weight that is not zero.
 const COMPRESSION: f64 = 0.8;
+/// The extra bytes of raw weights count this many times: they also take room and time from the next
+/// layers' weights.
+const RAW_SURPLUS_WEIGHT: f64 = 2.0;
 
 pub fn bytes_per_cycle(memory: &Memory) -> f64 {
     PORT_BYTES * f64::from(memory.ports_used) * memory.clock_scale()
@@ -65,7 +68,7 @@ pub struct Rates {
     /// Of all channels.
     pub weight_bytes: f64,
     pub scale_bytes: f64,
-    /// How much larger the weights are than in the standard format.
+    /// How much larger the weights count than in the standard format.
     pub surplus_bytes: f64,
 }
 
@@ -88,10 +91,12 @@ impl Rates {
             (WeightOrder::new(size, outline, mode.stream_order()), mode.micro_block.c);
         let (layer, values) =
             (order.values(filter, depth) as f64, order.values(filter, work.shape.c) as f64);
-        let steps = match (outline.kind, mode.format) {
-            (Kind::Depthwise, _) => taps,
-            (_, WeightFormat::Sparse) => layer / f64::from(depth) / PRODUCTS / 2.0,
-            _ => layer / f64::from(depth) / PRODUCTS,
+        let is_sparse = mode.format == WeightFormat::Sparse;
+        let products = if is_sparse { 2.0 * PRODUCTS } else { PRODUCTS };
+        let steps = match outline.kind {
+            Kind::Depthwise => taps,
+            _ if mode.part_kernel => order.multiplied(filter, is_sparse) as f64 / products,
+            _ => layer / f64::from(depth) / products,
         };
         let real = taps * f64::from(filter[2]) * f64::from(work.shape.c);
         let nonzero = real * (1.0 - f64::from(outline.filter_traits.zero_eighths) / 8.0);
@@ -99,7 +104,8 @@ impl Rates {
         let (per_cycle, weight_bytes) = match (mode.format, outline.filter_traits.fast_bits) {
             (WeightFormat::Fast, Some(bits)) => {
                 let width = f64::from(bits) / 8.0;
-                surplus_bytes = (values - nonzero * COMPRESSION) * width;
+                let weight = if bits < 8 { 1.0 } else { RAW_SURPLUS_WEIGHT };
+                surplus_bytes = (values - nonzero * COMPRESSION) * width * weight;
                 (if bits < 8 { 64.0 } else { 32.0 }, values * width)
             }
             _ => {
@@ -137,7 +143,7 @@ pub fn cycles_per_output(size: Size, work: &Work) -> f64 {
     };
     let (outline, count) = (&work.outline, work.followers.iter().flatten().count());
     let head = match outline.kind {
-        Kind::Reorder(Reorder::ReverseColumns) => 128.0 / f64::from(size.macs()),
+        Kind::Reorder(Reorder::ReverseColumns | Reorder::Turn) => 128.0 / f64::from(size.macs()),
         Kind::Resize(_) => 64.0 * f64::from(outline.input.element.bytes()) / f64::from(size.macs()),
         _ => rate(outline.input.element, outline.output.element, count == 0),
     };

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use avior_rt::check::{checksum, noise};
+use avior_rt::npu::Architecture;
 
 pub use self::source::{c_header, rust_module};
 use crate::analysis::Settings;
@@ -57,6 +58,23 @@ const PROBES: &[(&str, Ground, Option<u64>)] = &[
     ("written_weights", Ground::Beyond, None),
 ];
 
+/// The probe whose filters are 2:4 sparse.
+const SPARSE: &str = "sparse_weights";
+
+/// The further probes for Ethos-U85.
+const U85_PROBES: &[(&str, Ground, Option<u64>)] = &[
+    ("matrix_product", Ground::Known, None),
+    ("blending", Ground::Known, None),
+    ("reordering", Ground::Known, None),
+    ("searches", Ground::Known, None),
+    ("logic", Ground::Known, None),
+    ("indexing", Ground::Known, None),
+    (SPARSE, Ground::Known, None),
+    ("fast_weights", Ground::Known, None),
+    ("chain", Ground::Beyond, None),
+    ("queued_transfers", Ground::Beyond, None),
+];
+
 /// One run of the NPU, and the checksum of what it must compute from [`noise`].
 pub struct Probe {
     name: &'static str,
@@ -71,11 +89,17 @@ pub struct Probe {
 pub fn probes(options: &TargetOptions) -> Result<Vec<Probe>, String> {
     let opened = Opened::with_text(Path::new("probes.avior"), MODELS.to_owned());
     let (db, models) = (&opened.db, opened.models());
-    let has_dedicated_sram = options.resolve().map_err(|error| error.message)?.has_dedicated_sram();
+    let target = options.resolve().map_err(|error| error.message)?;
+    let has_dedicated_sram = target.has_dedicated_sram();
+    let further = match target.npu.architecture() {
+        Architecture::U55(_) => &[],
+        Architecture::U85(_) => U85_PROBES,
+    };
     let mut probes = Vec::new();
-    for &(name, ground, limit) in PROBES {
+    for &(name, ground, limit) in PROBES.iter().chain(further) {
         let model = models.iter().find(|model| model.id.name(db) == name);
-        let source = with_weights(model.expect("each probe has a model").live_graph(db));
+        let source =
+            with_weights(model.expect("each probe has a model").live_graph(db), name == SPARSE);
         // For speed, a feature map that a dedicated SRAM cannot hold would stay whole in DRAM.
         let goal = if limit.is_some() && has_dedicated_sram { "Size" } else { "Performance" };
         let (optimise, arena_cache_size) = (Some(goal.to_owned()), limit);
@@ -86,10 +110,17 @@ pub fn probes(options: &TargetOptions) -> Result<Vec<Probe>, String> {
     Ok(probes)
 }
 
-fn with_weights(mut graph: Graph) -> Graph {
+fn with_weights(mut graph: Graph, is_sparse: bool) -> Graph {
     for (seed, tensor) in (0..).zip(&mut graph.tensors) {
         if tensor.contents == Contents::Placeholder {
-            tensor.contents = Contents::Constant(Blob::new(verify::noise(&tensor.ty, seed)));
+            let mut values = verify::noise(&tensor.ty, seed);
+            if is_sparse && tensor.ty.shape.rank() == 4 {
+                // The sparse format has no -128.
+                for (at, weight) in values.iter_mut().enumerate() {
+                    *weight = if (at + at / 4) % 4 < 2 { *weight | 1 } else { 0 };
+                }
+            }
+            tensor.contents = Contents::Constant(Blob::new(values));
         }
     }
     graph

@@ -1,7 +1,7 @@
 //! The board check as Rust and as C++.
 
 use super::Probe;
-use crate::firmware::c::{ALIGNED, arena_bytes, hexadecimal};
+use crate::firmware::c::{ALIGNED, arena_bytes, hexadecimal, routes};
 use crate::firmware::rust::CACHE_LINE;
 use crate::firmware::template::{fill, indent};
 use crate::formats::tflite;
@@ -65,6 +65,7 @@ pub fn c_header(probes: &[Probe]) -> Result<String, tflite::Error> {
         ("NPU", probes[0].build.inspection.target.npu.to_string()),
         ("ARENA_BYTES", arena.to_string()),
         ("FAST_BYTES", most(probes, |found| found.fast_scratch_bytes).to_string()),
+        ("ROUTES", routes(&probes[0].build.inspection.target)),
         ("ARRAYS", arrays),
         ("PROBES", rows),
     ];

@@ -4,8 +4,11 @@ mod self_test;
 
 use std::fmt::Write;
 
+use avior_rt::npu::Architecture;
+
 use super::known_answers::KnownAnswers;
 use super::template::fill;
+use crate::ethosu::target::Target;
 use crate::formats::tflite::{self, Kernel};
 use crate::graph::{Graph, TensorId};
 use crate::inspect::Inspection;
@@ -40,6 +43,7 @@ pub fn write(
     let holes = [
         ("NPU", inspection.target.npu.to_string()),
         ("INTERFACE", interface),
+        ("ROUTES", routes(&inspection.target)),
         ("PREFIX", name.to_ascii_uppercase()),
         ("NAME", name),
         ("MODEL_BYTES", file.len().to_string()),
@@ -54,6 +58,22 @@ pub fn write(
         ("SELF_TEST", self_test),
     ];
     Ok(fill(include_str!("header.h.in"), &holes))
+}
+
+/// For Ethos-U85, a comment with the settings of Arm's driver that suit the memory mode. Its
+/// defaults suit only `Shared_Sram`.
+pub(super) fn routes(target: &Target) -> String {
+    let Architecture::U85(_) = target.npu.architecture() else { return String::new() };
+    // The driver's memory attributes 0 and 1 choose the SRAM ports, and 2 and 3 the external ones.
+    let [constants, arena, fast, ..] = target.memory_system().region_ports.map(|port| 2 * port);
+    format!(
+        "\n//\n// The NPU must reach each memory through the port that the memory mode names. Unless your\n\
+         // vendor says otherwise, build Arm's driver with:\n\
+         //   -DNPU_QCONFIG={constants} -DNPU_REGIONCFG_0={} -DNPU_REGIONCFG_1={arena} \
+         -DNPU_REGIONCFG_2={}\n",
+        constants + 1,
+        fast + 1
+    )
 }
 
 /// The tensors, and an allowance for the interpreter.

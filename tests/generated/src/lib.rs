@@ -55,11 +55,14 @@
 #![cfg_attr(not(test), no_std)]
 #![deny(missing_docs)]
 
+avior_rt::include_model!("alif");
 avior_rt::include_model!("dedicated");
 avior_rt::include_model!("kernels");
 avior_rt::include_model!("mixed");
 avior_rt::include_model!("odd names");
+avior_rt::include_model!("resident");
 avior_rt::include_model!("streaming");
+avior_rt::include_model!("u85");
 
 #[cfg(test)]
 mod tests;

@@ -1,9 +1,10 @@
 use std::pin::pin;
 use std::task::{Context, Poll, Waker};
 
-use avior_rt::driver::{self, Accelerator, Job};
+use avior_rt::driver::{self, Accelerator, Board, Config, Driver, Job, Registers};
 use avior_rt::model::{Error, Memory, NoNpu};
-use avior_rt::npu::Npu;
+use avior_rt::npu::{AnyNpu, Npu};
+use avior_sim::Device;
 
 use super::*;
 
@@ -98,6 +99,53 @@ fn dedicated_sram_is_apart_from_the_arena() {
     let mut model = dedicated::Model::with_fast_memory(&mut arena, &mut fast);
     assert_eq!(model.self_test(&mut avior_sim::driver(dedicated::NPU)), Ok(()));
     assert!(model.self_test(&mut Idle).is_err(), "it passed on the last test's results");
+}
+
+#[test]
+fn ethos_u85_looks_up_rows_by_its_input() {
+    let (mut arena, mut fast) = (u85::Arena::new(), u85::FastMemory::new());
+    let mut model = u85::Model::with_fast_memory(&mut arena, &mut fast);
+    let mut npu = avior_sim::driver(u85::NPU);
+    let mut inputs = model.inputs();
+    inputs.tokens().fill(1);
+    inputs.tokens()[5] = -2;
+    // The greatest sum of a row is that of the last but one.
+    assert_eq!(*inputs.run(&mut npu).unwrap().largest, [5 + 6; 16]);
+    assert_eq!(model.self_test(&mut npu), Ok(()));
+    let wrong = model.self_test(&mut avior_sim::driver(resident::NPU));
+    assert!(matches!(wrong, Err(Error::Driver(_))));
+}
+
+#[test]
+fn ethos_u85_reaches_each_memory_through_the_port_of_its_memory_mode() {
+    /// For the commands, the constants and the arena: whether the port is the external one.
+    fn external(
+        npu: AnyNpu,
+        config: Config,
+        run: impl FnOnce(&mut Driver<Device, Device>),
+    ) -> [bool; 3] {
+        const QCONFIG: usize = 0x1c;
+        const REGIONCFG: usize = 0x3c;
+        const MEM_ATTR: usize = 0x40;
+        let mut device = Device::new(npu);
+        let mut driver = Driver::new(device.clone(), device.clone(), config).unwrap();
+        run(&mut driver);
+        let (commands, regions) = (device.read(QCONFIG), device.read(REGIONCFG));
+        [commands, regions, regions >> 2]
+            .map(|route| device.read(MEM_ATTR + 4 * (route & 3) as usize) & 4 != 0)
+    }
+
+    let dedicated = external(u85::NPU, Config::default(), |npu| {
+        let (mut arena, mut fast) = (u85::Arena::new(), u85::FastMemory::new());
+        u85::Model::with_fast_memory(&mut arena, &mut fast).self_test(npu).unwrap();
+    });
+    let shared = external(alif::NPU, Board::ALIF_ENSEMBLE_U85.config(), |npu| {
+        alif::Model::new(&mut alif::Arena::new()).self_test(npu).unwrap();
+    });
+    let sram_only = external(resident::NPU, Config::default(), |npu| {
+        resident::Model::new(&mut resident::Arena::new()).self_test(npu).unwrap();
+    });
+    assert_eq!([dedicated, shared, sram_only], [[true; 3], [true, true, false], [false; 3]]);
 }
 
 #[test]

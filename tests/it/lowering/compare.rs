@@ -48,10 +48,7 @@ pub fn assert_engines_agree(source: &str, inputs: &[Value], outputs: usize, seed
         let context = format!("seed {seed}, {npu}, {optimise}:\n{source}");
         let build = format!("build m.avior -o m.tflite --target {npu} --optimise {optimise}");
         let messages = run(folder.path(), &build, &context);
-        // Ethos-U85 scales `i16` sums with an `i32` bias in memory, which long ones may not fit.
-        let may_overflow = npu.name().contains("u85") && source.contains("i16");
-        let excused = if may_overflow { messages.matches("[npu-accumulator]").count() } else { 0 };
-        let is_offloaded = messages.matches("[npu-").count() == excused;
+        let is_offloaded = !messages.contains("[npu-");
         assert!(is_offloaded, "not offloaded: {}\n{context}", abridged(&messages));
         let found = results("m.tflite", "npu", &context);
         let differing = found.iter().zip(&expected).position(|(found, wanted)| found != wanted);

@@ -126,3 +126,48 @@ fn computed_indices_take_indexed_transfers() {
         }
     }
 }
+
+#[test]
+fn a_long_sum_stays_in_the_accumulators() {
+    for (inputs, layer, kernel) in [
+        ("x: i8(0.5, -3)[2, 300, 221, 20]", "mean(x, axes: [1, 2], out: i8(0.01, 1))", "POOL"),
+        (
+            "x: i8(0.5, -3)[5, 70001], y: i8(0.5, 2)[17, 70001]",
+            "matmul(x, y, transpose_right: true, out: i8(9000.0, 1))",
+            "CONV",
+        ),
+    ] {
+        let source = format!("model m({inputs}) {{ {layer} }}");
+        let commands = commands(&source, "128 --memory-mode Shared_Sram");
+        assert!(kernels(&commands).iter().all(|&each| each == kernel), "{layer}");
+        assert!(commands.contains("OFM_PRECISION 0xc"), "{layer}");
+    }
+}
+
+#[test]
+fn a_correlation_is_a_matrix_product_for_each_row() {
+    for (shape, attributes, rows) in [
+        ("1, 12, 12, 20", "kernel_size: 1, max_displacement: 2, padding: same", 12),
+        ("1, 10, 10, 8", "kernel_size: 3, max_displacement: 2, stride1: 2, padding: same", 11),
+        (
+            "2, 9, 11, 64",
+            "kernel_size: 1, max_displacement: 4, stride1: 2, stride2: 2, padding: [3, 1, 2, 4]",
+            6,
+        ),
+    ] {
+        let source = format!(
+            "model m(a: i8(0.05, 0)[{shape}], b: i8(0.04, 3)[{shape}]) {{
+                correlation(a, b, {attributes}, mode: multiply, out: i8(0.1, 2))
+            }}"
+        );
+        assert_eq!(commands(&source, "256").matches("CONV matmul").count(), rows, "{attributes}");
+    }
+}
+
+#[test]
+fn a_minimum_over_rows_and_columns_takes_them_as_one_line() {
+    let source = "model m(x: i8(0.05, -3)[1, 4, 6, 16]) { min(x, axes: [1, 2]) }";
+    let commands = commands(source, "256");
+    assert!(commands.contains("KERNEL_HEIGHT_M1 0") && commands.contains("KERNEL_WIDTH_M1 23"));
+    assert_eq!(kernels(&commands), ["POOL"]);
+}

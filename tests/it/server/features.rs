@@ -80,6 +80,20 @@ fn hover_tells_of_layers_operators_and_functions() {
 }
 
 #[test]
+fn hover_follows_the_npu_to_ethos_u85() {
+    let mut editor = Editor::start();
+    let model = "model m(x: i8(0.5, 0)[9, 4], at: i32[3]) { let rows = gather(x, at); rows }";
+    let [older, newer] = ["ethos-u55-128", "ethos-u85-256"].map(|npu| {
+        let buffer = editor.open(&format!("{npu}.avior"), &format!("target \"{npu}\";\n{model}"));
+        let problems = Value::from(editor.diagnostics(&buffer)).to_string();
+        (problems, editor.ask("hover", buffer.at("let ro|ws"))["contents"]["value"].to_string())
+    });
+    assert!(older.0.contains("Ethos-U85 would run this layer"), "{}", older.0);
+    assert!(older.1.contains("CPU"), "{}", older.1);
+    assert!(newer.0 == "[]" && newer.1.contains("NPU") && !newer.1.contains("CPU"), "{newer:?}");
+}
+
+#[test]
 fn completion_works_in_half_written_lines() {
     let mut editor = Editor::start();
     let header = r#"{"fc.filter":{"dtype":"I8","shape":[1],"data_offsets":[0,1]},"fc.a/b":{"dtype":"I8","shape":[1],"data_offsets":[1,2]}}"#;

@@ -59,7 +59,7 @@ def states(payload: bytes) -> Iterator[tuple[int, set[str], dict[str, int]]]:
             kernel = Kernel(_kind(name, parameter), registers)
             weights = (registers["WEIGHT_REGION"], registers["WEIGHT_BASE"])
             uses = kernel.uses(previous_output)
-            uses |= _when(name == "OP_CONV" and weights in outputs, "written weights")
+            uses |= when(name == "OP_CONV" and weights in outputs, "written weights")
             yield at, {f"{kernel.kind}: {use}" for use in uses}, registers
             previous_output = (registers["OFM_REGION"], registers["OFM_BASE0"])
             outputs.add(previous_output)
@@ -74,10 +74,10 @@ def _kind(name: str, parameter: int) -> str:
 def _dma_uses(registers: dict[str, int]) -> set[str]:
     source = "constants" if registers["DMA0_SRC_REGION"] == 0 else "RAM"
     target = "a table" if registers["DMA0_DST_REGION"] & SHRAM else "RAM"
-    return {f"DMA: {source} to {target}"} | _when(registers["DMA0_LEN"] > 1 << 18, "DMA: long")
+    return {f"DMA: {source} to {target}"} | when(registers["DMA0_LEN"] > 1 << 18, "DMA: long")
 
 
-def _when(condition: object, use: str) -> set[str]:
+def when(condition: object, use: str) -> set[str]:
     return {use} if condition else set()
 
 
@@ -105,33 +105,31 @@ class Kernel:
     def _output_stage(self, bits: int) -> set[str]:
         r = self.registers
         function = r["ACTIVATION"] & 31
-        uses = _when(function, "a table" if function >= TABLES else f"activation {function}")
-        uses |= _when(
-            bits < 32 and r["ACTIVATION_MIN"] == r["ACTIVATION_MAX"], "equal clamp bounds"
-        )
-        return uses | _when(r["OFM_PRECISION"] >> 14, f"rounding {r['OFM_PRECISION'] >> 14}")
+        uses = when(function, "a table" if function >= TABLES else f"activation {function}")
+        uses |= when(bits < 32 and r["ACTIVATION_MIN"] == r["ACTIVATION_MAX"], "equal clamp bounds")
+        return uses | when(r["OFM_PRECISION"] >> 14, f"rounding {r['OFM_PRECISION'] >> 14}")
 
     def _map(self, name: str, shape: list[int], element_bytes: int) -> set[str]:
         r, (height, width, depth) = self.registers, shape
         is_bricks = r[f"{name}_PRECISION"] >> 6 & 1
         layout = "NHCWB16" if is_bricks else "NHWC"
-        uses = _when(r[f"{name}_REGION"] == 0, f"constant {name}")
-        uses |= _when(height > r[f"{name}_HEIGHT0_M1"] + 1, f"rolling {layout} {name}")
-        uses |= _when(width > r[f"{name}_WIDTH0_M1"] + 1, f"{name} tiled across")
+        uses = when(r[f"{name}_REGION"] == 0, f"constant {name}")
+        uses |= when(height > r[f"{name}_HEIGHT0_M1"] + 1, f"rolling {layout} {name}")
+        uses |= when(width > r[f"{name}_WIDTH0_M1"] + 1, f"{name} tiled across")
         if is_bricks:
             return uses
-        uses |= _when(r[f"{name}_STRIDE_C"] == 0, f"{name} with a STRIDE_C of 0")
+        uses |= when(r[f"{name}_STRIDE_C"] == 0, f"{name} with a STRIDE_C of 0")
         down, across = (_signed(r[f"{name}_STRIDE_{axis}"]) for axis in "YX")
         steps = [step for step, count in ((down, height), (across, width)) if count > 1]
-        uses |= _when(any(step < 0 for step in steps), f"backward {name}")
-        uses |= _when(len(steps) == 2 and abs(down) < abs(across), f"transposed {name}")
+        uses |= when(any(step < 0 for step in steps), f"backward {name}")
+        uses |= when(len(steps) == 2 and abs(down) < abs(across), f"transposed {name}")
         overlaps = any(abs(step) < depth * element_bytes for step in steps)
-        return uses | _when(overlaps, f"overlapping {name} pixels")
+        return uses | when(overlaps, f"overlapping {name} pixels")
 
     def _window(self, shape: list[int]) -> tuple[list[int], set[str]]:
         """The input's height and width, and the uses."""
         r, extents = self.registers, []
-        uses = _when(r["IFM_UPSCALE"], f"upscaling {r['IFM_UPSCALE']}")
+        uses = when(r["IFM_UPSCALE"], f"upscaling {r['IFM_UPSCALE']}")
         axes = (("HEIGHT", 1, 9, 4, "TOP", "BOTTOM"), ("WIDTH", 0, 6, 3, "LEFT", "RIGHT"))
         for outputs, (axis, low, high, dilated, *sides) in zip(shape, axes, strict=False):
             size, packed = r[f"KERNEL_{axis}_M1"] + 1, r["KERNEL_STRIDE"]
@@ -139,9 +137,9 @@ class Kernel:
             padding = [r[f"IFM_PAD_{side}"] for side in sides]
             extent = (outputs - 1) * stride + size - sum(padding)
             extents.append((extent + 1) // 2 if r["IFM_UPSCALE"] else extent)
-            uses |= _when(stride > 1, f"stride {stride}") | _when(packed >> dilated & 1, "dilation")
-            uses |= _when(any(padding), "padding") | _when(size > 1024, "a window over 1024")
-            uses |= _when(max(padding) > size // 2, "padding over half the window")
+            uses |= when(stride > 1, f"stride {stride}") | when(packed >> dilated & 1, "dilation")
+            uses |= when(any(padding), "padding") | when(size > 1024, "a window over 1024")
+            uses |= when(max(padding) > size // 2, "padding over half the window")
         return extents, uses
 
     def _operands(
@@ -153,13 +151,13 @@ class Kernel:
         uses, flags = set(), r["IFM2_BROADCAST"]
         if self.kind in ("add", "sub"):
             mode = r["IFM_PRECISION"] >> 8 & 3
-            uses |= _when(mode, f"operand scaling {mode}")
+            uses |= when(mode, f"operand scaling {mode}")
             is_zero = r["OPA_SCALE"] == 0 or (mode == 0 and r["OPB_SCALE"] == 0)
-            uses |= _when(is_zero, "an operand scale of 0")
+            uses |= when(is_zero, "an operand scale of 0")
         if flags & SCALAR:
             return uses | {"a scalar"}
         own = [1 if flags >> axis & 1 else extent for axis, extent in enumerate(shape)]
         is_fresh = previous_output == (r["IFM2_REGION"], r["IFM2_BASE0"])
-        uses |= _when(own != shape, "broadcasting")
-        uses |= _when(own != shape and is_fresh and r["BLOCKDEP"], "BLOCKDEP on a broadcast")
+        uses |= when(own != shape, "broadcasting")
+        uses |= when(own != shape and is_fresh and r["BLOCKDEP"], "BLOCKDEP on a broadcast")
         return uses | self._map("IFM2", own, element_bytes)

@@ -10,6 +10,14 @@ fn assert_breaks(stream: &Stream, rule: Rule) {
 }
 
 #[test]
+fn a_minimum_is_known_along_one_axis_only() {
+    let mut stream = Stream::new(SHAPE);
+    stream.output(OUT, [1, 1, 16], 1).set(&[(R::KernelWidthM1, 3)]);
+    assert!(!stream.clone().pool(PoolMode::Min).broken_rules().contains(&Rule::Unmodelled));
+    assert_breaks(stream.set(&[(R::KernelHeightM1, 3)]).pool(PoolMode::Min), Rule::Unmodelled);
+}
+
+#[test]
 fn each_rule_for_one_kernel_fires() {
     assert_eq!(Stream::new(SHAPE).pool(PoolMode::Sum).broken_rules(), []);
     for (change, rule) in [

@@ -60,10 +60,11 @@ pub(super) fn array_cycles(size: Size, kernel: &Kernel) -> f64 {
 fn convolution_cycles(size: Size, kernel: &Kernel, convolution: &Convolution) -> (f64, f64) {
     let order = WeightOrder::new(size, kernel, convolution);
     let (weights, bytes) = (order.padded_per_output() as f64, f64::from(kernel.input_bytes()));
+    let products = if convolution.is_sparse { 2.0 * PRODUCTS } else { PRODUCTS };
     let cycles = match convolution.traversal {
         Traversal::Depthwise => kernel.window().taps() as f64 * bytes,
-        _ if convolution.is_sparse => weights * bytes / PRODUCTS / 2.0,
-        _ => weights * bytes / PRODUCTS,
+        Traversal::DepthFirst => weights * bytes / products,
+        Traversal::PartKernel => order.multiplied_per_output() as f64 * bytes / products,
     };
     let decoders = f64::from(size.weight_decoders());
     let stream_bytes: i64 = convolution.weights.iter().map(|stream| stream.length).sum();

@@ -42,6 +42,14 @@ impl Channel {
     }
 }
 
+/// Commands lie with the constants, and arrive at this many words in each read latency. The figure is
+/// fitted to published cycle counts, and equals one burst of the external memory.
+const FETCHED_WORDS: f64 = 32.0;
+
+pub(super) fn fetch_cycles(memory: &MemorySystem, words: usize) -> f64 {
+    words as f64 / FETCHED_WORDS * f64::from(memory.port_of(0).1.read_latency)
+}
+
 pub(super) fn dma_cost(size: Size, memory: &MemorySystem, dma: &Dma) -> Cost {
     let mut cost = Cost::of_dma(memory, dma);
     cost.compute_cycles = Channel::Dma.cycles(size, memory, dma.source.region, dma.bytes() as f64);

@@ -38,6 +38,15 @@ fn check_window(kernel: &Kernel) -> Checked {
         HardwareLimit,
         "this {name} has a {height}x{width} kernel; the limits are height {max_height}, width {max_width} and area {max_area}"
     );
+    let takes_lines = match kernel.function {
+        Function::Pool(PoolMode::Max, _) => kernel.input_bytes() == 4,
+        _ => matches!(kernel.function, Function::Pool(PoolMode::Min, _)),
+    };
+    require!(
+        !takes_lines || height.min(width) == 1,
+        Unmodelled,
+        "this {name} along two axes at once is not modelled"
+    );
     if let Function::Pool(PoolMode::ReduceSum, _) = kernel.function {
         let depth = kernel.grid.shape.depth;
         require!(depth == 1, HardwareLimit, "reduce-sum writes one channel, not {depth}");

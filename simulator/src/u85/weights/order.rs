@@ -88,6 +88,17 @@ impl WeightOrder {
         taps * self.inputs.next_multiple_of(self.pass)
     }
 
+    /// Of those, as many as the MAC array spends time on in part-kernel order. It skips the empty
+    /// half of a slab, and most of the taps that only fill a group.
+    pub fn multiplied_per_output(&self) -> usize {
+        let (group, least) = if self.is_sparse { (10, 4) } else { (5, 2) };
+        let steps = |(rows, columns): (Part, Part)| match rows.1 * columns.1 {
+            taps if taps % group == 0 => taps,
+            taps => taps / group * group + (taps % group).max(least),
+        };
+        self.sub_kernels().map(steps).sum::<usize>() * self.inputs.next_multiple_of(self.run)
+    }
+
     /// The weights that each decoder yields, padding included.
     pub fn count_for_each_decoder(&self) -> usize {
         let blocks = parts(self.outputs, self.block_depth);

@@ -34,6 +34,7 @@ pub(super) fn lower(builder: &mut Builder, op: &Correlation, layer: &Layer) {
     let suits_array = op.multiplies && each.is_direct(&sums) && shape[1] <= EXTENT;
     match suits_array.then(|| Bands::choose(builder, op, step, inputs[0].extent(3), &sums)) {
         Some(Some(bands)) => bands.multiply(builder, &inputs, each, &sums),
+        _ if builder.correlate(op, &inputs, step, each, &sums) => {}
         _ => {
             for channel in builder.repeat(shape[3]) {
                 let pixels = |map: &Map, [y, x]: [usize; 2]| {

@@ -1,6 +1,6 @@
 //! Products of two matrices that are computed at run time, on the MAC array.
 
-use crate::ethosu::limits::EXTENT;
+use crate::ethosu::limits::{EXTENT, KEPT_TERMS};
 use crate::ethosu::lower::total::Finish;
 use crate::ethosu::lower::{Builder, Map, Pointwise};
 use crate::ethosu::program::{Element, Kernel};
@@ -8,7 +8,7 @@ use crate::ethosu::program::{Element, Kernel};
 impl Builder<'_> {
     /// Whether [`Self::multiply_matrices`] can take rows of `depth` values.
     pub fn multiplies_matrices(&self, depth: usize) -> bool {
-        self.native.matmul && depth <= EXTENT
+        self.native.matmul && depth <= if self.native.kept_sums { KEPT_TERMS } else { EXTENT }
     }
 
     /// From `[matrices, m, k]` and `[matrices, n, k]` to `[matrices, m, n]`.

@@ -3,8 +3,11 @@
 //!
 //! [`Native`]: crate::ethosu::generation::Native
 
+mod byte_sums;
+mod correlation;
 mod extremes;
 mod indexing;
 mod logic;
+mod long_sums;
 mod matmul;
 mod reorder;

@@ -68,6 +68,7 @@ pub fn set_output(stream: &mut Stream, command: &KernelCommand<'_>, place: u16) 
     let storage = set_place(stream, &FeatureMapRegisters::OFM, output, place);
     let (order, reversal) = match kernel {
         Kernel::Reorder(Reorder::Transpose) => (transpose::HCW, reverse::NONE),
+        Kernel::Reorder(Reorder::Turn) => (transpose::WHC, reverse::NONE),
         Kernel::Reorder(Reorder::ReverseRows) => (transpose::HWC, reverse::HEIGHT),
         Kernel::Reorder(Reorder::ReverseColumns) => (transpose::HWC, reverse::WIDTH),
         Kernel::Reorder(Reorder::ReverseChannels) => (transpose::HWC, reverse::DEPTH),
@@ -81,14 +82,24 @@ pub fn set_output(stream: &mut Stream, command: &KernelCommand<'_>, place: u16) 
     let has_zero_point = output.element != Element::I32 || command.table.is_some();
     let zero_point = if has_zero_point { output.zero_point } else { 0 };
     stream.set_value(Register::OfmZeroPoint, zero_point, output.element);
-    let precision = ofm_precision::SIGNED.put(output.element.is_signed().into())
-        | ofm_precision::LOG2_BYTES.put(output.element.bytes().ilog2() as u16)
-        | ofm_precision::LAYOUT.put((output.layout == Layout::Nhcwb16).into())
-        | ofm_precision::GLOBAL_SCALE.put(kernel.convolution().is_none().into())
-        | ofm_precision::REVERSE.put(reversal)
+    let placement = ofm_precision::REVERSE.put(reversal)
         | ofm_precision::TRANSPOSE.put(order)
         | ofm_precision::STORAGE.put(storage);
-    stream.set(Register::OfmPrecision, precision);
+    stream.set(Register::OfmPrecision, output_format(command) | placement);
+}
+
+/// Leaves the result of `command` in the accumulators after all.
+pub fn withhold_output(stream: &mut Stream, command: &KernelCommand<'_>) {
+    let nowhere = ofm_precision::STORAGE.put(storage::NONE);
+    stream.set(Register::OfmPrecision, output_format(command) | nowhere);
+}
+
+/// The fields of OFM_PRECISION that do not say where the result goes.
+fn output_format(KernelCommand { output, operation, .. }: &KernelCommand<'_>) -> u16 {
+    ofm_precision::SIGNED.put(output.element.is_signed().into())
+        | ofm_precision::LOG2_BYTES.put(output.element.bytes().ilog2() as u16)
+        | ofm_precision::LAYOUT.put((output.layout == Layout::Nhcwb16).into())
+        | ofm_precision::GLOBAL_SCALE.put(operation.kernel.convolution().is_none().into())
 }
 
 /// Says that `map` is in memory or in `chain_buffer`, and returns the code for that.

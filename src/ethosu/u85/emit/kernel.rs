@@ -15,6 +15,7 @@ use crate::ethosu::program::{
     Element, Kernel, Padding, Pooling, Reorder, Resize, Rounding, Sampling, Scale,
 };
 use crate::ethosu::u85::block::has_wide_accumulators;
+use crate::ethosu::u85::kept::Carry;
 use crate::ethosu::u85::tables;
 
 /// A resize and a search deliver their result shifted left by this many bits.
@@ -70,14 +71,17 @@ pub fn configure(
 }
 
 /// What all members of a chain share with its `head`.
-pub fn set_block(stream: &mut Stream, block: &Block, head: &Outline) {
+pub fn set_block(stream: &mut Stream, block: &Block, head: &Outline, carry: Carry) {
     stream.set_size(Register::OfmBlkHeightM1, block.shape.h);
     stream.set_size(Register::OfmBlkWidthM1, block.shape.w);
     stream.set_size(Register::OfmBlkDepthM1, block.shape.c);
     let sides = [block.micro_block.h, block.micro_block.w];
     let micro_block = accumulator::MICRO_BLOCKS.iter().position(|&each| each == sides);
     let width = if has_wide_accumulators(head) { accumulator::INT48 } else { accumulator::INT32 };
+    let start = if carry.continues { accumulator::FROM_KEPT } else { accumulator::FROM_ZERO };
     let format = accumulator::WIDTH.put(width)
+        | accumulator::START.put(start)
+        | accumulator::NO_OUTPUT.put(carry.keeps.into())
         | accumulator::MICRO_BLOCK.put(micro_block.expect("every micro-block has a code") as u16);
     stream.set(Register::AccFormat, format);
 }
@@ -103,7 +107,7 @@ fn windowed(kernel: &Kernel, padding: Padding) -> ((Opcode, u16), Scale) {
             };
             (pool(mode), scale.unwrap_or(Scale::ONE))
         }
-        // Only what has passed the accumulators can be reversed.
+        // Only what has passed the accumulators can be reversed or turned.
         _ => (pool(PoolMode::Sum), Scale::ONE),
     }
 }

@@ -10,6 +10,7 @@ use avior_rt::npu::u85::{Opcode, Register, Size};
 use smallvec::SmallVec;
 
 use super::block::slab_depth;
+use super::kept::{self, Carry};
 use crate::ethosu::binary::Run;
 use crate::ethosu::command::{KernelCommand, Transfer};
 use crate::ethosu::emit::{Controls, Footprint, Jobs, Tail, Writer};
@@ -59,6 +60,52 @@ impl RunEmitter {
         writer.charge(command.operation.node, start)
     }
 
+    /// Starts one command or a chain. With a `carry`, it is part of a long sum.
+    fn start(
+        &mut self,
+        commands: &[KernelCommand<'_>],
+        carry: Option<Carry>,
+    ) -> Result<(), BackendError> {
+        let (head, is_chain) = (Outline::of(commands[0].operation), commands.len() > 1);
+        let blockdep = if carry.is_some() { 0 } else { self.blockdep(commands, &head) };
+        let carry = carry.unwrap_or_default();
+        self.previous = commands.last().map(Tail::of);
+
+        let (writer, mut footprint) = (&mut self.writer, Footprint::default());
+        let mut start = writer.stream.len();
+        // No transfer may stand between the members, so all their tables come first.
+        let mut load = |command: &KernelCommand<'_>| {
+            footprint.add(command);
+            command
+                .table
+                .map(|table| writer.load_table(table, &mut footprint) / slots_of(table.length))
+        };
+        let tables: SmallVec<[_; 4]> = commands.iter().map(&mut load).collect();
+        writer.stream.set(Register::Blockdep, blockdep);
+        kernel::set_block(&mut writer.stream, &commands[0].block, &head, carry);
+        if is_chain {
+            feature_maps::forget(&mut writer.stream);
+        }
+        let mut footprint = Some(footprint);
+        for (place, (command, table)) in (0..).zip(commands.iter().zip(tables)) {
+            let (opcode, parameter) =
+                kernel::configure(&mut writer.stream, self.size, command, place, table);
+            if carry.keeps {
+                feature_maps::withhold_output(&mut writer.stream, command);
+            }
+            if let Some(footprint) = footprint.take() {
+                writer.before_kernel(footprint);
+            }
+            writer.stream.operation(opcode.code(), parameter);
+            if is_chain {
+                feature_maps::forget(&mut writer.stream);
+            }
+            writer.charge(command.operation.node, start)?;
+            start = writer.stream.len();
+        }
+        Ok(())
+    }
+
     /// One value serves a whole chain, so it must hold for every member.
     fn blockdep(&self, commands: &[KernelCommand<'_>], head: &Outline) -> u32 {
         let Some(tail) = &self.previous else { return 0 };
@@ -90,40 +137,11 @@ impl Emitter for RunEmitter {
         if let Kernel::Indexed { scatters, .. } = commands[0].operation.kernel {
             return self.indexed(&commands[0], scatters);
         }
-        let (head, is_chain) = (Outline::of(commands[0].operation), commands.len() > 1);
-        let blockdep = self.blockdep(commands, &head);
-        self.previous = commands.last().map(Tail::of);
-
-        let (writer, mut footprint) = (&mut self.writer, Footprint::default());
-        let mut start = writer.stream.len();
-        // No transfer may stand between the members, so all their tables come first.
-        let mut load = |command: &KernelCommand<'_>| {
-            footprint.add(command);
-            command
-                .table
-                .map(|table| writer.load_table(table, &mut footprint) / slots_of(table.length))
-        };
-        let tables: SmallVec<[_; 4]> = commands.iter().map(&mut load).collect();
-        writer.stream.set(Register::Blockdep, blockdep);
-        kernel::set_block(&mut writer.stream, &commands[0].block, &head);
-        if is_chain {
-            feature_maps::forget(&mut writer.stream);
+        if kept::is_needed(commands[0].operation) {
+            let start = |part: KernelCommand<'_>, carry| self.start(&[part], Some(carry));
+            return kept::for_each_command(&commands[0], start);
         }
-        let mut footprint = Some(footprint);
-        for (place, (command, table)) in (0..).zip(commands.iter().zip(tables)) {
-            let (opcode, parameter) =
-                kernel::configure(&mut writer.stream, self.size, command, place, table);
-            if let Some(footprint) = footprint.take() {
-                writer.before_kernel(footprint);
-            }
-            writer.stream.operation(opcode.code(), parameter);
-            if is_chain {
-                feature_maps::forget(&mut writer.stream);
-            }
-            writer.charge(command.operation.node, start)?;
-            start = writer.stream.len();
-        }
-        Ok(())
+        self.start(commands, None)
     }
 
     fn finish(self: Box<Self>) -> Result<Run, BackendError> {

@@ -77,20 +77,42 @@ impl WeightOrder {
     }
 
     /// The values that all decoders together read for `channels` filters, padding included.
-    pub fn values(&self, [height, width, depth]: [u32; 3], channels: u32) -> u64 {
+    pub fn values(&self, filter @ [.., depth]: [u32; 3], channels: u32) -> u64 {
+        let padded = |taps: usize| taps.div_ceil(self.tap_group) * (self.tap_group + self.gap);
+        let outputs = (channels as usize).next_multiple_of(self.micro_depth);
+        self.over_sub_kernels(filter, padded)
+            * (depth as usize).next_multiple_of(self.section) as u64
+            * outputs as u64
+    }
+
+    /// The values of one filter that the MAC array spends time on in part-kernel order. It skips the
+    /// empty half of a slab, and most of the taps that only fill a group.
+    pub fn multiplied(&self, filter @ [.., depth]: [u32; 3], is_sparse: bool) -> u64 {
+        let (group, least) = if is_sparse { (10, 4) } else { (5, 2) };
+        let steps = |taps: usize| match taps % group {
+            0 => taps,
+            rest => taps - rest + rest.max(least),
+        };
+        self.over_sub_kernels(filter, steps) * (depth as usize).next_multiple_of(self.run) as u64
+    }
+
+    /// The sum of `count` over the taps of each sub-kernel.
+    fn over_sub_kernels(
+        &self,
+        [height, width, _]: [u32; 3],
+        count: impl Fn(usize) -> usize,
+    ) -> u64 {
         let parts = |length: u32, most: usize| {
-            let (length, most) = (length as usize, most);
+            let length = length as usize;
             [(most, length / most), (length % most, 1)]
         };
-        let mut taps = 0;
+        let mut total = 0;
         for (rows, down) in parts(height, self.sub_kernel[0]) {
             for (columns, across) in parts(width, self.sub_kernel[1]) {
-                let groups = (rows * columns).div_ceil(self.tap_group);
-                taps += down * across * groups * (self.tap_group + self.gap);
+                total += down * across * count(rows * columns);
             }
         }
-        let outputs = (channels as usize).next_multiple_of(self.micro_depth);
-        taps as u64 * (depth as usize).next_multiple_of(self.section) as u64 * outputs as u64
+        total as u64
     }
 
     /// The weights of `channels` that `decoder` reads, in the order of its stream.

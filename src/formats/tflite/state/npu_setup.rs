@@ -19,31 +19,43 @@ pub fn runs_on_npu(setup: &Subgraph) -> bool {
     !setup.operators.is_empty() && setup.operators.iter().all(|each| each.code.name == "ethos-u")
 }
 
-/// Executes `setup`, and makes a state of each tensor of `main` that it fills.
+/// Makes a state of each tensor of `main` that `setup` names among its results.
+///
+/// Its first values are what `setup` leaves at its place in the arena. With `Shared_Sram`, Vela 5.2
+/// fills other places than `main` reads, so a state starts as wrongly as it would on a board.
 pub fn adopt_states(setup: &Subgraph, main: &mut Subgraph) -> Result<()> {
+    let filled = setup.operators.iter().flat_map(|run| &run.outputs).map(|&id| &setup.graph[id]);
+    let states: Vec<_> = filled.filter_map(|filled| merge_twins(filled, main)).collect();
     let mut setup = setup.clone();
-    setup.graph.outputs = setup.operators.iter().flat_map(|run| run.outputs.clone()).collect();
-    let graph = Translation::new(&[], Mode::AsStored).graph(&setup, &[])?;
-    for (&filled, values) in graph.outputs.iter().zip(execute(&graph)?) {
-        let filled = &graph[filled];
-        let is_twin = |tensor: &Tensor| {
-            tensor.contents == Contents::Runtime
-                && (&tensor.name, &tensor.ty) == (&filled.name, &filled.ty)
-                && tensor.arena_offset.is_some_and(|offset| Some(offset) == filled.arena_offset)
-        };
-        let all = (0..main.graph.tensors.len()).map(TensorId);
-        let twins: Vec<_> = all.filter(|&id| is_twin(&main.graph[id])).collect();
-        let Some(&state) = twins.first() else { continue };
-        // Each run that updates the state lists it among its results, as a new tensor.
-        for operator in &mut main.operators {
-            operator.outputs.retain(|id| !twins.contains(id));
-            let reads = operator.inputs.iter_mut().flatten().filter(|id| twins.contains(id));
-            reads.for_each(|id| *id = state);
-        }
+    setup.graph.outputs.clear();
+    let mut graph = Translation::new(&[], Mode::AsStored).graph(&setup, &[])?;
+    graph.outputs = states.iter().map(|&id| graph.add_tensor(main.graph[id].clone())).collect();
+    for (&state, values) in states.iter().zip(execute(&graph)?) {
         main.graph[state].contents = Contents::State;
         main.graph[state].start_at(Blob::new(values));
     }
     Ok(())
+}
+
+/// Each run that updates a state lists it among its results, as a new tensor of the same name and
+/// place. Leaves only the first of those tensors in use.
+fn merge_twins(filled: &Tensor, main: &mut Subgraph) -> Option<TensorId> {
+    let is_twin = |&id: &TensorId| {
+        let tensor = &main.graph[id];
+        tensor.contents == Contents::Runtime
+            && (&tensor.name, &tensor.ty) == (&filled.name, &filled.ty)
+    };
+    let twins: Vec<_> = (0..main.graph.tensors.len()).map(TensorId).filter(is_twin).collect();
+    let (state, place) = (*twins.first()?, main.graph[twins[0]].arena_offset?);
+    if twins.iter().any(|&id| main.graph[id].arena_offset != Some(place)) {
+        return None;
+    }
+    for operator in &mut main.operators {
+        operator.outputs.retain(|id| !twins.contains(id));
+        let reads = operator.inputs.iter_mut().flatten().filter(|id| twins.contains(id));
+        reads.for_each(|id| *id = state);
+    }
+    Some(state)
 }
 
 fn execute(graph: &Graph) -> Result<Vec<Vec<u8>>> {
