@@ -91,7 +91,7 @@ model m(x: Q[1, 24, 24, 16]) {
     let folder = Folder::new();
     let figures = |budget: &str, options: &str| {
         folder.write("a.avior", text.replace("model", &format!("{budget} model")));
-        let totals = &json(&folder, &format!("diff a.avior a.avior {options}"))["before"];
+        let totals = &json(&folder, format!("diff a.avior a.avior {options}").trim_end())["before"];
         ["sram_bytes", "nanoseconds"].map(|key| totals[key].as_u64().unwrap())
     };
     let ([_, usual], [most, quickest]) = (figures("", ""), figures("#[budget(sram: 1 MiB)]", ""));
