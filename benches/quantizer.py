@@ -5,6 +5,7 @@ The exit status is 1 if a bound is missed. Names of models as arguments leave th
     AVIOR=target/release/avior python benches/quantizer.py
 """
 
+import contextlib
 import logging
 import os
 import statistics
@@ -75,7 +76,9 @@ def peer_seconds(case: Case, folder: Path) -> float:
     for method in ["MinMax", "Percentile", "Entropy"] if case.path.suffix == ".onnx" else []:
         feed, start = Feed(case), time.process_time()
         chosen = quantization.CalibrationMethod[method]
-        quantization.quantize_static(case.path, folder / "peer.onnx", feed, calibrate_method=chosen)
+        with contextlib.redirect_stdout(None):
+            result = folder / "peer.onnx"
+            quantization.quantize_static(case.path, result, feed, calibrate_method=chosen)
         slowest = max(slowest, time.process_time() - start)
     return slowest
 

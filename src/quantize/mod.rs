@@ -5,6 +5,7 @@
 
 mod assemble;
 pub mod drift;
+mod dynamic_range;
 mod equalise;
 mod execute;
 pub mod fidelity;
@@ -20,7 +21,6 @@ mod prepare;
 mod range;
 pub mod report;
 mod rule;
-mod spectra;
 mod state;
 mod sweep;
 mod trials;
@@ -184,7 +184,7 @@ fn quantize_open(
     }
     let doubt = plausibility::doubt(&network, &extents);
     if !options.keeps_layers
-        && let Some(rewritten) = spectra::rewrite(&network, &extents)?
+        && let Some(rewritten) = dynamic_range::rewrite(&network, &extents, options.activations)?
     {
         extents = observe::extents(&session, &rewritten, &session.fitted)?;
         network = rewritten;

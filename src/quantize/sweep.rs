@@ -239,7 +239,8 @@ impl Sweep<'_> {
                 .min(PATCH_VALUES / linear.patch_length());
             let each = wanted.div_ceil(self.samples).clamp(1, linear.positions);
             let [from_float, quantized] = sides.each_ref().map(|side| side.patches(linear, each));
-            let patches = Patches { float: from_float, quantized, fitted: each * self.fitted };
+            let (fitted, is_wide) = (each * self.fitted, plan.is_wide(node.outputs[0]));
+            let patches = Patches { float: from_float, quantized, fitted, is_wide };
             let influences = channel_influences(plan, node);
             let fit = weights::fit(linear, float, patches, &influences, &least, self.price);
             self.result.weight_noise[index] = fit.noise;

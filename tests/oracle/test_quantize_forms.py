@@ -141,6 +141,12 @@ def test_a_spectrum_keeps_its_quiet_parts(avior, body, least):
     assert quantized(avior, text, constants, [clips])[0] > least
 
 
+def test_a_norm_serves_rows_of_very_different_variance(avior):
+    rows = SCORES * np.geomspace(0.03, 1, 8, dtype=np.float32)[:, None]
+    text = "(float[1, 8, 8] x) => (float[1, 8, 8] y) { y = LayerNormalization(x, gain) }"
+    assert quantized(avior, text, {"gain": np.ones(8)}, [rows])[0] > 30
+
+
 @pytest.mark.parametrize(
     "body",
     [

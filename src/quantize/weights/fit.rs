@@ -26,6 +26,8 @@ pub struct Patches {
     pub quantized: Vec<f32>,
     /// How many are fitted to. The rest come from samples set aside, and judge the refit.
     pub fitted: usize,
+    /// Whether the quantized ones have 16 bits, which leaves the weights as the main error.
+    pub is_wide: bool,
 }
 
 pub struct Fit {
@@ -57,6 +59,7 @@ pub fn fit(
         let mut group = Group {
             inputs: Matrix::new(&patches.quantized, length).columns(part.clone()),
             fitted: patches.fitted,
+            is_wide: patches.is_wide,
             rows: rows.to_vec(),
             residuals: product(errors, Matrix::new(rows, part.len()).transposed()),
         };
@@ -90,6 +93,7 @@ fn centre(values: &mut [f32], length: usize, fitted: usize) {
 struct Group<'a> {
     inputs: Matrix<'a>,
     fitted: usize,
+    is_wide: bool,
     rows: Vec<f32>,
     /// For each patch and output channel: the float result less that of `rows` on `inputs`.
     residuals: Vec<f32>,
@@ -148,8 +152,9 @@ impl Group<'_> {
             rows.flat_map(|row| order.iter().map(move |&at| row[at] * per_patch)).collect();
         // Feedback moves the error to where the patches show no signal. With fewer patches than
         // weights, other samples have theirs just there, so it is held back, and for all alike.
-        let damping = (scarcity / 50.0).max((scarcity * scarcity / 5.0).clamp(0.001, 0.3));
-        let factors = factorise(&sorted, size, damping, (scarcity / 1.5).clamp(EVENNESS, 1.0));
+        let doubt = if self.is_wide { scarcity } else { 0.0 };
+        let damping = (scarcity / 50.0).max((doubt * doubt / 5.0).clamp(0.001, 0.3));
+        let factors = factorise(&sorted, size, damping, (doubt / 1.5).clamp(EVENNESS, 1.0));
         Block { columns: order.iter().map(|at| columns.start + at).collect(), factors }
     }
 }

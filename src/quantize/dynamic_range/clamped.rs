@@ -1,72 +1,25 @@
-//! The logarithm of values that span many decades, as a sum over *bands*.
-//!
-//! `log(x)` is the sum of `log(clamp(x, low, high))` over adjoining bands, less a constant. Each
-//! band has a scale of its own. Where `x` is made of squares, each also computes them again with a
-//! clamp, and so keeps the small ones that the largest would round away.
+//! Computes a sum of squares again with a clamp at each layer, which keeps the small values that
+//! the largest would round away.
 
 use super::Steps;
 use crate::graph::{Builder, TensorId};
-use crate::ops::{Activation, ArithmeticKind, BinaryKind, Bound, Fold, Op, Real, UnaryKind};
-use crate::quantize::observe::Extent;
+use crate::ops::{Activation, ArithmeticKind, Bound, Fold, Op, Real, UnaryKind};
 use crate::quantize::prepare::arithmetic;
 use crate::quantize::rule::{activation, fused, is_filter_bank};
 use crate::quantize::values::constant;
 
-/// Of a band's ends. The 16-bit table has an entry every 128 steps, and is poor below the second.
-const RATIO: f32 = 100.0;
-/// The square of 16 bits reaches as far as this many bands, and 16 bits alone half as far.
-const MOST_BANDS: usize = 4;
-/// The bands reach this many standard deviations below the mean logarithm.
-const DEVIATIONS: f64 = 3.0;
 /// A clamped bin still fills a band through a weight that is this many times below its filter's peak.
 const SLACK: f32 = 8.0;
-/// The most layers between the squares and the logarithm.
-const MOST_LAYERS: usize = 8;
+/// The most layers between the squares and their function.
+pub const MOST_LAYERS: usize = 8;
 
 fn clamp(limit: f32) -> Activation {
     Activation::Clip(Bound::Real(Real(0.0)), Bound::Real(Real(limit)))
 }
 
 impl Steps<'_> {
-    /// `None` if one band would do.
-    pub(super) fn logarithm(
-        &mut self,
-        x: TensorId,
-        input: &Extent,
-        result: &Extent,
-    ) -> Option<TensorId> {
-        let (x, floor) = self.floored(x).unwrap_or((x, 0.0));
-        let (peak, mean) = (input.bounds()[1], result.mean());
-        let usual = mean - DEVIATIONS * (result.power() - mean * mean).max(0.0).sqrt();
-        let least = (usual as f32).max(result.bounds()[0]).exp().max(floor);
-        let most = MOST_BANDS / if self.is_power(x, MOST_LAYERS) { 1 } else { 2 };
-        let count = ((peak / least).log(RATIO).ceil() as usize).min(most);
-        (count > 1).then_some(())?;
-        let (mut sum, mut offset, mut limit) = (None, 0.0, None);
-        for band in 1..=count {
-            // The last band has no band below it, so it takes all that its steps can tell apart.
-            let share = if band == count { 1.0 / 64.0 } else { 1.0 };
-            let low = (share * limit.unwrap_or(peak) / RATIO).max(floor);
-            let part = limit.map_or(Some(x), |limit| self.clamped(x, limit, MOST_LAYERS))?;
-            let part = self.at_least(part, low)?;
-            let part = self.unary(UnaryKind::Log, part)?;
-            sum = sum.map_or(Some(part), |sum| self.add(sum, part));
-            offset -= limit.replace(low).map_or(0.0, f32::ln);
-        }
-        let offset = self.number(offset);
-        self.add(sum?, offset)
-    }
-
-    /// What `id` is the larger of, with a constant.
-    fn floored(&self, id: TensorId) -> Option<(TensorId, f32)> {
-        let (Op::Binary(op), &[a, b]) = self.source(id)? else { return None };
-        self.with_number([a, b]).filter(|&(x, floor)| {
-            op.kind == BinaryKind::Maximum && floor >= 0.0 && self.graph[x].ty == self.graph[id].ty
-        })
-    }
-
     /// Whether `id` is a sum of squares and of constants, none with a negative weight.
-    fn is_power(&self, id: TensorId, layers: usize) -> bool {
+    pub(super) fn is_power(&self, id: TensorId, layers: usize) -> bool {
         let Some((op, inputs)) = self.source(id).filter(|_| layers > 0) else {
             let values = constant(&self.graph[id].contents);
             return !values.is_empty() && values.iter().all(|&value| value >= 0.0);
@@ -79,7 +32,7 @@ impl Steps<'_> {
             Op::Arithmetic(op) if op.kind == ArithmeticKind::Multiply => self
                 .with_number([inputs[0], inputs[1]])
                 .is_some_and(|(x, factor)| factor > 0.0 && is_power(&x)),
-            Op::Aggregate(op) => op.fold == Fold::Sum && is_power(&inputs[0]),
+            Op::Aggregate(op) => op.fold.adds() && is_power(&inputs[0]),
             Op::Unary(op) => op.kind == UnaryKind::Relu && is_power(&inputs[0]),
             Op::Rearrange(_) | Op::Reshape(_) => {
                 self.graph.writer(id).is_some_and(|node| self.graph[node].outputs.len() == 1)
@@ -90,7 +43,7 @@ impl Steps<'_> {
     }
 
     /// The smaller of `id` and `limit`, computed without any value far above that.
-    fn clamped(&mut self, id: TensorId, limit: f32, layers: usize) -> Option<TensorId> {
+    pub(super) fn clamped(&mut self, id: TensorId, limit: f32, layers: usize) -> Option<TensorId> {
         if self.graph[id].contents.is_constant() {
             let values = constant(&self.graph[id].contents);
             let values = values.iter().map(|value| value.min(limit));
@@ -114,6 +67,8 @@ impl Steps<'_> {
                 let (x, factor) = self.with_number([inputs[0], inputs[1]])?;
                 inputs = vec![self.clamped(x, limit / factor, layers - 1)?, self.number(factor)];
             }
+            // An average is finer than what it averages, of which one may be far above the limit.
+            Op::Aggregate(op) if op.fold == Fold::Mean => {}
             Op::Convolution(_) | Op::Dense(_) | Op::TransposeConv(_) => {
                 let peak = self.least_peak(inputs[1], self.graph[id].ty.shape.depth())?;
                 inputs[0] = self.clamped(inputs[0], SLACK * limit / peak, layers - 1)?;

@@ -1,9 +1,11 @@
-//! Rewrites what an audio front end does with a power spectrum, whose values span more decades
-//! than 16 bits hold. It needs to know how large they get, so it comes after a first look at the data.
+//! Rewrites functions of squares, such as a power spectrum or a variance, which span more decades
+//! than one scale holds. It needs to know how many, so it comes after a first look at the data.
 
-mod logarithm;
+mod bands;
+mod clamped;
 mod magnitude;
 
+use super::Activations;
 use super::network::Network;
 use super::observe::Extent;
 use super::prepare::arithmetic;
@@ -12,8 +14,12 @@ use super::values::constant;
 use crate::graph::{Builder, Editor, Patch, TensorId};
 use crate::ops::{Activation, ArithmeticKind, Binary, BinaryKind, Op, Unary, UnaryKind};
 
-/// `network` with the same values, or nearly. `None` if nothing in it is such a front end.
-pub fn rewrite(network: &Network, extents: &[Extent]) -> Result<Option<Network>, String> {
+/// `network` with the same values, or nearly. `None` if nothing in it needs that.
+pub fn rewrite(
+    network: &Network,
+    extents: &[Extent],
+    activations: Activations,
+) -> Result<Option<Network>, String> {
     let (mut graph, mut logarithms, mut is_changed) =
         (Editor::new(network.graph.clone()), Vec::new(), false);
     // Last first, so that a logarithm finds the layers before it as they were measured.
@@ -24,6 +30,10 @@ pub fn rewrite(network: &Network, extents: &[Extent]) -> Result<Option<Network>,
         let new = match kind {
             _ if !graph.is_open(index) => None,
             UnaryKind::Log => steps.logarithm(input, &extents[input.0], &extents[result.0]),
+            // In 8 bits, the further roundings cost as much as the bands gain.
+            UnaryKind::Rsqrt if activations != Activations::I8 => {
+                steps.inverse_root(input, &extents[input.0], &extents[result.0])
+            }
             UnaryKind::Sqrt => steps.magnitude(input, &extents[result.0]),
             _ => None,
         };
