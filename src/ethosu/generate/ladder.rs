@@ -15,6 +15,9 @@ pub const LARGEST: u64 = i32::MAX as u64;
 /// Rungs are round numbers. Below whole feature maps, they are at most one part in this many of
 /// their distance from the lowest apart, and need be no closer than this share of the lowest.
 const BELOW_WHOLE: Spacing = Spacing { parts: 4, finest_share: 64 };
+/// Fewer do if the lowest is estimated to take less than this many times as long as whole maps.
+const FLAT: f64 = 1.1;
+const BELOW_WHOLE_FLAT: Spacing = Spacing { parts: 1, finest_share: 16 };
 /// Above, the same goes for their distance from whole feature maps.
 const ABOVE_WHOLE: Spacing = Spacing { parts: 3, finest_share: 16 };
 /// A dedicated SRAM always has a limit, so that every build pays for its rungs.
@@ -43,6 +46,16 @@ pub struct CurvePoint {
     pub cycles: u64,
 }
 
+impl CurvePoint {
+    pub(super) fn of(binary: &Binary, target: &Target) -> Self {
+        let (memory, stalls) = (target.memory_system(), target.calibration.stalls());
+        let programs =
+            binary.runs.iter().filter_map(|run| avior_sim::Program::decode(&run.payload).ok());
+        let cycles = programs.map(|each| avior_sim::estimate_with(&each, &memory, stalls).cycles);
+        Self { sram_bytes: sram_bytes(binary, target), cycles: cycles.fold(0, u64::saturating_add) }
+    }
+}
+
 /// A schedule that a limit could select.
 pub struct Choice {
     pub point: CurvePoint,
@@ -52,15 +65,7 @@ pub struct Choice {
 
 impl Choice {
     pub fn new(style: Style, binary: Binary, target: &Target) -> Self {
-        let (memory, stalls) = (target.memory_system(), target.calibration.stalls());
-        let programs =
-            binary.runs.iter().filter_map(|run| avior_sim::Program::decode(&run.payload).ok());
-        let cycles = programs.map(|each| avior_sim::estimate_with(&each, &memory, stalls).cycles);
-        let cycles = cycles.fold(0, u64::saturating_add);
-        Self {
-            point: CurvePoint { sram_bytes: sram_bytes(&binary, target), cycles },
-            built: Some((style, binary)),
-        }
+        Self { point: CurvePoint::of(&binary, target), built: Some((style, binary)) }
     }
 }
 
@@ -92,6 +97,8 @@ struct Rung<'a> {
 pub struct Sizes {
     /// Of whole feature maps.
     pub whole: u64,
+    /// An estimate for those, with no more memory.
+    pub whole_cycles: f64,
     /// Of the build without a limit, or for a dedicated SRAM `whole`.
     pub usual: u64,
     /// More is of no use.
@@ -107,7 +114,12 @@ impl<'a> Ladder<'a> {
     ) -> Result<Self, BackendError> {
         let lowest = lean.least(0)?;
         let (least, flow) = (lowest.arena_bytes(), Flow::of(&lowest)?);
-        let mut rungs = rungs(least, sizes, ABOVE_WHOLE);
+        let is_flat = flow.cycles(least, 1.0) < FLAT * sizes.whole_cycles;
+        let mut rungs = rungs(
+            least,
+            sizes,
+            [if is_flat { BELOW_WHOLE_FLAT } else { BELOW_WHOLE }, ABOVE_WHOLE],
+        );
         rungs[0].plan = Some(Some((lowest, flow)));
         let programs = [&quick, &lean].map(|fitter| fitter.workload.program);
         let styles_differ = quick.layouts != lean.layouts || programs[0].steps != programs[1].steps;
@@ -123,7 +135,7 @@ impl<'a> Ladder<'a> {
 
     /// From no dedicated SRAM up.
     pub fn of_cache(quick: Fitter<'a>, sizes: Sizes) -> Self {
-        let rungs = rungs(0, sizes, ABOVE_WHOLE_CACHE);
+        let rungs = rungs(0, sizes, [BELOW_WHOLE, ABOVE_WHOLE_CACHE]);
         Self {
             quick,
             lean: None,
@@ -253,13 +265,17 @@ pub fn compression(binary: &Binary, flow: &Flow) -> f64 {
 }
 
 /// From `least` up, with one for whole feature maps.
-fn rungs<'a>(least: u64, Sizes { whole, ample, .. }: Sizes, above: Spacing) -> Vec<Rung<'a>> {
+fn rungs<'a>(
+    least: u64,
+    Sizes { whole, ample, .. }: Sizes,
+    [below, above]: [Spacing; 2],
+) -> Vec<Rung<'a>> {
     let after = |bytes: u64, base: u64, Spacing { parts, finest_share }| {
         let step = ((bytes - base) / parts).max(base / finest_share).max(FINEST_STEP);
         (bytes + 1).next_multiple_of(1 << step.ilog2())
     };
     let next = |&bytes: &u64| match bytes < whole {
-        true => Some(after(bytes, least, BELOW_WHOLE).min(whole)),
+        true => Some(after(bytes, least, below).min(whole)),
         false => (bytes < ample.min(LARGEST)).then(|| after(bytes, whole, above)),
     };
     std::iter::successors(Some(least), next)

@@ -90,10 +90,18 @@ impl<'a, P: Programs> Search<'a, P> {
         let whole = self.whole(&workload, &layouts);
         let (flow, usual) = (Flow::of(&whole)?, self.usual(&whole, self.limit())?);
         let (limit, usual) = match (self.limit(), usual) {
-            (None, Some(binary)) if !is_suspicious(&binary, &flow) => {
-                return Ok((Style::Quick, binary));
+            (None, Some(binary)) => {
+                let share = ladder::compression(&binary, &flow);
+                let fair = SUSPICIOUS * flow.cycles(binary.arena_bytes.into(), share);
+                // The scheduler's own estimate is at hand, so the cycle model is asked second.
+                let estimate: u64 = binary.nodes.values().map(|node| node.cycles).sum();
+                if estimate as f64 <= fair
+                    || CurvePoint::of(&binary, self.target).cycles as f64 <= fair
+                {
+                    return Ok((Style::Quick, binary));
+                }
+                (binary.arena_bytes.into(), Some(binary))
             }
-            (None, Some(binary)) => (binary.arena_bytes.into(), Some(binary)),
             (limit, usual) => (limit.unwrap_or(LARGEST), usual),
         };
         let usual = usual.map(|binary| Choice::new(Style::Quick, binary, self.target));
@@ -132,7 +140,7 @@ impl<'a, P: Programs> Search<'a, P> {
         let usual = usual.map_or(whole, |choice| choice.point.sram_bytes);
         // Feature maps never fill a dedicated SRAM.
         let maps = self.target.sram_of(whole, Fitter::cache_for(whole));
-        Sizes { whole, usual, ample: flow.ample_bytes(maps) }
+        Sizes { whole, whole_cycles: flow.cycles(whole, 1.0), usual, ample: flow.ample_bytes(maps) }
     }
 
     fn with_ladder<T>(
@@ -174,10 +182,4 @@ impl<'a, P: Programs> Search<'a, P> {
         fits.retain(|fit| Some(fit.arena_bytes()) == least);
         assemble(&Fit::quickest(fits, cache_bytes)?, Ceiling::AtMost(cache_bytes), &self.host)
     }
-}
-
-fn is_suspicious(binary: &Binary, flow: &Flow) -> bool {
-    let cycles: u64 = binary.nodes.values().map(|node| node.cycles).sum();
-    cycles as f64
-        > SUSPICIOUS * flow.cycles(binary.arena_bytes.into(), ladder::compression(binary, flow))
 }

@@ -1,13 +1,15 @@
 //! The cascades that are worth considering, and the memory that each takes.
 
 use std::cell::RefCell;
+use std::convert::Infallible;
 
 use rustc_hash::FxHashMap;
 
 use super::Group;
-use super::cascade::Cascade;
+use super::cascade::{Cascade, Map};
 use super::known_ground;
 use super::layout::Layouts;
+use super::rows::Striping;
 use super::space::{Need, live_bytes};
 use super::workload::Workload;
 use crate::ethosu::binary::Region;
@@ -50,6 +52,8 @@ pub struct Candidate<'a> {
     fixed_bytes: u64,
     /// The most by which the result could overlap an input. `fixed_bytes` counts both in full.
     most_shared: u64,
+    /// What the rolling buffers hold at the least.
+    window_bytes: u64,
 }
 
 impl<'a> Candidates<'a> {
@@ -83,18 +87,16 @@ impl<'a> Candidates<'a> {
         }
     }
 
-    /// Visits those that end with task `last`, shortest first.
+    /// Visits those that end with task `last`, shortest first, for as long as `visit` says to go on.
     pub fn visit<E>(
         &self,
         last: usize,
-        mut visit: impl FnMut(&Candidate<'_>) -> Result<(), E>,
+        mut visit: impl FnMut(&Candidate<'_>) -> Result<bool, E>,
     ) -> Result<(), E> {
         let (workload, mut layers) = (self.workload, 1);
         // A single row that is all of its buffer cannot be made in turns.
-        if workload
-            .striping(last)
-            .is_none_or(|each| each.height.max(workload.buffer(each.output).shape.h) < 2)
-        {
+        let rows = |task: &Striping| task.height.max(workload.buffer(task.output).shape.h);
+        if workload.striping(last).map_or(0, rows) < 2 {
             return Ok(());
         }
         let mut cascade = Cascade::ending_with(workload, last);
@@ -108,8 +110,9 @@ impl<'a> Candidates<'a> {
             }
             let is_allowed =
                 !workload.target.conservative || known_ground::allows(&cascade, self.layouts);
-            if cascade.height() > 1 && is_allowed && cascade.needs_first() {
-                visit(&self.candidate(&cascade))?;
+            let is_useful = cascade.height() > 1 && is_allowed && cascade.needs_first();
+            if is_useful && !visit(&self.candidate(&cascade))? {
+                break;
             }
         }
         Ok(())
@@ -121,10 +124,14 @@ impl<'a> Candidates<'a> {
         let touched = self.alive[first] + self.begun[last] - self.begun[first];
         let shared =
             cascade.spent().map(|input| whole(input.buffer).min(whole(cascade.maps[0].buffer)));
+        let rings = || cascade.maps.iter().filter(|map| cascade.is_ring(map));
+        let window =
+            |map: &Map| self.layouts.bytes(self.workload, map.buffer, cascade.tallest_window(map));
         Candidate {
+            window_bytes: rings().map(window).sum(),
             all: self,
             cascade,
-            fixed_bytes: touched - cascade.ring_buffers().map(whole).sum::<u64>(),
+            fixed_bytes: touched - rings().map(|map| whole(map.buffer)).sum::<u64>(),
             most_shared: shared.unwrap_or(0),
         }
     }
@@ -142,12 +149,13 @@ impl<'a> Candidates<'a> {
         for (last, &whole) in self.whole_bytes.iter().enumerate() {
             host.progress("Finding cascades", last as u64, self.whole_bytes.len() as u64);
             let mut best = whole.max(peaks[last]);
-            let Ok(()) = self.visit::<std::convert::Infallible>(last, |candidate| {
+            let lowest_before = peaks.iter().rev().take(self.longest).fold(best, |a, &b| a.min(b));
+            let Ok(()) = self.visit::<Infallible>(last, |candidate| {
                 let before = peaks[candidate.cascade.tasks.start];
                 if before.max(candidate.bound()) < best {
                     best = best.min(before.max(candidate.least_bytes()));
                 }
-                Ok(())
+                Ok(best > lowest_before)
             });
             peaks.push(best);
         }
@@ -166,7 +174,7 @@ fn whole_size(workload: &Workload<'_>, layouts: &Layouts, region: Region, id: Bu
 impl Candidate<'_> {
     /// A lower bound on the bytes alive, whatever the height of the stripes.
     pub fn bound(&self) -> u64 {
-        self.fixed_bytes - self.most_shared
+        self.fixed_bytes + self.window_bytes - self.most_shared
     }
 
     pub fn least_bytes(&self) -> u64 {
@@ -180,15 +188,16 @@ impl Candidate<'_> {
         *known_bytes.borrow_mut().entry((tasks.start, tasks.end, rows)).or_insert_with(|| {
             let footprint = self.cascade.likely_footprint(layouts, rows);
             let rings = footprint.rings.iter().map(|&(id, held)| layouts.bytes(workload, id, held));
-            self.fixed_bytes + rings.sum::<u64>() - footprint.shared_bytes.min(self.most_shared)
+            self.fixed_bytes + rings.sum::<u64>().max(self.window_bytes)
+                - footprint.shared_bytes.min(self.most_shared)
         })
     }
 
     /// The rows of the tallest stripes with which at most `limit` bytes are alive.
     pub fn tallest_within(&self, limit: u64) -> Option<u32> {
         let fits = |&height: &u32| self.bytes(self.rows(height)) <= limit;
-        (self.bound() <= limit && fits(&STRIPE_HEIGHTS[0])).then_some(())?;
-        Some(self.rows(STRIPE_HEIGHTS[STRIPE_HEIGHTS[1..].partition_point(fits)]))
+        (self.bound() <= limit).then_some(())?;
+        Some(self.rows(STRIPE_HEIGHTS[STRIPE_HEIGHTS.partition_point(fits).checked_sub(1)?]))
     }
 
     /// An entry of [`STRIPE_HEIGHTS`], lowered until the stripes are about equal.

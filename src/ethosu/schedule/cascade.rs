@@ -129,6 +129,15 @@ impl<'a> Cascade<'a> {
                 .is_some_and(|(first, last)| self.tasks.start <= first && last < self.tasks.end)
     }
 
+    /// The most rows of `map` that one row of a reader needs, half way down.
+    pub fn tallest_window(&self, map: &Map) -> u32 {
+        let rows = |(reader, link): &(usize, Link)| {
+            let middle = self.members[*reader].height / 2;
+            link.needs(middle..middle + 1).len() as u32
+        };
+        map.readers.iter().map(rows).max().unwrap_or(0)
+    }
+
     pub fn ring_buffers(&self) -> impl Iterator<Item = BufferId> {
         self.maps.iter().filter(|map| self.is_ring(map)).map(|map| map.buffer)
     }

@@ -17,6 +17,10 @@ const ALL_ROWS: u32 = u32::MAX;
 /// An operation takes this many times as long when its weights come in slices of half the depth.
 const THIN_SLICE_SLOWDOWN: f64 = 1.1;
 
+/// Once this many cascades in a row were no gain, no longer ones that end there are tried.
+const PATIENCE: usize = 4;
+/// A search is made only if it could undercut its rival by this factor.
+const WORTH_SEARCHING: f64 = 1.02;
 /// Each byte above a search's aim counts as this many cycles.
 const CYCLES_PER_EXCESS_BYTE: f64 = 1e4;
 
@@ -66,6 +70,10 @@ struct Forecast {
 }
 
 impl Forecast {
+    fn fewest(&self) -> f64 {
+        self.staged.min(self.direct)
+    }
+
     /// The fewest cycles with `room` bytes for weights, and how many of those bytes that takes.
     fn within(&self, room: u64) -> (f64, u64) {
         let choices = [(self.staged, self.room)].into_iter();
@@ -89,6 +97,10 @@ impl<'a> Grouping<'a> {
     ) -> Result<Option<(Vec<Group>, f64)>, BackendError> {
         let Candidates { workload, whole_bytes, region, longest, .. } = &self.candidates;
         let Bounds { limit, aim, may_spill } = bounds;
+        let fewest = |task| self.forecast(task, ALL_ROWS, *region).map(|whole| whole.fewest());
+        if (0..whole_bytes.len()).map(fewest).sum::<Result<f64, _>>()? * WORTH_SEARCHING >= below {
+            return Ok(None);
+        }
         let mut paths = vec![Path { cycles: 0.0, cascade: None }];
         // The last task so far that is short of room when it runs whole.
         let mut cramped = None;
@@ -107,15 +119,22 @@ impl<'a> Grouping<'a> {
             let mut best = Path { cycles: paths[last].cycles + alone, cascade: None };
             // Where everything fits whole, a cascade only costs time.
             if let Some(cramped) = cramped.filter(|cramped| last - cramped < *longest) {
+                let mut misses = 0;
                 self.candidates.visit(last, |candidate| {
                     let first = candidate.cascade.tasks.start;
                     if first <= cramped
                         && candidate.bound() <= limit
                         && paths[first].cycles < best.cycles
                     {
+                        let before = best.cycles;
                         self.improve(&mut best, paths[first].cycles, candidate, bounds)?;
+                        misses = if best.cycles < before || before.is_infinite() {
+                            0
+                        } else {
+                            misses + 1
+                        };
                     }
-                    Ok(())
+                    Ok(misses < PATIENCE)
                 })?;
             }
             paths.push(best);
@@ -150,14 +169,17 @@ impl<'a> Grouping<'a> {
         let (mut least, mut weights) = (before, 0);
         for task in cascade.tasks.clone() {
             let whole = self.forecast(task, ALL_ROWS, region)?;
-            least += whole.staged.min(whole.direct);
+            least += whole.fewest();
             weights += whole.weight_bytes;
         }
         if least + bounds.penalty(candidate.bound()) >= best.cycles {
             return Ok(());
         }
         let mut tried = None;
-        let aim = candidate.least_bytes().clamp(bounds.aim, bounds.limit);
+        let aim = match bounds.aim < bounds.limit {
+            true => candidate.least_bytes().clamp(bounds.aim, bounds.limit),
+            false => bounds.limit,
+        };
         for wanted in [0, weights / 2, weights] {
             let Some(rows) =
                 aim.checked_sub(wanted).and_then(|bytes| candidate.tallest_within(bytes))

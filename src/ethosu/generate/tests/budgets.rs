@@ -39,7 +39,7 @@ impl Case {
     fn build(&self, optimise: Optimise, arena_cache_size: Option<u64>) -> Result<CurvePoint, u64> {
         let target = Target { optimise, arena_cache_size, ..self.target.clone() };
         match generate(&self.program, &target, &self.host()) {
-            Ok(binary) => Ok(Choice::new(Style::Quick, binary, &target).point),
+            Ok(binary) => Ok(CurvePoint::of(&binary, &target)),
             Err(BackendError::DoesNotFit(overflow)) => Err(overflow.needed),
             Err(other) => panic!("seed {}: {other}", self.seed),
         }
