@@ -22,6 +22,9 @@ const BELOW_WHOLE_FLAT: Spacing = Spacing { parts: 1, finest_share: 16 };
 const ABOVE_WHOLE: Spacing = Spacing { parts: 3, finest_share: 16 };
 /// A dedicated SRAM always has a limit, so that every build pays for its rungs.
 const ABOVE_WHOLE_CACHE: Spacing = Spacing { parts: 1, finest_share: 8 };
+/// Where the lowest has over this many stripes, each rung is costly to build.
+const MANY_STRIPES: usize = 1 << 14;
+const SPARSEST: Spacing = Spacing { parts: 1, finest_share: 2 };
 /// In bytes: the least distance between two rungs.
 const FINEST_STEP: u64 = 64;
 /// A rung is not built if even its hopeful estimate is this many times the best rung's cycles.
@@ -99,7 +102,7 @@ pub struct Sizes {
     pub whole: u64,
     /// An estimate for those, with no more memory.
     pub whole_cycles: f64,
-    /// Of the build without a limit, or for a dedicated SRAM `whole`.
+    /// Of those with their staged weights.
     pub usual: u64,
     /// More is of no use.
     pub ample: u64,
@@ -114,12 +117,13 @@ impl<'a> Ladder<'a> {
     ) -> Result<Self, BackendError> {
         let lowest = lean.least(0)?;
         let (least, flow) = (lowest.arena_bytes(), Flow::of(&lowest)?);
-        let is_flat = flow.cycles(least, 1.0) < FLAT * sizes.whole_cycles;
-        let mut rungs = rungs(
-            least,
-            sizes,
-            [if is_flat { BELOW_WHOLE_FLAT } else { BELOW_WHOLE }, ABOVE_WHOLE],
-        );
+        let stripes: usize = lowest.groups.iter().map(|group| group.stripes.len()).sum();
+        let spacings = match flow.cycles(least, 1.0) < FLAT * sizes.whole_cycles {
+            _ if stripes > MANY_STRIPES => [SPARSEST; 2],
+            true => [BELOW_WHOLE_FLAT, ABOVE_WHOLE],
+            false => [BELOW_WHOLE, ABOVE_WHOLE],
+        };
+        let mut rungs = rungs(least, sizes, spacings);
         rungs[0].plan = Some(Some((lowest, flow)));
         let programs = [&quick, &lean].map(|fitter| fitter.workload.program);
         let styles_differ = quick.layouts != lean.layouts || programs[0].steps != programs[1].steps;

@@ -21,6 +21,8 @@ use super::target::{Optimise, Target};
 /// Without a limit, smaller schedules are searched only if whole feature maps and double buffers
 /// take this many times as long as could be hoped for in their memory.
 const SUSPICIOUS: f64 = 1.15;
+/// Nor are they searched for a program of more operations than this, which would take seconds.
+const LONGEST_SEARCHED: usize = 1024;
 
 /// A model as a program of either style. Each is lowered only if it is asked for.
 pub trait Programs {
@@ -90,12 +92,13 @@ impl<'a, P: Programs> Search<'a, P> {
         let whole = self.whole(&workload, &layouts);
         let (flow, usual) = (Flow::of(&whole)?, self.usual(&whole, self.limit())?);
         let (limit, usual) = match (self.limit(), usual) {
-            (None, Some(binary)) => {
+            (None, Some(binary)) if !self.target.has_dedicated_sram() => {
                 let share = ladder::compression(&binary, &flow);
                 let fair = SUSPICIOUS * flow.cycles(binary.arena_bytes.into(), share);
                 // The scheduler's own estimate is at hand, so the cycle model is asked second.
                 let estimate: u64 = binary.nodes.values().map(|node| node.cycles).sum();
-                if estimate as f64 <= fair
+                if workload.tasks.len() > LONGEST_SEARCHED
+                    || estimate as f64 <= fair
                     || CurvePoint::of(&binary, self.target).cycles as f64 <= fair
                 {
                     return Ok((Style::Quick, binary));
@@ -128,11 +131,12 @@ impl<'a, P: Programs> Search<'a, P> {
         Fitter::new(workload, layouts, &self.host).whole(self.target.sram_of(0, LARGEST))
     }
 
-    /// The arena's `whole` feature maps with double buffers for weights, if that may fit `limit`.
+    /// `whole` feature maps, if those fit `limit`. In the arena, weights get double buffers; in a
+    /// dedicated SRAM, as much as pays.
     fn usual(&self, whole: &Fit<'_>, limit: Option<u64>) -> Result<Option<Binary>, BackendError> {
-        let may_fit = !self.target.has_dedicated_sram()
-            && limit.is_none_or(|limit| whole.arena_bytes() <= limit);
-        may_fit.then(|| assemble(whole, Ceiling::DoubleBuffers, &self.host)).transpose()
+        let ceiling = self.target.sram_of(Ceiling::DoubleBuffers, Ceiling::AtMost(LARGEST));
+        let may_fit = limit.is_none_or(|limit| whole.sram_bytes() <= limit);
+        may_fit.then(|| assemble(whole, ceiling, &self.host)).transpose()
     }
 
     fn sizes(&self, whole: &Fit<'_>, flow: &Flow, usual: Option<&Choice>) -> Sizes {

@@ -21,6 +21,10 @@ const THIN_SLICE_SLOWDOWN: f64 = 1.1;
 const PATIENCE: usize = 4;
 /// A search is made only if it could undercut its rival by this factor.
 const WORTH_SEARCHING: f64 = 1.02;
+/// The commands of a stripe take about this many bytes. One percent more flash for them counts as
+/// this many percent more time.
+const STRIPE_BYTES: f64 = 100.0;
+const PRICE_OF_FLASH: f64 = 0.25;
 /// Each byte above a search's aim counts as this many cycles.
 const CYCLES_PER_EXCESS_BYTE: f64 = 1e4;
 
@@ -97,10 +101,16 @@ impl<'a> Grouping<'a> {
     ) -> Result<Option<(Vec<Group>, f64)>, BackendError> {
         let Candidates { workload, whole_bytes, region, longest, .. } = &self.candidates;
         let Bounds { limit, aim, may_spill } = bounds;
-        let fewest = |task| self.forecast(task, ALL_ROWS, *region).map(|whole| whole.fewest());
-        if (0..whole_bytes.len()).map(fewest).sum::<Result<f64, _>>()? * WORTH_SEARCHING >= below {
+        let (mut fewest, mut flash_bytes) = (0.0, 1.0);
+        for task in 0..whole_bytes.len() {
+            let whole = self.forecast(task, ALL_ROWS, *region)?;
+            fewest += whole.fewest();
+            flash_bytes += whole.weight_bytes as f64 + STRIPE_BYTES;
+        }
+        if fewest * WORTH_SEARCHING >= below {
             return Ok(None);
         }
+        let stripe_price = PRICE_OF_FLASH * fewest * STRIPE_BYTES / flash_bytes;
         let mut paths = vec![Path { cycles: 0.0, cascade: None }];
         // The last task so far that is short of room when it runs whole.
         let mut cramped = None;
@@ -127,7 +137,13 @@ impl<'a> Grouping<'a> {
                         && paths[first].cycles < best.cycles
                     {
                         let before = best.cycles;
-                        self.improve(&mut best, paths[first].cycles, candidate, bounds)?;
+                        self.improve(
+                            &mut best,
+                            paths[first].cycles,
+                            candidate,
+                            bounds,
+                            stripe_price,
+                        )?;
                         misses = if best.cycles < before || before.is_infinite() {
                             0
                         } else {
@@ -157,12 +173,14 @@ impl<'a> Grouping<'a> {
     }
 
     /// Tries the tallest stripes that leave room to stage none, half and all of the weights.
+    /// Each further stripe counts as `stripe_price` cycles.
     fn improve(
         &self,
         best: &mut Path,
         before: f64,
         candidate: &Candidate<'_>,
         bounds: Bounds,
+        stripe_price: f64,
     ) -> Result<(), BackendError> {
         let (cascade, region) = (candidate.cascade, self.candidates.region);
         // Stripes are no quicker than the whole, which spares the search for most of their blocks.
@@ -194,7 +212,9 @@ impl<'a> Grouping<'a> {
                 (before + bounds.penalty(bytes), bounds.limit.saturating_sub(bytes));
             for (task, rows) in cascade.stripe_heights(rows) {
                 let (own, used) = self.forecast(task, rows, region)?.within(room);
-                (cycles, room) = (cycles + own, room - used);
+                let height = cascade.workload.striping(task).map_or(1, |whole| whole.height);
+                cycles += own + stripe_price * f64::from(height.div_ceil(rows) - 1);
+                room -= used;
             }
             if cycles < best.cycles {
                 *best = Path { cycles, cascade: Some((cascade.tasks.start, rows)) };

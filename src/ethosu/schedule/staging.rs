@@ -188,8 +188,26 @@ impl Planner<'_> {
         while let Some(chunk) = self.chunks.get(self.decided.len())
             && self.passes[chunk.first].step == self.passes[pass].step
             && (chunk.bytes == 0 || self.idle_from + least_lead(self.passes, chunk) < running.end)
+            && !self.would_delay(chunk, pass, &running)
             && self.stage(pass, pass + 1, running.start)
         {}
+    }
+
+    /// Where DMA is slower than reading in place, a transfer that starts while `pass` runs can
+    /// hold up its chunk for longer than it saves.
+    fn would_delay(&self, chunk: &Chunk, pass: usize, running: &Range<f64>) -> bool {
+        let (user, uses) = (&self.passes[chunk.first], (chunk.last - chunk.first + 1) as f64);
+        if !matches!(chunk.home, Home::Gap) || chunk.transfer_cycles <= user.direct_cycles * uses {
+            return false;
+        }
+        let arrival = self.idle_from.max(running.start) + chunk.transfer_cycles;
+        let mut harmless = running.end + (user.direct_cycles - user.staged_cycles) * uses;
+        let mut between = self.passes[pass + 1..chunk.first].iter();
+        while harmless < arrival {
+            let Some(next) = between.next() else { return true };
+            harmless += next.staged_cycles;
+        }
+        false
     }
 
     /// Stages the next chunk in memory that is free from pass `free_from` on, if there is any.
