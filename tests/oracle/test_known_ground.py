@@ -10,8 +10,8 @@ MODELS = [
     path for path in shared.models("core") + shared.models("field") if path.stat().st_size < 1e6
 ]
 # All that a default build may add. The board check has a probe for each.
-BEYOND = ("overlapping IFM pixels", "transposed", "rolling", "DMA_WAIT 1")
-BEYOND += ("written weights", "conv: 16 to 8 bits")
+BEYOND = ["overlapping IFM pixels", "transposed", "rolling", "DMA_WAIT 1"]
+BEYOND += ["written weights", "conv: 16 to 8 bits"]
 # These do not round, so the field needs no probe.
 IDLE = {"min: rounding 2", "max: rounding 2", "shl: rounding 2"}
 
