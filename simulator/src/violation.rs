@@ -31,15 +31,15 @@ pub enum Rule {
     MissingDmaWait,
     MissingKernelWait,
     BlockDependency,
-    /// A warning: only the depth of the DMA queue, and no wait, keeps a kernel from a DMA's bytes.
-    ImplicitDmaWait,
-    /// A warning: a DMA reaches, or may reach, into the padding up to a multiple of 16 bytes.
-    PaddedCopy,
     /// An operation overwrites input that it has yet to read, or its own output.
     SelfOverwrite,
     WeightStream,
     /// While executing, a value left the range in which the hardware's result is known.
     Overflow,
+    /// A warning: only the depth of the DMA queue, and no wait, keeps a kernel from a DMA's bytes.
+    ImplicitDmaWait,
+    /// A warning: a DMA reaches, or may reach, into the padding up to a multiple of 16 bytes.
+    PaddedCopy,
     /// The kernels of an Ethos-U85 chain do not connect, or break a limit on chains.
     Chain,
     /// A warning: a register that Arm writes again around an Ethos-U85 chain keeps its old value.
