@@ -6,6 +6,7 @@
 use avior_rt::kernels::fixed_point::Rescale;
 use avior_rt::kernels::tosa::Factor;
 
+use super::total::Finish;
 use super::{Builder, Convolve, Map, Pointwise, Walk, scale};
 use crate::ethosu::program::{ChannelScale, Element, Scale, Weights};
 use crate::fixed_point::Multiplier;
@@ -14,6 +15,8 @@ use crate::tensor::Blob;
 
 /// With fewer pixels, the weights and scales do not repay their flash.
 const LEAST_PIXELS: usize = 128;
+/// A depthwise kernel of one tap rescales in two thirds of the time, which repays its flash later.
+const LEAST_PIXELS_TO_RESCALE: usize = 512;
 const LARGEST_WEIGHT: i32 = 255;
 
 /// One channel's kernel.
@@ -102,8 +105,16 @@ pub(super) fn on_the_array(
     let [negative, positive] = [(0, x), (1, output)]
         .map(|(row, like)| halves.stepped(1, row, height, 2).with_zero_point(like.zero_point));
     builder.write(&negative, Pointwise::identity(x).clamp(Some((least, x.zero_point))));
-    let rescaled = Pointwise::identity(x).scale(scale::exact(above));
-    builder.write(&positive, rescaled.clamp(Some((output.zero_point, greatest))));
+    let clamp = Some((output.zero_point, greatest));
+    let finish = Finish { scale: scale::exact(above), clamp, ..Finish::UNSCALED };
+    if builder.frugal || batch * height * width < LEAST_PIXELS_TO_RESCALE {
+        builder.write(&positive, Pointwise::identity(x).scale(finish.scale).clamp(clamp));
+    } else {
+        let ones = Some(Blob::new(vec![1; depth]));
+        let convolve =
+            finish.convolving(Weights::ohwi(ones, Element::I8, 0, [depth as u32, 1, 1, 1]));
+        builder.convolve(&Convolve { depthwise: true, ..convolve }, x, &positive);
+    }
 
     let bytes = taps().flat_map(|taps| taps.weights).flat_map(|w| (w as i16).to_le_bytes());
     let data = Blob::new(bytes.collect::<Vec<_>>());
