@@ -5,7 +5,7 @@ use avior_rt::npu::u55::{ElementwiseMode, Opcode, PoolMode, Register as R};
 
 use super::assembler::*;
 use super::timing::MEMORY;
-use crate::{Executor, Program, Rule, disassemble, estimate};
+use crate::{Executor, Program, Region, Rule, disassemble, estimate};
 
 fn sample(npu: Npu) -> Assembler {
     let shape = [2, 3, 8];
@@ -18,29 +18,32 @@ fn sample(npu: Npu) -> Assembler {
     stream.pool(PoolMode::Average).filters(&[0; 256], &[0; 8]).op(Opcode::Conv, 0).clone()
 }
 
+pub(super) fn flip_each_bit(intact: &[u8], regions: &[Region]) {
+    for bit in 0..intact.len() * 8 {
+        let mut payload = intact.to_vec();
+        payload[bit / 8] ^= 1 << (bit % 8);
+        let Ok(program) = Program::decode(&payload) else { continue };
+        disassemble(&payload).unwrap();
+        estimate(&program, &MEMORY);
+        let rules = broken_rules(&program, regions, 0);
+        let run = Executor::new(program)
+            .and_then(|mut executor| executor.run(regions, &mut [0; RAM_BYTES]));
+        // Whatever stops execution for a reason other than its data, the verifier has seen.
+        if let Err(violation) = run {
+            assert!(
+                !rules.is_empty() || violation.rule == Rule::Overflow,
+                "bit {bit}: {violation}"
+            );
+        }
+    }
+}
+
 #[test]
 fn every_flipped_bit_is_survived() {
     for npu in [Npu::U55_64, Npu::U65_256] {
         let stream = sample(npu);
         assert_eq!(stream.broken_rules(), []);
-        let intact = stream.payload();
-        for bit in 0..intact.len() * 8 {
-            let mut payload = intact.clone();
-            payload[bit / 8] ^= 1 << (bit % 8);
-            let Ok(program) = Program::decode(&payload) else { continue };
-            disassemble(&payload).unwrap();
-            estimate(&program, &MEMORY);
-            let rules = broken_rules(&program, &stream.regions(), 0);
-            let run = Executor::new(program)
-                .and_then(|mut executor| executor.run(&stream.regions(), &mut [0; RAM_BYTES]));
-            // Whatever stops execution for a reason other than its data, the verifier has seen.
-            if let Err(violation) = run {
-                assert!(
-                    !rules.is_empty() || violation.rule == Rule::Overflow,
-                    "bit {bit}: {violation}"
-                );
-            }
-        }
+        flip_each_bit(&stream.payload(), &stream.regions());
     }
 }
 

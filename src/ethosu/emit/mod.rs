@@ -5,6 +5,7 @@ mod stream;
 mod tables;
 mod waits;
 
+use avior_rt::npu::field::kernel_stride;
 use avior_rt::npu::{AnyNpu, RegisterSet, STOP_MASK, payload};
 pub use blockdep::{Jobs, Tail};
 pub use stream::Stream;
@@ -13,7 +14,7 @@ pub use waits::Footprint;
 use waits::Waits;
 
 use super::binary::{CommandSpan, Run};
-use super::command::{Extent, Transfer};
+use super::command::{Extent, KernelCommand, Transfer};
 use super::error::BackendError;
 
 /// A generation's codes for the commands and registers that every generation has.
@@ -129,4 +130,17 @@ impl<R: RegisterSet> Writer<R> {
         footprint.read(from);
         self.start_transfer(footprint);
     }
+}
+
+/// The value of KERNEL_STRIDE, whose fields are the same in all generations.
+pub fn kernel_stride(command: &KernelCommand<'_>) -> u16 {
+    let window = command.operation.kernel.window();
+    let [stride_y, stride_x] = window.stride.map(|stride| (stride - 1) as u16);
+    kernel_stride::X_LOW.put(stride_x & 1)
+        | kernel_stride::X_HIGH.put(stride_x >> 1)
+        | kernel_stride::Y_LOW.put(stride_y & 1)
+        | kernel_stride::Y_HIGH.put(stride_y >> 1)
+        | kernel_stride::DILATE_Y.put((window.dilation[0] == 2).into())
+        | kernel_stride::DILATE_X.put((window.dilation[1] == 2).into())
+        | kernel_stride::PART_KERNEL.put(command.block.part_kernel.into())
 }

@@ -85,17 +85,19 @@ fn rows(limits: &Limits) -> Vec<Limit> {
     ]
 }
 
-fn table(npu: AnyNpu, is_wanted: impl Fn(&Limit) -> bool) -> String {
-    let limits = registry::generation(npu).limits();
-    let rows = rows(limits)
-        .into_iter()
-        .filter(is_wanted)
-        .map(|Limit { what, bound, beyond, .. }| format!("| {what} | {bound} | {beyond} |\n"));
-    format!(
-        "| on {} | at most | beyond that |\n| --- | --- | --- |\n{}",
-        limits.products,
-        rows.collect::<String>()
-    )
+/// Ethos-U85's bound is given only where it differs.
+fn table(is_wanted: impl Fn(&Limit) -> bool) -> String {
+    let [older, newer] =
+        [AnyNpu::U55_128, AnyNpu::U85_256].map(|npu| registry::generation(npu).limits());
+    let line = |(Limit { what, bound, beyond, .. }, other): (Limit, Limit)| match bound
+        == other.bound
+    {
+        true => format!("| {what} | {bound} | {beyond} |\n"),
+        false => format!("| {what} | {bound} ({}: {}) | {beyond} |\n", newer.products, other.bound),
+    };
+    let pairs = rows(older).into_iter().zip(rows(newer));
+    let lines: String = pairs.filter(|(limit, _)| is_wanted(limit)).map(line).collect();
+    format!("| on the NPU | at most | beyond that |\n| --- | --- | --- |\n{lines}")
 }
 
 /// An operator's page with the limits that concern it, as Markdown.
@@ -103,7 +105,7 @@ pub fn page_with_limits(signature: &Signature) -> String {
     format!(
         "{}\n{}",
         crate::ops::manual::page(signature),
-        table(AnyNpu::U55_128, |limit| (limit.concerns)(signature))
+        table(|limit| (limit.concerns)(signature))
     )
 }
 
@@ -118,11 +120,10 @@ fn the_generated_page_of_limits_is_current() {
     });
     let page = format!(
         "# Limits\n\n[What runs on the NPU](offloading.md) describes the rewrites. All sizes of a \
-         generation take the same layers.\n\n{}\n{}\nEthos-U55 and U65 differ in what a schedule can use:\n\n\
+         generation take the same layers.\n\n{}\nEthos-U55 and U65 differ in what a schedule can use:\n\n\
          | NPU | MACs a cycle | cores | buffer of a core | smallest block | transfers at once | address bits |\n\
          | --- | --- | --- | --- | --- | --- | --- |\n{}",
-        table(AnyNpu::U55_128, |_| true),
-        table(AnyNpu::U85_256, |_| true),
+        table(|_| true),
         npus.concat()
     );
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/limits.md");

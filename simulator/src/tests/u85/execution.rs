@@ -1,8 +1,9 @@
 //! What each kind of kernel and transfer computes.
 
 use super::*;
+use crate::estimate;
+use crate::tests::damage::flip_each_bit;
 use crate::tests::timing::MEMORY;
-use crate::{disassemble, estimate};
 
 #[test]
 fn the_decoders_take_four_channels_in_turn() {
@@ -134,24 +135,7 @@ fn every_flipped_bit_is_survived() {
     let convolution = pointwise(|_| 1).op(Opcode::Conv, 0).clone();
     for stream in [convolution, distance(|_| {}), resize().op(Opcode::Resize, 0).clone(), gather()]
     {
-        let intact = stream.payload();
-        for bit in 0..intact.len() * 8 {
-            let mut payload = intact.clone();
-            payload[bit / 8] ^= 1 << (bit % 8);
-            let Ok(program) = Program::decode(&payload) else { continue };
-            disassemble(&payload).unwrap();
-            estimate(&program, &MEMORY);
-            let rules = broken_rules(&program, &stream.regions(), 0);
-            let run = Executor::new(program)
-                .and_then(|mut executor| executor.run(&stream.regions(), &mut [0; RAM_BYTES]));
-            // Whatever stops execution for a reason other than its data, the verifier has seen.
-            if let Err(violation) = run {
-                assert!(
-                    !rules.is_empty() || violation.rule == Rule::Overflow,
-                    "bit {bit}: {violation}"
-                );
-            }
-        }
+        flip_each_bit(&stream.payload(), &stream.regions());
     }
 }
 

@@ -4,13 +4,13 @@ use std::borrow::Cow;
 
 use avior_rt::npu::Npu;
 use avior_rt::npu::u55::field::{
-    accumulator, activation, broadcast, ifm_precision, kernel_stride, ofm_precision, rounding,
-    upscale,
+    accumulator, activation, broadcast, ifm_precision, ofm_precision, rounding, upscale,
 };
 use avior_rt::npu::u55::{ElementwiseMode, FeatureMapRegisters, Opcode, PoolMode, Register};
 
 use crate::ethosu::binary::Layout;
 use crate::ethosu::command::{Extent, KernelCommand};
+use crate::ethosu::emit::kernel_stride;
 use crate::ethosu::generation::Outline;
 use crate::ethosu::program::{
     Element, Elementwise, Function, Kernel, Operand, OperandScaling, Pooling, Rounding, Scale,
@@ -188,15 +188,7 @@ fn set_window(stream: &mut Stream, command: &KernelCommand<'_>) {
     let [height, width] = window.extent();
     stream.set_size(Register::KernelHeightM1, height);
     stream.set_size(Register::KernelWidthM1, width);
-    let [stride_y, stride_x] = window.stride.map(|stride| (stride - 1) as u16);
-    let stride = kernel_stride::X_LOW.put(stride_x & 1)
-        | kernel_stride::X_HIGH.put(stride_x >> 1)
-        | kernel_stride::Y_LOW.put(stride_y & 1)
-        | kernel_stride::Y_HIGH.put(stride_y >> 1)
-        | kernel_stride::DILATE_Y.put((window.dilation[0] == 2).into())
-        | kernel_stride::DILATE_X.put((window.dilation[1] == 2).into())
-        | kernel_stride::PART_KERNEL.put(command.block.part_kernel.into());
-    stream.set(Register::KernelStride, stride);
+    stream.set(Register::KernelStride, kernel_stride(command));
 }
 
 fn set_streams(stream: &mut Stream, npu: Npu, command: &KernelCommand<'_>) {

@@ -1,7 +1,7 @@
 //! The registers of one kernel command.
 
 use avior_rt::npu::u85::field::{
-    accumulator, activation, kernel_stride, resize_step, rounding, scale, upscale, weight_format,
+    accumulator, activation, resize_step, rounding, scale, upscale, weight_format,
 };
 use avior_rt::npu::u85::{
     Opcode, PoolMode, Register, ResizeMode, Size, WEIGHT_STREAMS, WEIGHTS_FROM_IFM2,
@@ -10,6 +10,7 @@ use avior_rt::npu::u85::{
 use super::feature_maps::{Source, set_inputs, set_output};
 use super::{Stream, elementwise};
 use crate::ethosu::command::{Block, KernelCommand, WeightFormat};
+use crate::ethosu::emit::kernel_stride;
 use crate::ethosu::generation::Outline;
 use crate::ethosu::program::{
     Element, Kernel, Padding, Pooling, Reorder, Resize, Rounding, Sampling, Scale,
@@ -124,15 +125,7 @@ fn set_window(stream: &mut Stream, command: &KernelCommand<'_>) {
     let [height, width] = window.extent();
     stream.set_size(Register::KernelHeightM1, height);
     stream.set_size(Register::KernelWidthM1, width);
-    let [stride_y, stride_x] = window.stride.map(|stride| (stride - 1) as u16);
-    let stride = kernel_stride::X_LOW.put(stride_x & 1)
-        | kernel_stride::X_HIGH.put(stride_x >> 1)
-        | kernel_stride::Y_LOW.put(stride_y & 1)
-        | kernel_stride::Y_HIGH.put(stride_y >> 1)
-        | kernel_stride::DILATE_Y.put((window.dilation[0] == 2).into())
-        | kernel_stride::DILATE_X.put((window.dilation[1] == 2).into())
-        | kernel_stride::PART_KERNEL.put(command.block.part_kernel.into());
-    stream.set(Register::KernelStride, stride);
+    stream.set(Register::KernelStride, kernel_stride(command));
 }
 
 fn set_streams(stream: &mut Stream, size: Size, command: &KernelCommand<'_>) {
