@@ -51,6 +51,15 @@ def test_a_pruned_channel_has_the_scale_zero(avior):
     assert_offloaded(avior, net.finish([result]), oracle.run_tflm, [("warning", "invalid-scale")])
 
 
+@pytest.mark.parametrize("scales", [[np.nan, 1, 1, 1], [-1, 0, 1, 1], [0, np.inf, 1, 1]])
+def test_a_scale_with_no_meaning_is_an_error_also_beside_a_zero(avior, scales):
+    net = Network()
+    result = net.conv(net.image([1, 5, 5, 3]), 4)
+    net.graph.tensors[net.graph.operators[0].inputs[1]].quantization.scale = scales
+    message = avior("build", avior.file(net.finish([result])), status=1).stderr
+    assert "error[invalid-scale]" in message and "internal-error" not in message
+
+
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "int16"])
 @pytest.mark.parametrize("scale", [1e-12, 1e-35])
 def test_a_product_with_a_zero_state_has_nearly_no_scale(avior, dtype, scale):

@@ -46,7 +46,7 @@ fn add_streams(
     let (generation, tasks) = (schedule.target.generation(), schedule.workload.tasks.len());
     let (mut owners, mut requests) = (Vec::new(), Vec::new());
     let mut by_task = vec![Vec::new(); tasks];
-    for task in 0..tasks {
+    for (task, streams) in by_task.iter_mut().enumerate() {
         let Some((Chain { head: operation, outline, .. }, block, slices)) = schedule.slicing(task)
         else {
             continue;
@@ -55,8 +55,7 @@ fn add_streams(
             let encoder = generation.weight_encoder(outline, block.stream_order());
             let scales = only_scales(&*encoder, scale, operation.output.shape.c, pool);
             let node = operation.node;
-            by_task[task]
-                .push(scales.map_err(|reason| BackendError::Unsupported { node, reason })?);
+            streams.push(scales.map_err(|reason| BackendError::Unsupported { node, reason })?);
         }
         let Some(convolution) = operation.kernel.convolution() else { continue };
         let encoder = generation.weight_encoder(outline, block.stream_order());

@@ -30,7 +30,7 @@ pub fn check(operation: &Operation, padding: Padding) -> Result<(), String> {
     require(same_types, "operands of different types")?;
     let (is_wide, keeps_type) = (input.element == Element::I32, input.element == output.element);
     match operation.kernel {
-        Kernel::Product { .. } => return Err("a kernel that Ethos-U85 lacks".to_owned()),
+        Kernel::Product { .. } => Err("a kernel that Ethos-U85 lacks".to_owned()),
         Kernel::Convolution(_) | Kernel::Depthwise(_) | Kernel::Matmul { .. } => {
             require(!is_wide, "a convolution of 32-bit input")
         }

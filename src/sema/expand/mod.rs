@@ -243,7 +243,9 @@ impl<'db> Expander<'db> {
             return;
         }
         let is_new = self.reported.insert((finding.place, finding.message.clone()));
-        if is_new && self.out.findings.len() < MAX_FINDINGS {
+        let is_first_error =
+            || finding.is_error() && !self.out.findings.iter().any(Finding::is_error);
+        if is_new && (self.out.findings.len() < MAX_FINDINGS || is_first_error()) {
             self.out.findings.push(finding);
         }
     }

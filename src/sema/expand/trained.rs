@@ -27,7 +27,9 @@ impl Expander<'_> {
         node: NodeId,
     ) -> Quantization {
         let usable = stored.without_zero_scales();
-        if usable != *stored {
+        // Any other unusable scale is an error, which a warning in the same words would hide.
+        let is_mended = usable.scales().iter().all(|&scale| Quantization::is_usable_scale(scale));
+        if is_mended && usable != *stored {
             let element = Element { dtype: DType::I64, quantization: Some(stored.clone()) };
             let problem = qnn::check_element(Place::Operator, &element).expect("a scale is 0");
             let problem = Problem { severity: Severity::Warning, ..problem.map_place(|_| node) };
