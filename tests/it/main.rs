@@ -7,6 +7,7 @@ mod comparisons;
 mod folder;
 mod frozen;
 #[cfg(target_os = "linux")]
+mod goals;
 mod hostile;
 mod imports;
 mod inputs;

@@ -23,6 +23,9 @@ use super::target::{Optimise, Target};
 const SUSPICIOUS: f64 = 1.15;
 /// Nor are they searched for a program of more operations than this, which would take seconds.
 const LONGEST_SEARCHED: usize = 1024;
+/// In a program of up to this many operations, one lean form can outweigh all else, so that the
+/// least arena is also the quickest.
+const SHORT: usize = 48;
 
 /// A model as a program of either style. Each is lowered only if it is asked for.
 pub trait Programs {
@@ -42,7 +45,7 @@ pub fn generate(
     let search = Search::new(programs, target, &forecasts, host, &spare_cache);
     match target.optimise {
         Optimise::Performance => search.quickest(),
-        Optimise::Size => Ok((Style::Lean, search.smallest()?)),
+        Optimise::Size => search.smallest(),
     }
 }
 
@@ -101,7 +104,12 @@ impl<'a, P: Programs> Search<'a, P> {
                     || estimate as f64 <= fair
                     || CurvePoint::of(&binary, self.target).cycles as f64 <= fair
                 {
-                    return Ok((Style::Quick, binary));
+                    let is_short = workload.tasks.len() <= SHORT;
+                    let lean =
+                        is_short.then(|| self.least_if_quicker(&binary, share)).transpose()?;
+                    return Ok(lean
+                        .flatten()
+                        .map_or((Style::Quick, binary), |lean| (Style::Lean, lean)));
                 }
                 (binary.arena_bytes.into(), Some(binary))
             }
@@ -162,8 +170,41 @@ impl<'a, P: Programs> Search<'a, P> {
         climb(&mut Ladder::of_arena(quick(), Fitter::new(&workload, &layouts, &self.host), sizes)?)
     }
 
-    /// The least arena. In shared memory this is the lowest rung of the ladder.
-    fn smallest(&self) -> Result<Binary, BackendError> {
+    /// The least arena in shared memory, if it is both smaller and quicker than `usual`, whose
+    /// weights take this `share` of their upper estimate.
+    fn least_if_quicker(&self, usual: &Binary, share: f64) -> Result<Option<Binary>, BackendError> {
+        let (workload, rival) = (self.workload(Style::Lean)?, CurvePoint::of(usual, self.target));
+        let layouts = Layouts::smallest(&workload);
+        let fit = Fitter::new(&workload, &layouts, &self.host).least(0)?;
+        let bytes = fit.arena_bytes();
+        let is_hopeless =
+            Flow::of(&fit)?.fewest_cycles(bytes, share) > SUSPICIOUS * rival.cycles as f64;
+        if bytes >= rival.sram_bytes || is_hopeless {
+            return Ok(None);
+        }
+        let least = assemble(&fit, Ceiling::Exactly(bytes), &self.host)?;
+        Ok(Some(least).filter(|least| CurvePoint::of(least, self.target).cycles < rival.cycles))
+    }
+
+    /// The lean program's least arena, unless the usual schedule needs no more and is quicker.
+    fn smallest(&self) -> Result<(Style, Binary), BackendError> {
+        let lean = self.leanest()?;
+        if self.target.has_dedicated_sram() || lean.nodes.len() > LONGEST_SEARCHED {
+            return Ok((Style::Lean, lean));
+        }
+        let workload = self.workload(Style::Quick)?;
+        let layouts = Layouts::fastest(&workload);
+        let usual = self.usual(&self.whole(&workload, &layouts), Some(lean.arena_bytes.into()))?;
+        let rank =
+            |binary: &Binary| (binary.arena_bytes, CurvePoint::of(binary, self.target).cycles);
+        Ok(match usual {
+            Some(usual) if rank(&usual) < rank(&lean) => (Style::Quick, usual),
+            _ => (Style::Lean, lean),
+        })
+    }
+
+    /// In shared memory this is the lowest rung of the ladder.
+    fn leanest(&self) -> Result<Binary, BackendError> {
         let (workload, limit) = (self.workload(Style::Lean)?, self.limit().unwrap_or(u64::MAX));
         let layouts = [Layouts::fastest(&workload), Layouts::smallest(&workload)];
         let [padded, lean] =

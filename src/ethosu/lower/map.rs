@@ -180,8 +180,9 @@ impl Map {
         let shape = Shape::new(extent(h), extent(w), extent(c));
         // A single row or column may have any stride. The dense one lets the scheduler use bricks.
         let stride = |from_end: usize, dense: i64| {
-            let own = self.rank().checked_sub(from_end).map(|index| self.axes[index].stride);
-            own.filter(|&stride| stride != 0).map_or(dense, |stride| stride * bytes)
+            let own = self.rank().checked_sub(from_end).map(|index| self.axes[index]);
+            let own = own.filter(|axis| axis.stride > 0 || axis.stride < 0 && axis.extent > 1);
+            own.map_or(dense, |axis| axis.stride * bytes)
         };
         let column_stride = stride(2, i64::from(shape.c) * bytes);
         View {

@@ -165,6 +165,12 @@ fn a_correlation_is_a_matrix_product_for_each_row() {
 }
 
 #[test]
+fn a_single_row_is_reversed() {
+    let source = "model m(x: i8(0.1, 0)[1, 1, 9, 8]) { reverse(x, axes: [2]) }";
+    assert_eq!(kernels(&commands(source, "256")).len(), 1);
+}
+
+#[test]
 fn a_minimum_over_rows_and_columns_takes_them_as_one_line() {
     let source = "model m(x: i8(0.05, -3)[1, 4, 6, 16]) { min(x, axes: [1, 2]) }";
     let commands = commands(source, "256");

@@ -34,6 +34,7 @@ impl Builder<'_> {
         let candidates = ((side - 1) * op.stride2 + 1).saturating_mul(pitch);
         let is_possible = op.multiplies
             && self.native.matmul
+            && !self.frugal
             && depth.max(candidates).max(width) <= EXTENT
             && images * height <= PIECES / 4;
         if !is_possible {
