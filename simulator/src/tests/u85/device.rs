@@ -11,7 +11,8 @@ struct Aligned([u8; 0x2000]);
 /// The result and the cycles, for a model that was built with its arena on port 1 or not.
 fn run(is_arena_external: bool) -> ([u8; 2], u64) {
     let mut bytes = distance(|_| {}).payload();
-    payload::name_ports(&mut bytes, [true, is_arena_external, false]);
+    // Commands from DRAM would take longer to fetch than so small a kernel to run.
+    payload::name_ports(&mut bytes, [false, is_arena_external, false]);
     let (mut stream, mut arena) = (Aligned([0; _]), Aligned([0; _]));
     stream.0[..bytes.len()].copy_from_slice(&bytes);
     arena.0[..4].copy_from_slice(&[1, 9, 5, 2]);
