@@ -1,6 +1,7 @@
 """Models that the NPU can do little for are explained once, and lose nothing on the way."""
 
 import json
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -43,14 +44,17 @@ def test_an_unquantized_model_gets_one_message(avior, path):
 
 @pytest.mark.parametrize("path", MODELS, ids=shared.stem)
 def test_unknown_operators_and_the_interface_survive(avior, path):
-    text = avior.to_text(path)
-    names = {line.split('name: "')[1].split('"')[0] for line in text.open() if 'name: "' in line}
+    text = avior.to_text(path, "--flat")
+    names = [line.split('name: "')[1].split('"')[0] for line in text.open() if 'name: "' in line]
     exported, compiled = avior.export(text), avior.build(text)
-    for written in (exported, compiled):
-        assert interface(written) == interface(path)
-        assert foreign_operators(written, names) == foreign_operators(path, names)
+    assert interface(exported) == interface(compiled) == interface(path)
+    assert foreign_operators(exported, names) == foreign_operators(path, names)
+    # One CAST can be foreign while another, of other types, moves to the NPU.
+    kept = foreign_operators(compiled, names)
+    assert Counter(kept) <= Counter(foreign_operators(path, names))
+    assert Counter(names) <= Counter(name for name, *_ in kept)
     inputs = tflite.seeded_inputs(path, 4)
-    if names:
+    if names and path.stem not in UNQUANTIZED:
         np.save(avior.folder / "x.npy", inputs[0])
         messages = avior("run", path, "--input", "x.npy", "--output", "y.npy", status=1).stderr
         assert any(f'operator "{name}"' in messages for name in names)
