@@ -33,7 +33,10 @@ pub fn restructure(graph: &Graph, flat: Imported) -> Imported {
     {
         let names = lex(&text).into_iter().filter(|lexeme| lexeme.token == Token::Name);
         let taken: HashSet<_> = names.map(|lexeme| text[lexeme.span].to_owned()).collect();
-        trained::gather(&mut body, graph, &mut weights);
+        // A graph without constants has no `weights` line, and keeps its zero points in the text.
+        if !weights.entries.is_empty() {
+            trained::gather(&mut body, graph, &mut weights);
+        }
         let helper = rescale::gather(&mut body, graph, &taken, &mut weights);
         let functions = repeats::extract(&mut body);
         let (definitions, statements) = Writer::new(&body, functions, taken).write(&mut weights);
