@@ -45,6 +45,7 @@ fn the_sources_and_settings_build() {
         ("models/language.avior --model layers --verify", "ethos-u55-64"),
         ("models/language.avior --model numbers --verify", "ethos-u55-64"),
         ("models/imported.tflite --verify", "ethos-u65-256"),
+        ("parts/network.avior --target ethos-u55-32 --verify", "ethos-u55-32"),
         ("standalone/imported.avior --verify", "ethos-u55-32"),
         ("standalone/sketch.avior --model sketch --allow-placeholders", "ethos-u55-32"),
         ("standalone/sketch.avior --model elements", "ethos-u55-32"),
