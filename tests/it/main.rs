@@ -6,8 +6,8 @@ mod commands;
 mod comparisons;
 mod folder;
 mod frozen;
-#[cfg(target_os = "linux")]
 mod goals;
+#[cfg(target_os = "linux")]
 mod hostile;
 mod imports;
 mod inputs;

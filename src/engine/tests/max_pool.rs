@@ -5,7 +5,8 @@ use super::{Dice, Trial, assert_refused};
 
 /// Runs the pool on a rising and on a falling input, and counts its NPU operations.
 fn operations(shape: [usize; 4], arguments: &str) -> usize {
-    let text = format!("model m(x: i16(0.5, 0){shape:?}) {{ max_pool2d(x, {arguments}) }}");
+    // An input that is also an output stays whole, so stripes save nothing and none are counted.
+    let text = format!("model m(x: i16(0.5, 0){shape:?}) {{ (max_pool2d(x, {arguments}), x) }}");
     let trial = Trial::new(&text).offloaded();
     let count = shape.iter().product::<usize>() as i32;
     for sign in [1, -1] {

@@ -153,7 +153,9 @@ fn equal_projections_are_one_operation() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("m.avior"), source).unwrap();
     let build = "build m.avior -o m.tflite --verify --print-after batch-dense-layers";
-    assert_eq!(run(folder.path(), build, "").matches(" = convolve ").count(), 1);
+    let printed = run(folder.path(), build, "");
+    let quick = printed.split("; after").nth(1).unwrap();
+    assert_eq!(quick.matches(" = convolve ").count(), 1);
 }
 
 #[test]
