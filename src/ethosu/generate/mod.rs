@@ -22,7 +22,7 @@ use super::target::{Optimise, Target};
 /// take this many times as long as could be hoped for in their memory.
 const SUSPICIOUS: f64 = 1.15;
 /// Nor are they searched for a program of more operations than this, which would take seconds.
-const LONGEST_SEARCHED: usize = 1024;
+const LONGEST_SEARCHED: usize = 256;
 /// In a program of up to this many operations, one lean form can outweigh all else, so that the
 /// least arena is also the quickest.
 const SHORT: usize = 48;
