@@ -17,6 +17,8 @@ use std::path::Path;
 pub use self::float::names_onnx;
 #[cfg(feature = "float")]
 pub use self::float::{as_floats, computable, read_to_fit};
+#[cfg(feature = "cli")]
+pub use self::printer::structure_of;
 use crate::diagnostics::Problem;
 use crate::files;
 use crate::formats::input_shapes::InputShape;

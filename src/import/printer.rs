@@ -266,7 +266,8 @@ pub fn structure(graph: &Graph, node: &Node, is_shown: impl Fn(&str) -> bool) ->
     format!("{}({})", node.op.name(), operands.chain(attributes).collect::<Vec<_>>().join(", "))
 }
 
-fn structure_of(ty: &TensorType) -> String {
+/// A type without its trained scales.
+pub fn structure_of(ty: &TensorType) -> String {
     format!("{}{}", ty.dtype(), ty.shape)
 }
 

@@ -19,7 +19,7 @@ pub fn weights(path: &Path, old: &Weights) -> Option<Weights> {
     let was_foreign = |graph: &Graph, node: &Node| {
         let Op::Foreign(op) = &node.op else { return false };
         let types = node.inputs.iter().map(|&id| &graph[id].ty);
-        let operands: String = types.map(|ty| format!("{}{}, ", ty.dtype(), ty.shape)).collect();
+        let operands: String = types.map(|ty| import::structure_of(ty) + ", ").collect();
         calls.contains(format!("{operands}name: \"{}", op.name).as_str())
     };
     let bytes = files::read(path).ok()?;
