@@ -276,6 +276,19 @@ def test_our_operators_export_exactly(avior, dtype, x, out, weight, bias):
     assert_matches(avior, model, exported(avior, model), inputs, engines=["reference"])
 
 
+@pytest.mark.parametrize("depth", [1, 10, 4095])
+def test_an_exported_softmax_builds_again_for_u55(avior, depth):
+    text = f"model m(x: i8(0.05, 3)[1, 3, {depth}]) {{ softmax(x) }}"
+    model = avior.file(text.encode(), "model.avior")
+    binary, x = exported(avior, model), tosa.noise(np.random.default_rng(0), [1, 3, depth], "int8")
+    # The sums of these rows are the greatest and the least that there are.
+    x[0, :2], x[0, 1, 0] = -128, 127
+    assert_matches(avior, model, binary, [x], engines=["reference"])
+    assert placements(avior, "exported.tosa") == {"npu"}
+    assert "warning" not in avior("check", "exported.tosa").stderr
+    assert_matches(avior, avior.build(avior.folder / "exported.tosa"), binary, [x], ["npu"])
+
+
 def test_a_layer_with_no_exact_counterpart_is_named(avior):
     text = b"model m(x: i8(0.1, 0)[1, 2, 2, 1]) { let up = resize_bilinear(x, size: 4); up }"
     message = avior("export", avior.file(text, "m.avior"), "-o", "m.tosa", status=1).stderr
