@@ -26,6 +26,10 @@ impl Error {
         Self::new("the model has no outputs").help("convert it again with at least one")
     }
 
+    pub(super) fn nested_too_deep(limit: usize) -> Self {
+        Self::new(format!("loops and branches are nested more than {limit} deep"))
+    }
+
     pub(super) fn help(self, help: &'static str) -> Self {
         Self { help: Some(help), ..self }
     }

@@ -9,7 +9,7 @@ use crate::tensor::{DType, Operand, TensorType};
 
 pub static BRANCH: Signature = Signature {
     name: "branch",
-    doc: "Runs one of two `fn`s, as a tensor decides: TensorFlow Lite's IF.\n\n\
+    doc: "Runs one of two `fn`s, as a tensor decides: TensorFlow Lite's IF, and TOSA's COND_IF.\n\n\
           It runs on the CPU with all the layers inside it, under TensorFlow Lite Micro. For a \
           choice that is known when compiling, write `if`.",
     stem: "chosen",
@@ -26,7 +26,8 @@ pub static BRANCH: Signature = Signature {
 
 pub static REPEAT: Signature = Signature {
     name: "repeat",
-    doc: "Applies a `fn` to its own results while another holds: TensorFlow Lite's WHILE.\n\n\
+    doc: "Applies a `fn` to its own results while another holds: TensorFlow Lite's WHILE, and TOSA's \
+          WHILE_LOOP.\n\n\
           It runs on the CPU with all the layers inside it, under TensorFlow Lite Micro. For a \
           count that is known when compiling, write `for`; an import unrolls such a loop.",
     stem: "looped",

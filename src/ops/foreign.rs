@@ -52,6 +52,13 @@ pub struct Foreign {
     pub results: Vec<TensorType>,
 }
 
+impl Foreign {
+    /// `bytes` as [`Self::options`] holds them.
+    pub fn hexadecimal(bytes: &[u8]) -> String {
+        bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+    }
+}
+
 impl Operator for Foreign {
     fn signature(&self) -> &'static Signature {
         &FOREIGN

@@ -7,6 +7,7 @@ mod bricks;
 pub mod builtins;
 mod concats;
 pub mod constants;
+pub mod control;
 mod duplicates;
 #[cfg(feature = "float")]
 pub mod float;

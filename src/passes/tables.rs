@@ -21,7 +21,7 @@ pub trait Tensors: std::ops::Index<TensorId, Output = Tensor> {}
 impl<T: std::ops::Index<TensorId, Output = Tensor>> Tensors for T {}
 
 /// By tensor: the bytes of its values in the 256 cases.
-type Cases = HashMap<TensorId, Vec<u8>>;
+pub(super) type Cases = HashMap<TensorId, Vec<u8>>;
 
 fn fuse(graph: &mut Editor) {
     let nodes: Vec<_> = graph.nodes().collect();
@@ -99,7 +99,7 @@ fn settle(graph: &Editor, nodes: &[usize]) -> (HashMap<TensorId, TensorId>, Vec<
 }
 
 /// `links` has the source of each unstored result so far.
-fn source_of(
+pub(super) fn source_of(
     graph: &impl Tensors,
     node: &Node,
     links: &HashMap<TensorId, TensorId>,
@@ -150,16 +150,24 @@ pub(super) fn uniform(tensor: &Tensor) -> Option<&[u8]> {
     values.next().filter(|&first| values.all(|value| value == first))
 }
 
-/// The bytes of `node`'s result in each case, given those of the `links`.
+/// The bytes of an 8-bit tensor in each case.
+pub(super) fn every_value(source: &Tensor) -> Vec<u8> {
+    source.ty.dtype().range().map(|value| value as u8).collect()
+}
+
 fn evaluate(graph: &impl Tensors, node: &Node, links: &Cases) -> Vec<u8> {
+    cases_of(graph, node, links).expect("a pointwise operator that the NPU takes has a kernel")
+}
+
+/// The bytes of `node`'s result in each case, given those of the `links`.
+pub(super) fn cases_of(graph: &impl Tensors, node: &Node, links: &Cases) -> Option<Vec<u8>> {
     let cases = |&id: &TensorId| match (links.get(&id), uniform(&graph[id])) {
         (Some(cases), _) => cases.clone(),
         (None, Some(value)) => value.repeat(CASES),
-        (None, None) => graph[id].ty.dtype().range().map(|value| value as u8).collect(),
+        (None, None) => every_value(&graph[id]),
     };
     let values: Vec<_> = elementwise_operands(node).iter().map(cases).collect();
     run_on_cases(graph, node, &values)
-        .expect("a pointwise operator that the NPU takes has a kernel")
 }
 
 /// Runs the kernel of a pointwise `node` on 256 `values` of each operand but a table.

@@ -44,6 +44,7 @@ fn each_rule_has_an_example_that_breaks_it_and_one_that_is_clean() {
         "dynamic-shape",
         "folded-shapes",
         "fused-activation",
+        "imported-control-flow",
         "internal-error",
         "no-kernel",
         "recorded-shape",

@@ -116,6 +116,6 @@ fn foreign_operator(name: &str) -> Problem {
 fn control_flow(name: &str) -> Problem {
     let message = format!("`{name}` and the layers inside it run on the CPU");
     Problem::new(&CONTROL_FLOW, Place::Operator, message)
-        .label("what runs is decided at run time, and a command stream has no jumps")
+        .label("what runs is decided at run time, and Avior's command streams have no jumps")
         .help("fix the loop's count, or make each branch a model and choose in the firmware")
 }

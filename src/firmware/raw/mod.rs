@@ -67,7 +67,7 @@ fn not_one_stream(inspection: &Inspection) -> String {
     };
     format!(
         "the raw format holds one command stream and nothing else, but {cause}\n\
-         `avior check` shows where each operator runs; the other formats can hold any model"
+         `avior check` shows where each operator runs; the other formats can have operators on the CPU"
     )
 }
 

@@ -1,4 +1,4 @@
-//! From bytes to the main block, in TOSA's own terms: operators refer to values by name.
+//! From bytes to blocks, in TOSA's own terms: operators refer to values by name.
 
 use std::collections::HashMap;
 
@@ -8,7 +8,14 @@ use crate::formats::flatbuffer::{File, Table};
 use crate::graph::Tensor;
 use crate::tensor::{Blob, Contents, DType, Element, Shape, TensorType};
 
+pub struct Blocks<'a> {
+    pub main: Block<'a>,
+    /// By name. A fault in one matters only if a branch or a loop runs it.
+    others: HashMap<String, Result<Block<'a>>>,
+}
+
 pub struct Block<'a> {
+    pub name: String,
     pub tensors: HashMap<String, Declared<'a>>,
     pub shapes: HashMap<String, Vec<i64>>,
     pub operators: Vec<Operator<'a>>,
@@ -38,12 +45,44 @@ impl Operator<'_> {
     }
 }
 
-pub fn block<'a>(file: &'a File<'a>) -> Result<Block<'a>> {
+impl<'a> Blocks<'a> {
+    pub fn named(&self, name: &str) -> Result<&Block<'a>> {
+        let missing = || Error::damaged(format!("there is no block {name:?}"));
+        let found = self.others.get(name).ok_or_else(missing)?.as_ref();
+        found.map_err(|error| error.clone().at(format!("block {name:?}")))
+    }
+
+    /// The main block last.
+    pub fn all(&self) -> Vec<&Block<'a>> {
+        let mut all: Vec<_> = self.others.values().flatten().collect();
+        all.sort_by_key(|block| &block.name);
+        all.push(&self.main);
+        all
+    }
+}
+
+pub fn blocks<'a>(file: &'a File<'a>) -> Result<Blocks<'a>> {
     let top = file.root().map_err(|error| error.at("the header"))?;
     check_version(top)?;
-    let main = main_of(top.tables(root::REGIONS)?, region::NAME)?;
-    let main = main_of(main.tables(region::BLOCKS)?, block::NAME)?;
-    let tensors = main.tables(block::TENSORS)?.into_iter().map(|table| {
+    let regions = top.tables(root::REGIONS)?;
+    let main = main_of(&regions, region::NAME)?.tables(region::BLOCKS)?;
+    let main = block(file, main_of(&main, block::NAME)?)?;
+    let mut others = HashMap::new();
+    for region in regions {
+        for table in region.tables(region::BLOCKS)? {
+            let name = table.string(block::NAME)?;
+            if others.contains_key(&name) {
+                others.insert(name, Err(Error::damaged("two blocks have that name")));
+            } else if name != main.name {
+                others.insert(name, block(file, table));
+            }
+        }
+    }
+    Ok(Blocks { main, others })
+}
+
+fn block<'a>(file: &'a File<'a>, own: Table<'a>) -> Result<Block<'a>> {
+    let tensors = own.tables(block::TENSORS)?.into_iter().map(|table| {
         let name = table.string(tensor::NAME)?;
         // Its data is only a first value, and plain IDENTITY operators may read and write it.
         if table.scalar(tensor::VARIABLE, 0_u8)? != 0 {
@@ -58,12 +97,12 @@ pub fn block<'a>(file: &'a File<'a>) -> Result<Block<'a>> {
         };
         Ok((name, Declared { table, data }))
     });
-    let shapes = main.tables(block::SHAPES)?.into_iter().map(|table| {
+    let shapes = own.tables(block::SHAPES)?.into_iter().map(|table| {
         let extents = DType::I64.integers(table.bytes(shape::DATA, 1)?);
         let rank = table.scalar::<u32>(shape::RANK, 0)? as usize;
         Ok((table.string(shape::NAME)?, extents.take(rank).collect()))
     });
-    let operators = main.tables(block::OPERATORS)?.into_iter().map(|table| {
+    let operators = own.tables(block::OPERATORS)?.into_iter().map(|table| {
         Ok(Operator {
             code: table.scalar(operator::CODE, 0)?,
             attributes: table.table(operator::ATTRIBUTES)?,
@@ -71,15 +110,16 @@ pub fn block<'a>(file: &'a File<'a>) -> Result<Block<'a>> {
             outputs: table.strings(operator::OUTPUTS)?,
             location: table
                 .table(operator::LOCATION)?
-                .map_or(Ok(&[][..]), |own| own.bytes(location::TEXT, 1))?,
+                .map_or(Ok(&[][..]), |place| place.bytes(location::TEXT, 1))?,
         })
     });
     Ok(Block {
+        name: own.string(block::NAME)?,
         tensors: tensors.collect::<Result<_>>().map_err(|error| error.at("the tensors"))?,
         shapes: shapes.collect::<Result<_>>().map_err(|error| error.at("the shapes"))?,
         operators: operators.collect::<Result<_>>().map_err(|error| error.at("the operators"))?,
-        inputs: main.strings(block::INPUTS)?,
-        outputs: main.strings(block::OUTPUTS)?,
+        inputs: own.strings(block::INPUTS)?,
+        outputs: own.strings(block::OUTPUTS)?,
     })
 }
 
@@ -101,12 +141,16 @@ fn check_version(top: Table) -> Result<()> {
 }
 
 /// The region or block that is called `main`, or else the first.
-fn main_of(tables: Vec<Table<'_>>, name: u16) -> Result<Table<'_>> {
+fn main_of<'a>(tables: &[Table<'a>], name: u16) -> Result<Table<'a>> {
     let main = tables.iter().find(|table| table.bytes(name, 1).is_ok_and(|name| name == b"main"));
     main.or(tables.first()).copied().ok_or_else(|| Error::damaged("it holds no graph"))
 }
 
 impl Declared<'_> {
+    pub fn stored_bytes(&self) -> usize {
+        self.data.len()
+    }
+
     pub fn is_constant(&self) -> bool {
         !self.data.is_empty()
     }

@@ -96,7 +96,9 @@ tables! {
     along_axis { AXIS = 0, NAN_MODE = 1 }
     cast { INPUT_UNSIGNED = 0 }
     clamp { MIN = 0, MAX = 1 }
+    control { FIRST_BLOCK = 0, SECOND_BLOCK = 1 }
     convolution { PAD = 0, STRIDE = 1, DILATION = 2 }
+    custom { NAME = 0, DOMAIN = 1, OPTIONS = 2 }
     pool { KERNEL = 0, STRIDE = 1, PAD = 2 }
     rescale { SCALE32 = 0, ROUNDING = 1, PER_CHANNEL = 2, INPUT_UNSIGNED = 3, OUTPUT_UNSIGNED = 4 }
     right_shift { ROUND = 0 }

@@ -4,7 +4,7 @@ import functools
 import os
 import pickle
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -71,18 +71,26 @@ class Value:
     dtype: str
 
 
+def _names(values: Sequence[Value]) -> list[str]:
+    return [value.name for value in values]
+
+
 class Graph:
     """Nothing is validated, so that it can describe illegal graphs too."""
 
     def __init__(self, seed: int = 0, version: tuple[int, int] = (1, 0)) -> None:
         self.random, self.version = np.random.default_rng(seed), version
         self.tensors: list[tuple[str, list[int], str, Array | None]] = []
-        self.operators: list[tuple[str, list[str], str, Sequence[Any]]] = []
+        self.operators: list[tuple[str, list[str], list[str], Sequence[Any]]] = []
         self.inputs: list[Value] = []
         self.variables: list[Value] = []
+        self.outputs: Sequence[Value] = []
+        # All the blocks of one file share this list.
+        self.name, self.blocks = "main", [self]
 
     def _declare(self, shape: Sequence[int], dtype: str, values: Array | None = None) -> Value:
-        value = Value(f"t{len(self.tensors)}", list(shape), dtype)
+        prefix = "" if self.name == "main" else f"{self.name}_"
+        value = Value(f"{prefix}t{len(self.tensors)}", list(shape), dtype)
         self.tensors.append((value.name, value.shape, dtype, values))
         return value
 
@@ -116,8 +124,25 @@ class Graph:
         """The result is like the first input unless it says otherwise."""
         first = inputs[0]
         result = self._declare(first.shape if shape is None else shape, dtype or first.dtype)
-        self.operators.append((name, [value.name for value in inputs], result.name, attributes))
+        self.operators.append((name, _names(inputs), [result.name], attributes))
         return result
+
+    def several(
+        self, name: str, inputs: Sequence[Value], like: Sequence[Value], *attributes: object
+    ) -> list[Value]:
+        """An operator with a result like each of `like`."""
+        results = [self._declare(value.shape, value.dtype) for value in like]
+        self.operators.append((name, _names(inputs), _names(results), attributes))
+        return results
+
+    def block(self, fill: Callable[..., Sequence[Value]], like: Sequence[Value]) -> str:
+        """The name of a new block. `fill` gets it and an input like each of `like`."""
+        inner = Graph()
+        inner.name, inner.blocks = f"block{len(self.blocks)}", self.blocks
+        inner.random = self.random
+        self.blocks.append(inner)
+        inner.outputs = fill(inner, *(inner.input(value.shape, value.dtype) for value in like))
+        return inner.name
 
     def rescale(
         self,
@@ -148,6 +173,10 @@ class Graph:
         return [noise(self.random, value.shape, TYPES[value.dtype]) for value in self.inputs]
 
     def serialize(self, outputs: Sequence[Value]) -> bytes:
-        edges = {"inputs": self.inputs, "outputs": outputs, "variables": self.variables}
-        graph = {"version": self.version, "tensors": self.tensors, "operators": self.operators}
-        return _ask("serialize", graph | {k: [v.name for v in vs] for k, vs in edges.items()})
+        self.outputs = outputs
+        return _ask("serialize", self.version, [block.described() for block in self.blocks])
+
+    def described(self) -> dict[str, Any]:
+        edges = {"inputs": self.inputs, "outputs": self.outputs, "variables": self.variables}
+        block = {"name": self.name, "tensors": self.tensors, "operators": self.operators}
+        return block | {role: _names(values) for role, values in edges.items()}

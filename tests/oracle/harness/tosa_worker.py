@@ -15,14 +15,23 @@ ENUMS = (ts.DType, ts.RoundingMode, ts.NanPropagationMode, ts.ResizeMode)
 
 
 def _attribute(value: object) -> object:
-    if not isinstance(value, str):
+    if not isinstance(value, str) or not value.isupper():
         return value
     return next(getattr(enum, value) for enum in ENUMS if hasattr(enum, value))
 
 
-def serialize(graph: dict[str, Any]) -> bytes:
-    major, minor = graph["version"]
+def serialize(version: tuple[int, int], blocks: list[dict[str, Any]]) -> bytes:
+    major, minor = version
     serializer = ts.TosaSerializer("", targetMajor=major, targetMinor=minor, targetDraft=minor > 0)
+    for graph in blocks:
+        if graph["name"] != "main":
+            serializer.startRegion(graph["name"])
+            serializer.currRegion.addBasicBlock(graph["name"])
+        _fill(serializer, graph)
+    return bytes(serializer.serialize())
+
+
+def _fill(serializer: ts.TosaSerializer, graph: dict[str, Any]) -> None:
     block = serializer.currRegion.currBasicBlock
     for name, shape, dtype, values in graph["tensors"]:
         if values is None:
@@ -32,16 +41,15 @@ def serialize(graph: dict[str, Any]) -> bytes:
         else:
             serializer.addConst(shape, getattr(ts.DType, dtype), values, name)
     tables = {name.lower(): name for name in dir(ts.TosaSerializerAttribute)}
-    for name, inputs, output, values in graph["operators"]:
+    for name, inputs, outputs, values in graph["operators"]:
         attributes = ts.TosaSerializerAttribute()
         table = tables[name.replace("_", "").lower() + "attribute"]
         getattr(attributes, table)(*map(_attribute, values))
-        serializer.addOperator(getattr(ts.Op, name), inputs, [output], attributes)
+        serializer.addOperator(getattr(ts.Op, name), inputs, outputs, attributes)
     for name in graph["inputs"]:
         block.addInput(name)
     for name in graph["outputs"]:
         block.addOutput(name)
-    return bytes(serializer.serialize())
 
 
 def run(binary: bytes, inputs: list[Any]) -> tuple[list[bytes], str]:

@@ -23,7 +23,7 @@ pub fn import(operator: &Operator, graph: &Graph) -> (Op, Vec<TensorId>) {
         name: code.name.clone(),
         custom: code.custom,
         version: code.version,
-        options: options.iter().map(|byte| format!("{byte:02x}")).collect(),
+        options: Foreign::hexadecimal(&options),
         absent: (0..inputs.len()).filter(|&index| inputs[index].is_none()).collect(),
         results: outputs.iter().map(|&id| graph[id].ty.clone()).collect(),
     };

@@ -18,7 +18,12 @@ pub fn export(graph: &Graph) -> Result<Vec<(&Graph, Export)>> {
     let (mut waiting, mut done) = (VecDeque::from([graph]), Vec::new());
     let mut numbered = 1;
     while let Some(graph) = waiting.pop_front() {
-        let export = export_one(graph, numbered)?;
+        let export = export_one(graph, numbered).map_err(|error| match done.is_empty() {
+            true => error,
+            false => error
+                .at("in a branch or a loop that stays on the CPU")
+                .help("move that layer out, or give the loop a constant count"),
+        })?;
         numbered = export.first_subgraph + graph.subgraphs.len();
         waiting.extend(&graph.subgraphs);
         done.push((graph, export));

@@ -8,12 +8,9 @@ use crate::formats::tflite::operator::Operator;
 use crate::formats::tflite::subgraph::{Subgraph, subgraph_at};
 use crate::graph::{Builder, TensorId};
 use crate::ops::{Control, ControlKind, Op};
-use crate::tensor::{Contents, DType};
+use crate::passes::control::{MAX_DEPTH, MAX_UNROLLED_NODES, decided};
+use crate::tensor::Contents;
 
-/// Of subgraphs within subgraphs.
-const MAX_DEPTH: usize = 8;
-/// A loop that would make the graph longer stays a loop.
-const MAX_UNROLLED_NODES: usize = 40_000;
 /// Unrolling leaves this many steps for the subgraphs that stay.
 const RESERVED_STEPS: usize = 1 << 18;
 
@@ -32,9 +29,7 @@ impl<'a> Translator<'a, '_> {
         let inputs = inputs.filter(|all| !all.is_empty() && !operator.outputs.iter().any(is_state));
         let inputs = inputs.ok_or_else(|| Error::damaged("its operands do not suit it"))?;
         if self.file.depth == MAX_DEPTH {
-            return Err(Error::new(format!(
-                "loops and branches are nested more than {MAX_DEPTH} deep"
-            )));
+            return Err(Error::nested_too_deep(MAX_DEPTH));
         }
         let mark = self.mark();
         self.file.depth += 1;
@@ -69,7 +64,8 @@ impl<'a> Translator<'a, '_> {
             (Mode::AsStored | Mode::FirstRelease(_), _) => None,
             (_, ControlKind::Repeat) => self.unrolled(numbers, inputs)?,
             (_, ControlKind::Branch) => {
-                let chosen = self.decided(&inputs[..1]).map(|holds| numbers[usize::from(!holds)]);
+                let chosen =
+                    decided(&self.graph, &inputs[..1]).map(|holds| numbers[usize::from(!holds)]);
                 chosen.map(|number| self.inline(number, &inputs[1..])).transpose()?
             }
         };
@@ -92,22 +88,13 @@ impl<'a> Translator<'a, '_> {
             && self.graph.nodes.len() < MAX_UNROLLED_NODES
         {
             let flags = self.inline(condition, &values)?;
-            match self.decided(&flags) {
+            match decided(&self.graph, &flags) {
                 Some(true) => values = self.inline(body, &values)?,
                 Some(false) => return Ok(Some(values)),
                 None => break,
             }
         }
         Ok(None)
-    }
-
-    fn decided(&self, flags: &[TensorId]) -> Option<bool> {
-        let &[flag] = flags else { return None };
-        let data = self.graph[flag]
-            .contents
-            .data()
-            .filter(|_| self.graph[flag].ty.dtype() == DType::Bool)?;
-        (data.len() == 1).then(|| data[0] != 0)
     }
 
     /// What it costs to visit a subgraph once.

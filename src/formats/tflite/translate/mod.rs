@@ -14,11 +14,10 @@ use super::subgraph::Subgraph;
 use super::{operators, remarks};
 use crate::graph::{Builder, Graph, Node, TensorId};
 use crate::ops::{Op, Reshape};
+use crate::passes::control::INNER_STEPS;
 use crate::passes::shapes::ShapeFolder;
 use crate::tensor::{Contents, Shape};
 
-/// How many operands and results may be visited inside other subgraphs, in the whole file.
-const INNER_STEPS: usize = 1 << 20;
 const MAX_REMARKS: usize = 16;
 
 #[derive(Clone, Copy)]

@@ -1,6 +1,7 @@
 //! Translates each of TOSA's operators by itself; passes fuse them afterwards. Types carry no scales
 //! here: the arithmetic is all in the operators, as it is in the file.
 
+mod control;
 mod elementwise;
 mod logic;
 mod movement;
@@ -8,18 +9,18 @@ pub mod names;
 mod order;
 mod pool;
 mod source;
+mod walk;
 mod weighted;
 
-use std::collections::HashSet;
+pub use self::walk::graph;
 
 use self::logic::INTEGERS;
 use self::source::Source;
-use super::read::Block;
-use crate::formats::error::{Error, Result};
-use crate::graph::{Graph, Tensor, TensorId};
+use self::walk::Walk;
+use crate::formats::error::Result;
+use crate::graph::TensorId;
 use crate::ops::logic::{Bitwise, Comparison};
 use crate::ops::{ArithmeticKind, BinaryKind, Bits, ReduceKind};
-use crate::tensor::Contents;
 use crate::tensor::DType::{Bool, I32};
 
 type Mapping = fn(&mut Source) -> Result<TensorId>;
@@ -84,53 +85,4 @@ fn mapping(name: &str) -> Option<Mapping> {
         "TRANSPOSE_CONV2D" => weighted::transposed,
         _ => return None,
     })
-}
-
-pub fn graph(block: &Block) -> Result<Graph> {
-    require_known(block)?;
-    let Some(first) = block.operators.first() else {
-        return Err(Error::damaged("it has no operator"));
-    };
-    if block.outputs.is_empty() {
-        return Err(Error::no_outputs());
-    }
-    let mut source = Source::new(block, first);
-    for name in &block.inputs {
-        let id =
-            source.graph.add_tensor(Tensor::new(name, source.declared(name)?, Contents::Runtime));
-        source.graph.inputs.push(id);
-        source.define(name, id)?;
-    }
-    for index in order::runnable(block)? {
-        let operator = &block.operators[index];
-        let Some(mapping) = mapping(operator.name()) else { continue };
-        let imported = match &operator.outputs[..] {
-            [_] => source.import(index, mapping),
-            _ => Err(Error::damaged("it must have one result")),
-        };
-        let result = operator.outputs.first().map_or("", String::as_str);
-        imported.map_err(|error| error.at(format!("{} {result:?}", operator.name())))?;
-    }
-    let outputs = block.outputs.iter().map(|name| source.tensor(name));
-    source.graph.outputs =
-        outputs.collect::<Result<_>>().map_err(|error| error.at("the outputs"))?;
-    Ok(source.graph)
-}
-
-/// Names every operator that we lack, so that one attempt shows all the work.
-fn require_known(block: &Block) -> Result<()> {
-    let (mut seen, mut lacking) = (HashSet::new(), Vec::new());
-    for operator in block.operators.iter().filter(|operator| seen.insert(operator.code)) {
-        match operator.name() {
-            "" => lacking.push(format!("number {}", operator.code)),
-            name if name != "CONST_SHAPE" && mapping(name).is_none() => lacking.push(name.into()),
-            _ => {}
-        }
-    }
-    if lacking.is_empty() {
-        return Ok(());
-    }
-    let plural = if lacking.len() == 1 { "" } else { "s" };
-    Err(Error::new(format!("Avior lacks the TOSA operator{plural} {}", lacking.join(", ")))
-        .help("leave that part out of the exported graph, and compute it in the firmware"))
 }

@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 use std::fmt;
+use std::iter::repeat;
 
 use serde::Deserialize;
 use serde::de::{IgnoredAny, MapAccess, Visitor};
 
-use crate::formats::tosa::read::{Block, Operator};
+use crate::formats::tosa::read::{Blocks, Operator};
 use crate::graph::Graph;
 use crate::tensor::DType;
 
@@ -49,13 +50,16 @@ fn innermost<'de, D: serde::Deserializer<'de>>(stack: D) -> Result<String, D::Er
 
 /// Whether ExecuTorch made `name` up, from the operator that computes the tensor.
 pub fn is_generated(name: &str) -> bool {
-    ["tosa_", "aten_", "quantized_decomposed_"].iter().any(|prefix| name.starts_with(prefix))
+    ["tosa_", "aten_", "quantized_decomposed_", "getitem"]
+        .iter()
+        .any(|prefix| name.starts_with(prefix))
 }
 
 /// Names each node after its module where the file has one. Tensors keep the file's names.
-pub fn name_nodes(graph: &mut Graph, block: &Block) {
+pub fn name_nodes(graph: &mut Graph, blocks: &Blocks) {
     let mut modules: HashMap<&str, String> = HashMap::new();
-    for operator in &block.operators {
+    let operators = blocks.all().into_iter().flat_map(|b| b.operators.iter().zip(repeat(b)));
+    for (operator, block) in operators {
         // The RESCALE and CLAMP after a convolution or a table end the same layer.
         // A RESCALE to 32 bits starts the next.
         let is_wide = |name: &String| {
@@ -74,6 +78,12 @@ pub fn name_nodes(graph: &mut Graph, block: &Block) {
             modules.insert(result, module);
         }
     }
+    name_after(graph, &modules);
+}
+
+/// `modules` has the module of each tensor, by its name.
+fn name_after(graph: &mut Graph, modules: &HashMap<&str, String>) {
+    graph.subgraphs.iter_mut().for_each(|inner| name_after(inner, modules));
     for node in &mut graph.nodes {
         let result = node.outputs.first().map(|id| &*graph.tensors[id.0].name);
         match result.and_then(|name| modules.get(name)) {

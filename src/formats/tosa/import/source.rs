@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::Mapping;
+use crate::diagnostics::counted;
 use crate::formats::error::{Error, Result};
 use crate::formats::flatbuffer::{Slot, Table};
 use crate::formats::tosa::read::{Block, Declared, Operator, require_addressable};
@@ -12,6 +12,9 @@ use crate::tensor::{DType, Element, TensorType};
 
 /// The most values of a constant that is made here and so is not bounded by the file's size.
 const MOST_FILLED: usize = 1 << 20;
+
+const NO_OPERATOR: &Operator =
+    &Operator { code: 0, attributes: None, inputs: Vec::new(), outputs: Vec::new(), location: &[] };
 
 pub struct Source<'a> {
     block: &'a Block<'a>,
@@ -23,26 +26,37 @@ pub struct Source<'a> {
 
 /// For the code that walks the block.
 impl<'a> Source<'a> {
-    pub fn new(block: &'a Block<'a>, operator: &'a Operator<'a>) -> Self {
+    pub fn new(block: &'a Block<'a>) -> Self {
         let (graph, values) = Default::default();
-        Self { block, operator, graph, values }
+        Self { block, operator: NO_OPERATOR, graph, values }
     }
 
-    pub fn import(&mut self, index: usize, mapping: Mapping) -> Result<()> {
+    /// Has `translate` give the results of the operator `index`.
+    pub fn import(
+        &mut self,
+        index: usize,
+        translate: impl FnOnce(&mut Self) -> Result<Vec<TensorId>>,
+    ) -> Result<()> {
         self.operator = &self.block.operators[index];
-        let first_new = self.graph.tensors.len();
-        let result = mapping(self)?;
-        let (name, found) = (&self.operator.outputs[0], self.ty(result));
-        let declared = self.declared(name)?;
-        if *found != declared {
-            return Err(Error::new(format!(
-                "its result is `{found}`, but the file says `{declared}`"
-            )));
+        let (names, first_new) = (&self.operator.outputs, self.graph.tensors.len());
+        let results = translate(self)?;
+        if results.len() != names.len() {
+            let (found, declared) = (counted(results.len(), "result"), names.len());
+            return Err(Error::damaged(format!("it has {found}, but the file names {declared}")));
         }
-        if result.0 >= first_new {
-            self.graph.named(result, name);
+        for (name, result) in names.iter().zip(results) {
+            let (found, declared) = (self.ty(result), self.declared(name)?);
+            if *found != declared {
+                return Err(Error::new(format!(
+                    "its result is `{found}`, but the file says `{declared}`"
+                )));
+            }
+            if result.0 >= first_new {
+                self.graph.named(result, name);
+            }
+            self.define(name, result)?;
         }
-        self.define(name, result)
+        Ok(())
     }
 
     pub fn define(&mut self, name: &'a str, id: TensorId) -> Result<()> {
@@ -189,6 +203,11 @@ impl Source<'_> {
         let result = self.graph.apply(op, inputs).map_err(|problem| Error::new(problem.message))?;
         require_addressable(&self.ty(result).shape)?;
         Ok(self.named(result))
+    }
+
+    /// For an operator whose results are all those of the file's.
+    pub fn apply_all(&mut self, op: Op, inputs: &[TensorId]) -> Result<Vec<TensorId>> {
+        self.graph.apply_all(op, inputs).map_err(|problem| Error::new(problem.message))
     }
 
     pub fn reshaped(&mut self, input: TensorId, shape: &[usize]) -> Result<TensorId> {
