@@ -4,6 +4,8 @@ The method is that of versus_vela.py, with the TOSA reference model as the oracl
 is 1 if a bound is exceeded.
 
     AVIOR=target/release/avior python benches/pytorch_graphs.py [--target NPU] [GRAPH.tosa...]
+
+A folder stands for the graphs in it, such as those that tests/pytorch/export_graphs.py writes.
 """
 
 import argparse
@@ -11,6 +13,7 @@ import json
 import subprocess
 import sys
 import tempfile
+from itertools import chain
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "oracle"))
@@ -68,7 +71,10 @@ def main() -> int:
     arguments = parser.parse_args()
 
     results = []
-    for path in arguments.graphs or shared.pytorch_graphs():
+    given = [sorted(path.glob("*.tosa")) if path.is_dir() else [path] for path in arguments.graphs]
+    if not all(given):
+        parser.error("a folder holds no .tosa file")
+    for path in chain(*given) if given else shared.pytorch_graphs():
         with tempfile.TemporaryDirectory() as folder:
             results.append(measure(Avior(Path(folder)), path.resolve(), arguments.target))
     figures_table(results, list(GOALS))

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import executorch.kernels.quantized  # noqa: F401 (registers the operators at a program's edges)
 import torch
 from executorch.backends.arm.ethosu import EthosUCompileSpec, EthosUPartitioner
 from executorch.backends.arm.quantizer import EthosUQuantizer, get_symmetric_quantization_config
@@ -39,3 +40,12 @@ def lower(
     )
     path.write_bytes(edge.to_executorch(ExecutorchBackendConfig(**config)).buffer)
     return path
+
+
+def export(
+    module: nn.Module, shape: tuple[int, ...], target: str, folder: Path, **config: bool
+) -> tuple[Path, list[Path]]:
+    """The program, and the TOSA graph of each of its parts."""
+    spec = EthosUCompileSpec(target).dump_intermediate_artifacts_to(str(folder))
+    program = lower(quantize(module, shape, spec), shape, spec, folder / "model.pte", **config)
+    return program, sorted(folder.glob("output_*.tosa"))

@@ -6,17 +6,17 @@ The expected values are the TOSA reference model's, for the graph that ExecuTorc
 import re
 import subprocess
 
-import executorch.kernels.quantized  # noqa: F401 (registers the operators at a program's edges)
 import numpy as np
 import pytest
 import torch
-import tosa_reference_model
 from executorch.backends.arm.ethosu import EthosUCompileSpec
+from executorch.backends.arm.quantizer import EthosUQuantizer, get_symmetric_quantization_config
 from tosa.TosaGraph import TosaGraph
 
 import avior
-from lowering import lower, quantize
+from lowering import export, lower, quantize
 from networks import NETWORKS
+from tosa_graph import input_shapes, noise, reference
 
 avior.use_in_executorch()
 
@@ -30,24 +30,6 @@ class TwoParts(torch.nn.Module):
 
     def forward(self, x):
         return self.second(self.first(x).sort().values)
-
-
-def export(module, shape, target, folder, **config):
-    """The program, and the TOSA graph of each of its parts."""
-    spec = EthosUCompileSpec(target).dump_intermediate_artifacts_to(str(folder))
-    program = lower(quantize(module, shape, spec), shape, spec, folder / "model.pte", **config)
-    return program, sorted(folder.glob("output_*.tosa"))
-
-
-def reference(graph, inputs):
-    outputs, status = tosa_reference_model.run(graph.read_bytes(), inputs, verbosity="NONE")
-    assert status == tosa_reference_model.GraphStatus.TOSA_VALID
-    return outputs
-
-
-def noise(*shapes):
-    random = np.random.default_rng(0)
-    return [random.integers(-128, 128, shape, dtype=np.int8) for shape in shapes]
 
 
 @pytest.mark.parametrize(
@@ -66,7 +48,7 @@ def test_the_flashed_bytes_equal_the_reference_model(tmp_path, name, target):
     found = avior.inspect(program)
     assert (found["accelerator_config"], found["violations"]) == (target, [])
     # ExecuTorch keeps a buffer itself, and passes it in before the model's own input.
-    inputs = noise((1, 32, 7), shape) if name == "streaming" else noise(shape)
+    inputs = noise(*input_shapes(graph))
     for ours, wanted in zip(avior.run(program, *inputs), reference(graph, inputs), strict=True):
         np.testing.assert_array_equal(ours, wanted, strict=True)
 
@@ -81,15 +63,9 @@ def test_each_part_of_a_cut_model_runs_by_name(tmp_path, in_segments):
     with pytest.raises(avior.Error, match=r"`forward\.0` or `forward\.1`"):
         avior.run(program, *noise((1, 8)))
     for index, width in enumerate((8, 6)):
-        (graph,) = (g for g in graphs if input_shape(g) == [1, width])
+        (graph,) = (g for g in graphs if input_shapes(g) == [(1, width)])
         found = avior.run(program, *noise((1, width)), model=f"forward.{index}")
         np.testing.assert_array_equal(found, reference(graph, noise((1, width))))
-
-
-def input_shape(graph):
-    block = TosaGraph.GetRootAs(graph.read_bytes()).Regions(0).Blocks(0)
-    tensors = (block.Tensors(index) for index in range(block.TensorsLength()))
-    return next(t for t in tensors if t.Name() == block.Inputs(0)).ShapeAsNumpy().tolist()
 
 
 class Choices(torch.nn.Module):
@@ -119,3 +95,33 @@ def test_layers_are_named_after_modules_and_choices_are_exact(tmp_path):
     found = avior.run(tmp_path / "model.pte", *inputs)
     for ours, wanted in zip(found, reference(graph, inputs), strict=True):
         np.testing.assert_array_equal(ours, wanted, strict=True)
+
+
+class Settles(torch.nn.Module):
+    """A condition, then a loop of constant length, then one that its values end."""
+
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("start", torch.zeros(1, dtype=torch.int32))
+
+    def forward(self, x):
+        x = torch.cond(x.sum() > 0, lambda v: v.sin(), lambda v: v.cos(), [x])
+        x, _ = torch.while_loop(
+            lambda v, i: (i < 3).squeeze(), lambda v, i: ((v + v).tanh(), i + 1), (x, self.start)
+        )
+        return torch.while_loop(lambda v: (v.sum() < 12).squeeze(), lambda v: (v + 0.5,), (x,))[0]
+
+
+def test_conditions_and_loops_are_exact(tmp_path):
+    torch.manual_seed(0)
+    spec = EthosUCompileSpec("ethos-u85-256").dump_intermediate_artifacts_to(str(tmp_path))
+    quantizer = EthosUQuantizer(spec).set_global(get_symmetric_quantization_config())
+    samples = [(torch.randn(1, 8),) for _ in range(8)]
+    exported = torch.export.export(Settles(), samples[0], strict=True).module(check_guards=False)
+    # The public road leaves the functions inside unquantized, and so on the CPU.
+    quantized = quantizer._quantize_with_submodules(exported, samples)
+    program = lower(quantized, (1, 8), spec, tmp_path / "model.pte")
+    [graph] = tmp_path.glob("output_*.tosa")
+    assert TosaGraph.GetRootAs(graph.read_bytes()).RegionsLength() == 1 + 3 * 2
+    for x in noise(*[(1, 8)] * 8):
+        np.testing.assert_array_equal(avior.run(program, x), reference(graph, [x]), strict=True)
