@@ -83,6 +83,59 @@ def test_a_far_too_fine_result_saturates(avior, dtype, name):
     assert_follows(avior, net.finish([result]), lambda x: x, "multiplier-range", steps=0)
 
 
+@pytest.mark.parametrize("dtype", ["int8", "int16"])
+@pytest.mark.parametrize("name", ["MUL", "QUANTIZE", "MEAN", "RELU", "LEAKY_RELU", "CONV_2D"])
+def test_a_result_of_scale_zero_is_its_zero_point(avior, dtype, name):
+    net, shape = Network(), [1, 3, 3, 4]
+    x, out = net.input(shape, dtype, 0.03, 0), (dtype, 0.0, 7 if dtype == "int8" else 0)
+    if name == "CONV_2D":
+        weights = net.constant(net.random.integers(-99, 99, (4, 1, 1, 4)).astype("int8"), 0.01)
+        bias = net.constant(np.arange(4, dtype="int32" if dtype == "int8" else "int64"), 0.0003)
+        result = net.apply(name, [x, weights, bias], shape, out, "Conv2D", strideW=1, strideH=1)
+    elif name == "MEAN":
+        result = net.apply(name, [x, net.integers([1, 2])], [1, 4], out, "Reducer")
+    elif name == "LEAKY_RELU":
+        result = net.apply(name, [x], shape, out, "LeakyRelu", alpha=0.1)
+    else:
+        result = net.apply(name, [x, x] if name == "MUL" else [x], shape, out)
+    rules = [("warning", "invalid-scale"), ("note", "reinterpreted-values")]
+    assert_offloaded(avior, net.finish([result]), oracle.run_tflm, rules)
+
+
+@pytest.mark.parametrize("name", ["FULLY_CONNECTED", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV"])
+def test_zero_points_that_both_runtimes_skip_are_skipped(avior, name):
+    net, shape, strides = Network(), [1, 1, 1, 4], {"strideW": 1, "strideH": 1}
+    x, out = net.image(shape), ("int8", 0.03, 0)
+    size = {"FULLY_CONNECTED": (4, 4), "DEPTHWISE_CONV_2D": shape}.get(name, (4, 1, 1, 4))
+    values = net.random.integers(-99, 99, size).astype("int8")
+    weights = net.constant(values, [0.002, 0.004, 0.001, 0.003], axis=3 * (size == shape))
+    net.graph.tensors[weights].quantization.zeroPoint = [60, 0, -90, 50]
+    bias = net.constant(np.zeros(4, "int32"))
+    if name == "FULLY_CONNECTED":
+        result = net.apply(name, [x, weights, -1], [1, 4], out, "FullyConnected")
+    elif name == "TRANSPOSE_CONV":
+        inputs = [net.integers(shape), weights, x]
+        result = net.apply(name, inputs, shape, out, "TransposeConv", **strides)
+    else:
+        options = {"depthMultiplier": 1, **strides}
+        result = net.apply(name, [x, weights, bias], shape, out, "DepthwiseConv2D", **options)
+    for reference in (oracle.run_tflm, oracle.run_litert):
+        assert_offloaded(avior, net.finish([result]), reference, [("warning", "zero-point-range")])
+
+
+def set_filter_zero_points(path, zero_points):
+    file = path.read_bytes()
+    end = 8 + int.from_bytes(file[:8], "little")
+    header, data = json.loads(file[8:end]), file[end:]
+    [key] = [key for key in header if key.endswith("filter.zero_point")]
+    added = np.array(zero_points, "<i4").tobytes()
+    span = [len(data), len(data) + len(added)]
+    header["old"] = header[key]
+    header[key] = {"dtype": "I32", "shape": [len(zero_points)], "data_offsets": span}
+    text = json.dumps(header).encode()
+    path.write_bytes(len(text).to_bytes(8, "little") + text + data + added)
+
+
 @pytest.mark.parametrize("depthwise", [False, True])
 @pytest.mark.parametrize("zero_points", [[-128, 0, 127, 5], [1, 0, -2, 0]])
 def test_each_channel_has_its_own_zero_point(avior, depthwise, zero_points):
@@ -103,7 +156,15 @@ def test_each_channel_has_its_own_zero_point(avior, depthwise, zero_points):
     def convolve(x):
         return np.einsum(formula, x, reals)[:, :, None, None]
 
-    assert_follows(avior, net.finish([result]), convolve, "zero-point-range")
+    data = net.finish([result])
+    if not depthwise:
+        return assert_follows(avior, data, convolve, "zero-point-range")
+    # The importer drops these zero points, but a weights file may still hold them.
+    text = avior.to_text(data)
+    set_filter_zero_points(text.with_suffix(".safetensors"), zero_points)
+    [samples] = tflite.seeded_inputs(data, 3)
+    wanted = stored(net.graph.tensors[result], convolve(real(net.graph.tensors[x], samples)))
+    assert np.abs(avior.run(text, [samples], outputs=1)[0] - wanted).max() <= 1
 
 
 @pytest.mark.parametrize("dtype", ["int8", "int16"])

@@ -4,7 +4,7 @@ use super::operator::Operator;
 use crate::diagnostics::{Problem, Severity, counted, rule};
 use crate::formats::input_shapes::DeclaredInput;
 use crate::graph::{Graph, Tensor};
-use crate::ops::qnn::QUANTIZATION_MISMATCH;
+use crate::ops::qnn::{QUANTIZATION_MISMATCH, ZERO_POINT_RANGE};
 use crate::tensor::{Element, Shape};
 
 rule!(DYNAMIC_SHAPE, "dynamic-shape", Warning);
@@ -61,6 +61,15 @@ pub fn unfused_activation(operator: &Operator, is_applied: bool) -> Problem<()> 
     Problem::new(&FUSED_ACTIVATION, (), message)
         .help("convert the model with the activation as an operator of its own")
         .note(outcome)
+}
+
+pub fn skipped_zero_points(operator: &Operator, weights: &str) -> Problem<()> {
+    let (name, weights) = (&operator.code.name, weights.escape_debug());
+    let message = format!("the per-channel weights `{weights}` of `{name}` have zero points");
+    let problem = Problem::new(&ZERO_POINT_RANGE, (), message)
+        .help("quantize the weights symmetrically")
+        .note("Avior takes them as 0, as TensorFlow Lite Micro and LiteRT do");
+    Problem { severity: Severity::Warning, ..problem }
 }
 
 pub fn rescaled_operand(from: &Element, to: &Element) -> Problem<()> {

@@ -1,7 +1,7 @@
 //! Appends the nodes for one operator, or says why it must stay foreign.
 
 use super::source::{Refusal, Source};
-use super::{Operator, activation, foreign, import_known, spelled};
+use super::{Operator, activation, foreign, import_known, quirks, spelled};
 use crate::diagnostics::{Place, Problem, Rule};
 use crate::formats::tflite::remarks;
 use crate::graph::{Builder, Graph, Node, Tensor, TensorId};
@@ -54,8 +54,9 @@ pub fn translate(operator: &Operator, graph: &mut Graph, is_stale: bool) -> Tran
         Some(result) => vec![result?],
         None => {
             let source = Source::new(operator, graph, is_stale);
-            let (op, inputs) = import_known(&source).ok_or_else(|| source.refusal.take())?;
+            let (op, mut inputs) = import_known(&source).ok_or_else(|| source.refusal.take())?;
             let unfused = source.unfused.get();
+            quirks::skip_zero_points(&op, &mut inputs, operator, graph);
             apply(op, &inputs, &wanted, unfused, operator, graph)?
         }
     };
@@ -89,6 +90,7 @@ fn apply(
             || unfused == activation::TANH && matches!(op, Op::Dense(_));
         graph.remarks.push(remarks::unfused_activation(operator, is_applied));
     }
+    let op = quirks::without_zero_scale(op, &input);
     let result = match op {
         Op::Rearrange(Rearrange::Slice(slice)) if slice.size.contains(&0) => {
             let extents = slice.size.iter().map(|&size| size.max(0) as usize).collect();

@@ -23,6 +23,7 @@ mod pad;
 mod pointwise;
 mod pool;
 mod quantize;
+mod quirks;
 mod rearrange;
 mod reduce;
 mod reshape;
