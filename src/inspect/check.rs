@@ -76,6 +76,7 @@ fn check(
         graph,
         plan,
         late_parts,
+        last_writers: last_writers(graph),
         operator: 0,
         live: graph.inputs.clone(),
         left_over: Vec::new(),
@@ -111,10 +112,20 @@ fn last_uses(graph: &Graph) -> Vec<usize> {
     last_uses
 }
 
+/// By tensor, the index of the last node that lists it as an output.
+fn last_writers(graph: &Graph) -> Vec<usize> {
+    let mut last_writers = vec![0; graph.tensors.len()];
+    for (index, node) in graph.nodes.iter().enumerate() {
+        node.outputs.iter().for_each(|id| last_writers[id.0] = index);
+    }
+    last_writers
+}
+
 struct Checker<'a> {
     graph: &'a Graph,
     plan: &'a MemoryPlan,
     late_parts: &'a [LatePart],
+    last_writers: Vec<usize>,
     operator: usize,
     /// The tensors made before the current operator and needed after it.
     live: Vec<TensorId>,
@@ -177,11 +188,20 @@ impl Checker<'_> {
             .clone()
             .filter(|part| part.owner < operator && part.writer >= operator)
             .fold(inputs, |ranges, part| without(ranges, &part.bytes));
+        // Runs that list the same output each write a part, and the last one completes it.
+        let is_complete = |id: &TensorId| {
+            self.last_writers[id.0] == operator || self.graph[*id].contents == Contents::State
+        };
+        let complete: Vec<_> = node.outputs.iter().copied().filter(is_complete).collect();
+        let is_kept = |id: &TensorId| {
+            !node.outputs.contains(id) || self.graph[*id].contents == Contents::State
+        };
+        let kept: Vec<_> = self.live.iter().copied().filter(is_kept).collect();
         let environment = Environment {
             regions: &self.plan.regions(call),
             inputs: &inputs,
-            outputs: &outside_parts(self.places(&node.outputs), operator + 1),
-            preserved: &outside_parts(self.places(&self.live), operator),
+            outputs: &outside_parts(self.places(&complete), operator + 1),
+            preserved: &outside_parts(self.places(&kept), operator),
             decode_weights: depth == Depth::Weights,
         };
         let verdict = avior_sim::verify_with(&call.program, &environment, progress);

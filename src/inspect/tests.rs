@@ -190,6 +190,21 @@ fn a_later_run_may_write_only_the_part_of_an_output_that_the_first_left_out() {
 }
 
 #[test]
+fn runs_that_list_the_same_output_must_complete_it_together() {
+    let two_runs = |second_to| {
+        let mut graph = start();
+        let whole = copy(&mut graph, 0, 16, 16);
+        graph[whole].ty = bytes_type(32);
+        copy(&mut graph, 0, second_to, 48);
+        (graph.nodes[1].outputs, graph.outputs) = (vec![whole], vec![whole]);
+        let file = crate::formats::tflite::write(&graph).unwrap();
+        rules(&crate::formats::tflite::read_as_stored(file).unwrap())
+    };
+    assert_eq!(two_runs(32), [""; 0]);
+    assert_eq!(two_runs(16), ["unwritten-output"]);
+}
+
+#[test]
 fn a_dma_may_copy_padding_but_nothing_may_count_on_it() {
     let copying = |input_bytes, output_bytes| {
         let mut graph = start();
