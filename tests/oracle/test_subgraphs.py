@@ -138,6 +138,61 @@ def test_a_recurrent_loop_ends_wholly_on_the_npu(avior, in_place):
     assert avior.to_text(data, "--flat").read_text().count("concat(") == 1
 
 
+LIST = ("variant", None, 0)
+
+
+def on_list(net, name, inputs, shape, element):
+    result = net.apply("CUSTOM", inputs, shape, element)
+    net.model.operatorCodes[-1].customCode = f"FlexTensorList{name}"
+    return result
+
+
+def list_loop(length, limit=None):
+    """Adds up the rows of the input, from one list into another that has `length` items."""
+    net, rows = Network(), [STEPS, 1, 4]
+    sequence = net.apply("DEQUANTIZE", [net.input(rows, *STATE)], rows, FLOATS)
+    source = on_list(net, "FromTensor", [sequence, net.integers([-1, 4])], [], LIST)
+    empty = on_list(net, "Reserve", [net.integers([-1, 4]), net.integers(length)], [], LIST)
+
+    def step(body, count, source, total, totals):
+        row = on_list(body, "GetItem", [source, count, body.integers([-1, 4])], [1, 4], FLOATS)
+        terms = [body.apply("QUANTIZE", [x], [1, 4], STATE) for x in (row, total)]
+        total = body.apply("DEQUANTIZE", [body.apply("ADD", terms, [1, 4], STATE)], [1, 4], FLOATS)
+        index = body.integers(0) if length == 1 else count
+        return [source, total, on_list(body, "SetItem", [totals, index, total], [], LIST)]
+
+    limit = limit(net) if limit else on_list(net, "Length", [source], [], COUNT)
+    values = [source, net.constant(np.zeros((1, 4), "float32")), empty]
+    *_, totals = loop(net, limit, values, [([], LIST), ([1, 4], FLOATS), ([], LIST)], step)
+    stack = on_list(net, "Stack", [totals, net.integers([-1, 4])], [1, 1, 4], FLOATS)
+    return net.finish([net.apply("QUANTIZE", [stack], [length, 1, 4], STATE)])
+
+
+@pytest.mark.parametrize("length", [1, STEPS, STEPS + 2])
+def test_the_tensor_lists_of_an_unrolled_loop_vanish(avior, length):
+    data, zero = list_loop(length), STATE[2]
+    assert diagnose(avior, data) == (set(), [])
+    rows = np.random.default_rng(0).integers(-20, 20, (2, STEPS, 1, 4))
+    totals = np.pad(rows.cumsum(axis=1), [(0, 0), (0, 2), (0, 0), (0, 0)])
+    wanted = (totals[:, STEPS - 1 : STEPS] if length == 1 else totals[:, :length]) + zero
+    for model in (data, avior.to_text(data)):
+        found = avior.run(model, [(rows + zero).astype("int8")], outputs=1)
+        oracle.assert_identical(found, [wanted.astype("int8")])
+
+
+@pytest.mark.parametrize(
+    ("length", "limit", "cause"),
+    [
+        (STEPS, lambda net: net.input([], "int32"), "stay inside the model and its unrolled loops"),
+        (STEPS - 1, None, "do not grow"),
+        (-1, None, "have constant lengths"),
+        (50_000, None, "have at most"),
+    ],
+)
+def test_a_list_that_is_needed_at_run_time_is_refused(avior, length, limit, cause):
+    assert cause in avior("check", avior.file(list_loop(length, limit)), status=1).stderr
+
+
 def test_each_signature_is_a_model(avior):
     net = Network()
     other, _ = net.subgraph()

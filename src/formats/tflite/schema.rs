@@ -46,6 +46,9 @@ pub const CUSTOM_QUANTIZATION: u8 = 1;
 /// The element type of a resource variable's handle.
 pub const RESOURCE: u8 = 13;
 
+/// The element type of a tensor list.
+pub const VARIANT: u8 = 14;
+
 /// In the order of their codes, from 0.
 const TYPES: &str = "f32 f16 i32 u8 i64 string bool i16 complex64 i8 f64 complex128 u64 resource \
                      variant u32 u16 i4 bf16 i2 u4 f8e4m3fn f8e5m2";

@@ -19,6 +19,8 @@ const MAX_UNFOLDED: usize = 1 << 26;
 pub struct Traits {
     /// Whether it refers to a variable, so that its type only stands in.
     pub is_handle: bool,
+    /// Whether it is a tensor list, whose type also only stands in.
+    pub is_list: bool,
     /// A bit for each axis whose extent is only a placeholder.
     pub open_axes: u8,
 }
@@ -74,19 +76,17 @@ pub fn read_tensor(table: Table, buffers: &Buffers) -> Result<(Tensor, Traits)> 
         let extents = table.vector::<i32>(slot)?.into_iter().take(ty.shape.rank()).enumerate();
         extents.filter(|&(_, extent)| extent < 0).for_each(|(axis, _)| open_axes |= 1 << axis);
     }
-    Ok((Tensor::new(name, ty, contents), Traits { is_handle: is_handle(table)?, open_axes }))
-}
-
-fn is_handle(table: Table) -> Result<bool> {
-    Ok(table.scalar(tensor::TYPE, 0u8)? == schema::RESOURCE)
+    let code = table.scalar(tensor::TYPE, 0u8)?;
+    let (is_handle, is_list) = (code == schema::RESOURCE, code == schema::VARIANT);
+    Ok((Tensor::new(name, ty, contents), Traits { is_handle, is_list, open_axes }))
 }
 
 fn read_type(table: Table) -> Result<TensorType> {
-    if is_handle(table)? {
+    let code = table.scalar(tensor::TYPE, 0)?;
+    if matches!(code, schema::RESOURCE | schema::VARIANT) {
         return Ok(TensorType::new(Element::plain(DType::I32), []));
     }
     let shape = read_shape(&table.vector(tensor::SHAPE)?)?;
-    let code = table.scalar(tensor::TYPE, 0)?;
     let dtype = schema::packed(code).map_or_else(|| schema::dtype(code), |packed| Ok(packed.0))?;
     let quantization = match table.table(tensor::QUANTIZATION)? {
         // Converters leave the scales of training on floats, where they mean nothing.

@@ -107,11 +107,16 @@ impl<'a> Translator<'a, '_> {
             + operands.sum::<usize>())
     }
 
-    /// The subgraph `number`, which is about to be visited with these `arguments`.
-    fn enter(&mut self, number: i64, arguments: &[TensorId]) -> Result<&'a Subgraph> {
-        let left = self.file.steps_left.checked_sub(self.steps(number)?);
+    pub(super) fn spend(&mut self, steps: usize) -> Result<()> {
+        let left = self.file.steps_left.checked_sub(steps);
         self.file.steps_left =
             left.ok_or_else(|| Error::new("the loops and branches are too large"))?;
+        Ok(())
+    }
+
+    /// The subgraph `number`, which is about to be visited with these `arguments`.
+    fn enter(&mut self, number: i64, arguments: &[TensorId]) -> Result<&'a Subgraph> {
+        self.spend(self.steps(number)?)?;
         let subgraph = subgraph_at(self.file.subgraphs, number)?;
         let parameters = subgraph.graph.inputs.iter().map(|&id| subgraph.graph[id].ty.dtype());
         if !parameters.eq(arguments.iter().map(|&id| self.graph[id].ty.dtype())) {
@@ -133,7 +138,11 @@ impl<'a> Translator<'a, '_> {
     }
 
     /// The stored `values` with the elements of the tensors that the runtimes copy them to.
-    fn handed_over(&mut self, values: &[TensorId], targets: &[TensorId]) -> Result<Vec<TensorId>> {
+    pub(super) fn handed_over(
+        &mut self,
+        values: &[TensorId],
+        targets: &[TensorId],
+    ) -> Result<Vec<TensorId>> {
         let mut hand_over = |(&value, &target): (&TensorId, &TensorId)| {
             let (first, element) = (self.graph.nodes.len(), self.graph[target].ty.element.clone());
             let is_empty = self.graph[value].ty.bytes() == 0;

@@ -4,6 +4,7 @@
 //! later operators take it as their parameters.
 
 mod control;
+mod lists;
 mod results;
 
 use std::collections::{HashMap, HashSet};
@@ -49,6 +50,9 @@ struct Translator<'a, 't> {
     /// By subgraph and tensor: the constants and states that all runs of an inlined subgraph share.
     shared: HashMap<(i64, TensorId), TensorId>,
     has_inlined: bool,
+    lists: lists::Lists,
+    /// The run-time tensors that an `ethos-u` operator has listed as its results so far.
+    from_npu: HashSet<TensorId>,
 }
 
 /// One run of a subgraph.
@@ -68,6 +72,9 @@ impl<'a> Translation<'a> {
     /// `subgraph` as a graph, whose inputs have the given `shapes` or else their own.
     pub fn graph(&mut self, subgraph: &Subgraph, shapes: &[Option<Shape>]) -> Result<Graph> {
         let mut graph = subgraph.graph.clone();
+        if graph.inputs.iter().chain(&graph.outputs).any(|&id| subgraph.traits(id).is_list) {
+            return Err(lists::unsupported("stay inside the model and its unrolled loops"));
+        }
         for (&id, shape) in subgraph.graph.inputs.iter().zip(shapes) {
             shape.iter().for_each(|shape| graph[id].ty.shape = shape.clone());
         }
@@ -79,6 +86,8 @@ impl<'a> Translation<'a> {
             computed,
             shared: HashMap::new(),
             has_inlined: false,
+            lists: lists::Lists::default(),
+            from_npu: HashSet::new(),
         };
         let mut scope = Scope { subgraph, inlined: None, values: HashMap::new() };
         for &input in &subgraph.graph.inputs {
@@ -102,6 +111,9 @@ impl Translator<'_, '_> {
             })?;
             let place = || format!("operator {index} ({})", stored.code.name.escape_debug());
             self.operator(scope, stored, &operator).map_err(|error| error.at(place()))?;
+            if operator.code.name == "ethos-u" {
+                self.from_npu.extend(&operator.outputs);
+            }
             self.computed.extend(operator.outputs);
             self.graph.remarks.truncate(MAX_REMARKS);
         }
@@ -117,6 +129,10 @@ impl Translator<'_, '_> {
     ) -> Result<()> {
         if matches!(operator.builtin_name(), "IF" | "WHILE") {
             return self.control(scope, stored, operator);
+        }
+        let mut tensors = stored.inputs.iter().flatten().chain(&stored.outputs);
+        if tensors.any(|&id| scope.subgraph.traits(id).is_list) {
+            return self.on_lists(scope, stored, operator);
         }
         match self.file.mode {
             Mode::Import => return self.import(scope, stored, operator),
@@ -173,9 +189,11 @@ impl Translator<'_, '_> {
             return Err(self.fault("reads", id, "which has no value yet"));
         }
         let mut written = HashSet::new();
+        // Vela lists a concatenation with each NPU run that writes a part of it.
+        let is_shared = |id| operator.code.name == "ethos-u" && self.from_npu.contains(&id);
         let is_rewritten = |&&id: &&TensorId| {
             self.graph[id].contents != Contents::State
-                && (self.has_value(id) || !written.insert(id))
+                && (self.has_value(id) && !is_shared(id) || !written.insert(id))
         };
         match operator.outputs.iter().find(is_rewritten) {
             Some(&id) => Err(self.fault("writes", id, "which has a value already")),

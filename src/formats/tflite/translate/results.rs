@@ -141,6 +141,7 @@ impl Translator<'_, '_> {
                 outputs.first().map_or(&operator.code.name, |&id| &self.graph[id].name).clone();
             self.folder.fold_or_push(&mut self.graph, Node { name, op, inputs, outputs });
         }
+        self.lists.renumber(mark.tensors, &taken_over);
         if taken_over.len() == self.graph.tensors.len() - mark.tensors {
             self.graph.tensors.truncate(mark.tensors);
         }
