@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import products
-from harness import oracle, shared, tflite
+from harness import oracle, shared, tflite, vela
 from harness.builder import Builder
 
 FAMILIES = {
@@ -48,6 +48,19 @@ def test_shared_models(avior, path):
     inputs = tflite.seeded_inputs(path)
     oracle.assert_identical(avior.run(path, inputs), oracle.expected(path, inputs))
     assert placements(avior, path) == {"npu"}
+
+
+def test_velas_product_with_a_transposed_side(avior):
+    """Its first DMA copies that side onto itself."""
+    builder, random = Builder(), np.random.default_rng(0)
+    inputs = [products.source(builder, random, "int8", [1, rows, 64]) for rows in (24, 8)]
+    y = products.feature(builder, random, "int8", [1, 24, 8], 8)
+    builder.operator("BATCH_MATMUL", inputs, [y], "BatchMatMul", adjY=True)
+    model = builder.finish([y])
+    compiled = vela.compile_with_vela(model, "ethos-u55-128", "--optimise", "Size")
+    avior("inspect", compiled)
+    samples = tflite.seeded_inputs(model)
+    oracle.assert_identical(avior.run(compiled, samples), oracle.expected(model, samples))
 
 
 @pytest.mark.parametrize("dtype", ["int8", "int16"])

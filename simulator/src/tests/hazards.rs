@@ -124,6 +124,11 @@ fn an_operation_may_not_overlap_itself() {
     );
 }
 
+#[test]
+fn a_dma_may_copy_bytes_onto_themselves() {
+    assert_eq!(Assembler::new(Npu::U55_128).dma((1, 0), (1, 0), 32).broken_rules(), []);
+}
+
 fn look_up(stream: &mut Assembler, slot: i64) -> &mut Assembler {
     stream.kernel(0, 0x1000, SHAPE).set(R::Activation, 16 + slot).pool(PoolMode::Max)
 }

@@ -227,7 +227,7 @@ impl<'a, G: Generation> Verifier<'a, G> {
         let Some(footprint) = self.admit(footprint) else {
             return;
         };
-        self.report(overlap::check_dma(&footprint));
+        self.report(overlap::check_dma(dma, &footprint));
         self.contents.copy(dma, &footprint);
         self.written.overwrite(&footprint);
         let waits = self.in_flight.start_dma(self.word, footprint, G::DMAS_MAY_OVERTAKE);

@@ -2,7 +2,7 @@
 
 use super::byte_set::ByteSet;
 use super::footprint::{AddressSpace, Footprint, describe};
-use crate::stream::{Access, Area, FeatureMap, Input, Operation, Orientation};
+use crate::stream::{Access, Area, Dma, FeatureMap, Input, Operation, Orientation};
 use crate::violation::{Checked, fault, require};
 
 /// A block may overwrite input that it has read, but not input of a later block.
@@ -74,7 +74,12 @@ fn check_block_order(
     Ok(())
 }
 
-pub(super) fn check_dma(footprint: &Footprint) -> Checked {
+/// A copy of one run onto itself stores what is there already, in whatever order it goes.
+pub(super) fn check_dma(dma: &Dma, footprint: &Footprint) -> Checked {
+    let stays = |(_, source): &(_, ByteSet)| source.as_run() == footprint.writes.as_run();
+    if dma.repeat.is_none() && footprint.reads.iter().all(stays) {
+        return Ok(());
+    }
     footprint.reads_from(footprint).map_or(Ok(()), |address| {
         Err(fault!(SelfOverwrite, "the DMA's source and target share {}", describe(address)))
     })
