@@ -7,6 +7,9 @@ use crate::tensor::DType;
 
 /// An indexed transfer takes fewer commands than more copies than this.
 const FEW_COPIES: usize = 4;
+/// A frugal lowering takes up to this many along an inner axis. Unlike a transfer, copies can be cut
+/// into stripes, so that their result replaces their input.
+const FRUGAL_COPIES: usize = 64;
 
 pub(super) fn lower(builder: &mut Builder, op: &Gather, layer: &Layer) {
     let (indexing, indices) = (op.indexing(layer), &layer.operands[1]);
@@ -38,7 +41,8 @@ pub(super) fn lower(builder: &mut Builder, op: &Gather, layer: &Layer) {
     // A placeholder stands for the first slices.
     let known = known.chain(0..).take(indices.ty.shape.elements());
     let positions: Vec<_> = known.map(|index| indexing.position(index)).collect();
-    let is_irregular = positions.chunks(indexing.count).flat_map(runs).nth(FEW_COPIES).is_some();
+    let most = if builder.frugal && indexing.outer > 1 { FRUGAL_COPIES } else { FEW_COPIES };
+    let is_irregular = positions.chunks(indexing.count).flat_map(runs).nth(most).is_some();
     if is_irregular && !op.scatters && builder.native.can_index(values.elements()) {
         let list = positions.iter().map(|&position| position as i32);
         let list = builder.constant(Element::I32, &[positions.len()], list);

@@ -128,6 +128,15 @@ fn computed_indices_take_indexed_transfers() {
 }
 
 #[test]
+fn constant_indices_take_copies_where_that_saves_memory() {
+    let source = "model m(x: i8(0.05, -3)[1, 40, 40, 3]) {
+        gather(x, tensor(i32[7], [5, 3, 4, 0, 2, 1, 1]), axis: 2)
+    }";
+    let smallest = commands(source, "128 --memory-mode Shared_Sram --optimise Size");
+    assert!(!smallest.contains("DMA0_IDX_MAX"));
+}
+
+#[test]
 fn a_long_sum_stays_in_the_accumulators() {
     for (inputs, layer, kernel) in [
         ("x: i8(0.5, -3)[2, 300, 221, 20]", "mean(x, axes: [1, 2], out: i8(0.01, 1))", "POOL"),
