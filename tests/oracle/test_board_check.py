@@ -12,6 +12,7 @@ import pytest
 
 from harness import board, c_firmware, known_ground, register_uses, shared, tflite
 
+NOT_ON_U85 = ("two_transfers", "written_weights")
 # For each probe, a use that it must hold the hardware to.
 FAULTS = {
     "convolution": "conv: stride 2",
@@ -36,9 +37,26 @@ FAULTS = {
     "two_transfers": "DMA_WAIT 1",
     "written_weights": "conv: written weights",
 }
+U85_FAULTS = {
+    **{probe: use for probe, use in FAULTS.items() if probe not in NOT_ON_U85},
+    "addition": "elementwise: broadcast IFM2",
+    "upscaling": "nearest: 8 to 8 bits",
+    "movement": "sum-pool: transposition 1",
+    "rolling_bricks": "elementwise: rolling NHCWB16 IFM2",
+    "matrix_product": "matmul: 8 to 8 bits",
+    "blending": "bilinear: 8 to 8 bits",
+    "reordering": "sum-pool: reversal 2",
+    "searches": "argmax-x: 8 to 32 bits",
+    "logic": "gt: 32 to 8 bits",
+    "indexing": "gather: RAM to RAM",
+    "sparse_weights": "conv: part-kernel weights of format 16",
+    "fast_weights": "conv: depth-first weights of format 1",
+    "chain": "conv: chained OFM",
+    "queued_transfers": "DMA_WAIT 3",
+}
 # KERNEL_WAIT 2, which waits for nothing.
 NO_OPERATION = 0x12 | 2 << 16
-DMA_START = 0x10
+TRANSFERS = ("DMA:", "gather:")
 
 FIRMWARE = """
 #include <stdio.h>
@@ -67,7 +85,7 @@ edition = "2024"
 avior-rt.path = "{shared.REPOSITORY / "runtime"}"
 avior-sim.path = "{shared.REPOSITORY / "simulator"}"
 [[bin]]
-name = "board"
+name = "@BINARY@"
 path = "main.rs"
 """
 MAIN = """
@@ -93,7 +111,7 @@ impl Accelerator for Faulty {
 }
 
 fn main() {
-    let mut npu = Faulty(avior_sim::driver(avior_rt::npu::Npu::U65_256), 0);
+    let mut npu = Faulty(avior_sim::driver(avior_rt::npu::AnyNpu::@NPU@), 0);
     let (mut arena, mut fast) = (board_check::Arena::new(), board_check::FastMemory::new());
     let mut text = String::new();
     let failures =
@@ -109,35 +127,49 @@ def write_pack(avior, *options):
     return {name.removeprefix("board_check_"): model for name, model in models.items()}
 
 
-def broken(payload, use):
+def faults_of(target):
+    if "u85" in target:
+        return U85_FAULTS
+    return {name: use for name, use in FAULTS.items() if "u65" in target or name != "two_transfers"}
+
+
+def is_beyond(target, use):
+    """Whether `--conservative` turns `use` off."""
+    return use not in known_ground.of(target).uses or "chained" in use
+
+
+def broken(target, payload, use):
     """`payload` as an NPU runs it that skips `use`. One that ignores a wait reads stale weights."""
-    words = np.frombuffer(payload, "<u4").copy()
-    for at, uses in register_uses.commands(payload):
+    words, transfers = np.frombuffer(payload, "<u4").copy(), []
+    for at, uses in known_ground.of(target).commands(payload):
+        transfers += [at] * any(each.startswith(TRANSFERS) for each in uses)
         if use in uses:
-            transfers = np.flatnonzero(words[:at] == DMA_START)
-            words[transfers[-2] if use.startswith("DMA_WAIT") else at] = NO_OPERATION
+            is_wait = use.startswith("DMA_WAIT")
+            words[transfers[-1 - int(use[-1])] if is_wait else at] = NO_OPERATION
     return words.tobytes()
 
 
-def assert_each_fault_is_found(models, run):
+def assert_each_fault_is_found(target, models, run):
     """`run` takes a use to fail at, and gives what the board check printed."""
     assert run(None).endswith(f"{len(models)} of {len(models)} passed\nreturned 0")
-    assert list(models) == list(FAULTS)
-    for probe, use in FAULTS.items():
+    assert list(models) == list(faults_of(target))
+    further = [("queued_transfers", "DMA_WAIT 2")] if "u85" in target else []
+    for probe, use in [*faults_of(target).items(), *further]:
         printed = run(use)
         failures = dict(re.findall(r"FAIL (\w+): (.*)", printed))
         assert probe in failures and printed.endswith(f"returned {len(failures)}"), printed
-        if use not in known_ground.USES:
+        if is_beyond(target, use):
             assert all("--conservative" in advice for advice in failures.values()), printed
 
 
-def test_the_c_header(avior):
-    models = write_pack(avior, "--target", "ethos-u65-256")
+@pytest.mark.parametrize("target", ["ethos-u65-256", *shared.U85_TARGETS[::2]])
+def test_the_c_header(avior, target):
+    models = write_pack(avior, "--target", target)
     firmware, results = c_firmware.Firmware(avior.folder, FIRMWARE), {}
 
     def npu(use, model, inputs):
         [payload] = register_uses.payloads(model)
-        model = model.replace(payload, broken(payload, use))
+        model = model.replace(payload, broken(target, payload, use))
         if model not in results:
             try:
                 results[model] = avior.run(model, inputs)
@@ -149,23 +181,18 @@ def test_the_c_header(avior):
         return firmware.run([*models.values()], functools.partial(npu, use))
 
     assert re.match(r"pass convolution: 77 cycles, estimated \d+\n", run(None))
-    assert_each_fault_is_found(models, run)
+    assert_each_fault_is_found(target, models, run)
 
 
-@pytest.mark.parametrize("target", shared.U85_TARGETS[::2])
-def test_ethos_u85_passes_the_c_header(avior, target):
+@pytest.mark.parametrize("target", ["ethos-u65-256", "ethos-u85-256"])
+def test_the_rust_module(avior, target):
     models = write_pack(avior, "--target", target)
-    printed = c_firmware.Firmware(avior.folder, FIRMWARE).run([*models.values()], avior.run)
-    assert printed.endswith(f"{len(models)} of {len(models)} passed\nreturned 0"), printed
-
-
-def test_the_rust_module(avior):
-    models = write_pack(avior, "--target", "ethos-u65-256")
-    (avior.folder / "Cargo.toml").write_text(MANIFEST)
-    (avior.folder / "main.rs").write_text(MAIN)
-    target = shared.REPOSITORY / "target/board-check"
+    npu = target.removeprefix("ethos-").replace("-", "_").upper()
+    (avior.folder / "Cargo.toml").write_text(MANIFEST.replace("@BINARY@", target))
+    (avior.folder / "main.rs").write_text(MAIN.replace("@NPU@", npu))
+    built = shared.REPOSITORY / "target/board-check"
     subprocess.run(
-        ["cargo", "build", "-q", "--offline", "--target-dir", target], cwd=avior.folder, check=True
+        ["cargo", "build", "-q", "--offline", "--target-dir", built], cwd=avior.folder, check=True
     )
 
     def run(use):
@@ -173,30 +200,42 @@ def test_the_rust_module(avior):
             [payload] = register_uses.payloads(model)
             (avior.folder / f"{index}.bin").unlink(missing_ok=True)
             if use is not None:
-                (avior.folder / f"{index}.bin").write_bytes(broken(payload, use))
-        return subprocess.check_output(target / "debug/board", cwd=avior.folder, text=True)
+                (avior.folder / f"{index}.bin").write_bytes(broken(target, payload, use))
+        return subprocess.check_output(built / "debug" / target, cwd=avior.folder, text=True)
 
     cycles = re.findall(r"(\d+) cycles, estimated (\d+)", run(None))
     assert len(cycles) == len(models) and all(found == wanted for found, wanted in cycles)
-    assert_each_fault_is_found(models, run)
+    assert_each_fault_is_found(target, models, run)
 
 
 @pytest.mark.parametrize(
-    "options",
-    [("--target", target) for target in shared.TARGETS] + [("--board", "renesas-ra8p1")],
-    ids=lambda options: options[1],
+    ("flag", "target"),
+    [("--target", target) for target in shared.TARGETS + shared.U85_TARGETS]
+    + [("--board", "renesas-ra8p1"), ("--board", "alif-ensemble-u85")],
 )
-def test_every_target_has_a_small_pack_of_the_right_uses(avior, options):
-    models = write_pack(avior, *options)
-    assert set(FAULTS) - set(models) == (set() if "u65" in options[1] else {"two_transfers"})
-    assert sum(map(len, models.values())) < 80 << 10
+def test_every_target_has_a_small_pack_of_the_right_uses(avior, flag, target):
+    models, faults = write_pack(avior, flag, target), faults_of(target)
+    assert list(models) == list(faults)
+    assert sum(map(len, models.values())) < (128 if "u85" in target else 80) << 10
     for name, model in models.items():
-        beyond = register_uses.of_model(model) - known_ground.USES
-        assert FAULTS[name] in beyond if FAULTS[name] not in known_ground.USES else not beyond, name
+        uses = known_ground.of(target).uses_of(model)
+        assert faults[name] in uses, name
+        assert is_beyond(target, faults[name]) == any(is_beyond(target, use) for use in uses), name
 
 
-def test_tflm_runs_the_probes_in_the_headers_arena(avior):
-    models = write_pack(avior, "--board", "himax-we2")
+@pytest.mark.parametrize("target", ["ethos-u65-256", "ethos-u85-256"])
+def test_each_kind_of_use_beyond_known_ground_has_a_probe(avior, target):
+    ground = known_ground.of(target)
+    probed = set().union(*map(ground.uses_of, write_pack(avior, "--target", target).values()))
+    unprobed = {
+        kind for kind in ground.beyond if all(kind not in use for use in probed - ground.uses)
+    }
+    assert unprobed <= set(known_ground.IDLE)
+
+
+@pytest.mark.parametrize("name", ["himax-we2", "alif-ensemble-u85"])
+def test_tflm_runs_the_probes_in_the_headers_arena(avior, name):
+    models = write_pack(avior, "--board", name)
     header = (avior.folder / "output/board_check.h").read_text()
     arena = int(re.search(r"BOARD_CHECK_ARENA_BYTES (\d+)", header)[1])
     for model in models.values():

@@ -3,37 +3,52 @@
 import numpy as np
 import pytest
 
+import witness_pairs
 import witnesses
-from harness import known_ground, register_uses, shared, tflite, vela
+import witnesses_u85
+from harness import known_ground, oracle, shared, tflite, tosa, vela
+from harness.known_ground import U55, U85
 
 MODELS = [
     path for path in shared.models("core") + shared.models("field") if path.stat().st_size < 1e6
 ]
-# All that a default build may add. The board check has a probe for each.
-BEYOND = ["overlapping IFM pixels", "transposed", "rolling", "DMA_WAIT 1"]
-BEYOND += ["written weights", "conv: 16 to 8 bits"]
-# These do not round, so the field needs no probe.
-IDLE = {"min: rounding 2", "max: rounding 2", "shl: rounding 2"}
+WITNESSES = sorted({(row["witness"], row["options"]) for row in U55.rows + U85.rows})
 
 
-def velas_uses(witness, options):
-    model = witnesses.MODELS[witness]() if witness in witnesses.MODELS else shared.SHARED / witness
-    if not options:
-        return register_uses.of_model(model)
-    if tflite.contents(model)[4:8] != b"TOSA":
-        return register_uses.of_model(vela.compile_with_vela(model, *options.split()))
-    payload = np.load(vela.raw_from_vela(model, options))["cmd_data"].tobytes()
-    return {use for _, uses in register_uses.commands(payload) for use in uses}
+def velas_binary(model, options):
+    """Vela writes a TOSA graph for Ethos-U55 only as raw output."""
+    if "u55" in options and tflite.contents(model)[4:8] == b"TOSA":
+        return vela.raw_from_vela(model, options)
+    return vela.compile_with_vela(model, *options.split())
+
+
+def witness(name):
+    if name in witnesses_u85.MODELS:
+        return witnesses_u85.MODELS[name]()
+    return witness_pairs.build(name)[0] if " " in name else shared.SHARED / name
 
 
 def test_vela_shows_each_known_use():
-    for witness, options in {(row["witness"], row["options"]) for row in known_ground.ROWS}:
-        rows = (
-            row
-            for row in known_ground.ROWS
-            if (row["witness"], row["options"]) == (witness, options)
-        )
-        assert {row["use"] for row in rows} <= velas_uses(witness, options), witness
+    for name, options in WITNESSES:
+        ground = known_ground.of(options)
+        binary = velas_binary(witness(name), options) if options else witness(name)
+        if binary.suffix == ".npz":
+            payload = np.load(binary)["cmd_data"].tobytes()
+            shown = {use for _, uses in ground.commands(payload) for use in uses}
+        else:
+            shown = ground.uses_of(binary)
+        rows = (row for row in ground.rows if (row["witness"], row["options"]) == (name, options))
+        assert {row["use"] for row in rows} <= shown, name
+
+
+@pytest.mark.parametrize(("name", "options"), [each for each in WITNESSES if " " in each[0]])
+def test_the_simulator_reads_a_rare_use_as_vela_means_it(avior, name, options):
+    model, inputs = witness_pairs.build(name)
+    [found] = avior.run(velas_binary(model, options), inputs, outputs=1)
+    if name.startswith("tosa"):
+        assert tosa.run(model, [stack[0] for stack in inputs]) == ([found.tobytes()], tosa.VALID)
+    else:
+        oracle.assert_identical([found], oracle.expected(model, inputs))
 
 
 def first_slice(weights, zero_point=0):
@@ -65,24 +80,17 @@ def test_vela_has_the_rare_kinds_of_weight_slice():
     assert (plain["wdiv"], plain["palsize"], plain["palbits"] + 2) == (7, 0, 9), "9-bit indices"
 
 
-def assert_on_known_ground(avior, model, *options):
-    default = register_uses.of_model(avior.build(model, *options)) - known_ground.USES - IDLE
-    assert {use for use in default if not any(kind in use for kind in BEYOND)} == set()
-    compiled = avior.build(model, "--conservative", "--verify", *options)
-    assert register_uses.of_model(compiled) - known_ground.USES == set()
-
-
 @pytest.mark.parametrize("path", MODELS, ids=shared.stem)
 def test_real_models(avior, path):
-    assert_on_known_ground(avior, path, "--target", "ethos-u65-256")
-    assert_on_known_ground(avior, path, "--optimise", "Size")
+    U55.assert_kept(avior, path, "--target", "ethos-u65-256")
+    U55.assert_kept(avior, path, "--optimise", "Size")
 
 
 @pytest.mark.parametrize("path", shared.cases()[::3], ids=shared.stem)
 def test_layers_at_the_hardwares_limits(avior, path):
-    assert_on_known_ground(avior, path)
+    U55.assert_kept(avior, path)
 
 
 @pytest.mark.parametrize("name", ["cnn_a8", "gru_a8", "tcn_a16", "transformer_a8", "unet_t_a8"])
 def test_graphs_from_pytorch(avior, name):
-    assert_on_known_ground(avior, shared.SHARED / f"pytorch/{name}.tosa", "--optimise", "Size")
+    U55.assert_kept(avior, shared.SHARED / f"pytorch/{name}.tosa", "--optimise", "Size")

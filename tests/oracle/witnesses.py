@@ -47,6 +47,12 @@ def long_average() -> bytes:
     return model.finish([y])
 
 
+def long_convolution() -> bytes:
+    graph = tosa.Graph()
+    sums = convolve(graph, graph.input([1, 1, 2002, 2]), graph.weights([3, 1, 2000, 2]))
+    return graph.serialize([graph.rescale(sums, "INT8", 1e-4)])
+
+
 def max_pool_then_tanh() -> bytes:
     model = Builder()
     x, pooled = model.input(SHAPE, "int8", 0.02), model.tensor([1, 7, 7, 16], "int8", 0.02)
@@ -147,7 +153,7 @@ MODELS: dict[str, Callable[[], bytes]] = {
     for function in (
         *(maximum_with_a_scalar, maximum_with_a_constant, maximum_of_a_constant, long_average),
         *(max_pool_then_tanh, dense_of_a_constant, wide_maximum, wide_minimum, equal_bounds),
-        *(depth_sum, wide_convolution, narrowing_depthwise, long_transfer),
+        *(depth_sum, wide_convolution, narrowing_depthwise, long_transfer, long_convolution),
     )
 }
 MODELS |= {

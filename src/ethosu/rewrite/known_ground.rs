@@ -2,7 +2,7 @@
 
 use crate::ethosu::program::{
     Buffer, Element, Elementwise, Kernel, Operand, OperandScaling, Operation, Pooling, Program,
-    Reorder, Rounding, Shape, Step, Storage, View, Window,
+    Reorder, Rounding, Scale, Shape, Step, Storage, View, Window,
 };
 use crate::ethosu::target::Target;
 
@@ -15,6 +15,7 @@ pub fn keep_to(program: &mut Program, target: &Target) {
     for index in 0..program.steps.len() {
         let Step::Npu(run) = &mut program.steps[index] else { continue };
         run.iter_mut().for_each(drop_zero_factor);
+        run.iter_mut().for_each(replace_zero_scale);
         if target.conservative {
             let mut plain = Vec::new();
             for operation in std::mem::take(run) {
@@ -34,6 +35,17 @@ fn drop_zero_factor(operation: &mut Operation) {
         && is_whole
     {
         (*factor, *second) = (1, Some(Operand::Scalar { value: 0, zero_point: 0 }));
+    }
+}
+
+/// Gives an operand whose scale is 0 one so small that every 8- or 16-bit value still becomes 0.
+fn replace_zero_scale(operation: &mut Operation) {
+    if let Kernel::Elementwise { mode, .. } = &mut operation.kernel
+        && let Elementwise::Add(scaling) | Elementwise::Subtract(scaling) = mode
+        && let OperandScaling::ScaleA(scale) | OperandScaling::ScaleB(scale) = scaling
+        && scale.multiplier == 0
+    {
+        *scale = Scale { multiplier: 1 << 30, shift: 50 };
     }
 }
 

@@ -33,7 +33,7 @@ enum Ground {
 /// Too little SRAM for whole feature maps, but enough for stripes of several rows.
 const CRAMPED: Option<u64> = Some(7500);
 
-/// Each model of `probes.avior`, and its limit of SRAM.
+/// The models of `probes.avior` for every NPU, each with its limit of SRAM.
 const PROBES: &[(&str, Ground, Option<u64>)] = &[
     ("convolution", Ground::Known, None),
     ("depthwise_convolution", Ground::Known, None),
@@ -54,9 +54,11 @@ const PROBES: &[(&str, Ground, Option<u64>)] = &[
     ("transposed_output", Ground::Beyond, None),
     ("rolling_bricks", Ground::Beyond, CRAMPED),
     ("rolling_pixels", Ground::Beyond, CRAMPED),
-    ("two_transfers", Ground::Beyond, None),
-    ("written_weights", Ground::Beyond, None),
 ];
+
+/// The further probes for Ethos-U55 and U65.
+const U55_PROBES: &[(&str, Ground, Option<u64>)] =
+    &[("two_transfers", Ground::Beyond, None), ("written_weights", Ground::Beyond, None)];
 
 /// The probe whose filters are 2:4 sparse.
 const SPARSE: &str = "sparse_weights";
@@ -92,7 +94,7 @@ pub fn probes(options: &TargetOptions) -> Result<Vec<Probe>, String> {
     let target = options.resolve().map_err(|error| error.message)?;
     let has_dedicated_sram = target.has_dedicated_sram();
     let further = match target.npu.architecture() {
-        Architecture::U55(_) => &[],
+        Architecture::U55(_) => U55_PROBES,
         Architecture::U85(_) => U85_PROBES,
     };
     let mut probes = Vec::new();

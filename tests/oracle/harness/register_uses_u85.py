@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from harness import register_uses, tflite
+from harness import register_uses
 from harness.register_uses import HAS_PAYLOAD, HEADER_WORDS, when
 
 NAMES = register_uses.NAMES | {
@@ -29,11 +29,6 @@ MEMORY, CHAINED, NOWHERE = 0, 2, 3
 INDEXED, INTERNAL, NO_CLIP = 1 << 11, 1 << 8, 1 << 12
 # For each code of a transposition, the axes of the result in the order in which they are stored.
 ORDERS = {0: (0, 1, 2), 1: (1, 0, 2), 2: (0, 2, 1), 3: (1, 2, 0), 6: (2, 0, 1), 7: (2, 1, 0)}
-
-
-def of_model(model: tflite.Model) -> set[str]:
-    payloads = register_uses.payloads(model)
-    return {use for payload in payloads for _, uses in commands(payload) for use in uses}
 
 
 def commands(payload: bytes) -> Iterator[tuple[int, set[str]]]:

@@ -111,7 +111,8 @@ impl Comparison {
         if op.multiplies {
             return Self::Product;
         }
-        if scaling.largest_term <= i16::MAX.into() {
+        // No stream of Vela's has an operand scale of 0.
+        if scaling.largest_term <= i16::MAX.into() && !scaling.factors.contains(&0) {
             let [a, b] = scaling.factors.map(|factor| factor as u16);
             return Self::Distance(OperandScaling::Factors { a, b }, Element::I16);
         }
