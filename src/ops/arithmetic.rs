@@ -30,7 +30,7 @@ macro_rules! documented {
              per axis: each channel then rounds as if it were a tensor of its own, and takes an NPU \
              operation of its own. Quantized `i32` values are rescaled as in TVM, and saturate. \
              Where `i32` values need no rescaling, a result beyond `i32` wraps on the CPU and \
-             saturates on the NPU."
+             saturates on the NPU. On Ethos-U85 every `i32` result must fit, rescaled or not."
         )
     };
 }
