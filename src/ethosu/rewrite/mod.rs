@@ -4,7 +4,6 @@
 
 mod batch;
 mod channels;
-mod constant;
 mod known_ground;
 mod operands;
 mod order;

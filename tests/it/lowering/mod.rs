@@ -9,6 +9,7 @@ mod movement;
 mod native;
 mod pointwise;
 mod products;
+mod pruned;
 mod shortcuts;
 mod sketch;
 mod state;

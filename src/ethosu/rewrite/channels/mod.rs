@@ -1,22 +1,29 @@
 //! Drops the channels that are constant or that nothing reads.
 //!
-//! A convolution (the maker) produces a set of channels. Depthwise convolutions and pools (passers)
-//! keep the channels apart, and further convolutions (takers) sum over them. A channel is removed
-//! from all of these if every taker has only zero weights for it, or can fold its constant value
-//! into a bias.
+//! A channel is removed from a whole [`Family`] if every taker has only zero weights for it, or can
+//! fold its constant value into a bias.
 
-use super::constant::{self, Constant};
+mod constant;
+mod family;
+
+use constant::Constant;
+use family::{Family, Users, is_broadcast};
+
 use crate::ethosu::command::BRICK;
 use crate::ethosu::memo::Memo;
 use crate::ethosu::program::{
-    BufferId, ChannelScale, Convolution, Element, Filter, Kernel, Operation, Pooling, Program,
-    Scale, Shape, Step, View,
+    BufferId, ChannelScale, Convolution, Filter, Kernel, Operation, Program, Scale, Shape, Step,
+    View,
 };
+
+/// No buffer is made shallower than this.
+const FEWEST_CHANNELS: u32 = BRICK / 2;
 
 pub fn drop_idle(program: &mut Program, memo: Option<&Memo>) {
     let private = program.private_buffers();
     let mut depths: Vec<_> = program.buffers.iter().map(|buffer| buffer.shape.c).collect();
-    let mut uses = vec![Uses::default(); depths.len()];
+    let (mut users, mut constants) =
+        (vec![Users::default(); depths.len()], vec![Vec::new(); depths.len()]);
     for step in &mut program.steps {
         let Step::Npu(run) = step else { continue };
         for (index, operation) in run.iter().enumerate() {
@@ -29,47 +36,46 @@ pub fn drop_idle(program: &mut Program, memo: Option<&Memo>) {
                     && view.is_dense()
             };
             for view in operation.inputs() {
-                uses[view.buffer.0].readers.push(index);
-                uses[view.buffer.0].is_opaque |= !is_whole(view);
+                users[view.buffer.0].readers.push(index);
+                users[view.buffer.0].is_opaque |= !is_whole(view);
             }
-            let written = &mut uses[operation.output.buffer.0];
-            written.is_opaque |= !is_whole(&operation.output) || written.element.is_some();
-            written.element = Some(operation.output.element);
+            let written = &mut users[operation.output.buffer.0];
+            written.is_opaque |=
+                written.writer.replace(index).is_some() || !is_whole(&operation.output);
         }
-        Run { operations: run, uses: &mut uses, depths: &mut depths }.shrink(memo);
+        Run { operations: run, users: &mut users, constants: &mut constants, depths: &mut depths }
+            .shrink(memo);
     }
     program.buffers.iter_mut().zip(depths).for_each(|(buffer, depth)| buffer.shape.c = depth);
 }
 
-#[derive(Clone, Default)]
-struct Uses {
-    readers: Vec<usize>,
-    /// The element type that its writer stores.
-    element: Option<Element>,
-    /// Its channels must stay: it is used outside the run or in parts, or has several writers.
-    is_opaque: bool,
-    /// The constant value of each channel. Empty if nothing is known.
-    constants: Vec<Constant>,
-}
-
+/// All but `operations` are indexed by buffer.
 struct Run<'a> {
     operations: &'a mut [Operation],
-    /// `uses` and `depths` are indexed by buffer.
-    uses: &'a mut [Uses],
+    users: &'a mut [Users],
+    /// The constant value of each channel. Empty if none has one.
+    constants: &'a mut [Vec<Constant>],
     depths: &'a mut [u32],
 }
 
 impl Run<'_> {
     fn shrink(&mut self, memo: Option<&Memo>) {
-        for index in 0..self.operations.len() {
-            let operation = &self.operations[index];
-            let (read, written) = (&self.uses[operation.input.buffer.0], operation.output.buffer.0);
-            let has_source = !read.constants.is_empty() || operation.kernel.convolution().is_some();
-            if self.uses[written].is_opaque || !has_source {
+        for operation in self.operations.iter() {
+            let BufferId(written) = operation.output.buffer;
+            let has_source = operation.kernel.convolution().is_some()
+                || operation.inputs().any(|view| !self.constants[view.buffer.0].is_empty());
+            if self.users[written].is_opaque || !has_source {
                 continue;
             }
-            self.uses[written].constants =
-                constant::outputs(operation, &self.inputs_of(operation), memo);
+            let found = match operation.kernel {
+                Kernel::Elementwise { .. } => {
+                    constant::elementwise(operation, |view| self.constants_of(view))
+                }
+                _ => constant::outputs(operation, &self.constants_of(&operation.input), memo),
+            };
+            if found.iter().any(Option::is_some) {
+                self.constants[written] = found;
+            }
         }
         // Backwards, since removing a filter can leave a channel of an earlier layer unread.
         for index in (0..self.operations.len()).rev() {
@@ -77,18 +83,24 @@ impl Run<'_> {
         }
     }
 
-    fn inputs_of(&self, operation: &Operation) -> Vec<Constant> {
-        let read = &self.uses[operation.input.buffer.0];
-        match read.constants.is_empty() || read.element != Some(operation.input.element) {
-            true => vec![None; operation.input.shape.c as usize],
-            false => read.constants.clone(),
+    fn constants_of(&self, view: &View) -> Vec<Constant> {
+        let known = &self.constants[view.buffer.0];
+        let is_as_written = |writer: usize| self.operations[writer].output.element == view.element;
+        match !known.is_empty() && self.users[view.buffer.0].writer.is_some_and(is_as_written) {
+            true => known.clone(),
+            false => vec![None; view.shape.c as usize],
         }
     }
 
     fn shrink_from(&mut self, maker: usize) -> Option<()> {
-        let Kernel::Convolution(_) = self.operations[maker].kernel else { return None };
-        let (passers, takers) = self.follow(maker)?;
-        let mut is_needed = vec![false; self.operations[maker].output.shape.c as usize];
+        let Operation { kernel: Kernel::Convolution(_), output, .. } = self.operations[maker]
+        else {
+            return None;
+        };
+        (output.shape.c > FEWEST_CHANNELS).then_some(())?;
+        let Family { makers, passers, takers } =
+            Family::around(output.buffer, self.operations, self.users)?;
+        let mut is_needed = vec![false; output.shape.c as usize];
         for &taker in &takers {
             self.mark_needed(&self.operations[taker], &mut is_needed)?;
         }
@@ -102,50 +114,27 @@ impl Run<'_> {
             operation.input = dense(&operation.input, depth);
             operation.kernel.convolution_mut()?.filter = filter;
         }
-        for index in passers {
+        for &passer in &passers {
+            let views = self.operations[passer].views_mut().filter(|view| !is_broadcast(view));
+            views.for_each(|view| *view = dense(view, depth));
+        }
+        for index in makers.into_iter().chain(passers) {
             let operation = &mut self.operations[index];
-            if index != maker {
-                operation.input = dense(&operation.input, depth);
-            }
             operation.output = dense(&operation.output, depth);
             if let Some(convolution) = operation.kernel.convolution_mut() {
                 convolution.filter = only_outputs(&convolution.filter, &kept);
             }
             let BufferId(id) = operation.output.buffer;
-            let constants = &mut self.uses[id].constants;
+            let constants = &mut self.constants[id];
             *constants = kept.iter().filter_map(|&c| constants.get(c as usize).copied()).collect();
             self.depths[id] = depth;
         }
         Some(())
     }
 
-    /// The operations that write the channels of `maker`, itself included, and those that take
-    /// them in. `None` if anything else sees them.
-    fn follow(&self, maker: usize) -> Option<(Vec<usize>, Vec<usize>)> {
-        let (mut passers, mut takers, mut next) = (vec![maker], Vec::new(), 0);
-        while let Some(&index) = passers.get(next) {
-            let uses = &self.uses[self.operations[index].output.buffer.0];
-            if uses.is_opaque {
-                return None;
-            }
-            for &reader in &uses.readers {
-                match self.operations[reader].kernel {
-                    Kernel::Convolution(_) => takers.push(reader),
-                    Kernel::Depthwise(_)
-                    | Kernel::Pool { mode: Pooling::Max | Pooling::Average, .. } => {
-                        passers.push(reader)
-                    }
-                    _ => return None,
-                }
-            }
-            next += 1;
-        }
-        Some((passers, takers))
-    }
-
     /// The filters of `taker` whose result depends on their input.
     fn live_filters(&self, taker: &Operation) -> impl Iterator<Item = u32> {
-        let constants = &self.uses[taker.output.buffer.0].constants;
+        let constants = &self.constants[taker.output.buffer.0];
         (0..taker.output.shape.c).filter(|&c| constants.get(c as usize).is_none_or(Option::is_none))
     }
 
@@ -153,9 +142,12 @@ impl Run<'_> {
         let weights = &taker.kernel.convolution()?.filter.weights;
         weights.data.as_ref()?;
         let live: Vec<_> = self.live_filters(taker).collect();
-        for ((input, stored), is_needed) in (0..).zip(self.inputs_of(taker)).zip(is_needed) {
+        for ((input, stored), is_needed) in
+            (0..).zip(self.constants_of(&taker.input)).zip(is_needed)
+        {
             let reads = |&filter: &u32| weights.taps(filter, input).any(|weight| weight != 0);
-            *is_needed |= constant::term(taker, stored).is_none() && live.iter().any(reads);
+            *is_needed =
+                *is_needed || constant::term(taker, stored).is_none() && live.iter().any(reads);
         }
         Some(())
     }
@@ -163,12 +155,12 @@ impl Run<'_> {
     /// `None` if a bias would outgrow its field.
     fn without_inputs(&self, taker: &Operation, kept: &[u32]) -> Option<Filter> {
         let convolution @ Convolution { filter, .. } = taker.kernel.convolution()?;
-        let inputs = (0..).zip(self.inputs_of(taker));
+        let inputs = (0..).zip(self.constants_of(&taker.input));
         let dropped = inputs.filter(|(input, _)| kept.binary_search(input).is_err());
         let known: Vec<_> = dropped
             .filter_map(|(input, stored)| Some((input, constant::term(taker, stored)?)))
             .collect();
-        let constants = &self.uses[taker.output.buffer.0].constants;
+        let constants = &self.constants[taker.output.buffer.0];
         let constant = |c: u32| constants.get(c as usize).copied().flatten();
         let bits = if convolution.wide_accumulators { 39 } else { 31 };
         let channel = |(c, channel): (u32, &ChannelScale)| match constant(c) {
@@ -194,7 +186,8 @@ impl Run<'_> {
 /// The needed channels, and enough others to fill the last brick. `None` if that removes nothing.
 fn whole_bricks(is_needed: Vec<bool>) -> Option<Vec<u32>> {
     let needed = is_needed.iter().filter(|&&is_needed| is_needed).count() as u32;
-    let depth = if needed <= BRICK / 2 { BRICK / 2 } else { needed.next_multiple_of(BRICK) };
+    let depth =
+        if needed <= FEWEST_CHANNELS { FEWEST_CHANNELS } else { needed.next_multiple_of(BRICK) };
     if depth as usize >= is_needed.len() {
         return None;
     }

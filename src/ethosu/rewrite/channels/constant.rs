@@ -4,7 +4,8 @@
 
 use crate::ethosu::memo::Memo;
 use crate::ethosu::program::{
-    BufferId, Convolution, Element, Kernel, Operation, Padding, Pooling, Rounding, Scale,
+    BufferId, Convolution, Element, Elementwise, Kernel, Operand, OperandScaling, Operation,
+    Padding, Pooling, Rounding, Scale, View,
 };
 
 /// The stored value of a channel, if it has only one.
@@ -61,6 +62,54 @@ fn find(operation: &Operation, inputs: &[Constant]) -> Vec<Constant> {
         _ => None,
     };
     channels.map(of_channel).collect()
+}
+
+/// As [`outputs`], for a sum, a difference or a product. `inputs` gives an operand's constants.
+pub fn elementwise(
+    operation: &Operation,
+    inputs: impl Fn(&View) -> Vec<Constant>,
+) -> Vec<Constant> {
+    let Operation { input, output, activation, .. } = operation;
+    let Kernel::Elementwise { mode, second: Some(second), swap, scale } = operation.kernel else {
+        return Vec::new();
+    };
+    if activation.function.is_some() || [input.element, output.element].contains(&Element::I32) {
+        return Vec::new();
+    }
+    let [firsts, seconds] = [Operand::Map(*input), second].map(|operand| {
+        let (stored, zero_point) = match operand {
+            Operand::Map(view) => (inputs(&view), view.zero_point),
+            Operand::Scalar { value, zero_point } => (vec![Some(value)], zero_point),
+        };
+        // A single channel is broadcast.
+        stored.into_iter().map(move |stored| Some(i64::from(stored? - zero_point))).cycle()
+    });
+    let of_channel = |(first, second): (Option<i64>, Option<i64>)| {
+        let (a, b) = if swap { (second, first) } else { (first, second) };
+        let (sum, doubt) = match mode {
+            Elementwise::Multiply if a == Some(0) || b == Some(0) => (0, 0),
+            Elementwise::Multiply => (a? * b?, 0),
+            Elementwise::Add(scaling) => scaled_sum(a?, b?, scaling, input.element),
+            Elementwise::Subtract(scaling) => scaled_sum(a?, -b?, scaling, input.element),
+            _ => return None,
+        };
+        let [low, high] = [sum - doubt, sum + doubt].map(|sum| finish(operation, sum, scale));
+        (low == high).then_some(low)
+    };
+    firsts.zip(seconds).take(output.shape.c as usize).map(of_channel).collect()
+}
+
+/// The sum before the output scale, and the most by which the hardware's rounding can move it.
+fn scaled_sum(a: i64, b: i64, scaling: OperandScaling, element: Element) -> (i64, i64) {
+    let lift = if element.bytes() == 1 { 19 } else { 14 };
+    let mixed = |scaled: i64, lifted: i64, Scale { multiplier, shift }| {
+        (((scaled * i64::from(multiplier)) >> shift) + (lifted << lift), 1)
+    };
+    match scaling {
+        OperandScaling::Factors { a: x, b: y } => (a * i64::from(x) + b * i64::from(y), 0),
+        OperandScaling::ScaleA(scale) => mixed(a, b, scale),
+        OperandScaling::ScaleB(scale) => mixed(b, a, scale),
+    }
 }
 
 /// The value, minus the zero point, that every tap of `operation` reads in a constant input channel.
