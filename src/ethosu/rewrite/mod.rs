@@ -52,7 +52,7 @@ passes! {
     "turn-maps" => |program, target, _| turn::turn_maps(program, target),
     "quicken-pointwise" => |program, target, _| pointwise::quicken_all(program, target.generation()),
     "keep-to-known-ground" => |program, target, _| known_ground::keep_to(program, target),
-    "order-for-memory" => |program, _, _| order::for_lowest_peak(program),
+    "order-for-memory" => |program, target, _| order::for_lowest_peak(program, target),
     "fetch-broadcasts" => |program, target, _| operands::fetch_broadcast_constants(program, target),
 }
 

@@ -8,8 +8,35 @@ use std::cmp::Reverse;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::ethosu::program::{BufferId, Operation, Program, Step};
+use crate::ethosu::schedule::peak_with_cascades;
+use crate::ethosu::target::Target;
 
-pub fn for_lowest_peak(program: &mut Program) {
+/// The model's own order, and the depth-first ones.
+const WAYS: usize = 6;
+/// A program of more operations than this takes too long to search for cascades in every order.
+const LONGEST_CASCADED: usize = 1024;
+
+/// The operations of a run, by their present places.
+type Order = Vec<usize>;
+
+/// A frugal program takes the order whose cascades need least. Otherwise, and between equals,
+/// whole feature maps decide.
+pub fn for_lowest_peak(program: &mut Program, target: &Target) {
+    let mut choices = ranked_orders(program);
+    let length: usize = choices[0].iter().map(Vec::len).sum();
+    if choices.len() > 1 && program.frugal && length <= LONGEST_CASCADED {
+        let peak = |orders: &Vec<Order>| {
+            let mut trial = program.clone();
+            reorder(&mut trial, orders.clone());
+            peak_with_cascades(&trial, target).unwrap_or(u64::MAX)
+        };
+        choices.sort_by_cached_key(peak);
+    }
+    reorder(program, choices.swap_remove(0));
+}
+
+/// Distinct choices of an order for every run. The first has the lowest peak without cascades.
+fn ranked_orders(program: &Program) -> Vec<Vec<Order>> {
     let private = program.private_buffers();
     let bytes: Vec<_> = program.buffers.iter().map(|buffer| buffer.bytes()).collect();
     // For each buffer, the index of the last step that uses it.
@@ -18,24 +45,50 @@ pub fn for_lowest_peak(program: &mut Program) {
         step.buffers().for_each(|id| last_step[id.0] = index);
     }
     program.outputs.iter().for_each(|id| last_step[id.0] = usize::MAX);
-    for (index, step) in program.steps.iter_mut().enumerate() {
+    let mut choices = vec![Vec::new(); if program.frugal { WAYS } else { 1 }];
+    for (index, step) in program.steps.iter().enumerate() {
         let Step::Npu(run) = step else { continue };
         let outlives = |id: BufferId| !private[id.0] && last_step[id.0] > index;
-        let needs = dependencies(run);
-        let depths = depths(&needs);
-        let written = |operation: usize| bytes[run[operation].output.buffer.0];
-        let mut orders = vec![
-            (0..run.len()).collect(),
-            depth_first(&needs, |operation| operation),
-            depth_first(&needs, |operation| (Reverse(depths[operation]), operation)),
-            depth_first(&needs, Reverse),
-            depth_first(&needs, |operation| (written(operation), operation)),
-            depth_first(&needs, |operation| (Reverse(written(operation)), operation)),
-        ];
-        orders.dedup();
-        let best = orders.into_iter().min_by_key(|order| peak(run, order, &bytes, outlives));
-        permute(run, best.unwrap_or_default());
+        let mut orders = distinct_orders(run, &bytes);
+        orders.sort_by_cached_key(|order| peak(run, order, &bytes, outlives));
+        for (choice, order) in choices.iter_mut().zip(orders.iter().cycle()) {
+            choice.push(order.clone());
+        }
     }
+    distinct(choices)
+}
+
+fn distinct_orders(run: &[Operation], bytes: &[u64]) -> Vec<Order> {
+    let needs = dependencies(run);
+    let depths = depths(&needs);
+    let written = |operation: usize| bytes[run[operation].output.buffer.0];
+    let orders: [Order; WAYS] = [
+        (0..run.len()).collect(),
+        depth_first(&needs, |operation| operation),
+        depth_first(&needs, |operation| (Reverse(depths[operation]), operation)),
+        depth_first(&needs, Reverse),
+        depth_first(&needs, |operation| (written(operation), operation)),
+        depth_first(&needs, |operation| (Reverse(written(operation)), operation)),
+    ];
+    distinct(orders)
+}
+
+fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut kept = Vec::new();
+    for item in items {
+        if !kept.contains(&item) {
+            kept.push(item);
+        }
+    }
+    kept
+}
+
+fn reorder(program: &mut Program, orders: Vec<Order>) {
+    let runs = program.steps.iter_mut().filter_map(|step| match step {
+        Step::Npu(run) => Some(run),
+        Step::Cpu(_) => None,
+    });
+    runs.zip(orders).for_each(|(run, order)| permute(run, order));
 }
 
 /// Brings `run[order[place]]` to each `place`, one cycle of the permutation after another.

@@ -5,16 +5,17 @@ use std::convert::Infallible;
 
 use rustc_hash::FxHashMap;
 
-use super::Group;
 use super::cascade::{Cascade, Map};
 use super::known_ground;
 use super::layout::Layouts;
 use super::rows::Striping;
 use super::space::{Need, live_bytes};
 use super::workload::Workload;
+use super::{Forecasts, Group, Style};
 use crate::ethosu::binary::Region;
 use crate::ethosu::host::Host;
-use crate::ethosu::program::BufferId;
+use crate::ethosu::program::{BufferId, Program};
+use crate::ethosu::target::Target;
 
 /// In operations. A cascade of only a few layers may be longer, since one layer can take dozens.
 const LONG_CASCADE: usize = 40;
@@ -161,6 +162,15 @@ impl<'a> Candidates<'a> {
         }
         peaks[self.whole_bytes.len()]
     }
+}
+
+/// The fewest bytes that must be alive at once if `program` keeps its order. `None` if it cannot be
+/// scheduled.
+pub fn peak_with_cascades(program: &Program, target: &Target) -> Option<u64> {
+    let forecasts = Forecasts::new(target, None);
+    let workload = Workload::new(program, Style::Lean, target, &forecasts).ok()?;
+    let layouts = Layouts::smallest(&workload);
+    Some(Candidates::new(&workload, &layouts, Region::Arena).lowest_peak(&Host::default()))
 }
 
 /// What a whole buffer takes of `region`.

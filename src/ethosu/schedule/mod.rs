@@ -28,6 +28,7 @@ pub mod workload;
 use std::collections::HashMap;
 use std::ops::Range;
 
+pub use candidates::peak_with_cascades;
 pub use fit::{Fit, Fitter};
 pub use flow::Flow;
 pub use forecasts::Forecasts;
