@@ -75,7 +75,8 @@ pub fn inspect_with(
     let all_constants = operands.filter_map(|&id| graph[id].contents.data()).map(|blob| &**blob);
     Ok(Inspection {
         target: target.clone(),
-        arena_bytes: plan.arena_bytes,
+        // As the interpreter does, and so that this size is a limit that holds.
+        arena_bytes: plan.arena_bytes.next_multiple_of(avior_rt::npu::payload::ALIGNMENT),
         fast_scratch_bytes: plan.fast_scratch_bytes,
         command_bytes,
         constant_bytes: distinct_bytes(all_constants) - command_bytes,
