@@ -1,3 +1,4 @@
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use super::calibration_flags::CalibrationFlags;
@@ -66,7 +67,8 @@ impl Build {
             let roots = || [self.model.root_files(), self.float.files(&self.model)].concat();
             watch::watch(roots, open, |opened, cache| self.compile(opened, Some(cache), &path));
         }
-        self.compile(&open()?, None, &path)
+        // The process ends here, which frees the database sooner than dropping it would.
+        self.compile(&ManuallyDrop::new(open()?), None, &path)
     }
 
     fn compile(&self, opened: &Opened, cache: Option<&Cache>, path: &Path) -> Outcome {
