@@ -11,7 +11,7 @@ pub struct Binary {
     /// One per NPU step, in order.
     pub runs: Vec<Run>,
     /// Weights, scales, tables and constant feature maps, shared by all runs.
-    pub constants: Vec<u8>,
+    pub constants: bytes::Bytes,
     /// Holds every buffer that is not constant or in fast scratch, those of CPU steps too.
     pub arena_bytes: u32,
     /// The part of the arena that those buffers take. Only staged weights lie above.

@@ -74,7 +74,7 @@ impl<'a> Container<'a> {
         let outputs: Vec<_> = made.into_iter().filter(|id| shared[id.0]).collect();
 
         let name = format!("ethos_u_{run}");
-        let payload = self.binary.runs[run].payload.clone();
+        let payload = Blob::new(self.binary.runs[run].payload.clone());
         let payload = self.constant(format!("{name}_command_stream"), payload);
         let results = outputs.iter().map(|&id| source[id].ty.clone()).collect();
         Node {
@@ -87,8 +87,11 @@ impl<'a> Container<'a> {
 
     /// The constants, the scratch and the fast scratch, which all runs share.
     fn regions(&mut self, target: &Target) -> [TensorId; 3] {
-        let mut constants = self.binary.constants.clone();
-        constants.resize(constants.len().max(LEAST_REGION_BYTES), 0);
+        // Each constant is padded to 16 bytes, so only an empty region is too short.
+        let constants = match self.binary.constants.is_empty() {
+            true => Blob::new(vec![0; LEAST_REGION_BYTES]),
+            false => Blob::new(self.binary.constants.clone()),
+        };
         let constants = self.constant("ethos_u_read_only".to_owned(), constants);
         let scratch = self.scratch("ethos_u_scratch", self.binary.arena_bytes);
         // The driver moves region 2 to the dedicated SRAM, and refuses a tensor larger than that.
@@ -99,9 +102,9 @@ impl<'a> Container<'a> {
         [constants, scratch, fast_scratch]
     }
 
-    fn constant(&mut self, name: String, bytes: Vec<u8>) -> TensorId {
+    fn constant(&mut self, name: String, bytes: Blob) -> TensorId {
         let ty = byte_vector(bytes.len());
-        self.graph.add_tensor(Tensor::new(name, ty, Contents::Constant(Blob::new(bytes))))
+        self.graph.add_tensor(Tensor::new(name, ty, Contents::Constant(bytes)))
     }
 
     fn scratch(&mut self, name: &str, bytes: u32) -> TensorId {

@@ -38,7 +38,7 @@ pub fn assemble(fit: &Fit<'_>, ceiling: Ceiling, host: &Host<'_>) -> Result<Bina
         timeline: fit.memory.timeline(workload),
         peak: fit.memory.peak(workload),
         estimated: constants.estimated,
-        constants: constants.bytes,
+        constants: constants.bytes.into(),
     })
 }
 

@@ -4,7 +4,7 @@
 //! Neither depends on the limit, which only picks the quickest that fits, by the simulator's cycle
 //! model. So more SRAM is not slower, and a size that was reached is reached again under that limit.
 
-use super::{assemble, sram_bytes};
+use super::assembly::{assemble, sram_bytes};
 use crate::ethosu::binary::Binary;
 use crate::ethosu::error::BackendError;
 use crate::ethosu::schedule::{Ceiling, Fit, Fitter, Flow, Style};
@@ -20,8 +20,11 @@ const FLAT: f64 = 1.1;
 const BELOW_WHOLE_FLAT: Spacing = Spacing { parts: 1, finest_share: 16 };
 /// Above, the same goes for their distance from whole feature maps.
 const ABOVE_WHOLE: Spacing = Spacing { parts: 3, finest_share: 16 };
-/// A dedicated SRAM always has a limit, so that every build pays for its rungs.
+/// Beside DRAM, which is quick, more room for weights gains little.
 const ABOVE_WHOLE_CACHE: Spacing = Spacing { parts: 1, finest_share: 8 };
+/// In bytes. From this size on, a step down the ladder of a dedicated SRAM would cost many stripes.
+const LARGE_CACHE: u64 = 256 * 1024;
+const BELOW_WHOLE_LARGE_CACHE: Spacing = Spacing { parts: 8, ..BELOW_WHOLE };
 /// Where the lowest has over this many stripes, each rung is costly to build.
 const MANY_STRIPES: usize = 1 << 14;
 const SPARSEST: Spacing = Spacing { parts: 1, finest_share: 2 };
@@ -139,7 +142,10 @@ impl<'a> Ladder<'a> {
 
     /// From no dedicated SRAM up.
     pub fn of_cache(quick: Fitter<'a>, sizes: Sizes) -> Self {
-        let rungs = rungs(0, sizes, [BELOW_WHOLE, ABOVE_WHOLE_CACHE]);
+        let [mut rungs, fine] = [BELOW_WHOLE, BELOW_WHOLE_LARGE_CACHE]
+            .map(|below| rungs(0, sizes, [below, ABOVE_WHOLE_CACHE]));
+        rungs.retain(|rung| rung.bytes < LARGE_CACHE);
+        rungs.extend(fine.into_iter().filter(|rung| rung.bytes >= LARGE_CACHE));
         Self {
             quick,
             lean: None,
@@ -225,10 +231,8 @@ impl<'a> Ladder<'a> {
                 (choice.point, flow.fewest_cycles(*bytes, self.compression.unwrap_or(1.0)));
             ratio = Some(ratio.unwrap_or(1.0).min(point.cycles as f64 / estimate));
             self.rungs[index].point = Some(point);
-            // A schedule that would fit the rung below is left to that rung, where a limit looks for it.
-            let is_own = index == 0 || point.sram_bytes > self.rungs[index - 1].bytes;
             let key = |point: CurvePoint| (self.price(point), point.sram_bytes);
-            if is_own
+            if self.is_own(index, point.sram_bytes)
                 && point.sram_bytes <= limit
                 && best.as_ref().is_none_or(|best| key(point) < key(best.point))
             {
@@ -236,6 +240,24 @@ impl<'a> Ladder<'a> {
             }
         }
         Ok(best)
+    }
+
+    /// The schedule of the highest rung within `size` that has one. A dedicated SRAM's lowest has.
+    pub fn highest_within(&self, size: u64) -> Result<(Style, Binary), BackendError> {
+        let rungs = self.rungs.iter().enumerate().filter(|(_, rung)| rung.bytes <= size);
+        for (index, &Rung { bytes, .. }) in rungs.rev() {
+            let Some((fit, _)) = self.plan(bytes)? else { continue };
+            let binary = assemble(&fit, Ceiling::Exactly(bytes), self.quick.host)?;
+            if self.is_own(index, sram_bytes(&binary, fit.workload.target)) {
+                return Ok((fit.workload.style, binary));
+            }
+        }
+        Err(self.overflow(size))
+    }
+
+    /// A schedule that would fit the rung below is left to that rung, where a limit looks for it.
+    fn is_own(&self, index: usize, sram_bytes: u64) -> bool {
+        index == 0 || sram_bytes > self.rungs[index - 1].bytes
     }
 
     /// In cycles. It never falls with the size, so a larger choice is always a quicker one.

@@ -2,10 +2,12 @@
 
 mod assembly;
 mod ladder;
+mod least;
 #[cfg(test)]
 pub(super) mod tests;
+mod unlimited;
 
-use assembly::{assemble, sram_bytes};
+use assembly::assemble;
 pub use ladder::CurvePoint;
 use ladder::{Choice, LARGEST, Ladder, Sizes};
 
@@ -18,14 +20,9 @@ use super::schedule::workload::Workload;
 use super::schedule::{Ceiling, Fit, Fitter, Flow, Forecasts, Layouts, Style};
 use super::target::{Optimise, Target};
 
-/// Without a limit, smaller schedules are searched only if whole feature maps and double buffers
-/// take this many times as long as could be hoped for in their memory.
-const SUSPICIOUS: f64 = 1.15;
-/// Nor are they searched for a program of more operations than this, which would take seconds.
+/// Schedules that the goal does not ask for are tried only for a program of up to this many
+/// operations. A longer one would take seconds.
 const LONGEST_SEARCHED: usize = 256;
-/// In a program of up to this many operations, one lean form can outweigh all else, so that the
-/// least arena is also the quickest.
-const SHORT: usize = 48;
 
 /// A model as a program of either style. Each is lowered only if it is asked for.
 pub trait Programs {
@@ -93,31 +90,28 @@ impl<'a, P: Programs> Search<'a, P> {
         let workload = self.workload(Style::Quick)?;
         let layouts = Layouts::fastest(&workload);
         let whole = self.whole(&workload, &layouts);
-        let (flow, usual) = (Flow::of(&whole)?, self.usual(&whole, self.limit())?);
-        let (limit, usual) = match (self.limit(), usual) {
-            (None, Some(binary)) if !self.target.has_dedicated_sram() => {
-                let share = ladder::compression(&binary, &flow);
-                let fair = SUSPICIOUS * flow.cycles(binary.arena_bytes.into(), share);
-                // The scheduler's own estimate is at hand, so the cycle model is asked second.
-                let estimate: u64 = binary.nodes.values().map(|node| node.cycles).sum();
-                if workload.tasks.len() > LONGEST_SEARCHED
-                    || estimate as f64 <= fair
-                    || CurvePoint::of(&binary, self.target).cycles as f64 <= fair
-                {
-                    let is_short = workload.tasks.len() <= SHORT;
-                    let lean =
-                        is_short.then(|| self.least_if_quicker(&binary, share)).transpose()?;
-                    return Ok(lean
-                        .flatten()
-                        .map_or((Style::Quick, binary), |lean| (Style::Lean, lean)));
-                }
-                (binary.arena_bytes.into(), Some(binary))
+        let flow = Flow::of(&whole)?;
+        let (limit, usual) = (self.limit().unwrap_or(LARGEST), self.usual(&whole, self.limit())?);
+        match usual {
+            _ if self.target.may_take_all_sram() => {
+                self.unlimited_in_cache(&whole, &flow, usual, limit)
             }
-            (limit, usual) => (limit.unwrap_or(LARGEST), usual),
-        };
+            Some(usual) if self.limit().is_none() => self.unlimited_in_arena(&whole, &flow, usual),
+            _ => self.within(&whole, &flow, usual, limit),
+        }
+    }
+
+    /// The best of the ladder and the `usual` binary.
+    fn within(
+        &self,
+        whole: &Fit<'_>,
+        flow: &Flow,
+        usual: Option<Binary>,
+        limit: u64,
+    ) -> Result<(Style, Binary), BackendError> {
         let usual = usual.map(|binary| Choice::new(Style::Quick, binary, self.target));
-        let sizes = self.sizes(&whole, &flow, usual.as_ref());
-        self.with_ladder(&whole, sizes, |ladder| {
+        let sizes = self.sizes(whole, flow, usual.as_ref());
+        self.with_ladder(whole, sizes, |ladder| {
             let built = ladder.choose(limit, usual)?.and_then(|choice| choice.built);
             built.ok_or_else(|| ladder.overflow(limit))
         })
@@ -165,66 +159,14 @@ impl<'a, P: Programs> Search<'a, P> {
         if self.target.has_dedicated_sram() {
             return climb(&mut Ladder::of_cache(quick(), sizes));
         }
-        let workload = self.workload(Style::Lean)?;
-        let layouts = Layouts::smallest(&workload);
+        let (workload, layouts) = self.lean()?;
         climb(&mut Ladder::of_arena(quick(), Fitter::new(&workload, &layouts, &self.host), sizes)?)
     }
 
-    /// The least arena in shared memory, if it is both smaller and quicker than `usual`, whose
-    /// weights take this `share` of their upper estimate.
-    fn least_if_quicker(&self, usual: &Binary, share: f64) -> Result<Option<Binary>, BackendError> {
-        let (workload, rival) = (self.workload(Style::Lean)?, CurvePoint::of(usual, self.target));
+    /// In shared memory, the least fit of these is the ladder's lowest rung.
+    fn lean(&self) -> Result<(Workload<'a>, Layouts), BackendError> {
+        let workload = self.workload(Style::Lean)?;
         let layouts = Layouts::smallest(&workload);
-        let fit = Fitter::new(&workload, &layouts, &self.host).least(0)?;
-        let bytes = fit.arena_bytes();
-        let is_hopeless =
-            Flow::of(&fit)?.fewest_cycles(bytes, share) > SUSPICIOUS * rival.cycles as f64;
-        if bytes >= rival.sram_bytes || is_hopeless {
-            return Ok(None);
-        }
-        let least = assemble(&fit, Ceiling::Exactly(bytes), &self.host)?;
-        Ok(Some(least).filter(|least| CurvePoint::of(least, self.target).cycles < rival.cycles))
-    }
-
-    /// The lean program's least arena, unless the usual schedule needs no more and is quicker.
-    fn smallest(&self) -> Result<(Style, Binary), BackendError> {
-        let lean = self.leanest()?;
-        if self.target.has_dedicated_sram() || lean.nodes.len() > LONGEST_SEARCHED {
-            return Ok((Style::Lean, lean));
-        }
-        let workload = self.workload(Style::Quick)?;
-        let layouts = Layouts::fastest(&workload);
-        let usual = self.usual(&self.whole(&workload, &layouts), Some(lean.arena_bytes.into()))?;
-        let rank =
-            |binary: &Binary| (binary.arena_bytes, CurvePoint::of(binary, self.target).cycles);
-        Ok(match usual {
-            Some(usual) if rank(&usual) < rank(&lean) => (Style::Quick, usual),
-            _ => (Style::Lean, lean),
-        })
-    }
-
-    /// In shared memory this is the lowest rung of the ladder.
-    fn leanest(&self) -> Result<Binary, BackendError> {
-        let (workload, limit) = (self.workload(Style::Lean)?, self.limit().unwrap_or(u64::MAX));
-        let layouts = [Layouts::fastest(&workload), Layouts::smallest(&workload)];
-        let [padded, lean] =
-            layouts.each_ref().map(|layouts| Fitter::new(&workload, layouts, &self.host));
-        if !self.target.has_dedicated_sram() {
-            let fit = lean.least(0)?;
-            return match fit.arena_bytes() {
-                bytes if bytes <= limit => assemble(&fit, Ceiling::Exactly(bytes), &self.host),
-                _ => Err(BackendError::DoesNotFit(fit.memory.overflow(&workload, limit))),
-            };
-        }
-        let cache_bytes = limit.min(LARGEST);
-        let mut fits = padded.cached(cache_bytes, false)?;
-        // If every hidden feature map is in the NPU's own SRAM, the arena cannot shrink.
-        if fits.iter().all(Fit::spills) {
-            fits.extend(lean.cached(cache_bytes, false)?);
-            fits.push(lean.least(cache_bytes)?);
-        }
-        let least = fits.iter().map(Fit::arena_bytes).min();
-        fits.retain(|fit| Some(fit.arena_bytes()) == least);
-        assemble(&Fit::quickest(fits, cache_bytes)?, Ceiling::AtMost(cache_bytes), &self.host)
+        Ok((workload, layouts))
     }
 }

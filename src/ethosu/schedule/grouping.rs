@@ -25,6 +25,8 @@ const WORTH_SEARCHING: f64 = 1.02;
 /// this many percent more time.
 const STRIPE_BYTES: f64 = 100.0;
 const PRICE_OF_FLASH: f64 = 0.25;
+/// The same where stripes are only one way to save time, since feature maps may stay in DRAM.
+const PRICE_OF_FLASH_OR_SPILL: f64 = 1.0;
 /// Each byte above a search's aim counts as this many cycles.
 const CYCLES_PER_EXCESS_BYTE: f64 = 1e4;
 
@@ -110,7 +112,8 @@ impl<'a> Grouping<'a> {
         if fewest * WORTH_SEARCHING >= below {
             return Ok(None);
         }
-        let stripe_price = PRICE_OF_FLASH * fewest * STRIPE_BYTES / flash_bytes;
+        let price = if may_spill { PRICE_OF_FLASH_OR_SPILL } else { PRICE_OF_FLASH };
+        let stripe_price = price * fewest * STRIPE_BYTES / flash_bytes;
         let mut paths = vec![Path { cycles: 0.0, cascade: None }];
         // The last task so far that is short of room when it runs whole.
         let mut cramped = None;

@@ -70,6 +70,22 @@ fn more_sram_is_never_slower_and_a_size_that_was_reached_holds() {
 }
 
 #[test]
+fn the_default_fits_a_small_dedicated_sram_and_a_limit_of_its_size_is_no_slower() {
+    for case in cases(700..800, 18).filter(|case| case.target.has_dedicated_sram()) {
+        let ample = case.build(Optimise::Performance, None).unwrap().sram_bytes;
+        for size in [0, ample / 3, ample * 3 / 4] {
+            let (arena_cache_size, own_cache_size) = (Some(size), Some(size));
+            let target = Target { arena_cache_size, own_cache_size, ..case.target.clone() };
+            let binary = generate(&case.program, &target, &case.host()).unwrap();
+            let default = CurvePoint::of(&binary, &target);
+            assert!(default.sram_bytes <= size, "seed {}", case.seed);
+            let limited = case.within(default.sram_bytes).unwrap();
+            assert!(limited.cycles <= default.cycles, "seed {}", case.seed);
+        }
+    }
+}
+
+#[test]
 fn size_reaches_the_least_that_is_named_and_never_beats_the_default_twice() {
     for case in cases(500..600, 30).filter(|case| !case.target.has_dedicated_sram()) {
         let [usual, small] =
