@@ -88,9 +88,12 @@ impl Anchor {
 
 /// Whether `view` is all of `buffer`, row for row.
 pub fn is_whole(view: &View, buffer: &Buffer) -> bool {
-    view.is_dense()
-        && view.shape.h == buffer.shape.h
-        && view.shape.elements() * u64::from(view.element.bytes()) == buffer.bytes()
+    covers(view, buffer) && view.shape.h == buffer.shape.h
+}
+
+/// Whether `view` has all the bytes of `buffer`, in order.
+pub fn covers(view: &View, buffer: &Buffer) -> bool {
+    view.is_dense() && view.shape.elements() * u64::from(view.element.bytes()) == buffer.bytes()
 }
 
 /// The bytes of one row of `buffer`.

@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Style;
-use super::geometry::{is_whole, row_bytes};
+use super::geometry::{covers, is_whole, row_bytes};
 use super::slicing::PlacedTask;
 use super::workload::Workload;
 use crate::ethosu::binary::Layout;
@@ -15,7 +14,11 @@ pub const ALIGNMENT: u64 = avior_rt::npu::payload::ALIGNMENT as u64;
 
 /// The layout of each buffer.
 #[derive(Clone, PartialEq)]
-pub struct Layouts(Vec<Layout>);
+pub struct Layouts {
+    by_buffer: Vec<Layout>,
+    /// Results overwrite their inputs wherever they can, even if that costs time.
+    is_tight: bool,
+}
 
 impl Layouts {
     /// Bricks wherever the views allow them and they are quicker. Wide elements fill a burst
@@ -38,13 +41,13 @@ impl Layouts {
         }
         for (buffers, tasks) in users.into_values() {
             let mut cycles_with = |layout| -> f64 {
-                buffers.iter().for_each(|id| layouts.0[id.0] = layout);
+                buffers.iter().for_each(|id| layouts.by_buffer[id.0] = layout);
                 let placed =
                     tasks.iter().filter_map(|&task| layouts.place(workload, task, u32::MAX, true));
                 placed.map(|placed| placed.total_cycles(true).unwrap_or(f64::INFINITY)).sum()
             };
             if cycles_with(Layout::Nhcwb16) < cycles_with(Layout::Nhwc) {
-                buffers.iter().for_each(|id| layouts.0[id.0] = Layout::Nhcwb16);
+                buffers.iter().for_each(|id| layouts.by_buffer[id.0] = Layout::Nhcwb16);
             }
         }
         layouts
@@ -78,7 +81,7 @@ impl Layouts {
 
     /// Bricks only where they need no padding.
     pub fn smallest(workload: &Workload<'_>) -> Self {
-        Self::with(workload, |depth, _| depth.is_multiple_of(BRICK))
+        Self { is_tight: true, ..Self::with(workload, |depth, _| depth.is_multiple_of(BRICK)) }
     }
 
     fn with(workload: &Workload<'_>, suits: impl Fn(u32, u32) -> bool) -> Self {
@@ -94,11 +97,11 @@ impl Layouts {
                 layouts[id.0] = Layout::Nhcwb16;
             }
         }
-        Self(layouts)
+        Self { by_buffer: layouts, is_tight: false }
     }
 
     pub fn of(&self, id: BufferId) -> Layout {
-        self.0[id.0]
+        self.by_buffer[id.0]
     }
 
     /// The memory that `rows` rows of a buffer take.
@@ -114,12 +117,17 @@ impl Layouts {
         let starts_here = workload.usages[output.buffer.0].life?.0 == time
             && workload.buffer(output.buffer).storage == Storage::Arena;
         let lines_up = |view: &View| {
-            is_whole(view, workload.buffer(view.buffer))
+            let (buffer, declared) =
+                (workload.buffer(view.buffer), workload.program.buffer(view.buffer));
+            // Dense bytes lie in the same places whatever rows the buffer is given.
+            let is_all_dense = self.of(view.buffer) == Layout::Nhwc
+                && (is_whole(view, declared) || self.is_tight && covers(view, buffer));
+            (is_whole(view, buffer) || is_all_dense)
                 && (view.shape, view.element.bytes(), self.of(view.buffer))
                     == (output.shape, output.element.bytes(), self.of(output.buffer))
         };
         // Sharing with a buffer that must be in the arena would keep the other out of the NPU's SRAM.
-        let keeps_apart = workload.target.has_dedicated_sram() && workload.style == Style::Quick;
+        let keeps_apart = workload.target.has_dedicated_sram() && !self.is_tight;
         let is_spent = |id: &BufferId| {
             let usage = &workload.usages[id.0];
             *id != output.buffer
