@@ -48,21 +48,32 @@ fn fold(
     let (input, copy) = (operation.input, BufferId(buffers.len()));
     let near = |operation: &Operation| cycles(operation, target.cache_port, target);
     let is_worthwhile = |new: f64, old: f64| old - new > LEAST_SAVING.max(old * WORTHWHILE);
+    let far = |operation: &Operation| cycles(operation, target.arena_port, target);
     let grouped = [1, 2, 4].into_iter().filter_map(|outputs| Some(vec![thin.grouped(outputs)?]));
-    let priced = |choice: Vec<Operation>| (choice.iter().map(near).sum::<f64>(), choice);
     let unrolled = thin.unrolled(copy).filter(|_| !target.conservative);
-    let best = grouped.chain(unrolled).map(priced).min_by(|a, b| a.0.total_cmp(&b.0));
-    let best = best.filter(|&(cycles, _)| is_worthwhile(cycles, near(&operation)));
-    let mut choice = best.map_or_else(|| vec![operation.clone()], |(_, choice)| choice);
+    let forms: Vec<_> = grouped.chain(unrolled).collect();
+    let quickest = |time: &dyn Fn(&Operation) -> f64, most_operations| {
+        let allowed = forms.iter().filter(|form| form.len() <= most_operations);
+        let priced = allowed.map(|form| (form.iter().map(time).sum::<f64>(), form));
+        let (best, plain) = (priced.min_by(|a, b| a.0.total_cmp(&b.0)), time(&operation));
+        let best = best.filter(|&(cycles, _)| is_worthwhile(cycles, plain));
+        best.map_or_else(|| (plain, vec![operation.clone()]), |(time, form)| (time, form.clone()))
+    };
+    let (near_cycles, mut choice) = quickest(&near, usize::MAX);
     let mut shape = thin.padded_shape();
     // Each short read of the slow memory wastes a burst, so the rows are first fetched whole.
-    if let ([convolution], true) = (&mut choice[..], is_far && input.is_dense()) {
-        let mut fetch = copying(operation.node, input, View { buffer: copy, ..input });
+    if let ([convolution], true) = (&mut choice[..], is_far) {
+        let fetched = View::dense(copy, input.shape, input.element, input.zero_point);
+        let mut fetch = copying(operation.node, input, fetched);
         pointwise::quicken(&mut fetch, target.generation());
-        let far = |operation: &Operation| cycles(operation, target.arena_port, target);
-        if is_worthwhile(far(&fetch) + near(convolution), far(convolution)) {
-            (convolution.input.buffer, shape) = (copy, input.shape);
+        let (far_cycles, in_place) = quickest(&far, 1);
+        if is_worthwhile(far(&fetch) + near_cycles, far_cycles) {
+            let row_stride = fetched.row_stride;
+            convolution.input = View { buffer: copy, offset: 0, row_stride, ..convolution.input };
+            shape = input.shape;
             choice.insert(0, fetch);
+        } else {
+            choice = in_place;
         }
     }
     if choice.len() > 1 {
