@@ -147,11 +147,15 @@ impl Builder<'_> {
     /// Adds up the sums of parts of the kernel, then rescales them as one operation would.
     fn convolve_in_parts(&mut self, convolve: &Convolve, input: &Map, output: &Map) {
         let mut walks = convolve.walks;
-        let input = self.write_padding(input, output, &mut walks);
         let [rows, columns] = walks.map(|walk| {
             let gap = Walk { size: 2, ..walk }.hardware_span(self.limits) - 1;
             (self.limits.convolution_kernel.area.isqrt() - 1) / gap + 1
         });
+        // A part of a kernel could lie wholly in the padding.
+        let input = match walks[0].size <= rows && walks[1].size <= columns {
+            true => input.clone(),
+            false => self.write_padding(input, output, &mut walks),
+        };
         let mut total: Option<Map> = None;
         for row_taps in self.chunks(walks[0].size, rows) {
             for column_taps in self.chunks(walks[1].size, columns) {
@@ -175,34 +179,6 @@ impl Builder<'_> {
         }
         if let Some(total) = total {
             self.rescale_channels(convolve, &total, output);
-        }
-    }
-
-    pub(super) fn rescale_channels(&mut self, convolve: &Convolve, sums: &Map, output: &Map) {
-        let scales: Vec<_> = convolve.channels.iter().map(|channel| channel.scale).collect();
-        self.rescale_runs(&scales, sums, output, |pass| {
-            pass.finish(convolve.rounding, convolve.activation.clone())
-        });
-    }
-
-    /// Gives each channel of 32-bit `sums` its own scale. An elementwise operation has one shift,
-    /// so each run of channels that share one takes its own.
-    pub fn rescale_runs(
-        &mut self,
-        scales: &[Scale],
-        sums: &Map,
-        output: &Map,
-        finished: impl Fn(Pointwise) -> Pointwise,
-    ) {
-        let runs: Vec<_> = scales.chunk_by(|a, b| a.shift == b.shift).collect();
-        let mut start = 0;
-        for run in &runs[self.repeat(runs.len())] {
-            let multipliers = run.iter().map(|scale| scale.multiplier as i32);
-            let multipliers = self.constant(Element::I32, &[run.len()], multipliers);
-            let [sums, output] = [sums, output].map(|m| m.slice(m.rank() - 1, start, run.len()));
-            let pass = Pointwise::multiply(&sums, &multipliers).shift(run[0].shift);
-            self.write(&output, finished(pass));
-            start += run.len();
         }
     }
 }

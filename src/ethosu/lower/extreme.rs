@@ -13,6 +13,8 @@ const HALVED_MINIMUM: usize = 8;
 /// elementwise maxima of halves, unless the tensor has at most `SMALL_TENSOR` elements.
 const POOLED_DEPTH: usize = 16;
 const SMALL_TENSOR: usize = 2048;
+/// The same where the NPU transposes the lines, and pools 16 at once.
+const SMALL_TRANSPOSED_TENSOR: usize = 4096;
 /// How many indices fit below an 8-bit value in an `i16`, whichever its sign.
 const PACKED_INDICES: usize = 128;
 /// The longest axis whose indices fit an `i16`.
@@ -90,9 +92,10 @@ fn lines(split: [usize; 3]) -> Vec<usize> {
 fn along_lines(builder: &mut Builder, mode: Elementwise, mut map: Map) -> Map {
     let longest_window = builder.limits.pool_kernel.area;
     let has_pool = has_pool(builder, mode, &map);
+    let small = if builder.native.reducing_pools { SMALL_TRANSPOSED_TENSOR } else { SMALL_TENSOR };
     let pools = |map: &Map| {
         let is_deep = map.rank() == 2 && map.extent(1) > POOLED_DEPTH;
-        has_pool && map.extent(1) <= longest_window && (!is_deep || map.elements() <= SMALL_TENSOR)
+        has_pool && map.extent(1) <= longest_window && (!is_deep || map.elements() <= small)
     };
     while map.extent(1) > 1 && !pools(&map) {
         // The halves of an odd length share the middle value.

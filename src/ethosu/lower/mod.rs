@@ -14,6 +14,7 @@ mod arithmetic;
 mod binary;
 mod bricks;
 mod builder;
+mod channel_scales;
 mod convolution;
 mod convolve;
 mod correlation;
@@ -70,10 +71,15 @@ use super::partition::Segment;
 use super::program::{BufferId, Program};
 use super::target::Target;
 use crate::graph::{Graph, Node, Tensor, TensorId, Uses};
-use crate::ops::{Activation, Layer, Op, Reduction, Variable};
+use crate::ops::{Activation, Layer, Op, Rearrange, Reduction, Variable};
 use crate::tensor::Contents;
 
 fn lower_layer(builder: &mut Builder, layer: &Layer) {
+    let only_reshapes =
+        matches!(layer.op, Op::Reshape(_) | Op::Rearrange(Rearrange::ExpandDims { .. }));
+    if only_reshapes && builder.carry_border() {
+        return;
+    }
     match &layer.op {
         Op::Aggregate(_) | Op::Reduce(_) => match Reduction::of(layer).expect("it is well typed") {
             reduction if reduction.fold.adds() => total::lower(builder, &reduction, layer),

@@ -10,12 +10,19 @@ pub(super) fn lower(builder: &mut Builder, pad: &Pad) {
         Border::Stored(value) => value as i32,
         Border::Mirror { repeats_edge } => return mirror(builder, pad, repeats_edge, &input),
     };
-    if let (&[0, top, left, 0], &[0, bottom, right, 0]) = (&pad.before[..], &pad.after[..]) {
-        // A window that reads it may do the padding for free.
-        builder.define_bordered(0, &input, [top, left, bottom, right], value);
-    } else {
-        let output = builder.output(0);
-        builder.pad(&input, &pad.before, value, &output);
+    match (&pad.before[..], &pad.after[..]) {
+        (&[0, top, left, 0], &[0, bottom, right, 0]) => {
+            builder.define_bordered(0, &input, [top, left, bottom, right], value);
+        }
+        (&[0, left, 0], &[0, right, 0]) => {
+            let row =
+                builder.reshape(&input, &[input.extent(0), 1, input.extent(1), input.extent(2)]);
+            builder.define_bordered(0, &row, [0, left, 0, right], value);
+        }
+        _ => {
+            let output = builder.output(0);
+            builder.pad(&input, &pad.before, value, &output);
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The state of lowering: which memory holds each tensor, and the operations so far.
 
+mod border;
 mod fusion;
 mod walk;
 
@@ -21,8 +22,8 @@ use crate::tensor::{Blob, Contents, DType, Shape};
 #[derive(Clone)]
 enum Value {
     Stored(Map),
-    /// `inner` padded with `value` on the four `sides`. The padded tensor is written, at the cost
-    /// of `node`, only if a reader cannot do the padding itself.
+    /// The NHWC `inner` padded with `value` on the four `sides`; a tensor of rank 3 is its one row.
+    /// It is written, at the cost of `node`, only if a reader cannot do the padding itself.
     Bordered {
         inner: Map,
         sides: [usize; 4],
@@ -91,34 +92,13 @@ impl Builder<'_> {
     pub fn tensor(&mut self, id: TensorId) -> Map {
         match self.values[id.0].clone() {
             Some(Value::Stored(map)) => map,
-            Some(Value::Bordered { inner, sides: [top, left, ..], value, node }) => {
+            Some(Value::Bordered { inner, sides, value, node }) => {
                 let reader = std::mem::replace(&mut self.node, node);
-                let map = self.own_map(id);
-                self.pad(&inner, &[0, top, left, 0], value, &map);
+                let map = self.write_bordered(id, &inner, sides, value);
                 self.node = reader;
                 map
             }
             None => self.own_map(id),
-        }
-    }
-
-    /// Operand `index` less a border of zeros that was never written, and that border as
-    /// `[top, left, bottom, right]`. For kernels that can pad by themselves.
-    pub fn bordered_input(&mut self, index: usize) -> (Map, [usize; 4]) {
-        let zero_point = match &self.values[self.graph.nodes[self.node].inputs[index].0] {
-            Some(Value::Bordered { inner, .. }) => Some(inner.zero_point),
-            _ => None,
-        };
-        self.input_within(index, |border| Some(border) == zero_point)
-    }
-
-    /// As [`Self::bordered_input`], for a border of any stored value that `suits`.
-    pub fn input_within(&mut self, index: usize, suits: impl Fn(i32) -> bool) -> (Map, [usize; 4]) {
-        match &self.values[self.graph.nodes[self.node].inputs[index].0] {
-            Some(Value::Bordered { inner, sides, value, .. }) if suits(*value) => {
-                (inner.clone(), *sides)
-            }
-            _ => (self.input(index), [0; 4]),
         }
     }
 
@@ -158,19 +138,6 @@ impl Builder<'_> {
         } else {
             let output = self.own_map(id);
             self.copy_reshaped(map, &output);
-        }
-    }
-
-    /// Says that result `index` is the NHWC map `inner` within `[top, left, bottom, right]` of the
-    /// stored `value`.
-    pub fn define_bordered(&mut self, index: usize, inner: &Map, sides: [usize; 4], value: i32) {
-        let id = self.graph.nodes[self.node].outputs[index];
-        if self.shared[id.0] || self.storage(inner) == &Storage::State {
-            let output = self.own_map(id);
-            self.pad(inner, &[0, sides[0], sides[1], 0], value, &output);
-        } else {
-            let (inner, node) = (inner.clone(), self.node);
-            self.values[id.0] = Some(Value::Bordered { inner, sides, value, node });
         }
     }
 
