@@ -4,10 +4,12 @@
 
 mod batch;
 mod channels;
+mod detours;
 mod known_ground;
 mod operands;
 mod order;
 mod parts;
+mod phases;
 mod pointwise;
 mod split;
 mod survey;
@@ -48,11 +50,13 @@ passes! {
     "strip-histories" => |program, _, _| parts::strip_histories(program),
     "batch-dense-layers" => |program, _, _| batch::batch_dense_layers(program),
     "share-scales" => |program, _, _| parts::share_scales(program),
+    "join-phases" => |program, target, _| phases::join_phases(program, target),
     "fold-thin-inputs" => |program, target, _| thin::fold_all(program, target),
     "turn-maps" => |program, target, _| turn::turn_maps(program, target),
     "quicken-pointwise" => |program, target, _| pointwise::quicken_all(program, target.generation()),
     "keep-to-known-ground" => |program, target, _| known_ground::keep_to(program, target),
     "order-for-memory" => |program, target, _| order::for_lowest_peak(program, target),
+    "take-detours" => |program, target, _| detours::take_detours(program, target),
     "fetch-broadcasts" => |program, target, _| operands::fetch_broadcast_constants(program, target),
 }
 

@@ -14,7 +14,7 @@ use crate::ethosu::target::Target;
 /// The model's own order, and the depth-first ones.
 const WAYS: usize = 6;
 /// A program of more operations than this takes too long to search for cascades in every order.
-const LONGEST_CASCADED: usize = 1024;
+pub const LONGEST_CASCADED: usize = 1024;
 
 /// The operations of a run, by their present places.
 type Order = Vec<usize>;

@@ -20,7 +20,7 @@ pub fn quicken(operation: &mut Operation, generation: &dyn Generation) {
 
 /// The NPU takes 16 channels at a time, however few there are. A row of shallow pixels can be
 /// read as fewer, deeper ones.
-fn fill_depth(operation: &mut Operation) {
+pub fn fill_depth(operation: &mut Operation) {
     let Shape { h, w, c } = operation.output.shape;
     let is_plain = |view: &View| view.shape == operation.output.shape && view.has_dense_rows();
     if c >= BRICK || w == 1 || !operation.inputs().chain([&operation.output]).all(is_plain) {

@@ -20,25 +20,39 @@ pub fn users(run: &[Operation]) -> FxHashMap<BufferId, Vec<usize>> {
 /// frugal and no CPU step needs as many.
 pub fn peak_to_lower(program: &Program) -> Option<u64> {
     program.frugal.then_some(())?;
-    // An operation for each moment, or `None` for a CPU step.
+    Some(peak(program, |_| true)?.bytes)
+}
+
+/// The first NPU operation during which the most bytes are alive.
+pub struct Peak {
+    pub bytes: u64,
+    pub step: usize,
+    /// The index in its run.
+    pub operation: usize,
+}
+
+/// Of the buffers that are `counted`, without cascades. `None` if a CPU step needs as many bytes.
+pub fn peak(program: &Program, counted: impl Fn(BufferId) -> bool) -> Option<Peak> {
+    // An operation and its place for each moment, or `None` for a CPU step.
     let (mut lives, mut moments) = (vec![None; program.buffers.len()], Vec::new());
     let mut touch = |id: BufferId, time| lives[id.0].get_or_insert((time, time)).1 = time;
     program.inputs.iter().for_each(|&id| touch(id, 0));
-    for step in &program.steps {
+    for (place, step) in program.steps.iter().enumerate() {
         let Step::Npu(run) = step else {
             step.buffers().for_each(|id| touch(id, moments.len()));
             moments.push(None);
             continue;
         };
-        for operation in run {
+        for (index, operation) in run.iter().enumerate() {
             operation.views().for_each(|view| touch(view.buffer, moments.len()));
-            moments.push(Some(operation));
+            moments.push(Some((operation, place, index)));
         }
     }
     program.outputs.iter().for_each(|&id| touch(id, moments.len()));
     let [mut born, mut freed] = [(); 2].map(|()| vec![0; moments.len() + 1]);
-    for (buffer, life) in program.buffers.iter().zip(lives) {
+    for (id, (buffer, life)) in program.buffers.iter().zip(lives).enumerate() {
         match (&buffer.storage, life) {
+            _ if !counted(BufferId(id)) => {}
             (Storage::State, _) => born[0] += buffer.bytes(),
             (Storage::Arena, Some((first, last))) => {
                 born[first] += buffer.bytes();
@@ -47,15 +61,23 @@ pub fn peak_to_lower(program: &Program) -> Option<u64> {
             _ => {}
         }
     }
-    let [mut on_cpu, mut on_npu, mut alive] = [0; 3];
+    let (mut on_cpu, mut alive) = (0, 0);
+    let mut on_npu = Peak { bytes: 0, step: 0, operation: 0 };
     for (time, moment) in moments.into_iter().enumerate() {
         alive += born[time];
-        // A pointwise result takes the place of an input that is finished with.
-        let is_in_place = moment.is_some_and(Operation::is_pointwise);
-        let shared = if is_in_place { born[time].min(freed[time]) } else { 0 };
-        let peak = if moment.is_some() { &mut on_npu } else { &mut on_cpu };
-        *peak = (alive - shared).max(*peak);
+        if let Some((current, step, operation)) = moment {
+            // A whole pointwise result takes the place of an input that is finished with.
+            let is_in_place = current.is_pointwise()
+                && current.output.shape.elements() * u64::from(current.output.element.bytes())
+                    == program.buffer(current.output.buffer).bytes();
+            let shared = if is_in_place { born[time].min(freed[time]) } else { 0 };
+            if alive - shared > on_npu.bytes {
+                on_npu = Peak { bytes: alive - shared, step, operation };
+            }
+        } else {
+            on_cpu = alive.max(on_cpu);
+        }
         alive -= freed[time];
     }
-    (on_npu > on_cpu).then_some(on_npu)
+    (on_npu.bytes > on_cpu).then_some(on_npu)
 }

@@ -6,7 +6,7 @@
 use super::known_ground::turned;
 use super::thin::cycles;
 use crate::ethosu::program::{
-    Kernel, Operation, Padding, Pooling, Program, Shape, Step, Upscale, View, Window,
+    Convolution, Kernel, Operation, Padding, Pooling, Program, Shape, Step, Upscale, View, Window,
 };
 use crate::ethosu::target::Target;
 
@@ -83,9 +83,7 @@ fn turn(operation: &Operation, is_free: &[bool], target: &Target) -> Option<Oper
     let mut new = operation.clone();
     match &mut new.kernel {
         Kernel::Convolution(convolution) | Kernel::Depthwise(convolution) => {
-            turn_window(&mut convolution.window)?;
-            convolution.filter.weights.shape.swap(1, 2);
-            convolution.filter.weights.strides.swap(1, 2);
+            turn_convolution(convolution)?;
         }
         Kernel::Pool { mode: Pooling::Average | Pooling::Max, window, .. } => turn_window(window)?,
         Kernel::Elementwise { .. } => {}
@@ -103,6 +101,12 @@ fn turn(operation: &Operation, is_free: &[bool], target: &Target) -> Option<Oper
     }
     let padding = new.kernel.window().padding;
     target.generation().check(&new, padding).is_ok().then_some(new)
+}
+
+pub fn turn_convolution(convolution: &mut Convolution) -> Option<()> {
+    convolution.filter.weights.shape.swap(1, 2);
+    convolution.filter.weights.strides.swap(1, 2);
+    turn_window(&mut convolution.window)
 }
 
 fn turn_window(window: &mut Window) -> Option<()> {

@@ -10,6 +10,7 @@ mod native;
 mod pointwise;
 mod products;
 mod pruned;
+mod savings;
 mod shortcuts;
 mod sketch;
 mod state;

@@ -6,7 +6,7 @@ mod strips;
 
 use std::ops::Range;
 
-pub use self::ranges::divide_results;
+pub use self::ranges::{channels, divide_results};
 pub use self::scales::share_scales;
 pub use self::strips::strip_histories;
 use crate::ethosu::program::{Filter, Kernel, Operation, Shape, View};

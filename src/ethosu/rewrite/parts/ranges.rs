@@ -73,7 +73,7 @@ fn divide(
 }
 
 /// The channels of `buffer` that `view` has, if it has those of every pixel.
-fn channels(view: &View, buffer: &Buffer) -> Option<Range<u32>> {
+pub fn channels(view: &View, buffer: &Buffer) -> Option<Range<u32>> {
     let (Shape { h, w, c }, all) =
         (view.shape, View::dense(view.buffer, buffer.shape, view.element, 0));
     let start = u32::try_from(view.offset / i64::from(buffer.element_bytes)).ok()?;
