@@ -116,6 +116,6 @@ fn keep_to_cargo_jobs() {
     let is_fewer = |&jobs: &usize| available_parallelism().is_ok_and(|cores| jobs < cores.get());
     if let Some(jobs) = jobs.filter(is_fewer) {
         // This fails only if the script has set up the threads itself.
-        _ = rayon::ThreadPoolBuilder::new().num_threads(jobs).build_global();
+        _ = rayon_core::ThreadPoolBuilder::new().num_threads(jobs).build_global();
     }
 }

@@ -20,7 +20,7 @@ fn script() {
     if env::var_os("OUT_DIR").is_some() {
         println!();
         build();
-        println!("threads: {}", rayon::current_num_threads());
+        println!("threads: {}", rayon_core::current_num_threads());
     }
 }
 

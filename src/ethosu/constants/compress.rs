@@ -4,10 +4,9 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::hash::Hash;
 use std::ops::Range;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
-use rayon::iter::{ParallelBridge, ParallelIterator};
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::ethosu::error::BackendError;
@@ -88,7 +87,7 @@ impl Request<'_> {
 
 /// Runs one job for each size, and gives the results in that order. The largest start first, so
 /// that the threads end together.
-fn largest_first<T: Send>(
+fn largest_first<T: Send + Sync>(
     sizes: &[u64],
     monitor: &dyn Monitor,
     work: impl Fn(usize) -> T + Sync,
@@ -96,17 +95,23 @@ fn largest_first<T: Send>(
     let mut order: Vec<_> = (0..sizes.len()).collect();
     order.sort_by_key(|&job| Reverse(sizes[job]));
     let (total, done) = (sizes.iter().sum::<u64>(), AtomicU64::new(0));
-    let run = |job: usize| {
-        monitor.progress("Compressing weights", done.load(Ordering::Relaxed), total);
-        let result = work(job);
-        done.fetch_add(sizes[job], Ordering::Relaxed);
-        (job, result)
+    let (next, results) =
+        (AtomicUsize::new(0), Vec::from_iter(sizes.iter().map(|_| OnceLock::new())));
+    let take_jobs = || {
+        while let Some(&job) = order.get(next.fetch_add(1, Ordering::Relaxed)) {
+            monitor.progress("Compressing weights", done.load(Ordering::Relaxed), total);
+            results[job].get_or_init(|| work(job));
+            done.fetch_add(sizes[job], Ordering::Relaxed);
+        }
     };
-    let mut results: Vec<_> = if total < PARALLEL_THRESHOLD {
-        order.into_iter().map(run).collect()
+    if total < PARALLEL_THRESHOLD {
+        take_jobs();
     } else {
-        order.into_iter().par_bridge().map(run).collect()
-    };
-    results.sort_by_key(|&(job, _)| job);
-    results.into_iter().map(|(_, result)| result).collect()
+        // This thread works too, while the others start.
+        rayon_core::in_place_scope(|scope| {
+            (1..rayon_core::current_num_threads()).for_each(|_| scope.spawn(|_| take_jobs()));
+            take_jobs();
+        });
+    }
+    results.into_iter().filter_map(OnceLock::into_inner).collect()
 }

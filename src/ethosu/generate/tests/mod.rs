@@ -260,7 +260,7 @@ fn the_count_of_threads_changes_no_byte() {
     }
     let program = network.finish(x);
     let [one, four] = [1, 4].map(|threads| {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        let pool = rayon_core::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
         pool.install(|| generate(&program, &Target::default(), &Default::default()).unwrap())
     });
     assert!(one == four);
