@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use super::Error;
+use super::parameter::Parameters;
 use crate::ops::Layer;
 
 /// Where a slice that a kernel reads or writes comes from.
@@ -20,12 +21,6 @@ pub struct Slice {
     pub name: &'static str,
     pub element: &'static str,
     pub slot: Slot,
-}
-
-/// The names and values of the types and the parameters that the body uses.
-pub struct Bindings {
-    pub types: Vec<(&'static str, &'static str)>,
-    pub parameters: Vec<(&'static str, String)>,
 }
 
 /// What a body evaluates to: nothing, or a `Result` if some values have no answer.
@@ -45,14 +40,57 @@ impl<E: Into<Error>> Outcome for Result<(), E> {
     }
 }
 
-type Body = dyn Fn(&[&[u8]], &mut [Vec<u8>]) -> Result<(), Error> + Send + Sync;
+/// Runs a kernel with the parameters `P`, on the bytes of its slices.
+type Function<P> = fn(&P, &[&[u8]], &mut [Vec<u8>]) -> Result<(), Error>;
+
+/// A kernel with the values of its parameters.
+pub trait Body: Send + Sync {
+    fn run(&self, reads: &[&[u8]], writes: &mut [Vec<u8>]) -> Result<(), Error>;
+
+    /// A constant expression for each parameter.
+    fn expressions(&self) -> Vec<String>;
+}
+
+/// A pointer, not a closure: there are hundreds of calls, and every user's build compiles the code
+/// that depends on their types.
+struct Bound<P>(P, Function<P>);
+
+impl<P: Parameters> Body for Bound<P> {
+    fn run(&self, reads: &[&[u8]], writes: &mut [Vec<u8>]) -> Result<(), Error> {
+        self.1(&self.0, reads, writes)
+    }
+
+    fn expressions(&self) -> Vec<String> {
+        self.0.expressions()
+    }
+}
+
+pub fn bind<P: Parameters>(parameters: P, function: Function<P>) -> Arc<dyn Body> {
+    Arc::new(Bound(parameters, function))
+}
+
+struct OnTheHost<F>(F);
+
+impl<F: Fn(&[&[u8]]) -> Result<Vec<Vec<u8>>, Error> + Send + Sync> Body for OnTheHost<F> {
+    fn run(&self, operands: &[&[u8]], results: &mut [Vec<u8>]) -> Result<(), Error> {
+        results.iter_mut().zip(self.0(operands)?).for_each(|(result, value)| *result = value);
+        Ok(())
+    }
+
+    fn expressions(&self) -> Vec<String> {
+        Vec::new()
+    }
+}
 
 #[derive(Clone)]
 pub struct Call {
     pub reads: Vec<Slice>,
     pub writes: Vec<Slice>,
-    pub body: Arc<Body>,
-    pub bindings: Arc<dyn Fn() -> Bindings + Send + Sync>,
+    /// The names that the body has for types, and what they stand for.
+    pub types: Vec<(&'static str, &'static str)>,
+    /// The names of [`Body::expressions`].
+    pub parameters: &'static [&'static str],
+    pub body: Arc<dyn Body>,
     /// The body's text.
     pub source: &'static str,
 }
@@ -63,18 +101,13 @@ impl Call {
         layer: &Layer,
         compute: impl Fn(&[&[u8]]) -> Result<Vec<Vec<u8>>, Error> + Send + Sync + 'static,
     ) -> Self {
-        let slices = |count, slot: fn(usize) -> Slot| {
-            (0..count).map(|index| Slice { name: "", element: "u8", slot: slot(index) }).collect()
-        };
-        let body = move |operands: &[&[u8]], results: &mut [Vec<u8>]| {
-            results.iter_mut().zip(compute(operands)?).for_each(|(result, value)| *result = value);
-            Ok(())
-        };
+        let bytes = |count| vec![("", "u8", None); count];
         Self {
-            reads: slices(layer.operands.len(), Slot::Operand),
-            writes: slices(layer.results.len(), Slot::Result),
-            body: Arc::new(body),
-            bindings: Arc::new(|| Bindings { types: Vec::new(), parameters: Vec::new() }),
+            reads: slices(&bytes(layer.operands.len()), Slot::Operand),
+            writes: slices(&bytes(layer.results.len()), Slot::Result),
+            types: Vec::new(),
+            parameters: &[],
+            body: Arc::new(OnTheHost(compute)),
             source: "",
         }
     }
@@ -87,15 +120,20 @@ impl std::fmt::Debug for Call {
 }
 
 /// Pairs names and element types with slots: the given one, else the one at that position.
-pub fn slices<const N: usize>(
-    declared: [(&'static str, &'static str, Option<Slot>); N],
+pub fn slices(
+    declared: &[(&'static str, &'static str, Option<Slot>)],
     by_position: fn(usize) -> Slot,
 ) -> Vec<Slice> {
-    let slice = |(index, (name, element, slot)): (_, (_, _, Option<Slot>))| {
+    let slice = |(index, &(name, element, slot)): (_, &(_, _, Option<Slot>))| {
         let slot = slot.unwrap_or(by_position(index));
         Slice { name, element, slot }
     };
-    declared.into_iter().enumerate().map(slice).collect()
+    declared.iter().enumerate().map(slice).collect()
+}
+
+/// `slices` as an array, to be taken apart.
+pub fn one_for_each_name<A>(slices: impl TryInto<A>) -> A {
+    slices.try_into().ok().expect("one slice for each name")
 }
 
 /// The text of every [`call!`], so that a test can show that firmware has compiled them all.
@@ -122,43 +160,33 @@ macro_rules! call {
         $body:block
     ) => {{
         use std::any::type_name;
-        use std::sync::Arc;
 
-        #[allow(unused_imports)]
-        use $crate::engine::reference::call::{Bindings, Call, Slot, slices};
-        #[allow(unused_imports)]
-        use $crate::engine::reference::{parameter::Parameter, values::view};
+        use $crate::engine::reference::call::{self, Call, Slot};
 
         #[cfg(test)]
-        inventory::submit!($crate::engine::reference::call::Site(stringify!($body)));
-        let reads = [$((stringify!($read), type_name::<$read_type>(), None$(.or(Some($read_slot)))?)),*];
-        let writes = [$((stringify!($write), type_name::<$write_type>(), None$(.or(Some($write_slot)))?)),*];
-        let owned = Arc::new(($($parameter.clone(),)*));
-        let shared = owned.clone();
-        let body = move |reads: &[&[u8]], writes: &mut [Vec<u8>]| {
-            let ($($parameter,)*) = &*owned;
-            let [$($read),*] = reads else { unreachable!("one slice for each name") };
-            let [$($write),*] = writes else { unreachable!("one slice for each name") };
-            $(let $parameter = Parameter::lend($parameter);)*
-            $(let $read: &[$read_type] = &view($read);)*
-            $(let mut $write = $crate::engine::reference::values::Typed::<$write_type>::new($write);)*
-            $(let $write: &mut [$write_type] = $write.values();)*
-            #[allow(unused_imports)]
-            use avior_rt::kernels::*;
-            $crate::engine::reference::call::Outcome::into_result($body)
-        };
-        let bindings = move || {
-            let ($($parameter,)*) = &*shared;
-            Bindings {
-                types: vec![$($((stringify!($type), type_name::<$type>())),*)?],
-                parameters: vec![$((stringify!($parameter), Parameter::expression($parameter))),*],
-            }
-        };
+        inventory::submit!(call::Site(stringify!($body)));
         Call {
-            reads: slices(reads, Slot::Operand),
-            writes: slices(writes, Slot::Result),
-            body: Arc::new(body),
-            bindings: Arc::new(bindings),
+            reads: call::slices(
+                &[$((stringify!($read), type_name::<$read_type>(), None$(.or(Some($read_slot)))?)),*],
+                Slot::Operand,
+            ),
+            writes: call::slices(
+                &[$((stringify!($write), type_name::<$write_type>(), None$(.or(Some($write_slot)))?)),*],
+                Slot::Result,
+            ),
+            types: Vec::from([$($((stringify!($type), type_name::<$type>())),*)?]),
+            parameters: &[$(stringify!($parameter)),*],
+            body: call::bind(($($parameter.clone(),)*), |($($parameter,)*), reads, writes| {
+                let [$($read),*]: &[&[u8]; _] = call::one_for_each_name(reads);
+                let [$($write),*]: &mut [Vec<u8>; _] = call::one_for_each_name(writes);
+                $(let $parameter = $crate::engine::reference::parameter::Parameter::lend($parameter);)*
+                $(let $read: &[$read_type] = &$crate::engine::reference::values::view($read);)*
+                $(let mut $write = $crate::engine::reference::values::Typed::<$write_type>::new($write);)*
+                $(let $write: &mut [$write_type] = $write.values();)*
+                #[allow(unused_imports)]
+                use avior_rt::kernels::*;
+                call::Outcome::into_result($body)
+            }),
             source: stringify!($body),
         }
     }};

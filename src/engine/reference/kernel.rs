@@ -119,7 +119,7 @@ impl Kernel {
                 Slot::Operand(index) => operands.get(index).copied().unwrap_or_default(),
                 Slot::Result(index) => &results[index],
             });
-            (call.body)(&reads.collect::<Vec<_>>(), &mut writes)?;
+            call.body.run(&reads.collect::<Vec<_>>(), &mut writes)?;
             for (slice, bytes) in call.writes.iter().zip(writes) {
                 results[position(slice.slot)] = bytes;
             }

@@ -17,6 +17,22 @@ pub trait Parameter: Send + Sync + 'static {
     fn expression(&self) -> String;
 }
 
+/// All those of one call, as a tuple.
+pub trait Parameters: Send + Sync + 'static {
+    fn expressions(&self) -> Vec<String>;
+}
+
+macro_rules! tuples {
+    ($(($($place:tt $type:ident),*))*) => {$(
+        impl<$($type: Parameter),*> Parameters for ($($type,)*) {
+            fn expressions(&self) -> Vec<String> {
+                vec![$(self.$place.expression()),*]
+            }
+        }
+    )*};
+}
+tuples!(() (0 A) (0 A, 1 B) (0 A, 1 B, 2 C) (0 A, 1 B, 2 C, 3 D) (0 A, 1 B, 2 C, 3 D, 4 E));
+
 /// A list, which the body sees as a slice.
 #[derive(Clone)]
 pub struct List<T>(pub Vec<T>);

@@ -61,14 +61,14 @@ fn ranked_orders(program: &Program) -> Vec<Vec<Order>> {
 fn distinct_orders(run: &[Operation], bytes: &[u64]) -> Vec<Order> {
     let needs = dependencies(run);
     let depths = depths(&needs);
-    let written = |operation: usize| bytes[run[operation].output.buffer.0];
+    let written = |operation: usize| bytes[run[operation].output.buffer.0] as i64;
     let orders: [Order; WAYS] = [
         (0..run.len()).collect(),
-        depth_first(&needs, |operation| operation),
-        depth_first(&needs, |operation| (Reverse(depths[operation]), operation)),
-        depth_first(&needs, Reverse),
-        depth_first(&needs, |operation| (written(operation), operation)),
-        depth_first(&needs, |operation| (Reverse(written(operation)), operation)),
+        depth_first(&needs, &|_| 0),
+        depth_first(&needs, &|operation| -(depths[operation] as i64)),
+        depth_first(&needs, &|operation| -(operation as i64)),
+        depth_first(&needs, &written),
+        depth_first(&needs, &|operation| -written(operation)),
     ];
     distinct(orders)
 }
@@ -134,14 +134,15 @@ fn depths(needs: &[Vec<usize>]) -> Vec<usize> {
     depths
 }
 
-/// A depth-first topological order. An operation's dependencies are visited in order of `key`.
-fn depth_first<K: Ord>(needs: &[Vec<usize>], key: impl Fn(usize) -> K) -> Vec<usize> {
+/// A depth-first topological order. An operation's dependencies are visited in order of `key`, then
+/// of their places.
+fn depth_first(needs: &[Vec<usize>], key: &dyn Fn(usize) -> i64) -> Order {
     let mut is_last = vec![true; needs.len()];
     needs.iter().flatten().for_each(|&needed| is_last[needed] = false);
     let push = |stack: &mut Vec<(usize, bool)>, operations: &[usize]| {
         let start = stack.len();
         stack.extend(operations.iter().map(|&operation| (operation, false)));
-        stack[start..].sort_by_key(|&(operation, _)| Reverse(key(operation)));
+        stack[start..].sort_by_key(|&(operation, _)| Reverse((key(operation), operation)));
     };
     let mut stack = Vec::new();
     push(&mut stack, &Vec::from_iter((0..needs.len()).filter(|&op| is_last[op])));

@@ -9,7 +9,7 @@ use super::Generator;
 use crate::engine::Error;
 use crate::engine::arena::NpuCall;
 use crate::engine::reference::Kernel;
-use crate::engine::reference::call::{Bindings, Call, Slice, Slot};
+use crate::engine::reference::call::{Call, Slice, Slot};
 use crate::graph::{Node, TensorId};
 use crate::tensor::Blob;
 
@@ -64,9 +64,9 @@ impl Generator<'_> {
 
     /// A block that borrows the call's slices from the arena and runs its body.
     fn call(&mut self, node: &Node, call: &Call) -> Result<String, Error> {
-        let Bindings { types, parameters } = (call.bindings)();
-        let types = types.iter().map(|(name, ty)| format!("type {name} = {ty};"));
-        let parameters = parameters.iter().map(|(name, value)| format!("let {name} = {value};"));
+        let types = call.types.iter().map(|(name, ty)| format!("type {name} = {ty};"));
+        let parameters = call.parameters.iter().zip(call.body.expressions());
+        let parameters = parameters.map(|(name, value)| format!("let {name} = {value};"));
         let mut lines: Vec<_> = types.collect();
         let writes = self.written(node, call)?;
         lines.push("let mut cursor = support::Cursor::new(arena);".to_owned());
