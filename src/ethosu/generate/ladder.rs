@@ -5,43 +5,18 @@
 //! model. So more SRAM is not slower, and a size that was reached is reached again under that limit.
 
 use super::assembly::{assemble, sram_bytes};
+use super::rungs::Sizes;
 use crate::ethosu::binary::Binary;
 use crate::ethosu::error::BackendError;
 use crate::ethosu::schedule::{Ceiling, Fit, Fitter, Flow, Style};
 use crate::ethosu::target::Target;
 
-/// The most bytes that a region can have.
-pub const LARGEST: u64 = i32::MAX as u64;
-/// Rungs are round numbers. Below whole feature maps, they are at most one part in this many of
-/// their distance from the lowest apart, and need be no closer than this share of the lowest.
-const BELOW_WHOLE: Spacing = Spacing { parts: 4, finest_share: 64 };
-/// Fewer do if the lowest is estimated to take less than this many times as long as whole maps.
-const FLAT: f64 = 1.1;
-const BELOW_WHOLE_FLAT: Spacing = Spacing { parts: 1, finest_share: 16 };
-/// Above, the same goes for their distance from whole feature maps.
-const ABOVE_WHOLE: Spacing = Spacing { parts: 3, finest_share: 16 };
-/// Beside DRAM, which is quick, more room for weights gains little.
-const ABOVE_WHOLE_CACHE: Spacing = Spacing { parts: 1, finest_share: 8 };
-/// In bytes. From this size on, a step down the ladder of a dedicated SRAM would cost many stripes.
-const LARGE_CACHE: u64 = 256 * 1024;
-const BELOW_WHOLE_LARGE_CACHE: Spacing = Spacing { parts: 8, ..BELOW_WHOLE };
-/// Where the lowest has over this many stripes, each rung is costly to build.
-const MANY_STRIPES: usize = 1 << 14;
-const SPARSEST: Spacing = Spacing { parts: 1, finest_share: 2 };
-/// In bytes: the least distance between two rungs.
-const FINEST_STEP: u64 = 64;
 /// A rung is not built if even its hopeful estimate is this many times the best rung's cycles.
 const HOPELESS: f64 = 1.01;
 /// After this many such rungs in a row, the lower ones are not planned either.
 const PATIENCE: usize = 2;
 /// Memory beyond the usual must save time: unlimited memory, this share of it.
 const PRICE_OF_MEMORY: f64 = 0.005;
-
-#[derive(Clone, Copy)]
-struct Spacing {
-    parts: u64,
-    finest_share: u64,
-}
 
 /// What a build takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,17 +73,10 @@ struct Rung<'a> {
     point: Option<CurvePoint>,
 }
 
-/// The sizes that shape a ladder, in bytes. None depends on a limit.
-#[derive(Clone, Copy)]
-pub struct Sizes {
-    /// Of whole feature maps.
-    pub whole: u64,
-    /// An estimate for those, with no more memory.
-    pub whole_cycles: f64,
-    /// Of those with their staged weights.
-    pub usual: u64,
-    /// More is of no use.
-    pub ample: u64,
+impl Rung<'_> {
+    fn all(sizes: Vec<u64>) -> Vec<Self> {
+        sizes.into_iter().map(|bytes| Self { bytes, ..Self::default() }).collect()
+    }
 }
 
 impl<'a> Ladder<'a> {
@@ -121,12 +89,7 @@ impl<'a> Ladder<'a> {
         let lowest = lean.least(0)?;
         let (least, flow) = (lowest.arena_bytes(), Flow::of(&lowest)?);
         let stripes: usize = lowest.groups.iter().map(|group| group.stripes.len()).sum();
-        let spacings = match flow.cycles(least, 1.0) < FLAT * sizes.whole_cycles {
-            _ if stripes > MANY_STRIPES => [SPARSEST; 2],
-            true => [BELOW_WHOLE_FLAT, ABOVE_WHOLE],
-            false => [BELOW_WHOLE, ABOVE_WHOLE],
-        };
-        let mut rungs = rungs(least, sizes, spacings);
+        let mut rungs = Rung::all(sizes.of_arena(least, flow.cycles(least, 1.0), stripes));
         rungs[0].plan = Some(Some((lowest, flow)));
         let programs = [&quick, &lean].map(|fitter| fitter.workload.program);
         let styles_differ = quick.layouts != lean.layouts || programs[0].steps != programs[1].steps;
@@ -142,10 +105,7 @@ impl<'a> Ladder<'a> {
 
     /// From no dedicated SRAM up.
     pub fn of_cache(quick: Fitter<'a>, sizes: Sizes) -> Self {
-        let [mut rungs, fine] = [BELOW_WHOLE, BELOW_WHOLE_LARGE_CACHE]
-            .map(|below| rungs(0, sizes, [below, ABOVE_WHOLE_CACHE]));
-        rungs.retain(|rung| rung.bytes < LARGE_CACHE);
-        rungs.extend(fine.into_iter().filter(|rung| rung.bytes >= LARGE_CACHE));
+        let rungs = Rung::all(sizes.of_cache());
         Self {
             quick,
             lean: None,
@@ -288,23 +248,4 @@ impl<'a> Ladder<'a> {
 pub fn compression(binary: &Binary, flow: &Flow) -> f64 {
     let real: u64 = binary.nodes.values().map(|node| u64::from(node.weight_bytes)).sum();
     real as f64 / flow.weight_bytes.max(1) as f64
-}
-
-/// From `least` up, with one for whole feature maps.
-fn rungs<'a>(
-    least: u64,
-    Sizes { whole, ample, .. }: Sizes,
-    [below, above]: [Spacing; 2],
-) -> Vec<Rung<'a>> {
-    let after = |bytes: u64, base: u64, Spacing { parts, finest_share }| {
-        let step = ((bytes - base) / parts).max(base / finest_share).max(FINEST_STEP);
-        (bytes + 1).next_multiple_of(1 << step.ilog2())
-    };
-    let next = |&bytes: &u64| match bytes < whole {
-        true => Some(after(bytes, least, below).min(whole)),
-        false => (bytes < ample.min(LARGEST)).then(|| after(bytes, whole, above)),
-    };
-    std::iter::successors(Some(least), next)
-        .map(|bytes| Rung { bytes, ..Rung::default() })
-        .collect()
 }

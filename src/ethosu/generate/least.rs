@@ -1,7 +1,8 @@
 //! What `Size` takes.
 
 use super::assembly::assemble;
-use super::ladder::{CurvePoint, LARGEST};
+use super::ladder::CurvePoint;
+use super::rungs::LARGEST;
 use super::{LONGEST_SEARCHED, Programs, Search};
 use crate::ethosu::binary::Binary;
 use crate::ethosu::error::BackendError;

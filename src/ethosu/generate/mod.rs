@@ -3,13 +3,15 @@
 mod assembly;
 mod ladder;
 mod least;
+mod rungs;
 #[cfg(test)]
 pub(super) mod tests;
 mod unlimited;
 
 use assembly::assemble;
 pub use ladder::CurvePoint;
-use ladder::{Choice, LARGEST, Ladder, Sizes};
+use ladder::{Choice, Ladder};
+use rungs::{LARGEST, Sizes};
 
 use super::binary::Binary;
 use super::cache::Cache;

@@ -7,7 +7,9 @@
 //! after another, each to its end. The back end keeps that meaning while it stores buffers as
 //! bricks, cuts operations into stripes and slices, reorders them and reuses memory.
 
+mod elementwise;
 mod operation;
+mod output_stage;
 mod sampling;
 #[cfg(test)]
 pub mod tests;
@@ -15,14 +17,15 @@ mod text;
 mod verify;
 mod view;
 mod weights;
+mod window;
 
-pub use operation::{
-    Activation, ChannelScale, Convolution, Elementwise, Filter, Function, Kernel, Logic, Operand,
-    OperandScaling, Operation, Padding, Pooling, Rounding, Scale, Table, Upscale, Window,
-};
+pub use elementwise::{Elementwise, Logic, Operand, OperandScaling};
+pub use operation::{ChannelScale, Convolution, Filter, Kernel, Operation, Pooling};
+pub use output_stage::{Activation, Function, Rounding, Scale, Table};
 pub use sampling::{Reorder, Resize, Sampling};
 pub use view::{Element, Shape, View};
 pub use weights::Weights;
+pub use window::{Padding, Upscale, Window};
 
 use crate::tensor::Blob;
 

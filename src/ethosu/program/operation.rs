@@ -6,7 +6,9 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use super::{Reorder, Resize, View, Weights};
+use super::{
+    Activation, Elementwise, Operand, Reorder, Resize, Rounding, Scale, View, Weights, Window,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Operation {
@@ -196,67 +198,6 @@ impl Hash for ChannelScale {
     }
 }
 
-/// Multiplies by `multiplier / 2^shift`. The shift is at most 63.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Scale {
-    pub multiplier: u32,
-    pub shift: u8,
-}
-
-impl Scale {
-    pub const ONE: Self = Self { multiplier: 1, shift: 0 };
-}
-
-/// How a kernel moves over the input. Pairs are `[height, width]`.
-///
-/// The output's shape decides how much is read. The input view may be larger than that, and the
-/// bottom and right padding too: the back end works out what is really used.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Window {
-    /// Taps, not counting dilation.
-    pub size: [u32; 2],
-    /// 1 to 3.
-    pub stride: [u32; 2],
-    /// 1 or 2.
-    pub dilation: [u32; 2],
-    /// In pixels of the input after upscaling.
-    pub padding: Padding,
-    pub upscale: Upscale,
-}
-
-impl Window {
-    /// One tap, stride 1, no padding.
-    pub const POINT: Self = Self {
-        size: [1, 1],
-        stride: [1, 1],
-        dilation: [1, 1],
-        padding: Padding { top: 0, left: 0, bottom: 0, right: 0 },
-        upscale: Upscale::None,
-    };
-
-    /// The size including dilation.
-    pub fn extent(&self) -> [u32; 2] {
-        [(self.size[0] - 1) * self.dilation[0] + 1, (self.size[1] - 1) * self.dilation[1] + 1]
-    }
-}
-
-/// Positions that add nothing to a sum and never win a maximum.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Padding {
-    pub top: u32,
-    pub left: u32,
-    pub bottom: u32,
-    pub right: u32,
-}
-
-/// Doubles the input's height and width before the kernel sees it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Upscale {
-    #[default]
-    None,
-    Nearest,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Pooling {
     Max,
@@ -267,118 +208,4 @@ pub enum Pooling {
     Min,
     /// The 32-bit index of the first maximum in a window of one row.
     ArgMax,
-}
-
-/// A is the left operand and B the right one, after any swap.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Elementwise {
-    Multiply,
-    Add(OperandScaling),
-    Subtract(OperandScaling),
-    Min,
-    Max,
-    /// Unary: scales negative values and passes the others.
-    LeakyRelu,
-    /// Unary.
-    Abs,
-    /// Unary, 32-bit.
-    CountLeadingZeros,
-    /// 32-bit; rounds by the operation's mode.
-    ShiftRight,
-    /// 32-bit.
-    ShiftLeft,
-    Logic(Logic),
-}
-
-/// Binary functions of stored values, without scaling. A comparison gives -1 or 0 as an `i8`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Logic {
-    Equal,
-    NotEqual,
-    Greater,
-    GreaterOrEqual,
-    And,
-    Or,
-    /// `A & !B`.
-    AndNot,
-    /// 32-bit; rounds towards zero. B is never 0, and the quotient fits.
-    Divide,
-}
-
-/// How addition and subtraction bring their operands to one scale.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum OperandScaling {
-    /// `A * a ± B * b`.
-    Factors { a: u16, b: u16 },
-    /// `A * scale ± (B << (L - 1))`, where L is 20 for 8-bit and 15 for 16-bit input. The
-    /// product rounds twice, as if A were shifted left by L and the scale's shift were L larger.
-    ScaleA(Scale),
-    /// As `ScaleA` with the roles exchanged.
-    ScaleB(Scale),
-}
-
-impl OperandScaling {
-    pub const NONE: Self = Self::Factors { a: 1, b: 1 };
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Operand {
-    Map(View),
-    /// Of the first input's element type. The back end puts it in a register if it fits one, and
-    /// among the constants if not.
-    Scalar {
-        value: i32,
-        zero_point: i32,
-    },
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Rounding {
-    /// TFLite's two-step multiplication, when the shift exceeds 31.
-    #[default]
-    Double,
-    /// Once, halves upwards.
-    Natural,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Activation {
-    /// Least and greatest stored value, before the function. `None` is the type's whole range.
-    pub clamp: Option<(i32, i32)>,
-    pub function: Option<Function>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Function {
-    /// 16-bit only; the scaled value is in units of 1/12288.
-    Tanh,
-    /// 16-bit only, in the same units as `Tanh`.
-    Sigmoid,
-    Table(Table),
-}
-
-/// Indexed by the clamped result, zero point included, minus the least value of its type.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Table {
-    /// For an 8-bit output.
-    Bytes(Arc<[u8; 256]>),
-    /// For a 32-bit output. The result is first treated as int8: it gets the output's zero point
-    /// and the clamp, and that is the index.
-    Words(Arc<[i32; 256]>),
-    /// For a 16-bit output: `slope << 16 | base`. Index `u` gives, from entry `u >> 7`,
-    /// `base + ((slope * (u & 127) + 64) >> 7)`.
-    Interpolated(Arc<[u32; 512]>),
-}
-
-impl Table {
-    /// The entries as the NPU loads them.
-    pub fn to_bytes(&self) -> Vec<u8> {
-        match self {
-            Self::Bytes(entries) => entries.to_vec(),
-            Self::Words(entries) => entries.iter().flat_map(|each| each.to_le_bytes()).collect(),
-            Self::Interpolated(entries) => {
-                entries.iter().flat_map(|each| each.to_le_bytes()).collect()
-            }
-        }
-    }
 }
