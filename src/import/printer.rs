@@ -220,9 +220,10 @@ impl<'a> Printer<'a> {
     fn store(&mut self, key: &str, entry: Entry, origin: Origin) -> String {
         let Self { scope, file: File { weights, .. }, .. } = self;
         let mut key = format!("{scope}{key}");
-        // A layer of one model may have the name of another model.
+        // A layer of one model may have the name of another model. An index must stay a number.
         while weights.entries.contains_key(&key) {
-            key.push('_');
+            let index = key.rsplit_once('.').filter(|(_, last)| last.parse::<usize>().is_ok());
+            key.insert(index.map_or(key.len(), |(name, _)| name.len()), '_');
         }
         weights.entries.insert(key.clone(), entry);
         weights

@@ -231,6 +231,14 @@ def test_a_wrong_recorded_shape_is_not_copied(avior):
     assert_offloaded(avior, net.finish([result]), rules=[("warning", "recorded-shape")])
 
 
+def test_an_input_that_is_also_a_variable_is_refused(avior):
+    net = Network()
+    x = net.image([1, 4])
+    net.graph.tensors[x].isVariable = True
+    data = net.finish([net.dense(x, 3, net.element(x))])
+    assert "is also a variable" in avior("check", avior.file(data), status=1).stderr
+
+
 def test_check_refuses_what_build_would(avior):
     text = "model m(x: i8(0.5, 0)[1, 4096, 4096, 16]) { max_pool2d(x, size: 2) }"
     path = avior.file(text.encode(), "m.avior")

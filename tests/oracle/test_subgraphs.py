@@ -193,6 +193,16 @@ def test_a_list_that_is_needed_at_run_time_is_refused(avior, length, limit, caus
     assert cause in avior("check", avior.file(list_loop(length, limit)), status=1).stderr
 
 
+def test_a_list_of_lists_is_refused(avior):
+    net = Network()
+    shape = net.integers([4])
+    inner = on_list(net, "FromTensor", [net.input([2, 4], "float32"), shape], [], LIST)
+    empty = on_list(net, "Reserve", [shape, net.integers(2)], [], LIST)
+    outer = on_list(net, "SetItem", [empty, net.integers(0), inner], [], LIST)
+    data = net.finish([on_list(net, "Stack", [outer, shape], [2], COUNT)])
+    assert "hold no lists" in avior("check", avior.file(data), status=1).stderr
+
+
 def test_each_signature_is_a_model(avior):
     net = Network()
     other, _ = net.subgraph()

@@ -82,7 +82,11 @@ fn read_interface(main: Table, graph: &mut Graph) -> Result<()> {
     graph.name = main.string(subgraph::NAME)?;
     graph.inputs = tensor_ids(main, subgraph::INPUTS, graph)?;
     graph.outputs = tensor_ids(main, subgraph::OUTPUTS, graph)?;
-    Ok(())
+    match graph.inputs.iter().find(|&&id| graph[id].contents == Contents::State) {
+        Some(&id) => Err(Error::new(format!("the input {:?} is also a variable", graph[id].name))
+            .help("convert the model with its state either kept inside, or passed in and out")),
+        None => Ok(()),
+    }
 }
 
 fn read_operator(file: &File, table: Table, codes: &[Code], graph: &Graph) -> Result<Operator> {

@@ -84,6 +84,9 @@ impl Translator<'_, '_> {
                 let length = length.ok_or_else(|| Error::damaged("a scalar has no rows"))?;
                 self.add_list(length, Items::Rows(rows))?
             }
+            ("TensorListSetItem", &[_, _, item]) if self.list(item).is_ok() => {
+                return Err(unsupported("hold no lists"));
+            }
             ("TensorListSetItem", &[before, index, item]) => {
                 let (length, index) = (self.list(before)?.length, self.index(before, index)?);
                 self.add_list(length, Items::Changed { before, index, item })?
