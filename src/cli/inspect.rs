@@ -7,7 +7,7 @@ use super::{Failure, Outcome, deployed};
 use crate::diagnostics::counted;
 use crate::engine::arena::is_planned;
 use crate::ethosu::host::Monitor;
-use crate::ethosu::target::{ConfigFile, TIMING_RECORD};
+use crate::ethosu::target::{ConfigFile, TIMING_RECORD, is_timing_record};
 use crate::formats::raw::Deployment;
 use crate::import;
 use crate::inspect::{Depth, Inspection, compiled_for, disassemble, inspect_with};
@@ -73,7 +73,7 @@ impl Inspect {
 
 /// Verifies and times the file at `path`, for the NPU and the memories that it names unless `flags` do.
 pub fn measure(
-    Deployment { parts, cpu_operators, compile_flags }: &Deployment,
+    Deployment { parts, cpu_operators, compile_flags, comment }: &Deployment,
     path: &Path,
     flags: &TargetFlags,
     depth: Depth,
@@ -82,8 +82,9 @@ pub fn measure(
     if options.leaves_npu_open() {
         options.accelerator_config = compiled_for(&parts[0]).map(|npu| npu.name().to_owned());
     }
-    if let Some((_, text)) = parts[0].metadata.iter().find(|(name, _)| name == TIMING_RECORD) {
-        let text = String::from_utf8_lossy(text).into_owned();
+    let entry = parts[0].metadata.iter().find(|(name, _)| name == TIMING_RECORD);
+    let text = String::from_utf8_lossy(entry.map_or(&comment[..], |(_, text)| text)).into_owned();
+    if is_timing_record(&text) {
         options.recall(&ConfigFile { name: path.to_string(), text });
     }
     let target = deployed::with_recorded_memories(options, compile_flags).resolve()?;

@@ -108,10 +108,12 @@ fn a_compiled_file_remembers_its_timing() {
     folder.write("m.avior", WIDE);
     folder.write("own.ini", "[System_Config.Own]\ninherit=System_Config.RA8P1\ncore_clock=1e8");
     for flags in ["--board nuvoton-m55m1", "--config own.ini --system-config Own"] {
-        folder.run(0, &format!("build m.avior -o m.tflite {flags}"));
-        let inspect = "inspect m.tflite --format json";
-        let told = folder.run(0, &format!("{inspect} {flags}"));
-        assert_eq!(json(&folder.run(0, inspect)), json(&told));
+        for (file, format) in [("m.tflite", "tflite"), ("m.npz", "raw")] {
+            folder.run(0, &format!("build m.avior -o {file} --output-format {format} {flags}"));
+            let inspect = format!("inspect {file} --format json");
+            let told = folder.run(0, &format!("{inspect} {flags}"));
+            assert_eq!(json(&folder.run(0, &inspect)), json(&told));
+        }
     }
     let other = folder.run(0, "inspect m.tflite --system-config Ethos_U55_Deep_Embedded");
     assert!(other.contains("Ethos_U55_Deep_Embedded"), "{other}");

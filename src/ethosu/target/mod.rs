@@ -15,7 +15,7 @@ use avior_sim::{MemorySystem, Port};
 pub use boards::{Board, board_names, find_board};
 use calibration::Calibration;
 pub use error::{Setting, TargetError};
-pub use record::TIMING_RECORD;
+pub use record::{TIMING_RECORD, is_timing_record};
 use sections::{Section, Sections};
 
 use super::generation::Generation;

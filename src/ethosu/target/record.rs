@@ -18,6 +18,10 @@ pub(super) fn write(system: &Section<'_>, mode: &Section<'_>) -> String {
     section(SYSTEM, system) + &section(MODE, mode)
 }
 
+pub fn is_timing_record(text: &str) -> bool {
+    text.starts_with(SYSTEM)
+}
+
 impl TargetOptions {
     /// Takes from `record` the system configuration and the memory mode that are still open.
     pub fn recall(&mut self, record: &ConfigFile) {

@@ -57,7 +57,7 @@ pub fn write(graph: &Graph, inspection: &Inspection) -> Result<Vec<u8>, String> 
     {
         arrays.extend(describe(role, graph, ids)?);
     }
-    archive(&arrays).map_err(|error| error.to_string())
+    archive(&arrays, &inspection.target.timing_record).map_err(|error| error.to_string())
 }
 
 fn not_one_stream(inspection: &Inspection) -> String {
@@ -107,8 +107,12 @@ fn byte_string(bytes: &[u8]) -> Vec<u8> {
     npy::write_as(&format!("|S{}", bytes.len()), &[], bytes)
 }
 
-fn archive(arrays: &Arrays) -> Result<Vec<u8>, rawzip::Error> {
+/// The `timing` goes in the archive's comment, so that the keys are exactly Vela's.
+fn archive(arrays: &Arrays, timing: &str) -> Result<Vec<u8>, rawzip::Error> {
     let mut archive = rawzip::ZipArchiveWriter::new(Vec::new());
+    if timing.len() <= u16::MAX.into() {
+        archive.set_comment(timing);
+    }
     for (key, array) in arrays {
         let (mut entry, config) = archive.new_file(format!("{key}.npy")).start()?;
         let mut writer = config.wrap(&mut entry);

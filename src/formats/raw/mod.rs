@@ -28,6 +28,8 @@ pub struct Deployment {
     pub cpu_operators: Vec<String>,
     /// Vela's flags as the file records them.
     pub compile_flags: Vec<String>,
+    /// Of an archive. Ours has its timing there.
+    pub comment: Bytes,
 }
 
 pub fn read(bytes: &Bytes) -> Result<Deployment> {
@@ -40,7 +42,8 @@ pub fn read(bytes: &Bytes) -> Result<Deployment> {
             Error::new("this is neither a NumPy archive nor an ExecuTorch program").help(help)
         );
     }
-    Ok(Deployment { parts: vec![npz::read(bytes)?.into_graph("main")?], ..Deployment::default() })
+    let parts = vec![npz::read(bytes)?.into_graph("main")?];
+    Ok(Deployment { parts, comment: npz::comment(bytes), ..Deployment::default() })
 }
 
 /// One command stream with its memory map.

@@ -22,6 +22,11 @@ pub fn read(bytes: &Bytes) -> Result<Stream> {
     arrays.stream()
 }
 
+pub fn comment(bytes: &Bytes) -> Bytes {
+    let archive = ZipArchive::from_slice(&bytes[..]);
+    archive.map(|archive| Bytes::copy_from_slice(archive.comment().as_bytes())).unwrap_or_default()
+}
+
 /// The `.npy` files of an archive, by key.
 struct Arrays(HashMap<String, Entry>);
 
