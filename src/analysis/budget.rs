@@ -46,7 +46,7 @@ impl Model {
         if target.has_dedicated_sram() {
             // The arena is then in DRAM, and the cache is all the SRAM that the model uses.
             target.arena_cache_size = target.arena_cache_size.into_iter().chain(budget).min();
-            target.own_cache_size.take_if(|_| budget.is_some());
+            target.sram_is_limited |= budget.is_some();
         } else {
             target.arena_budget = budget;
         }

@@ -131,7 +131,7 @@ impl Job {
         limit.is_none_or(|limit| sram_bytes <= limit).then(|| Target {
             optimise: Optimise::Performance,
             arena_cache_size: Some(sram_bytes),
-            own_cache_size: None,
+            sram_is_limited: true,
             ..target.clone()
         })
     }

@@ -4,8 +4,9 @@
 //! Neither depends on the limit, which only picks the quickest that fits, by the simulator's cycle
 //! model. So more SRAM is not slower, and a size that was reached is reached again under that limit.
 
+use super::SUSPICIOUS;
 use super::assembly::{assemble, sram_bytes};
-use super::rungs::Sizes;
+use super::rungs::{LARGE_CACHE, Sizes};
 use crate::ethosu::binary::Binary;
 use crate::ethosu::error::BackendError;
 use crate::ethosu::schedule::{Ceiling, Fit, Fitter, Flow, Style};
@@ -181,12 +182,11 @@ impl<'a> Ladder<'a> {
             }
             let choice = match *point {
                 Some(point) => Choice { point, built: None },
-                None => {
-                    let binary = assemble(fit, Ceiling::Exactly(*bytes), self.quick.host)?;
-                    self.compression.get_or_insert(compression(&binary, flow));
-                    Choice::new(fit.workload.style, binary, fit.workload.target)
-                }
+                None => self.build(fit, *bytes)?,
             };
+            if let Some((_, binary)) = &choice.built {
+                self.compression.get_or_insert(compression(binary, flow));
+            }
             let (point, estimate) =
                 (choice.point, flow.fewest_cycles(*bytes, self.compression.unwrap_or(1.0)));
             ratio = Some(ratio.unwrap_or(1.0).min(point.cycles as f64 / estimate));
@@ -202,17 +202,47 @@ impl<'a> Ladder<'a> {
         Ok(best)
     }
 
-    /// The schedule of the highest rung within `size` that has one. A dedicated SRAM's lowest has.
-    pub fn highest_within(&self, size: u64) -> Result<(Style, Binary), BackendError> {
+    /// As [`Self::choose`], for a dedicated SRAM of `size`. The `usual` binary, or in a large SRAM the
+    /// highest rung, is nearly always the best, so the others are built only if using no SRAM beats it.
+    pub fn choose_quickly(
+        &mut self,
+        size: u64,
+        usual: Option<Choice>,
+    ) -> Result<Option<Choice>, BackendError> {
+        let first = match usual.filter(|usual| usual.point.sram_bytes <= size) {
+            None if size >= LARGE_CACHE => self.highest_within(size)?,
+            usual => usual,
+        };
+        match first {
+            Some(first) if !self.is_beaten_by_lowest(&first)? => Ok(Some(first)),
+            first => self.choose(size, first),
+        }
+    }
+
+    fn highest_within(&self, size: u64) -> Result<Option<Choice>, BackendError> {
         let rungs = self.rungs.iter().enumerate().filter(|(_, rung)| rung.bytes <= size);
         for (index, &Rung { bytes, .. }) in rungs.rev() {
             let Some((fit, _)) = self.plan(bytes)? else { continue };
-            let binary = assemble(&fit, Ceiling::Exactly(bytes), self.quick.host)?;
-            if self.is_own(index, sram_bytes(&binary, fit.workload.target)) {
-                return Ok((fit.workload.style, binary));
+            let choice = self.build(&fit, bytes)?;
+            if self.is_own(index, choice.point.sram_bytes) {
+                return Ok(Some(choice));
             }
         }
-        Err(self.overflow(size))
+        Ok(None)
+    }
+
+    fn is_beaten_by_lowest(&self, rival: &Choice) -> Result<bool, BackendError> {
+        let (bytes, cycles) = (self.rungs[0].bytes, rival.point.cycles);
+        let (Some((fit, flow)), Some((_, binary))) = (self.plan(bytes)?, &rival.built) else {
+            return Ok(false);
+        };
+        let hope = flow.fewest_cycles(bytes, compression(binary, &flow));
+        Ok(hope <= cycles as f64 * SUSPICIOUS && self.build(&fit, bytes)?.point.cycles < cycles)
+    }
+
+    fn build(&self, fit: &Fit<'_>, bytes: u64) -> Result<Choice, BackendError> {
+        let binary = assemble(fit, Ceiling::Exactly(bytes), self.quick.host)?;
+        Ok(Choice::new(fit.workload.style, binary, fit.workload.target))
     }
 
     /// A schedule that would fit the rung below is left to that rung, where a limit looks for it.

@@ -1,6 +1,6 @@
 //! What `Size` takes.
 
-use super::assembly::assemble;
+use super::assembly::{assemble, sram_bytes};
 use super::ladder::CurvePoint;
 use super::rungs::LARGEST;
 use super::{LONGEST_SEARCHED, Programs, Search};
@@ -13,16 +13,18 @@ impl<P: Programs> Search<'_, P> {
     /// The lean program's least arena, unless the usual schedule needs no more and is quicker.
     pub(super) fn smallest(&self) -> Result<(Style, Binary), BackendError> {
         let (workload, layouts) = self.lean()?;
-        if self.target.has_dedicated_sram() {
-            return Ok((Style::Lean, self.least_beside_cache(&workload, &layouts)?));
-        }
-        let lean = self.least_arena(&Fitter::new(&workload, &layouts, &self.host))?;
+        let lean = match self.target.has_dedicated_sram() {
+            true => self.least_beside_cache(&workload, &layouts)?,
+            false => self.least_arena(&Fitter::new(&workload, &layouts, &self.host))?,
+        };
         if lean.nodes.len() > LONGEST_SEARCHED {
             return Ok((Style::Lean, lean));
         }
         let workload = self.workload(Style::Quick)?;
         let layouts = Layouts::fastest(&workload);
-        let usual = self.usual(&self.whole(&workload, &layouts), Some(lean.arena_bytes.into()))?;
+        let room = self.target.sram_of(lean.arena_bytes.into(), self.limit().unwrap_or(LARGEST));
+        let usual = self.usual(&self.whole(&workload, &layouts), Some(room))?;
+        let usual = usual.filter(|usual| sram_bytes(usual, self.target) <= room);
         let rank =
             |binary: &Binary| (binary.arena_bytes, CurvePoint::of(binary, self.target).cycles);
         Ok(match usual {

@@ -25,6 +25,8 @@ use super::target::{Optimise, Target};
 /// Schedules that the goal does not ask for are tried only for a program of up to this many
 /// operations. A longer one would take seconds.
 const LONGEST_SEARCHED: usize = 256;
+/// The factor by which an estimate and the cycle model may differ for no deeper reason.
+const SUSPICIOUS: f64 = 1.15;
 
 /// A model as a program of either style. Each is lowered only if it is asked for.
 pub trait Programs {
@@ -95,10 +97,9 @@ impl<'a, P: Programs> Search<'a, P> {
         let flow = Flow::of(&whole)?;
         let (limit, usual) = (self.limit().unwrap_or(LARGEST), self.usual(&whole, self.limit())?);
         match usual {
-            _ if self.target.may_take_all_sram() => {
-                self.unlimited_in_cache(&whole, &flow, usual, limit)
+            Some(usual) if self.limit().is_none() && !self.target.has_dedicated_sram() => {
+                self.unlimited(&whole, &flow, usual)
             }
-            Some(usual) if self.limit().is_none() => self.unlimited_in_arena(&whole, &flow, usual),
             _ => self.within(&whole, &flow, usual, limit),
         }
     }
@@ -114,8 +115,11 @@ impl<'a, P: Programs> Search<'a, P> {
         let usual = usual.map(|binary| Choice::new(Style::Quick, binary, self.target));
         let sizes = self.sizes(whole, flow, usual.as_ref());
         self.with_ladder(whole, sizes, |ladder| {
-            let built = ladder.choose(limit, usual)?.and_then(|choice| choice.built);
-            built.ok_or_else(|| ladder.overflow(limit))
+            let choice = match self.target.may_take_all_sram() {
+                true => ladder.choose_quickly(limit, usual)?,
+                false => ladder.choose(limit, usual)?,
+            };
+            choice.and_then(|choice| choice.built).ok_or_else(|| ladder.overflow(limit))
         })
     }
 

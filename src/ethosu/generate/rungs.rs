@@ -13,7 +13,7 @@ const ABOVE_WHOLE: Spacing = Spacing { parts: 3, finest_share: 16 };
 /// Beside DRAM, which is quick, more room for weights gains little.
 const ABOVE_WHOLE_CACHE: Spacing = Spacing { parts: 1, finest_share: 8 };
 /// In bytes. From this size on, a step down the ladder of a dedicated SRAM would cost many stripes.
-const LARGE_CACHE: u64 = 256 * 1024;
+pub const LARGE_CACHE: u64 = 256 * 1024;
 const BELOW_WHOLE_LARGE_CACHE: Spacing = Spacing { parts: 8, ..BELOW_WHOLE };
 /// Where the lowest has over this many stripes, each rung is costly to build.
 const MANY_STRIPES: usize = 1 << 14;

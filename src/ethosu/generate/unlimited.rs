@@ -1,22 +1,20 @@
-//! What `Performance` takes if the user sets no limit. One schedule is built where that will do.
+//! What `Performance` takes of shared memory if there is no limit. One schedule usually does.
 
-use super::assembly::{assemble, sram_bytes};
-use super::ladder::{self, CurvePoint, Ladder};
-use super::{LONGEST_SEARCHED, Programs, Search};
+use super::assembly::assemble;
+use super::ladder::{self, CurvePoint};
+use super::{LONGEST_SEARCHED, Programs, SUSPICIOUS, Search};
 use crate::ethosu::binary::Binary;
 use crate::ethosu::error::BackendError;
 use crate::ethosu::schedule::{Ceiling, Fit, Fitter, Flow, Style};
 
-/// Smaller schedules are searched only if whole feature maps and double buffers take this many
-/// times as long as could be hoped for in their memory.
-const SUSPICIOUS: f64 = 1.15;
 /// In a program of up to this many operations, one lean form can outweigh all else, so that the
 /// least arena is also the quickest.
 const SHORT: usize = 48;
 
 impl<P: Programs> Search<'_, P> {
-    /// The `usual` binary, unless a smaller one is quicker.
-    pub(super) fn unlimited_in_arena(
+    /// The `usual` binary, unless a smaller one is quicker. Those are searched only if it is far from
+    /// what could be hoped for in its memory.
+    pub(super) fn unlimited(
         &self,
         whole: &Fit<'_>,
         flow: &Flow,
@@ -35,21 +33,6 @@ impl<P: Programs> Search<'_, P> {
         }
         let least = if length <= SHORT { self.least_if_quicker(&usual, share)? } else { None };
         Ok(least.map_or((Style::Quick, usual), |least| (Style::Lean, least)))
-    }
-
-    /// The `usual` binary if it fits a dedicated SRAM of `size`, else the highest rung that does.
-    pub(super) fn unlimited_in_cache(
-        &self,
-        whole: &Fit<'_>,
-        flow: &Flow,
-        usual: Option<Binary>,
-        size: u64,
-    ) -> Result<(Style, Binary), BackendError> {
-        if let Some(usual) = usual.filter(|usual| sram_bytes(usual, self.target) <= size) {
-            return Ok((Style::Quick, usual));
-        }
-        let quick = Fitter::new(whole.workload, &whole.memory.layouts, &self.host);
-        Ladder::of_cache(quick, self.sizes(whole, flow, None)).highest_within(size)
     }
 
     /// The least arena, if it is both smaller and quicker than `usual`, whose weights take this

@@ -38,7 +38,9 @@ const BOARDS: [Board; 10] = [
     // OpenNuvoton/ML_M55M1_SampleCode
     Board::new("nuvoton-m55m1", U55_256, "M55M1", "Shared_Sram").kib(MIB, 2 * MIB),
     // nxp-imx/ethos-u-vela; the timing is Arm's. NXP's delegate copies out only an operator's outputs
-    Board::new("nxp-imx93", U65_256, "Ethos_U65_High_End", "Dedicated_Sram_384KB").with_variables(),
+    Board::new("nxp-imx93", U65_256, "Ethos_U65_High_End", "Dedicated_Sram_384KB")
+        .sram_kib(384)
+        .with_variables(),
     // openmv/openmv
     Board::new("openmv-ae3-he", U55_128, "RTSS_HE_SRAM_MRAM", "Shared_Sram").kib(2 * MIB, MIB),
     Board::new("openmv-ae3-hp", U55_256, "RTSS_HP_SRAM_OSPI", "Shared_Sram").kib(4 * MIB, 24 * MIB),
@@ -67,7 +69,11 @@ impl Board {
     }
 
     const fn kib(self, sram: u64, flash: u64) -> Self {
-        Self { sram_bytes: Some(sram << 10), flash_bytes: Some(flash << 10), ..self }
+        Self { flash_bytes: Some(flash << 10), ..self.sram_kib(sram) }
+    }
+
+    const fn sram_kib(self, sram: u64) -> Self {
+        Self { sram_bytes: Some(sram << 10), ..self }
     }
 
     const fn with_variables(self) -> Self {
@@ -110,6 +116,17 @@ mod tests {
         let accelerator_config = Some("ethos-u55-128".to_owned());
         let error = TargetOptions { accelerator_config, ..on("himax-we2") }.resolve().unwrap_err();
         assert_eq!(error.message, "the board `himax-we2` has ethos-u55-64, not ethos-u55-128");
+    }
+
+    #[test]
+    fn a_boards_sram_holds_in_every_memory_mode() {
+        let sram = |mode: &str| {
+            let options = TargetOptions { memory_mode: Some(mode.to_owned()), ..on("nxp-imx93") };
+            let target = options.resolve().unwrap();
+            target.sram_of(target.board_sram(), target.arena_cache_size)
+        };
+        let modes = ["Dedicated_Sram", "Dedicated_Sram_512KB", "Shared_Sram"];
+        assert_eq!(modes.map(sram), [Some(384 << 10); 3]);
     }
 
     #[test]

@@ -79,8 +79,8 @@ pub struct Target {
     pub cache_port: usize,
     /// The size of the dedicated SRAM if there is one, else the limit of the arena.
     pub arena_cache_size: Option<u64>,
-    /// The memory mode's `arena_cache_size`, unless the user has given another.
-    pub own_cache_size: Option<u64>,
+    /// That size is the user's wish, and not the memory mode's or the board's.
+    pub sram_is_limited: bool,
     /// A further limit of the arena in any memory mode, such as a model's own budget.
     pub arena_budget: Option<u64>,
     /// Each buffer starts at a multiple of this many bytes.
@@ -148,7 +148,7 @@ impl Target {
 
     /// Whether only its size limits the use of the dedicated SRAM, and no wish of the user's.
     pub fn may_take_all_sram(&self) -> bool {
-        self.has_dedicated_sram() && self.arena_cache_size == self.own_cache_size
+        self.has_dedicated_sram() && !self.sram_is_limited
     }
 
     /// Of a model's two sizes, the one that `--arena-cache-size` and an SRAM budget limit.
@@ -227,7 +227,10 @@ impl TargetOptions {
         let port = |key| Ok(mode.choice(key, &[("Axi0", 0), ("Axi1", 1)])?.unwrap_or(0));
         let clock_hz = system.real("core_clock", 1.0..=1e12)?.unwrap_or(1.0).round() as u64;
         let state_form = self.state_form.as_deref().map(parse_state_form).transpose()?;
-        let own_cache_size = mode.count("arena_cache_size")?;
+        let (arena_port, cache_port) = (port("arena_mem_area")?, port("cache_mem_area")?);
+        let board_cache =
+            board.and_then(|board| board.sram_bytes).filter(|_| cache_port != arena_port);
+        let own_size = mode.count("arena_cache_size")?.into_iter().chain(board_cache).min();
         let target = Target {
             npu,
             system_config: system.name().to_owned(),
@@ -236,10 +239,10 @@ impl TargetOptions {
             clock_hz,
             ports: [read_memory(&system, "axi0_port")?, read_memory(&system, "axi1_port")?],
             constants_port: port("const_mem_area")?,
-            arena_port: port("arena_mem_area")?,
-            cache_port: port("cache_mem_area")?,
-            arena_cache_size: self.arena_cache_size.or(own_cache_size),
-            own_cache_size: own_cache_size.filter(|_| self.arena_cache_size.is_none()),
+            arena_port,
+            cache_port,
+            arena_cache_size: self.arena_cache_size.or(own_size),
+            sram_is_limited: self.arena_cache_size.is_some(),
             arena_budget: None,
             tensor_alignment: avior_rt::npu::payload::ALIGNMENT as u64,
             outputs_in_arena: false,

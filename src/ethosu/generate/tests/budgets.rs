@@ -37,7 +37,8 @@ impl Case {
 
     /// The build's figures, or the least size that its error names.
     fn build(&self, optimise: Optimise, arena_cache_size: Option<u64>) -> Result<CurvePoint, u64> {
-        let target = Target { optimise, arena_cache_size, ..self.target.clone() };
+        let sram_is_limited = arena_cache_size.is_some();
+        let target = Target { optimise, arena_cache_size, sram_is_limited, ..self.target.clone() };
         match generate(&self.program, &target, &self.host()) {
             Ok(binary) => Ok(CurvePoint::of(&binary, &target)),
             Err(BackendError::DoesNotFit(overflow)) => Err(overflow.needed),
@@ -70,18 +71,29 @@ fn more_sram_is_never_slower_and_a_size_that_was_reached_holds() {
 }
 
 #[test]
-fn the_default_fits_a_small_dedicated_sram_and_a_limit_of_its_size_is_no_slower() {
+fn the_default_fits_a_dedicated_sram_and_lies_between_no_sram_and_the_same_limit() {
     for case in cases(700..800, 18).filter(|case| case.target.has_dedicated_sram()) {
+        let (seed, without) = (case.seed, case.within(0).unwrap());
         let ample = case.build(Optimise::Performance, None).unwrap().sram_bytes;
-        for size in [0, ample / 3, ample * 3 / 4] {
-            let (arena_cache_size, own_cache_size) = (Some(size), Some(size));
-            let target = Target { arena_cache_size, own_cache_size, ..case.target.clone() };
+        for size in [0, ample / 3, ample * 3 / 4, ample] {
+            let target = Target { arena_cache_size: Some(size), ..case.target.clone() };
             let binary = generate(&case.program, &target, &case.host()).unwrap();
             let default = CurvePoint::of(&binary, &target);
-            assert!(default.sram_bytes <= size, "seed {}", case.seed);
+            assert!(default.sram_bytes <= size && default.cycles <= without.cycles, "seed {seed}");
             let limited = case.within(default.sram_bytes).unwrap();
-            assert!(limited.cycles <= default.cycles, "seed {}", case.seed);
+            assert!(limited.cycles <= default.cycles, "seed {seed}");
         }
+    }
+}
+
+#[test]
+fn size_takes_no_more_arena_than_the_default_beside_a_dedicated_sram() {
+    for case in cases(800..900, 30).filter(|case| case.target.has_dedicated_sram()) {
+        let [usual, small] = [Optimise::Performance, Optimise::Size].map(|optimise| {
+            let target = Target { optimise, ..case.target.clone() };
+            generate(&case.program, &target, &case.host()).unwrap().arena_bytes
+        });
+        assert!(small <= usual, "seed {}", case.seed);
     }
 }
 
