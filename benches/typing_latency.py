@@ -1,6 +1,6 @@
 """Types into an imported model through the protocol, and times the server against a Vela run.
 
-    python benches/typing_latency.py --avior target/release/avior MODEL.tflite
+    python benches/typing_latency.py --avior target/release/avior [--target NPU] MODEL.tflite
 
 Needs `vela` on the PATH or beside this Python, and Linux for the memory figures.
 """
@@ -202,9 +202,9 @@ def repeated(text: str, times: int) -> str:
     return head + ") {\n" + "\n".join(lines) + f"\n    ({results})\n}}\n"
 
 
-def vela_seconds(model: Path, folder: Path) -> float:
+def vela_seconds(model: Path, target: str, folder: Path) -> float:
     vela = shutil.which("vela") or str(Path(sys.executable).with_name("vela"))
-    command = [vela, str(model), "--accelerator-config=ethos-u55-128", f"--output-dir={folder}"]
+    command = [vela, str(model), f"--accelerator-config={target}", f"--output-dir={folder}"]
     runs = []
     for _ in range(3):
         start = time.perf_counter()
@@ -222,17 +222,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path)
     parser.add_argument("--avior", default="target/release/avior")
+    parser.add_argument("--target", default="ethos-u55-128")
     parser.add_argument("--edits", type=int, default=300)
     parser.add_argument("--endurance", type=int, default=10_000)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         path, large = Path(name, "model.avior"), Path(name, "large.avior")
+        Path(name, "avior.toml").write_text(f"target = {json.dumps(arguments.target)}\n")
         command = [arguments.avior, "import", "--flat", arguments.model, "-o", path]
         subprocess.run(command, check=True)
         path.write_text(with_any_image_size(path.read_text()))
         large.write_text(repeated(path.read_text(), 10))
         subprocess.run([arguments.avior, "check", large], check=True, capture_output=True)
-        vela = vela_seconds(arguments.model, Path(name))
+        vela = vela_seconds(arguments.model, arguments.target, Path(name))
         print(f"Vela: {vela * 1e3:.0f} ms\n")
         print("| edit | to diagnostics | to fresh figures | both, at ten times the layers |")
         print("| --- | --- | --- | --- |")
