@@ -71,8 +71,8 @@ pub fn blocks<'a>(file: &'a File<'a>) -> Result<Blocks<'a>> {
     for region in regions {
         for table in region.tables(region::BLOCKS)? {
             let name = table.string(block::NAME)?;
-            if others.contains_key(&name) {
-                others.insert(name, Err(Error::damaged("two blocks have that name")));
+            if let Some(twin) = others.get_mut(&name) {
+                *twin = Err(Error::damaged("two blocks have that name"));
             } else if name != main.name {
                 others.insert(name, block(file, table));
             }
