@@ -5,8 +5,7 @@
 
 use std::collections::HashMap;
 
-use super::{Flattened, Flattener, IMPORTED, Obstacle, decided};
-use crate::diagnostics::{Problem, counted};
+use super::{Flattened, Flattener, Obstacle, decided, remarks};
 use crate::graph::{Graph, TensorId};
 use crate::ops::logic::Bitwise;
 use crate::ops::{Bits, Op};
@@ -25,6 +24,7 @@ impl Flattener<'_> {
         let (mut values, mut results) = (inputs.to_vec(), inputs.to_vec());
         // Whether the condition has held so far, once that depends on run-time values.
         let mut guard = None;
+        let outer = self.live;
         let (mut rounds, mut guarded_rounds, mut watched) = (0, 0, None);
         loop {
             let mut flag = self.inline(condition, &values)?[0];
@@ -34,7 +34,11 @@ impl Flattener<'_> {
             match decided(&self.graph, &[flag]) {
                 Some(false) => break,
                 Some(true) => {}
-                None => (guard, self.is_speculative) = (Some(flag), true),
+                None => {
+                    guard = Some(flag);
+                    // That holds for the next round's condition too.
+                    self.enter(name, outer, flag);
+                }
             }
             let next = self.inline(body, &values)?;
             let next: Vec<_> = next.into_iter().map(|id| self.as_constant_if_known(id)).collect();
@@ -42,7 +46,8 @@ impl Flattener<'_> {
             // The condition can no longer change, so a loop that gets here never ends.
             if watched.iter().all(|&at| self.facts.are_equal(&self.graph, values[at], next[at])) {
                 guard.ok_or(Obstacle::Endless)?;
-                // Unless it has a custom operator, which may keep a state; this refuses that.
+                // A custom operator in the condition may keep a state, and so answer otherwise next
+                // time. Inlining the condition under a guard fails if it has one.
                 self.inline(condition, &next)?;
                 break;
             }
@@ -55,12 +60,7 @@ impl Flattener<'_> {
             (values, rounds) = (next, rounds + 1);
         }
         if guard.is_some() {
-            let rounds = counted(rounds, "round");
-            let message = format!("every inference computes {rounds} of the loop {name:?}");
-            let problem = Problem::new(&IMPORTED, (), message)
-                .help("for fewer, limit an `int32` counter in the condition")
-                .note("if the loop ends at all, it has ended by then");
-            self.graph.remarks.push(problem);
+            self.graph.remarks.push(remarks::all_rounds(name, rounds));
         }
         Ok(results)
     }

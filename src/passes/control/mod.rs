@@ -1,24 +1,28 @@
 //! Replaces branches and loops with straight runs of layers, which the NPU can take.
 //!
 //! A course that is known when compiling is inlined. Otherwise every layer that might run does
-//! run, and `select` picks the results. What has no such form stays, with a remark that says why.
+//! run, and `select` picks the results. A layer that is undefined for some values gets harmless
+//! ones while it does not count. What has no such form stays, with a remark that says why.
 //!
 //! Values are handed to a subgraph as they are, so their types must be its inputs' own.
 
 mod facts;
+mod guards;
+mod hazards;
 mod loops;
+mod ranges;
+mod remarks;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{HashMap, HashSet};
 
 use self::facts::Facts;
-use crate::diagnostics::{Problem, Severity, rule};
+use self::ranges::Ranges;
+use self::remarks::Obstacle;
 use crate::graph::{Builder, Graph, Node, TensorId};
-use crate::ops::{Control, ControlKind, Op, Reshape, Select};
+use crate::ops::{Bits, Control, ControlKind, Op, Reshape, Select};
 use crate::tensor::{Contents, DType};
-
-rule!(IMPORTED, "imported-control-flow", Warning);
 
 /// Of subgraphs within subgraphs.
 pub const MAX_DEPTH: usize = 8;
@@ -28,15 +32,6 @@ pub const MAX_UNROLLED_NODES: usize = 40_000;
 pub const INNER_STEPS: usize = 1 << 20;
 /// Constants and names count towards [`INNER_STEPS`] too.
 pub const BYTES_PER_STEP: usize = 256;
-const MAX_REMARKS: usize = 16;
-
-/// Why a branch or a loop stays.
-enum Obstacle {
-    Endless,
-    Foreign,
-    TooLong,
-    Unbounded,
-}
 
 type Flattened<T = Vec<TensorId>> = Result<T, Obstacle>;
 
@@ -45,16 +40,14 @@ pub fn flatten(graph: Graph) -> Graph {
         return graph;
     }
     let mut flat = flatten_within(&graph, &mut { INNER_STEPS });
-    let mut seen = HashSet::new();
-    flat.remarks.retain(|remark| seen.insert(remark.message.clone()));
-    flat.remarks.truncate(MAX_REMARKS);
+    remarks::thin_out(&mut flat.remarks);
     flat
 }
 
 fn flatten_within(source: &Graph, steps_left: &mut usize) -> Graph {
     let graph = Graph { name: source.name.clone(), ..Graph::default() };
-    let (facts, constants) = Default::default();
-    let mut flattener = Flattener { graph, facts, constants, steps_left, is_speculative: false };
+    let (facts, ranges, constants) = Default::default();
+    let mut flattener = Flattener { graph, facts, ranges, constants, steps_left, live: None };
     let inputs = source.inputs.iter().map(|&id| flattener.graph.add_tensor(source[id].clone()));
     flattener.graph.inputs = inputs.collect();
     let mut scope = Scope::new(source, &flattener.graph.inputs);
@@ -74,11 +67,12 @@ struct Flattener<'a> {
     /// stays, since later passes fuse layers by how they are spelled.
     graph: Graph,
     facts: Facts,
+    ranges: Ranges,
     /// By the address of their subgraph: the constants that all its runs share.
     constants: HashMap<(*const Graph, TensorId), TensorId>,
     steps_left: &'a mut usize,
-    /// Whether the source might not run the layers at hand.
-    is_speculative: bool,
+    /// One `bool` that says whether the source runs the layers at hand, unless it always does.
+    live: Option<TensorId>,
 }
 
 /// One run of a graph, with what stands for each of its run-time tensors.
@@ -128,12 +122,12 @@ impl Flattener<'_> {
         inputs: &[TensorId],
     ) -> Flattened {
         let subgraphs = op.subgraphs.each_ref().map(|one| &source.subgraphs[one.index]);
-        let was_speculative = self.is_speculative;
+        let outer = self.live;
         let results = match op.kind {
             ControlKind::Branch => self.branch(&node.name, subgraphs, inputs[0], &inputs[1..]),
             ControlKind::Repeat => self.unroll(&node.name, subgraphs, inputs),
         };
-        self.is_speculative = was_speculative;
+        self.live = outer;
         results
     }
 
@@ -147,12 +141,13 @@ impl Flattener<'_> {
         if let Some(holds) = decided(&self.graph, &[flag]) {
             return self.inline(if holds { then } else { otherwise }, arguments);
         }
-        self.is_speculative = true;
-        let (then, otherwise) = (self.inline(then, arguments)?, self.inline(otherwise, arguments)?);
-        let message = format!("every inference computes both sides of the branch {name:?}");
-        let help = "if a side is costly, make each a model and choose in the firmware";
-        let problem = Problem::new(&IMPORTED, (), message).help(help);
-        self.graph.remarks.push(Problem { severity: Severity::Note, ..problem });
+        let outer = self.live;
+        self.enter(name, outer, flag);
+        let then = self.inline(then, arguments)?;
+        let opposite = self.apply(name, Op::Bits(Bits::Not), &[flag]);
+        self.enter(name, outer, opposite);
+        let otherwise = self.inline(otherwise, arguments)?;
+        self.graph.remarks.push(remarks::both_sides(name));
         Ok(self.select(name, flag, &then, &otherwise))
     }
 
@@ -165,8 +160,10 @@ impl Flattener<'_> {
             let inputs = self.values(&scope, &node.inputs);
             let results = match &node.op {
                 Op::Control(op) => self.control(source, node, op, &inputs)?,
-                Op::Foreign(_) if self.is_speculative => return Err(Obstacle::Foreign),
-                op => self.copy(source, node, op.clone(), inputs),
+                op => {
+                    let inputs = self.guarded(source, node, inputs)?;
+                    self.copy(source, node, op.clone(), inputs)
+                }
             };
             scope.values.extend(node.outputs.iter().copied().zip(results));
         }
@@ -204,15 +201,21 @@ impl Flattener<'_> {
         let outputs: Vec<_> = outputs.collect();
         let name = node.name.clone();
         self.graph.nodes.push(Node { name, op, inputs, outputs: outputs.clone() });
-        self.facts.learn(&mut self.graph);
+        self.learn();
         outputs
     }
 
     /// Appends a layer of our own, which suits its `inputs`.
     fn apply(&mut self, name: &str, op: Op, inputs: &[TensorId]) -> TensorId {
         let result = self.graph.apply(op, inputs).expect("the branch or loop was well typed");
-        self.facts.learn(&mut self.graph);
+        self.learn();
         self.graph.named(result, name)
+    }
+
+    /// Looks at the node that was just appended.
+    fn learn(&mut self) {
+        self.facts.learn(&mut self.graph);
+        self.ranges.learn(&self.graph);
     }
 
     /// Each of `then` if the one `flag` holds, and else its counterpart in `otherwise`.
@@ -274,37 +277,4 @@ fn steps(source: &Graph, node: &Node) -> usize {
     let bytes = tensors().map(|one| one.name.len() + one.contents.data().map_or(0, |d| d.len()));
     let text = if let Op::Foreign(op) = &node.op { op.name.len() + op.options.len() } else { 0 };
     1 + tensors().count() + (bytes.sum::<usize>() + text) / BYTES_PER_STEP
-}
-
-impl Obstacle {
-    fn remark(&self, node: &Node, kind: ControlKind) -> Problem<()> {
-        let (cause, help) = match self {
-            Self::Endless => (
-                "a loop's condition holds for ever".to_owned(),
-                "carry an `int32` counter, since a quantized one may never reach its limit",
-            ),
-            Self::Foreign => (
-                "run-time values decide whether a custom operator runs".to_owned(),
-                "move the custom operator out of it",
-            ),
-            Self::TooLong => (
-                format!(
-                    "it would unroll to more than {MAX_UNROLLED_NODES} layers, or {} MiB of \
-                     constants",
-                    (INNER_STEPS * BYTES_PER_STEP) >> 20
-                ),
-                "make one round a model, and loop in the firmware",
-            ),
-            Self::Unbounded => (
-                format!(
-                    "Avior cannot show that a loop ends within {} rounds",
-                    loops::MAX_GUARDED_ROUNDS
-                ),
-                "carry an `int32` counter, and add a constant limit for it to the condition",
-            ),
-        };
-        let kind = if kind == ControlKind::Branch { "branch" } else { "loop" };
-        let message = format!("the {kind} {:?} stays on the CPU: {cause}", node.name);
-        Problem::new(&IMPORTED, (), message).help(help)
-    }
 }

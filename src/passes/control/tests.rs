@@ -105,6 +105,24 @@ fn a_value_that_the_condition_sees_later_is_waited_for() {
     assert_flat(&flattened(text).0, 40..=127, |x| x);
 }
 
+/// The reference engine stops at a sum that overflows, which this one does from 64 up.
+#[test]
+fn a_side_that_is_not_taken_cannot_overflow() {
+    let text = "fn summed(x: i8[1]) {
+            let big = integer_multiply(wide(x), tensor(i32[2], 16777216));
+            narrow(shift_right(reduce_sum(big, axis: 0), number(25)))
+        }
+        model m(x: i8[1]) { branch(is_small(x), x, then: summed, otherwise: lower) }";
+    assert_flat(&flattened(text).0, -64..=127, |x| if x < 40 { x } else { x - 3 });
+}
+
+/// A guard would keep later passes from fusing the layers around it.
+#[test]
+fn a_layer_that_cannot_overflow_has_no_guard() {
+    let (graph, _) = flattened("model m(x: i8[1]) { either(x) }");
+    assert_eq!(graph.nodes.iter().filter(|node| node.op.name() == "select").count(), 1);
+}
+
 #[test]
 fn a_loop_that_stays_says_why() {
     let custom = r#"foreign(x, name: "ask", custom: true, results: [bool[1]])"#;
