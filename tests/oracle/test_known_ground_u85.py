@@ -1,10 +1,13 @@
 """A conservative build for Ethos-U85 uses only what Vela's streams show, and is still exact."""
 
+import numpy as np
 import pytest
 
 import witnesses_u85
-from harness import shared
+from harness import shared, tflite
 from harness.known_ground import U85
+from harness.tosa import Graph
+from test_tosa import assert_matches
 
 MODELS = [
     path for path in shared.models("core") + shared.models("field") if path.stat().st_size < 4e5
@@ -36,3 +39,20 @@ def test_graphs_from_pytorch(avior, name):
 def test_operators_that_only_ethos_u85_has(avior, name):
     model = avior.file(witnesses_u85.MODELS[name](), "model.tosa")
     assert_on_known_ground(avior, model, len(name))
+
+
+@pytest.mark.parametrize("is_computed", [False, True])
+@pytest.mark.parametrize("bits", [8, 16, 32])
+def test_logical_shifts_by_every_amount(avior, bits, is_computed):
+    g, dtype, top = Graph(), f"INT{bits}", 1 << bits - 1
+    edges = [0, 1, -1, top - 1, -top, top // 2, -top // 2 - 1, top // 3 * 2]
+    values = np.concatenate([edges, g.random.integers(-top, top, 24)])
+    inputs = [np.array(x, f"int{bits}") for x in (values[:, None], [range(bits)])]
+    x = g.input([32, 1], dtype)
+    amounts = g.input([1, bits], dtype) if is_computed else g.constant(inputs.pop(), dtype)
+    names = ["LOGICAL_LEFT_SHIFT", "LOGICAL_RIGHT_SHIFT"]
+    binary = g.serialize([g.op(name, [x, amounts], shape=[32, bits]) for name in names])
+    model, target = avior.file(binary, "model.tosa"), ("--target", "ethos-u85-256")
+    assert len(tflite.operator_names(avior.build(model, *target))) == 1
+    assert_matches(avior, model, binary, inputs, options=target)
+    assert_on_known_ground(avior, model, bits + is_computed)

@@ -16,7 +16,7 @@ impl Check<'_> {
             let message = format!("this `{name}` of `{dtype}` runs on the CPU");
             let problem = Problem::new(&ELEMENT_TYPE, Place::Operator, message)
                 .label(format!("Avior has no exact form of it for {}", self.npu))
-                .help("use `rescale` to multiply or divide by a constant");
+                .help("build for an Ethos-U85, or compute it outside the model");
             self.problems.push(problem);
         }
     }

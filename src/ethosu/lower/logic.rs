@@ -15,8 +15,7 @@ use crate::tensor::DType;
 pub fn has_bits_lowering(op: Bits, layer: &Layer, native: &Native) -> bool {
     let dtype = layer.input().dtype();
     match op {
-        Bits::Binary(Bitwise::And | Bitwise::Or | Bitwise::Xor) if native.logic => true,
-        Bits::Binary(Bitwise::ShiftRight | Bitwise::Divide) if native.logic => true,
+        Bits::Binary(_) if native.logic => true,
         Bits::Binary(Bitwise::And | Bitwise::Or | Bitwise::Xor) => dtype == DType::Bool,
         // What the hardware does with the bits that leave a word is not known.
         Bits::Binary(Bitwise::ShiftLeft) => dtype != DType::I32,
@@ -148,11 +147,18 @@ fn shift(builder: &mut Builder, function: Bitwise, layer: &Layer, mut input: Map
             builder.compute(Element::I32, held)
         }
     };
-    if function == Bitwise::ShiftRightLogical {
+    let (is_logical, bytes) = (function == Bitwise::ShiftRightLogical, input.element.bytes());
+    if function == Bitwise::ShiftLeft && bytes == 4 {
+        return builder.shift_words_left(&input, &shifts, output);
+    }
+    if is_logical && bytes == 1 {
         input.element = Element::U8;
     }
     if input.element != Element::I32 {
         input = builder.compute(Element::I32, Pointwise::add(&input, 0));
+    }
+    if is_logical && bytes == 2 {
+        input = builder.low_halves(&input);
     }
     let rounds_down = matches!(function, Bitwise::ShiftRight | Bitwise::ShiftRightLogical);
     if rounds_down && builder.native.logic {
@@ -179,6 +185,10 @@ fn shift(builder: &mut Builder, function: Bitwise, layer: &Layer, mut input: Map
         Elementwise::ShiftRight
     };
     let shifted = Pointwise::binary(mode, &input, &shifts).natural();
+    if is_logical && bytes == 4 {
+        let words = builder.compute(Element::I32, shifted);
+        return builder.clear_high_bits(&words, &shifts, output);
+    }
     if output.element == Element::I32 {
         return builder.write(output, shifted);
     }

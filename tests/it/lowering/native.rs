@@ -94,7 +94,8 @@ fn logic_is_exact_at_the_ends_of_each_type() {
                 let a = {a};
                 let b = {b};
                 (bitwise_xor(a, b), integer_divide(a, b), shift_right(a, b), equal(a, b),
-                 select(less(a, b), a, b), integer_divide(a, tensor({dtype}[1], [7])))
+                 select(less(a, b), a, b), integer_divide(a, tensor({dtype}[1], [7])),
+                 shift_left(a, b), shift_right(a, b, mode: logical))
             }}"
         );
         commands(&source, "512");

@@ -60,6 +60,37 @@ impl Builder<'_> {
         self.compute(Element::I32, logic(Logic::And, values, &kept))
     }
 
+    /// The lowest 16 bits of 32-bit `values`.
+    pub fn low_halves(&mut self, values: &Map) -> Map {
+        self.compute(Element::I32, logic(Logic::And, values, 0xffff))
+    }
+
+    /// Writes 32-bit `values` without their highest `counts` bits, of which there are at most 31.
+    pub fn clear_high_bits(&mut self, values: &Map, counts: &Map, output: &Map) {
+        // The mask is `-1 << (32 - count)`, in two steps, and from 0 where the count is 0.
+        let ones = self.compute(Element::I32, Pointwise::subtract(0, counts).clamp(Some((-1, 0))));
+        let rest = self.compute(Element::I32, Pointwise::subtract(31, counts));
+        let half =
+            self.compute(Element::I32, Pointwise::binary(Elementwise::ShiftLeft, &ones, &rest));
+        let mask = self.compute(Element::I32, Pointwise::add(&half, &half));
+        self.write(output, logic(Logic::AndNot, values, &mask));
+    }
+
+    /// Writes the low 32 bits of `values << counts`. What the NPU does with bits that reach the sign
+    /// is not known, so only those below are shifted, and the one that becomes the sign is added.
+    pub fn shift_words_left(&mut self, values: &Map, counts: &Map, output: &Map) {
+        let mut word = |pass| self.compute(Element::I32, pass);
+        let rest = word(Pointwise::subtract(31, counts));
+        let mask = word(Pointwise::binary(Elementwise::ShiftLeft, -1, &rest));
+        let high = word(logic(Logic::And, values, &mask));
+        let high = word(Pointwise::binary(Elementwise::ShiftRight, &high, &rest).natural());
+        let is_negative = word(logic(Logic::And, &high, 1));
+        let sign = word(Pointwise::multiply(&is_negative, i32::MIN));
+        let low = word(logic(Logic::AndNot, values, &mask));
+        let low = word(Pointwise::binary(Elementwise::ShiftLeft, &low, counts).natural());
+        self.write(output, logic(Logic::Or, &low, &sign));
+    }
+
     /// The 32-bit quotients, with 0 for a divisor of 0, and wrapping where they do not fit.
     /// `is_safe` says that no divisor is 0 or -1.
     pub fn divide(&mut self, [a, b]: [&Map; 2], is_safe: bool, output: &Map) {
