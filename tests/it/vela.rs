@@ -28,6 +28,7 @@ fn has_velas_defaults_whatever_the_project_says() {
     let (found, summary) =
         (json(&folder, "inspect output/digits_vela.tflite"), folder.text(SUMMARY));
     assert_eq!(found["accelerator_config"], "ethos-u55-256");
+    assert_eq!(summary.matches("\r\n").count(), 2);
     assert_eq!(cell(&summary, "accelerator_configuration"), "Ethos_U55_256");
     assert_eq!(cell(&summary, "cycles_total"), found["cycles"].to_string());
     let kib = |column| cell(&summary, column).parse::<f64>().unwrap();

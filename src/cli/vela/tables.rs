@@ -1,6 +1,7 @@
 //! The two CSV files that Vela writes, with its columns and units.
 
 use avior_sim::Traffic;
+use csv::{Terminator, WriterBuilder};
 
 use crate::cli::layers::LayerFigures;
 use crate::ethosu::target::{MemoryKind, Target};
@@ -117,7 +118,8 @@ pub fn summary(network: &str, found: &Inspection, layers: &[LayerFigures]) -> Ve
         row.add(format!("cycles_{stem}_access"), traffic(kind).busy_cycles);
     }
     row.add("cycles_total", found.cycles());
-    write([row.columns, row.values])
+    // Vela ends this file's lines with CRLF on Linux too.
+    write(Terminator::CRLF, [row.columns, row.values])
 }
 
 /// `NAME_per-layer.csv`. The cycle model does not split a layer's time by memory, so the four
@@ -148,7 +150,8 @@ pub fn per_layer(found: &Inspection, layers: &[LayerFigures]) -> Vec<u8> {
         ];
         [&known[..], &MEMORIES.map(|_| String::new()), &work].concat()
     });
-    write([header.split(',').map(str::to_owned).collect()].into_iter().chain(rows))
+    let header = header.split(',').map(str::to_owned).collect();
+    write(Terminator::Any(b'\n'), [header].into_iter().chain(rows))
 }
 
 /// As in `Ethos_U55_256`.
@@ -162,8 +165,8 @@ fn as_text(text: &str) -> String {
     format!("{guard}{text}")
 }
 
-fn write(rows: impl IntoIterator<Item = Vec<String>>) -> Vec<u8> {
-    let mut writer = csv::Writer::from_writer(Vec::new());
+fn write(line_end: Terminator, rows: impl IntoIterator<Item = Vec<String>>) -> Vec<u8> {
+    let mut writer = WriterBuilder::new().terminator(line_end).from_writer(Vec::new());
     for row in rows {
         writer.write_record(row).expect("the rows are equally long, and memory takes any write");
     }
