@@ -66,9 +66,8 @@ fn span(tensor: &Tensor) -> Range {
 
 /// The result's range if nothing overflowed, or `None` if it is not known.
 pub fn exact(layer: &Layer, operands: &[Range]) -> Option<Range> {
-    let types = layer.operands.iter().map(|operand| &operand.ty).chain(&layer.results);
-    if types.into_iter().any(|ty| ty.dtype().is_float() || ty.element != Element::plain(ty.dtype()))
-    {
+    let mut types = layer.operands.iter().map(|operand| &operand.ty).chain(&layer.results);
+    if types.any(|ty| ty.dtype().is_float() || ty.element != Element::plain(ty.dtype())) {
         return None;
     }
     let &first = operands.first()?;
