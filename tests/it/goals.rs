@@ -1,4 +1,4 @@
-//! Neither goal gives a build that the other beats in both size and time.
+//! What the goals promise of size and time.
 
 use serde_json::Value;
 
@@ -38,4 +38,25 @@ model m(x: Q[1, 1, 4, 3]) {
 }";
     let [usual, least] = figures(text);
     assert!(least[0] < usual[0] || least[1] <= usual[1], "{usual:?}, {least:?}");
+}
+
+/// Forms that save commands must not raise the least arena, since a budget may rest on it.
+#[test]
+fn shortcuts_give_way_to_a_tight_budget() {
+    let sums = "#[budget(sram: 400)]
+model m(x: i8(1.0, 5)[2, 1, 12, 2], bias: i32[5]) {
+    let filter = tensor(i8([0.0004, 0.003, 0.0015, 0.0015, 0.2], 0, axis: 0)[5, 2], 1);
+    dense(x, filter, bias, out: i8(1.0, 5))
+}";
+    let border = "#[budget(sram: 5088)]
+model m(x: i8(0.05, 0)[3, 1, 16]) {
+    let column = reshape(pad(x, before: [0, 39, 0], after: [0, 39, 0]), shape: [3, 79, 1, 16]);
+    let filter = tensor(i8(0.005, 0)[1, 3, 3, 16], 1);
+    depthwise_conv2d(column, filter, stride: [3, 1], dilation: [4, 1], padding: same, out: i8(0.05, 0))
+}";
+    for text in [sums, border] {
+        let folder = Folder::new();
+        folder.write("m.avior", text);
+        folder.run(0, "build m.avior --target ethos-u55-256");
+    }
 }

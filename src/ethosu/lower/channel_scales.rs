@@ -15,7 +15,8 @@ impl Builder<'_> {
         let scales: Vec<_> = convolve.channels.iter().map(|channel| channel.scale).collect();
         let finished =
             |pass: Pointwise| pass.finish(convolve.rounding, convolve.activation.clone());
-        if convolve.rounding != Rounding::Double || output.element == Element::I32 {
+        // Two steps keep the sums for longer, and out of cascades.
+        if self.frugal || convolve.rounding != Rounding::Double || output.element == Element::I32 {
             return self.rescale_runs(&scales, sums, output, finished);
         }
         let least = convolve.activation.clamp.unwrap_or(output.element.range()).0;

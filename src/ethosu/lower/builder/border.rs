@@ -50,6 +50,10 @@ impl Builder<'_> {
             return false;
         };
         let &[batch, length, depth] = &self.graph[from].ty.shape[..] else { return false };
+        // So wide a border gets written after all, and then with the window's own padding too.
+        if self.frugal && before.max(after) >= inner.extent(2) {
+            return false;
+        }
         let (inner, sides) = match &self.graph[to].ty.shape[..] {
             shape if shape == [batch, 1, length, depth] => (inner, [0, before, 0, after]),
             shape if shape == [batch, length, 1, depth] => {

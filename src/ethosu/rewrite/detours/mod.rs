@@ -80,7 +80,7 @@ fn lowered(program: &Program, tries: &mut Range<usize>, target: &Target) -> Opti
     let Step::Npu(run) = &program.steps[old.step] else { return None };
     let crowd = Crowd { program, run, peak: &old, users: users(run) };
     let detours = match target.has_dedicated_sram() {
-        true => Vec::from_iter(results::find(&crowd)),
+        true => Vec::from_iter(results::find(&crowd, target.arena_cache_size.unwrap_or(u64::MAX))),
         false => early_parts::find(&crowd).chain(sequences::find(&crowd)).collect(),
     };
     let taken = |detour: &Detour| detour.taken_by(program.clone(), old.step, target);
