@@ -30,6 +30,10 @@ impl Error {
         Self::new(format!("loops and branches are nested more than {limit} deep"))
     }
 
+    pub(super) fn control_too_large() -> Self {
+        Self::new("the loops and branches are too large")
+    }
+
     pub(super) fn help(self, help: &'static str) -> Self {
         Self { help: Some(help), ..self }
     }

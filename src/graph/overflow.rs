@@ -45,7 +45,7 @@ fn check_product(graph: &Graph, node: &Node, layer: &Layer) -> Option<Problem> {
     let mut problem = Problem::new(&PRODUCT_OVERFLOW, Place::Operator, message)
         .label(format!("its factors reach from {} to {} and from {} to {}", a[0], a[1], b[0], b[1]))
         .help("clamp or rescale the factors first")
-        .note("Avior then saturates, on the NPU and the CPU, where TOSA keeps the low 32 bits");
+        .note("TOSA then keeps the low 32 bits; Avior saturates, but what Ethos-U85 stores is not known");
     if is_unknown {
         problem.severity = Severity::Note;
     }

@@ -19,6 +19,7 @@ use std::collections::{HashMap, HashSet};
 
 use self::facts::Facts;
 use self::ranges::Ranges;
+pub use self::remarks::MAX_REMARKS;
 use self::remarks::Obstacle;
 use crate::graph::{Builder, Graph, Node, TensorId};
 use crate::ops::{Bits, Control, ControlKind, Op, Reshape, Select};

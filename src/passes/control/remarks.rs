@@ -10,7 +10,7 @@ use crate::ops::ControlKind;
 
 rule!(IMPORTED, "imported-control-flow", Warning);
 
-const MAX_REMARKS: usize = 16;
+pub const MAX_REMARKS: usize = 16;
 
 /// Why a branch or a loop stays.
 pub enum Obstacle {

@@ -109,8 +109,7 @@ impl<'a> Translator<'a, '_> {
 
     pub(super) fn spend(&mut self, steps: usize) -> Result<()> {
         let left = self.file.steps_left.checked_sub(steps);
-        self.file.steps_left =
-            left.ok_or_else(|| Error::new("the loops and branches are too large"))?;
+        self.file.steps_left = left.ok_or_else(Error::control_too_large)?;
         Ok(())
     }
 

@@ -15,11 +15,9 @@ use super::subgraph::Subgraph;
 use super::{operators, remarks};
 use crate::graph::{Builder, Graph, Node, TensorId};
 use crate::ops::{Op, Reshape};
-use crate::passes::control::INNER_STEPS;
+use crate::passes::control::{INNER_STEPS, MAX_REMARKS};
 use crate::passes::shapes::ShapeFolder;
 use crate::tensor::{Contents, Shape};
-
-const MAX_REMARKS: usize = 16;
 
 #[derive(Clone, Copy)]
 pub enum Mode<'a> {

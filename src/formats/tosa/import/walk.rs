@@ -56,7 +56,7 @@ impl Walk<'_> {
         }
         let block = self.blocks.named(name)?;
         let left = self.steps_left.checked_sub(steps(block));
-        self.steps_left = left.ok_or_else(|| Error::new("the loops and branches are too large"))?;
+        self.steps_left = left.ok_or_else(Error::control_too_large)?;
         self.open.push(name.to_owned());
         let graph = self.graph(block).map_err(|error| error.at(format!("block {name:?}")));
         self.open.pop();
