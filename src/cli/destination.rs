@@ -7,18 +7,12 @@ use crate::{files, import};
 
 /// Refuses outputs that would replace a source, one of `inputs`, or one another.
 pub fn check(outputs: &[PathBuf], inputs: &[PathBuf]) -> Outcome {
-    // Most inputs are settings files that were only looked for, and following a path is slow.
-    let is_input = |destination: &Path| {
-        let may_be = |input: &&PathBuf| {
-            input.file_name() == destination.file_name() || input.symlink_metadata().is_ok()
-        };
-        inputs.iter().filter(may_be).any(|input| files::destination(input) == destination)
-    };
+    let inputs: Vec<_> = inputs.iter().map(|path| files::destination(path)).collect();
     let mut earlier = Vec::new();
     for path in outputs {
         let destination = files::destination(path);
         let is_device = path.exists() && !path.is_file();
-        let problem = if is_input(&destination) {
+        let problem = if inputs.contains(&destination) {
             "would replace a file that this command reads"
         } else if !import::is_foreign(&destination) {
             "has the extension of a source file, and only `avior import` writes those"
