@@ -33,7 +33,7 @@ fn check_product(graph: &Graph, node: &Node, layer: &Layer) -> Option<Problem> {
         _ => return None,
     };
     let ([low, high], [least, greatest]) =
-        (combined(ArithmeticKind::Multiply, a, b), whole(DType::I32));
+        (hull(ArithmeticKind::Multiply.corners(a, b)), whole(DType::I32));
     if low >= least && high <= greatest {
         return None;
     }
@@ -118,7 +118,7 @@ fn result_range(graph: &Graph, node: &Node, depth: usize) -> Option<Range> {
     };
     let reals = match (&node.op, Reduction::of(&layer)) {
         (Op::Integer(op), _) => return integer_range(op, &layer, stored),
-        (Op::Arithmetic(op), _) => combined(op.kind, real(0)?, real(1)?),
+        (Op::Arithmetic(op), _) => hull(op.kind.corners(real(0)?, real(1)?)),
         (Op::Pad(Pad { border: Border::Zero, .. }), _) => hull(real(0)?.into_iter().chain([0.0])),
         (Op::Quantize(_) | Op::Rearrange(_) | Op::Reshape(_), _) => real(0)?,
         (_, Some(sums)) if sums.fold == Fold::Sum => real(0)?.map(|end| end * sums.count as f64),
@@ -139,7 +139,7 @@ fn integer_range(
             Some(stored(0)?.map(|end| end.max(low as f64).min(high as f64)))
         }
         &Integer::Multiply { shift } => {
-            let [low, high] = combined(ArithmeticKind::Multiply, stored(0)?, stored(1)?)
+            let [low, high] = hull(ArithmeticKind::Multiply.corners(stored(0)?, stored(1)?))
                 .map(|end| end / (shift as f64).exp2());
             Some([low.floor(), high.ceil()])
         }
@@ -164,15 +164,6 @@ fn integer_range(
         }
         _ => None,
     }
-}
-
-fn combined(kind: ArithmeticKind, a: Range, b: Range) -> Range {
-    let corners = a.into_iter().flat_map(|a| b.map(|b| (a, b)));
-    hull(corners.map(|(a, b)| match kind {
-        ArithmeticKind::Add => a + b,
-        ArithmeticKind::Subtract => a - b,
-        ArithmeticKind::Multiply => a * b,
-    }))
 }
 
 fn quantized(reals: Range, element: &Element) -> Range {

@@ -1,5 +1,7 @@
 //! Add, subtract and multiply, from one definition.
 
+use std::ops::{Add, Mul, Sub};
+
 use super::activation::ACTIVATION;
 use super::relation::{self, shape_mismatch};
 use super::signature::OUT;
@@ -67,6 +69,20 @@ pub enum ArithmeticKind {
     Add,
     Subtract,
     Multiply,
+}
+
+impl ArithmeticKind {
+    /// The results for each end of `a` with each end of `b`. All others lie between them.
+    pub fn corners<T>(self, a: [T; 2], b: [T; 2]) -> [T; 4]
+    where
+        T: Copy + Add<Output = T> + Sub<Output = T> + Mul<Output = T>,
+    {
+        [(a[0], b[0]), (a[0], b[1]), (a[1], b[0]), (a[1], b[1])].map(|(a, b)| match self {
+            Self::Add => a + b,
+            Self::Subtract => a - b,
+            Self::Multiply => a * b,
+        })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

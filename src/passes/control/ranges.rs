@@ -74,7 +74,7 @@ pub fn exact(layer: &Layer, operands: &[Range]) -> Option<Range> {
     match &layer.op {
         Op::Integer(op) => integer(op, layer, operands),
         Op::Arithmetic(op) if op.activation == Activation::None => {
-            combined(op.kind, first, operands[1])
+            hull(op.kind.corners(first, operands[1]))
         }
         Op::Binary(op) if op.kind == BinaryKind::Maximum => {
             Some([0, 1].map(|end| first[end].max(operands[1][end])))
@@ -119,7 +119,7 @@ fn integer(op: &Integer, layer: &Layer, operands: &[Range]) -> Option<Range> {
             Some([-most, most])
         }
         &Integer::Multiply { shift } => {
-            let products = combined(ArithmeticKind::Multiply, first, operands[1])?;
+            let products = hull(ArithmeticKind::Multiply.corners(first, operands[1]))?;
             Some(products.map(|end| (end + (1 << shift >> 1)) >> shift))
         }
         Integer::Rescale(op) if !op.output_unsigned => {
@@ -155,13 +155,4 @@ pub fn rescaled(op: &Rescale, layer: &Layer, stored: Range) -> Option<Range> {
         .into_iter()
         .flat_map(|factor| ends.map(|end| factor.apply(end as i64, op.output.rounds_twice)));
     hull(scaled.map(|end| i128::from(end) + i128::from(op.output.zero_point)))
-}
-
-fn combined(kind: ArithmeticKind, a: Range, b: Range) -> Option<Range> {
-    let corners = a.into_iter().flat_map(|a| b.map(|b| (a, b)));
-    hull(corners.map(|(a, b)| match kind {
-        ArithmeticKind::Add => a + b,
-        ArithmeticKind::Subtract => a - b,
-        ArithmeticKind::Multiply => a * b,
-    }))
 }
